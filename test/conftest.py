@@ -1,11 +1,149 @@
-from pathlib import Path
+import contextlib
+import functools
+import itertools
+import os
 
 import pytest
+from hypothesis import HealthCheck, settings
+from support import OPENAPI
+from support.postgres import Postgres, find_programs
+from support.world import World
 
-OPENAPI = Path(__file__).parent.parent / ".cache" / "api.github.com.json"
+settings.register_profile(
+    "quick",
+    max_examples=100,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def make_world(tmp_path):
+    """Builds a World from `Sandbox` arguments, and checks its traffic when the test ends."""
+    numbers = itertools.count(1)
+    worlds = []
+    with contextlib.ExitStack() as stack:
+
+        def make(**sandbox_options):
+            world = World(tmp_path / f"world{next(numbers)}", **sandbox_options)
+            worlds.append(stack.enter_context(world))
+            return world
+
+        yield make
+    if OPENAPI.exists():
+        from support.contract import violations
+
+        for world in worlds:
+            assert violations(world.hub.requests, OPENAPI) == []
+
+
+@pytest.fixture
+def world(make_world):
+    return make_world()
 
 
 @pytest.fixture(scope="session")
 def openapi_path():
     """GitHub's published OpenAPI description, which test/run.sh fetches."""
     return OPENAPI
+
+
+@pytest.fixture(scope="session")
+def postgres_programs():
+    return find_programs() or pytest.skip(f"needs {NO_POSTGRES}")
+
+
+@pytest.fixture(scope="session")
+def shared_postgres(postgres_programs):
+    with Postgres(postgres_programs) as server:
+        yield server
+
+
+@pytest.fixture
+def postgres_url(shared_postgres):
+    """A new, empty database."""
+    url = shared_postgres.create_database()
+    yield url
+    shared_postgres.drop_database(url)
+
+
+@pytest.fixture
+def own_postgres(postgres_programs):
+    """A running server for this test alone, with `url`, `stop()` and `start()`."""
+    with Postgres(postgres_programs) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres", "none"])
+def memory_url(request, tmp_path):
+    """Each kind of AGENTS_DB_URL in turn."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres_url")
+    return (tmp_path / "memory").as_uri() if request.param == "sqlite" else "none"
+
+
+# Tests that need a part which this machine lacks are left out and named. CI leaves none out.
+
+NO_POSTGRES = "a PostgreSQL server (install it, or micromamba, and run test/run.sh)"
+NO_OPENAPI = "GitHub's OpenAPI description (install npm and run test/run.sh)"
+IN_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
+left_out = {}
+
+
+@functools.cache
+def missing_parts():
+    present = {NO_POSTGRES: find_programs(), NO_OPENAPI: OPENAPI.exists()}
+    return [part for part, found in present.items() if not found]
+
+
+def needs(item, part):
+    if part == NO_OPENAPI:
+        return "openapi_path" in item.fixturenames
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return "postgres_programs" in item.fixturenames or "postgres" in map(str, parameters.values())
+
+
+def pytest_configure():
+    if IN_CI and missing_parts():
+        raise pytest.UsageError("CI leaves no test out, and needs " + " and ".join(missing_parts()))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    for part in missing_parts():
+        dropped = [item for item in items if needs(item, part)]
+        items[:] = [item for item in items if not needs(item, part)]
+        left_out[part] = [item.nodeid for item in dropped]
+        config.hook.pytest_deselected(items=dropped)
+    if hasattr(config, "workeroutput"):  # under xdist only the workers collect
+        config.workeroutput["left_out"] = left_out
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node):
+    left_out.update(getattr(node, "workeroutput", {}).get("left_out", {}))
+
+
+def skipped_in_ci(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    return reporter.stats.get("skipped", []) if IN_CI and reporter else []
+
+
+def pytest_sessionfinish(session):
+    if skipped_in_ci(session.config) and session.exitstatus == pytest.ExitCode.OK:
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    for part in missing_parts():
+        terminalreporter.section("left out", yellow=True)
+        terminalreporter.line(f"This machine lacks {part}.")
+        if part == NO_OPENAPI:
+            terminalreporter.line("The contract check was off: no request or reply was validated.")
+        for name in left_out.get(part, []):
+            terminalreporter.line(f"  {name}")
+    for report in skipped_in_ci(config):
+        terminalreporter.line(f"FAILED {report.nodeid} - CI allows no skipped test", red=True)

@@ -1,0 +1,69 @@
+"""Get what the tests need and pip cannot bring. The tests report what is still missing."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from support import CACHE, OPENAPI
+from support.postgres import CONDA_PREFIX, find_programs
+
+OPENAPI_PACKAGE = "@octokit/openapi@24.0.0"
+OPENAPI_SHA256 = "711f6171fc1095c572ee485dfaffd85888b890e19648dba786ebb7dc2fd157c2"
+
+
+def run(*command, cwd=None):
+    print("+", *command, file=sys.stderr)
+    done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+    return done.returncode == 0
+
+
+def is_pinned(description):
+    return hashlib.sha256(description).hexdigest() == OPENAPI_SHA256
+
+
+def get_openapi():
+    if OPENAPI.exists() and is_pinned(OPENAPI.read_bytes()):
+        return
+    OPENAPI.unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        pack = ["npm", "pack", "--loglevel=error", OPENAPI_PACKAGE]
+        if not (shutil.which("npm") and run(*pack, cwd=folder)):
+            return
+        with tarfile.open(next(Path(folder).glob("*.tgz"))) as package:
+            description = package.extractfile("package/generated/api.github.com.json").read()
+    if not is_pinned(description):
+        sys.exit(f"The description in {OPENAPI_PACKAGE} does not match its pinned checksum.")
+    OPENAPI.write_bytes(description)
+
+
+def postgres_installers():
+    """Commands that may bring a server, those that leave the system alone first."""
+    if not CONDA_PREFIX.exists():
+        for conda in filter(shutil.which, ["micromamba", "conda"]):
+            channel = ["--override-channels", "--channel", "conda-forge"]
+            yield [conda, "create", "--yes", "--prefix", CONDA_PREFIX, *channel, "postgresql"]
+    if shutil.which("apt-get"):
+        sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
+        if not sudo or (shutil.which("sudo") and run(*sudo, "true")):
+            apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+            yield [*apt, "update"]
+            yield [*apt, "-o", "DPkg::Lock::Timeout=300", "install", "--yes", "postgresql"]
+    if shutil.which("brew"):
+        yield ["brew", "install", "postgresql@17"]
+
+
+def get_postgres():
+    installers = postgres_installers()
+    while not find_programs() and (command := next(installers, None)):
+        run(*command)
+
+
+if __name__ == "__main__":
+    CACHE.mkdir(exist_ok=True)
+    get_openapi()
+    get_postgres()

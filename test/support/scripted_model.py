@@ -1,0 +1,208 @@
+"""A loopback stand-in for the Anthropic Messages API, for the real Claude Code to talk to.
+
+It plays a script of turns, one for each request:
+
+    {"text": "hello"}                   plain text; ends the model's turn
+    {"tool": "Read", "input": {...}}    a tool call, which Claude Code really runs
+    {"answer": {...}}                   the structured output that --json-schema asks for
+    {"status": 429, "headers": {...}, "message": "..."}     an HTTP error
+    {"sleep": 2.5}                      wait, then play the next turn
+    {"call": function}                  call it with no arguments, then play the next turn
+
+A turn may add "repeat": N, or "repeat": "forever", which lasts until the next `play`. A reply may
+add "usage" (token counts) and "stop_reason". Past the end of the script a request fails at once.
+"""
+
+import contextlib
+import json
+import threading
+import uuid
+from collections import deque
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+TURN_KINDS = {"text", "tool", "answer", "status", "sleep", "call"}
+RAN_OUT = {"status": 500, "headers": {"x-should-retry": "false"}, "message": "script ran out"}
+ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+class ScriptedModel:
+    """Serves at `url` for as long as its `with` block lasts.
+
+    `requests` holds the "headers" and "body" of each request that took a turn.
+    """
+
+    def __init__(self, turns=()):
+        self.requests = []
+        self._turns = deque()
+        self._errors = []
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        self.play(*turns)
+        handler = type("Handler", (_Handler,), {"model": self})
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler)
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exc):
+        self._closed.set()
+        self._server.shutdown()
+        self._server.server_close()
+        if self._errors:
+            raise self._errors[0]
+
+    def play(self, *turns):
+        """Add turns to the end of the script."""
+        with self._lock:
+            self._turns = deque(t for t in self._turns if t.get("repeat") != "forever")
+            for turn in turns:
+                if len(TURN_KINDS & turn.keys()) != 1:
+                    raise ValueError(f"a turn needs exactly one of {sorted(TURN_KINDS)}: {turn}")
+                repeat = turn.get("repeat", 1)
+                self._turns.extend([turn] * (1 if repeat == "forever" else repeat))
+
+    @property
+    def calls(self):
+        """How many separate runs of `claude` asked the model, however many requests each made."""
+        return len(self._openings())
+
+    @property
+    def prompts(self):
+        """The prompt of each run, without the reminders that Claude Code puts around it."""
+        return [
+            "\n".join(
+                block["text"]
+                for block in _blocks(body["messages"][0])
+                if not block["text"].startswith("<system-reminder>")
+            )
+            for body in self._openings()
+        ]
+
+    def tool_results(self):
+        """Every tool_result block that Claude Code sent back, once each, in order."""
+        results = {
+            block["tool_use_id"]: block
+            for request in self.requests
+            for message in request["body"]["messages"]
+            for block in _blocks(message)
+            if block["type"] == "tool_result"
+        }
+        return list(results.values())
+
+    def _openings(self):
+        first = {}
+        for request in self.requests:
+            first.setdefault(request["headers"]["x-claude-code-session-id"], request["body"])
+        return list(first.values())
+
+    def next_turn(self):
+        while True:
+            with self._lock:
+                if not self._turns or self._closed.is_set():
+                    return RAN_OUT
+                turn = self._turns[0]
+                if turn.get("repeat") != "forever":
+                    self._turns.popleft()
+            if "sleep" in turn:
+                self._closed.wait(turn["sleep"])
+            elif "call" in turn:
+                try:
+                    turn["call"]()
+                except BaseException as error:  # noqa: BLE001 - raised again on the test's thread
+                    self._errors.append(error)
+            else:
+                return turn
+
+
+def _blocks(message):
+    content = message["content"]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _message(turn, model):
+    if "text" in turn:
+        block, stop = {"type": "text", "text": turn["text"]}, "end_turn"
+    else:
+        name = turn.get("tool", "StructuredOutput")
+        given = turn.get("answer", turn.get("input", {}))
+        call_id = f"toolu_{uuid.uuid4().hex}"
+        block, stop = {"type": "tool_use", "id": call_id, "name": name, "input": given}, "tool_use"
+    return {
+        "id": f"msg_{uuid.uuid4().hex}",
+        "type": "message",
+        "role": "assistant",
+        "model": model,
+        "content": [block],
+        "stop_reason": turn.get("stop_reason", stop),
+        "stop_sequence": None,
+        "usage": {"input_tokens": 100, "output_tokens": 10, **turn.get("usage", {})},
+    }
+
+
+def _event_stream(message):
+    (block,) = message["content"]
+    if block["type"] == "text":
+        empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
+    else:
+        empty = {**block, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+    stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    events = [
+        {"type": "message_start", "message": {**message, "content": [], "stop_reason": None}},
+        {"type": "content_block_start", "index": 0, "content_block": empty},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": stop, "usage": message["usage"]},
+        {"type": "message_stop"},
+    ]
+    return "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        path = self.path.partition("?")[0]
+        if path == "/v1/messages/count_tokens":
+            self._send(200, json.dumps({"input_tokens": len(raw) // 4}))
+        elif path != "/v1/messages":
+            self._reply({"status": 404}, {})
+        elif (body := json.loads(raw)).get("tools"):
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            self.model.requests.append({"headers": headers, "body": body})
+            self._reply(self.model.next_turn(), body)
+        else:  # Claude Code's own side requests offer no tools, and take no turn
+            self._reply({"text": "ok"}, body)
+
+    def _reply(self, turn, body):
+        headers = turn.get("headers", {})
+        if "status" in turn:
+            kind = ERROR_TYPES.get(turn["status"], "api_error")
+            error = {"type": kind, "message": turn.get("message", f"scripted {kind}")}
+            self._send(turn["status"], json.dumps({"type": "error", "error": error}), headers)
+        elif body.get("stream"):
+            stream = _event_stream(_message(turn, body["model"]))
+            self._send(200, stream, {"content-type": "text/event-stream", **headers})
+        else:
+            self._send(200, json.dumps(_message(turn, body["model"])), headers)
+
+    def _send(self, status, text, headers=None):
+        data = text.encode()
+        defaults = {"content-type": "application/json", "content-length": len(data)}
+        with contextlib.suppress(ConnectionError):  # Claude Code may have been stopped meanwhile
+            self.send_response(status)
+            for name, value in {**defaults, **(headers or {})}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(data)
+
+    def log_message(self, *args):
+        pass
