@@ -1,0 +1,28 @@
+"""A local stand-in for GitHub over real git repositories."""
+
+from sandbox.faults import Fault
+from sandbox.git import Executable, Link, Submodule
+from sandbox.messages import Request
+from sandbox.records import Comment, Issue, Job, Label, Pull, Review, ReviewComment, Run
+from sandbox.repo import Repo
+from sandbox.service import Sandbox
+from sandbox.tokens import Token
+
+__all__ = [
+    "Comment",
+    "Executable",
+    "Fault",
+    "Issue",
+    "Job",
+    "Label",
+    "Link",
+    "Pull",
+    "Repo",
+    "Request",
+    "Review",
+    "ReviewComment",
+    "Run",
+    "Sandbox",
+    "Submodule",
+    "Token",
+]

@@ -1,0 +1,21 @@
+"""Time as the sandbox tells it: the real time, plus whatever a test has skipped."""
+
+from datetime import UTC, datetime, timedelta
+
+
+class Clock:
+    def __init__(self) -> None:
+        self.offset = timedelta()
+
+    def now(self) -> datetime:
+        """Whole seconds, as on GitHub, so two events can share a timestamp."""
+        return (datetime.now(UTC) + self.offset).replace(microsecond=0)
+
+
+def stamp(moment: datetime | None) -> str | None:
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ") if moment else None
+
+
+def parse_time(text: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -1,0 +1,62 @@
+"""The diff that GitHub shows for a pull request, and where a comment can sit in it."""
+
+import re
+from dataclasses import dataclass
+
+from sandbox.git import Git
+
+HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+
+
+@dataclass(frozen=True)
+class Hunk:
+    left: range
+    right: range
+    text: str
+
+    def holds(self, side: str, line: int) -> bool:
+        return line in (self.left if side == "LEFT" else self.right)
+
+
+class Diff:
+    """From the merge base to the head, with renames detected."""
+
+    def __init__(self, git: Git, base: str, head: str) -> None:
+        self._git = git
+        self._range = f"{base}...{head}"
+        self.old_paths: dict[str, str] = {}
+        fields = iter(git.text("diff", "-M", "--name-status", "-z", self._range).split("\0")[:-1])
+        for status in fields:
+            old = next(fields)
+            self.old_paths[next(fields) if status.startswith("R") else old] = old
+
+    def hunks(self, path: str) -> list[Hunk]:
+        return _parse(self._git.text("diff", "-M", self._range, "--", self.old_paths[path], path))
+
+    def totals(self) -> tuple[int, int]:
+        """Lines added and lines deleted."""
+        stats = self._git.text("diff", "-M", "--numstat", self._range)
+        counts = re.findall(r"^(\d+)\t(\d+)\t", stats, re.MULTILINE)
+        return sum(int(added) for added, _ in counts), sum(int(gone) for _, gone in counts)
+
+
+def follow(git: Git, path: str, line: int, old: str, new: str) -> int | None:
+    """Where a line of commit `old` is in commit `new`, or None if it was changed."""
+    if old == new:
+        return line
+    shift = 0
+    for hunk in _parse(git.text("diff", "-U0", old, new, "--", path)):
+        if line in hunk.left:
+            return None
+        if hunk.left.start < line:
+            shift += len(hunk.right) - len(hunk.left)
+    return line + shift
+
+
+def _parse(patch: str) -> list[Hunk]:
+    hunks = []
+    for text in re.split(r"\n(?=@@ -)", patch):
+        if header := HEADER.match(text):
+            old, old_count, new, new_count = (int(number) for number in header.groups("1"))
+            hunks.append(Hunk(range(old, old + old_count), range(new, new + new_count), text))
+    return hunks

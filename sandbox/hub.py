@@ -1,0 +1,110 @@
+"""Everything the stand-in knows: the App, its installations, repositories and tokens."""
+
+import itertools
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from sandbox import keys
+from sandbox.clock import Clock
+from sandbox.git import Files
+from sandbox.repo import Repo
+from sandbox.tokens import DEFAULT_PERMISSIONS, Token, short_value
+
+
+class Hub:
+    app_id = 4242
+    client_id = "Iv23sandbox"
+    slug = "tick-agents"
+
+    def __init__(self, folder: Path, prefix: str) -> None:
+        self.folder = folder.resolve()
+        self.prefix = prefix
+        self.origin = ""  # the two origins are known once the servers listen
+        self.storage_origin = ""
+        self.clock = Clock()
+        self.created_at = self.clock.now()
+        self.ids = itertools.count(1001)
+        self.permissions = dict(DEFAULT_PERMISSIONS)
+        self.suspended = False
+        self.max_per_page = 100
+        self.jwt_skew: float = 0
+        self.repos: list[Repo] = []
+        self.credentials: dict[str, Token] = {}
+        self.log_links: dict[str, tuple[bytes, datetime]] = {}
+        self._account_ids: dict[str, int] = {}
+
+    @property
+    def url(self) -> str:
+        return self.origin + self.prefix
+
+    @property
+    def bot(self) -> str:
+        return f"{self.slug}[bot]"
+
+    @property
+    def private_key_pem(self) -> str:
+        return keys.pem(keys.app_key()).decode()
+
+    @property
+    def tokens(self) -> list[Token]:
+        """The installation tokens minted so far, oldest first."""
+        return [token for token in self.credentials.values() if token.kind == "installation"]
+
+    def advance(self, seconds: float) -> None:
+        """Move the clock of timestamps and token expiry. JWTs go by `jwt_skew` alone."""
+        self.clock.offset += timedelta(seconds=seconds)
+
+    def add_repo(
+        self,
+        full_name: str,
+        files: Files | None = None,
+        private: bool = True,
+        default_branch: str = "main",
+    ) -> Repo:
+        repo = Repo(full_name, self.folder, self.clock, self.ids, private, default_branch)
+        files = {"README.md": f"# {repo.name}\n"} if files is None else files
+        ref = f"refs/heads/{default_branch}"
+        repo.store.commit(ref, None, files, "First commit", self.clock.now())
+        self.repos.append(repo)
+        return repo
+
+    def rename(self, repo: Repo, full_name: str) -> None:
+        repo.former_names.append(repo.full_name.lower())
+        repo.full_name = full_name
+
+    def find_repo(self, full_name: str) -> Repo | None:
+        """By its name in any case, or failing that by a name it once had."""
+        wanted = full_name.lower()
+        current = [repo for repo in self.repos if repo.full_name.lower() == wanted]
+        former = [repo for repo in self.repos if wanted in repo.former_names]
+        return next(iter(current + former), None)
+
+    def clone_url(self, repo: Repo) -> str:
+        return f"{self.origin}/{repo.full_name}.git"
+
+    def account_id(self, login: str) -> int:
+        return self._account_ids.setdefault(login.lower(), 501 + len(self._account_ids))
+
+    def installation_id(self, owner: str) -> int:
+        """Each owner has an installation of its own."""
+        return 70_000 + self.account_id(owner)
+
+    def user_token(self, login: str, permissions: Mapping[str, str] | None = None) -> str:
+        """A person's token, limited by their role in each repository and by `permissions`."""
+        return self.issue(Token(short_value("ghp"), "user", login, _or_default(permissions)))
+
+    def actions_token(self, repo: Repo, permissions: Mapping[str, str] | None = None) -> str:
+        """The `GITHUB_TOKEN` of a workflow in `repo`."""
+        value, granted = short_value("ghs"), _or_default(permissions)
+        return self.issue(
+            Token(value, "actions", "github-actions[bot]", granted, [repo.name], [repo.id])
+        )
+
+    def issue(self, token: Token) -> str:
+        self.credentials[token.value] = token
+        return token.value
+
+
+def _or_default(permissions: Mapping[str, str] | None) -> dict[str, str]:
+    return {"metadata": "read", **(DEFAULT_PERMISSIONS if permissions is None else permissions)}

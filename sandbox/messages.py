@@ -1,0 +1,63 @@
+"""Requests as they are recorded, and the replies to them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from email.message import Message
+from typing import Any, Literal
+
+from sandbox.tokens import Token
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Request:
+    method: str
+    path: str  # as sent, less the query and the API's prefix
+    query: dict[str, str]
+    headers: Message = field(repr=False)
+    raw: bytes = field(repr=False)
+    kind: Literal["api", "git", "storage"] = "api"
+    template: str | None = None  # the OpenAPI path, if a route matched
+    body: Any = None  # the JSON that an API request carried
+    token: Token | None = None  # None for the App's JWT, and for a credential nobody issued
+    status: int | None = None  # None until it is answered, and if the connection was dropped
+    reply: Any = field(default=None, repr=False)  # JSON, or bytes
+    injected: bool = False  # a fault replaced the reply
+
+
+@dataclass
+class Response:
+    status: int
+    body: Any = b""  # bytes are sent as they are, anything else as JSON
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Refusal(Exception):
+    """An error in GitHub's format, raised wherever the reason for it is found."""
+
+    def __init__(
+        self,
+        status: int,
+        message: str,
+        errors: list[Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(message)
+        body: Json = {
+            "message": message,
+            "documentation_url": "https://docs.github.example/rest",
+            "status": str(status),
+        }
+        if errors:
+            body["errors"] = errors
+        self.response = Response(status, body, dict(headers or {}))
+
+
+def not_found() -> Refusal:
+    return Refusal(404, "Not Found")
+
+
+def invalid(resource: str, name: str, code: str = "invalid", message: str = "") -> Refusal:
+    error = {"resource": resource, "field": name, "code": code}
+    return Refusal(422, "Validation Failed", [error | ({"message": message} if message else {})])

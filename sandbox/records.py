@@ -1,0 +1,133 @@
+"""What a repository holds besides its commits. Tests read and change these directly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+
+
+@dataclass
+class Label:
+    id: int
+    name: str
+    color: str = "ededed"
+    description: str = ""
+
+
+@dataclass
+class Comment:
+    id: int
+    body: str
+    author: str | None
+    created_at: datetime
+    updated_at: datetime
+    earlier_bodies: list[str] = field(default_factory=list)
+
+    @property
+    def edits(self) -> int:
+        return len(self.earlier_bodies)
+
+
+@dataclass(kw_only=True)
+class Issue:
+    id: int
+    number: int
+    title: str
+    body: str | None
+    author: str | None
+    created_at: datetime
+    updated_at: datetime
+    labels: list[str] = field(default_factory=list)
+    state: str = "open"
+    locked: bool = False
+    comments: list[Comment] = field(default_factory=list)
+
+    @property
+    def closed_at(self) -> datetime | None:
+        return self.updated_at if self.state == "closed" else None
+
+
+@dataclass(kw_only=True)
+class Review:
+    id: int
+    body: str
+    event: str | None  # None while the review is pending
+    commit_id: str
+    author: str | None
+    created_at: datetime
+
+
+@dataclass(kw_only=True)
+class ReviewComment:
+    id: int
+    review_id: int
+    path: str
+    line: int
+    side: str
+    start_line: int | None
+    start_side: str | None
+    body: str
+    author: str | None
+    commit_id: str
+    diff_hunk: str
+    created_at: datetime
+    updated_at: datetime
+
+
+@dataclass(kw_only=True)
+class Pull(Issue):
+    branch: str  # the name that the API reports
+    source: str  # the git ref that the head follows
+    head: str
+    base: str
+    base_sha: str  # the base's tip at the last push to the head, so it can lag
+    draft: bool = False
+    fork: bool = False
+    fork_deleted: bool = False
+    merge_sha: str | None = None
+    merged_at: datetime | None = None
+    earlier_heads: list[str] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
+    review_comments: list[ReviewComment] = field(default_factory=list)
+
+
+@dataclass
+class Workflow:
+    id: int
+    name: str
+    path: str
+    created_at: datetime
+
+
+@dataclass
+class Job:
+    """A run keeps its own copy of each job, with `id`, `attempt` and `started_at` filled in."""
+
+    name: str = "deploy"
+    conclusion: str | None = "failure"  # None while the job is running
+    log: str | bytes = ""
+    log_status: int = 302
+    steps: Sequence[tuple[str, str | None]] = ()
+    minutes: float = 2
+    id: int = 0
+    attempt: int = 1
+    started_at: datetime | None = None
+
+
+@dataclass(kw_only=True)
+class Run:
+    id: int
+    number: int
+    workflow: Workflow
+    sha: str
+    branch: str
+    event: str
+    status: str
+    conclusion: str | None
+    actor: str
+    fork: bool
+    created_at: datetime
+    started_at: datetime
+    updated_at: datetime
+    attempt: int = 1
+    jobs: list[Job] = field(default_factory=list)
+    earlier_jobs: list[Job] = field(default_factory=list)

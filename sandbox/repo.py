@@ -1,0 +1,280 @@
+"""One repository, and the things that people and workflows do in it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+from sandbox.clock import Clock
+from sandbox.git import Files, Git
+from sandbox.records import Comment, Issue, Job, Label, Pull, Run, Workflow
+
+ROLES = ("none", "read", "triage", "write", "maintain", "admin")
+
+
+class Repo:
+    """Wherever a branch is optional, it is the default branch."""
+
+    def __init__(
+        self,
+        full_name: str,
+        folder: Path,
+        clock: Clock,
+        ids: Iterator[int],
+        private: bool,
+        default_branch: str,
+    ) -> None:
+        self.clock = clock
+        self.ids = ids
+        self.id = next(ids)
+        self.full_name = full_name
+        self.former_names: list[str] = []
+        self.private = private
+        self.default_branch = default_branch
+        self.created_at = clock.now()
+        self.installed = True
+        self.has_issues = True
+        self.archived = False
+        self.collaborators = {"maintainer": "write"}
+        self.issues: list[Issue] = []
+        self.pulls: list[Pull] = []
+        self.labels: dict[str, Label] = {}
+        self.workflows: list[Workflow] = []
+        self.runs: list[Run] = []
+        self.store = Git(folder / f"{self.id}.git", default_branch)
+        self._forked: set[str] = set()
+        self._last_number = 0
+
+    @property
+    def owner(self) -> str:
+        return self.full_name.split("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.full_name.split("/")[1]
+
+    @property
+    def threads(self) -> list[Issue]:
+        """Issues and pull requests, which share one sequence of numbers."""
+        return sorted([*self.issues, *self.pulls], key=lambda thread: thread.number)
+
+    def role(self, login: str) -> str:
+        roles = {name.lower(): role for name, role in self.collaborators.items()}
+        return roles.get(login.lower(), "none" if self.private else "read")
+
+    def has_role(self, login: str, least: str) -> bool:
+        return ROLES.index(self.role(login)) >= ROLES.index(least)
+
+    def git(self, *args: str) -> str:
+        """Run git in the bare repository; its output, less the final newline."""
+        return self.store.text(*args)
+
+    def tip(self, name: str | None = None) -> str:
+        """The commit of a branch or a sha."""
+        name = name or self.default_branch
+        sha = self.store.resolve(self._ref(name)) or self.store.resolve(name)
+        if sha is None:
+            raise LookupError(f"{self.full_name} has no branch or commit {name!r}")
+        return sha
+
+    def commit(
+        self,
+        files: Files,
+        branch: str | None = None,
+        message: str = "Change files",
+        start: str | None = None,
+    ) -> str:
+        """Push a commit. It follows `start`, else the branch, else the default branch."""
+        ref = self._ref(branch or self.default_branch)
+        parent = self.tip(start) if start else self.store.resolve(ref) or self.store.resolve("HEAD")
+        sha = self.store.commit(ref, parent, files, message, self.clock.now())
+        self.sync_pulls(ref)
+        return sha
+
+    def sync_pulls(self, ref: str | None = None) -> None:
+        """Move open pull requests to where their branches now are."""
+        for pull in self.pulls:
+            if pull.state != "open" or ref not in (None, pull.source):
+                continue
+            head = self.store.resolve(pull.source)
+            if head is None:
+                pull.state, pull.updated_at = "closed", self.clock.now()
+            elif head != pull.head:
+                self.git("update-ref", f"refs/pull/{pull.number}/head", head)
+                pull.earlier_heads.append(pull.head)
+                pull.head, pull.base_sha = head, self.tip(pull.base)
+                pull.updated_at = self.clock.now()
+
+    def add_pull(
+        self,
+        branch: str,
+        title: str = "Change files",
+        body: str | None = "",
+        author: str | None = "maintainer",
+        base: str | None = None,
+        draft: bool = False,
+        fork: bool = False,
+        age: timedelta = timedelta(),
+        labels: Sequence[str] = (),
+    ) -> Pull:
+        """With `fork`, the branch leaves this repository, though `commit` still pushes to it."""
+        base = base or self.default_branch
+        if branch == base:
+            raise ValueError("commit to another branch, then set pull.branch to the name to show")
+        head = self.tip(branch)
+        if fork and branch not in self._forked:
+            self.git("update-ref", "-d", self._ref(branch))
+            self._forked.add(branch)
+            self.git("update-ref", self._ref(branch), head)
+        opened = self.clock.now() - age
+        pull = Pull(
+            id=next(self.ids),
+            number=self._next_number(),
+            title=title,
+            body=body,
+            author=author,
+            labels=[self.add_label(name).name for name in labels],
+            created_at=opened,
+            updated_at=opened,
+            branch=branch,
+            source=self._ref(branch),
+            head=head,
+            base=base,
+            base_sha=self.tip(base),
+            draft=draft,
+            fork=fork,
+        )
+        self.git("update-ref", f"refs/pull/{pull.number}/head", head)
+        self.pulls.append(pull)
+        return pull
+
+    def merge(self, pull: Pull) -> str:
+        now = self.clock.now()
+        message = f"Merge pull request #{pull.number} from {pull.branch}\n\n{pull.title}"
+        pull.merge_sha = self.store.merge(self._ref(pull.base), pull.head, message, now)
+        pull.state, pull.merged_at, pull.updated_at = "closed", now, now
+        self.sync_pulls(self._ref(pull.base))
+        return pull.merge_sha
+
+    def add_issue(
+        self,
+        title: str = "Something is wrong",
+        body: str | None = "",
+        author: str | None = "maintainer",
+        labels: Sequence[str] = (),
+        age: timedelta = timedelta(),
+    ) -> Issue:
+        opened = self.clock.now() - age
+        issue = Issue(
+            id=next(self.ids),
+            number=self._next_number(),
+            title=title,
+            body=body,
+            author=author,
+            labels=[self.add_label(name).name for name in labels],
+            created_at=opened,
+            updated_at=opened,
+        )
+        self.issues.append(issue)
+        return issue
+
+    def add_comment(self, number: int, body: str, author: str | None = "maintainer") -> Comment:
+        thread = {thread.number: thread for thread in self.threads}[number]
+        thread.updated_at = now = self.clock.now()
+        comment = Comment(next(self.ids), body, author, now, now)
+        thread.comments.append(comment)
+        return comment
+
+    def find_label(self, name: str) -> Label | None:
+        return {key.lower(): label for key, label in self.labels.items()}.get(name.lower())
+
+    def add_label(self, name: str, color: str = "ededed", description: str = "") -> Label:
+        """The label of that name in any case, made if there is none."""
+        label = self.find_label(name)
+        if label is None:
+            label = self.labels[name] = Label(next(self.ids), name, color, description)
+        return label
+
+    def add_workflow(self, name: str, path: str | None = None) -> Workflow:
+        path = path or f".github/workflows/{name}.yml"
+        workflow = next((known for known in self.workflows if known.path == path), None)
+        if workflow is None:
+            workflow = Workflow(next(self.ids), name, path, self.clock.now())
+            self.workflows.append(workflow)
+        return workflow
+
+    def add_run(
+        self,
+        workflow: str = "deploy",
+        path: str | None = None,
+        sha: str | None = None,
+        branch: str | None = None,
+        event: str = "push",
+        conclusion: str | None = "failure",
+        status: str = "completed",
+        age: timedelta = timedelta(minutes=5),
+        actor: str = "maintainer",
+        jobs: Sequence[Job] | None = None,
+        fork: bool = False,
+    ) -> Run:
+        """Without `jobs`, the run has one job that ended as the run did."""
+        known = [each for each in self.workflows if each.name == workflow and path is None]
+        registered = known[0] if known else self.add_workflow(workflow, path)
+        branch = branch or self.default_branch
+        created = self.clock.now() - age
+        run = Run(
+            id=next(self.ids),
+            number=1 + sum(each.workflow is registered for each in self.runs),
+            workflow=registered,
+            sha=sha or self.store.resolve(self._ref(branch)) or self.tip(),
+            branch=branch,
+            event=event,
+            status=status,
+            conclusion=conclusion if status == "completed" else None,
+            actor=actor,
+            fork=fork,
+            created_at=created,
+            started_at=created,
+            updated_at=created,
+        )
+        self._start_jobs(run, jobs)
+        self.runs.append(run)
+        return run
+
+    def rerun(
+        self,
+        run: Run,
+        conclusion: str | None = "failure",
+        jobs: Sequence[Job] | None = None,
+        status: str = "completed",
+    ) -> Run:
+        """Another attempt, with the same id and creation time.
+
+        Without `jobs`, one that ends as the last did repeats that attempt's jobs.
+        """
+        if jobs is None and (status, conclusion) == (run.status, run.conclusion):
+            jobs = run.jobs
+        run.earlier_jobs += run.jobs
+        run.attempt += 1
+        run.status, run.conclusion = status, conclusion if status == "completed" else None
+        run.started_at = self.clock.now()
+        self._start_jobs(run, jobs)
+        return run
+
+    def _start_jobs(self, run: Run, jobs: Sequence[Job] | None) -> None:
+        if jobs is None:
+            jobless = run.conclusion == "startup_failure"
+            jobs = [] if jobless else [Job(run.workflow.name, run.conclusion)]
+        run.jobs = [
+            replace(job, id=next(self.ids), attempt=run.attempt, started_at=run.started_at)
+            for job in jobs
+        ]
+        longest = timedelta(minutes=max((job.minutes for job in jobs), default=0))
+        run.updated_at = min(run.started_at + longest, self.clock.now())
+
+    def _ref(self, branch: str) -> str:
+        return f"refs/forks/{branch}" if branch in self._forked else f"refs/heads/{branch}"
+
+    def _next_number(self) -> int:
+        self._last_number += 1
+        return self._last_number

@@ -1,0 +1,96 @@
+"""Identities, installations and the minting of tokens."""
+
+import re
+from datetime import timedelta
+
+from sandbox.access import SUSPENDED
+from sandbox.clock import stamp
+from sandbox.messages import Json, Refusal, Response, not_found
+from sandbox.payloads import accounts
+from sandbox.payloads.repos import repository
+from sandbox.repo import Repo
+from sandbox.routing import ANY_TOKEN, APP_JWT, REPO, Call, route
+from sandbox.tokens import Token, grants, long_value
+
+TOKEN_LIFETIME = timedelta(hours=1)
+NOT_GRANTED = "The permissions requested are not granted to this installation."
+NOT_INSTALLED = (
+    "There is at least one repository that does not exist or is not accessible to the parent"
+    " installation."
+)
+
+
+@route("GET", "/app", APP_JWT)
+def get_app(call: Call) -> Json:
+    return accounts.app(call.hub)
+
+
+@route("GET", "/user", ANY_TOKEN)
+def get_user(call: Call) -> Json:
+    if call.token.kind != "user":
+        raise Refusal(403, "Resource not accessible by integration")
+    return accounts.profile(call.hub, call.token.login)
+
+
+@route("POST", "/graphql", ANY_TOKEN, {"query": str, "variables": dict}, required=["query"])
+def graphql(call: Call) -> Json:
+    if re.sub(r"\s", "", call.body["query"]).removeprefix("query") != "{viewer{login}}":
+        return {"errors": [{"message": "The sandbox answers only {viewer{login}}."}]}
+    return {"data": {"viewer": {"login": call.token.login}}}
+
+
+@route("GET", REPO + "/installation", APP_JWT)
+def get_installation(call: Call) -> Json:
+    if not call.repo.installed:
+        raise not_found()
+    return accounts.installation(call.hub, call.repo.owner)
+
+
+@route(
+    "POST",
+    "/app/installations/{installation_id}/access_tokens",
+    APP_JWT,
+    {"repositories": list, "repository_ids": list, "permissions": dict},
+)
+def mint(call: Call) -> Response:
+    """A list or set that is absent or empty means all that the installation has."""
+    hub = call.hub
+    owners = {hub.installation_id(repo.owner): repo.owner for repo in hub.repos if repo.installed}
+    owner = call.lookup("installation_id", owners)
+    if hub.suspended:
+        raise Refusal(403, SUSPENDED)
+    permissions = call.body.get("permissions") or hub.permissions
+    if not all(grants(hub.permissions, name, str(level)) for name, level in permissions.items()):
+        raise Refusal(422, NOT_GRANTED)
+    repos = _chosen(call, [repo for repo in hub.repos if repo.installed and repo.owner == owner])
+    token = Token(
+        value=long_value(hub.app_id),
+        kind="installation",
+        login=hub.bot,
+        permissions={"metadata": "read", **permissions},
+        repositories=[repo.name for repo in repos] or None,
+        repository_ids=[repo.id for repo in repos] or None,
+        owner=owner,
+        expires_at=hub.clock.now() + TOKEN_LIFETIME,
+    )
+    reply: Json = {
+        "token": hub.issue(token),
+        "expires_at": stamp(token.expires_at),
+        "permissions": dict(token.permissions),
+        "repository_selection": "selected" if repos else "all",
+    }
+    if repos:
+        reply["repositories"] = [repository(hub, repo) for repo in repos]
+    return Response(201, reply)
+
+
+def _chosen(call: Call, installed: list[Repo]) -> list[Repo]:
+    by_name = {repo.name.lower(): repo for repo in installed}
+    by_id = {repo.id: repo for repo in installed}
+    try:
+        return [
+            *(by_name[str(name).lower()] for name in call.body.get("repositories", [])),
+            *(by_id[number] for number in call.body.get("repository_ids", [])),
+        ]
+    except (KeyError, TypeError):
+        raise Refusal(422, NOT_INSTALLED) from None

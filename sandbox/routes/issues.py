@@ -1,0 +1,131 @@
+"""Issues, and the comments on issues and pull requests."""
+
+from collections.abc import Sequence
+
+from sandbox.access import check_permission, holds, lacks_role
+from sandbox.messages import Json, Refusal, Response, invalid
+from sandbox.payloads import issues as payloads
+from sandbox.records import Issue, Pull
+from sandbox.routes.labels import check_name
+from sandbox.routing import MAX_BODY, READ_EITHER, REPO, WRITE_EITHER, Call, route
+
+MAX_TITLE = 256
+DISABLED = "Issues has been disabled in this repository."
+
+
+@route("GET", REPO + "/issues", "issues=read")
+def list_issues(call: Call) -> list[Json]:
+    """Pull requests are listed too, and are all there is once issues are disabled."""
+    state = call.choice("state", "open", "closed", "all")
+    labels = {name.strip().lower() for name in call.query.get("labels", "").split(",") if name}
+    creator = call.query.get("creator", "").lower()
+    found = [
+        thread
+        for thread in call.since(_threads(call))
+        if state in ("all", thread.state)
+        and labels <= {name.lower() for name in thread.labels}
+        and creator in ("", (thread.author or "").lower())
+    ]
+    page = call.page(call.sort(found, "desc"))
+    return [payloads.issue(call.hub, call.repo, thread) for thread in page]
+
+
+@route(
+    "POST",
+    REPO + "/issues",
+    "issues=write",
+    {"title": str, "body": str, "labels": list},
+    required=["title"],
+)
+def create_issue(call: Call) -> Response:
+    if not call.repo.has_issues:
+        raise Refusal(410, DISABLED)
+    title = _text(call, "Issue", "title", MAX_TITLE)
+    body = _text(call, "Issue", "body", MAX_BODY, may_be_blank=True)
+    labels = [check_name(name) for name in call.body.get("labels", [])]
+    if lacks_role(call.token, call.repo, "write"):
+        labels = []  # GitHub drops them without a word
+    issue = call.repo.add_issue(title, body, call.token.login, labels)
+    return Response(201, payloads.issue(call.hub, call.repo, issue))
+
+
+@route("GET", REPO + "/issues/{issue_number}", READ_EITHER)
+def get_issue(call: Call) -> Json:
+    return payloads.issue(call.hub, call.repo, _thread(call, "read"))
+
+
+@route("GET", REPO + "/issues/comments", READ_EITHER)
+def list_all_comments(call: Call) -> list[Json]:
+    readable = [
+        thread for thread in _threads(call) if holds(call.hub, call.token, _needs(thread, "read"))
+    ]
+    parents = {comment.id: thread for thread in readable for comment in thread.comments}
+    found = call.since([comment for thread in readable for comment in thread.comments])
+    # Without `sort`, GitHub ignores `direction`.
+    found = call.sort(found, "asc") if "sort" in call.query else sorted(found, key=lambda c: c.id)
+    return [payloads.comment(call.hub, call.repo, parents[c.id], c) for c in call.page(found)]
+
+
+@route("GET", REPO + "/issues/{issue_number}/comments", READ_EITHER)
+def list_comments(call: Call) -> list[Json]:
+    thread = _thread(call, "read")
+    page = call.page(call.since(thread.comments))
+    return [payloads.comment(call.hub, call.repo, thread, comment) for comment in page]
+
+
+@route("POST", REPO + "/issues/{issue_number}/comments", WRITE_EITHER, {"body": str}, ["body"])
+def create_comment(call: Call) -> Response:
+    thread = _thread(call, "write")
+    if locked_out(call, thread):
+        raise Refusal(403, "Unable to create comment because issue is locked.")
+    body = _text(call, "IssueComment", "body", MAX_BODY)
+    comment = call.repo.add_comment(thread.number, body, call.token.login)
+    return Response(201, payloads.comment(call.hub, call.repo, thread, comment))
+
+
+@route("PATCH", REPO + "/issues/comments/{comment_id}", WRITE_EITHER, {"body": str}, ["body"])
+def edit_comment(call: Call) -> Json:
+    """As on GitHub, whoever can write to the repository can edit anyone's comment."""
+    known = {c.id: (thread, c) for thread in _threads(call) for c in thread.comments}
+    thread, comment = call.lookup("comment_id", known)
+    check_permission(call.hub, call.token, _needs(thread, "write"))
+    if comment.author != call.token.login and lacks_role(call.token, call.repo, "write"):
+        raise Refusal(403, "Must have write access to edit this comment.")
+    if locked_out(call, thread):
+        raise Refusal(403, "Unable to update comment because issue is locked.")
+    body = _text(call, "IssueComment", "body", MAX_BODY)
+    comment.earlier_bodies.append(comment.body)
+    comment.body = body
+    comment.updated_at = thread.updated_at = call.hub.clock.now()
+    return payloads.comment(call.hub, call.repo, thread, comment)
+
+
+def locked_out(call: Call, thread: Issue) -> bool:
+    """A lock stops Apps, and people who cannot write."""
+    token = call.token
+    return thread.locked and (token.kind != "user" or lacks_role(token, call.repo, "write"))
+
+
+def _threads(call: Call) -> Sequence[Issue]:
+    return call.repo.threads if call.repo.has_issues else call.repo.pulls
+
+
+def _thread(call: Call, level: str) -> Issue:
+    thread = call.lookup("issue_number", {thread.number: thread for thread in call.repo.threads})
+    check_permission(call.hub, call.token, _needs(thread, level))
+    if not (call.repo.has_issues or isinstance(thread, Pull)):
+        raise Refusal(410, DISABLED)
+    return thread
+
+
+def _needs(thread: Issue, level: str) -> str:
+    return f"{'pull_requests' if isinstance(thread, Pull) else 'issues'}={level}"
+
+
+def _text(call: Call, resource: str, key: str, limit: int, may_be_blank: bool = False) -> str:
+    text: str = call.body.get(key, "")
+    if not (text.strip() or may_be_blank):
+        raise invalid(resource, key, "missing_field", f"{key} cannot be blank")
+    if len(text) > limit:
+        raise invalid(resource, key, "custom", f"{key} is too long (maximum is {limit} characters)")
+    return text

@@ -1,0 +1,72 @@
+"""A repository, its collaborators and its files."""
+
+import base64
+from urllib.parse import quote
+
+from sandbox.access import lacks_role
+from sandbox.git import GitError
+from sandbox.messages import Json, Refusal, Response, not_found
+from sandbox.payloads.accounts import account
+from sandbox.payloads.repos import abilities, api_url, repository, web_url
+from sandbox.routing import REPO, Call, route
+
+MAX_INLINE_CONTENT = 1024 * 1024
+
+
+@route("GET", REPO, "metadata=read")
+def get_repo(call: Call) -> Json:
+    payload = repository(call.hub, call.repo)
+    if call.token.kind == "user":
+        payload["permissions"] = abilities(call.repo, call.token.login)
+    return payload
+
+
+@route("GET", REPO + "/collaborators/{username}/permission", "metadata=read")
+def get_permission(call: Call) -> Json:
+    if lacks_role(call.token, call.repo, "write"):
+        raise Refusal(403, "Must have push access to view collaborator permission.")
+    login = call.params["username"]
+    role = "none" if login.endswith("[bot]") else call.repo.role(login)
+    role_name = "" if role == "none" else role
+    return {
+        "permission": {"maintain": "write", "triage": "read"}.get(role, role),
+        "role_name": role_name,
+        "user": {**account(call.hub, login), "role_name": role_name},
+    }
+
+
+@route("GET", REPO + "/contents/{path}", "contents=read")
+def get_file(call: Call) -> Json | Response:
+    """Files only: a folder or a submodule is not found, and a link is a file naming its target."""
+    repo, path = call.repo, call.params["path"]
+    ref = call.query.get("ref", repo.default_branch)
+    commit = repo.store.resolve(ref)
+    if commit is None:
+        raise Refusal(404, f"No commit found for the ref {ref}")
+    try:
+        content = repo.store.run("cat-file", "blob", f"{commit}:{path}")
+    except GitError:
+        raise not_found() from None
+    if ".raw" in call.request.headers.get("Accept", ""):
+        return Response(200, content, {"Content-Type": "application/vnd.github.raw"})
+    sha = repo.git("rev-parse", f"{commit}:{path}")
+    inline = len(content) <= MAX_INLINE_CONTENT
+    links = {
+        "self": f"{api_url(call.hub, repo)}/contents/{quote(path)}?ref={quote(ref)}",
+        "git": f"{api_url(call.hub, repo)}/git/blobs/{sha}",
+        "html": f"{web_url(repo)}/blob/{quote(ref)}/{quote(path)}",
+    }
+    return {
+        "type": "file",
+        "name": path.rpartition("/")[2],
+        "path": path,
+        "sha": sha,
+        "size": len(content),
+        "encoding": "base64" if inline else "none",
+        "content": base64.encodebytes(content).decode() if inline else "",
+        "url": links["self"],
+        "git_url": links["git"],
+        "html_url": links["html"],
+        "download_url": None,
+        "_links": links,
+    }

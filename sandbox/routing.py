@@ -1,0 +1,167 @@
+"""The table of API routes, and what a route's function is handed."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Protocol, TypeVar
+from urllib.parse import urlencode
+
+from sandbox import access
+from sandbox.clock import parse_time
+from sandbox.hub import Hub
+from sandbox.messages import Json, Refusal, Request, Response, invalid, not_found
+from sandbox.repo import Repo
+from sandbox.tokens import Token
+
+REPO = "/repos/{owner}/{repo}"
+APP_JWT = "the App's JWT"
+ANY_TOKEN = "any token"
+READ_EITHER = "issues=read; pull_requests=read"
+WRITE_EITHER = "issues=write; pull_requests=write"
+MAX_BODY = 65_536
+
+
+class Dated(Protocol):
+    id: int
+    created_at: datetime
+    updated_at: datetime
+
+
+T = TypeVar("T")
+D = TypeVar("D", bound=Dated)
+
+
+@dataclass
+class Call:
+    """An API request that has passed its route's checks."""
+
+    hub: Hub
+    request: Request
+    params: dict[str, str]
+    target: Repo | None
+    headers: dict[str, str] = field(default_factory=dict)  # added to the reply
+
+    @property
+    def repo(self) -> Repo:
+        if self.target is None:
+            raise not_found()
+        return self.target
+
+    @property
+    def token(self) -> Token:
+        return access.check_token(self.hub, self.request)
+
+    @property
+    def body(self) -> Json:
+        return self.request.body or {}
+
+    @property
+    def query(self) -> dict[str, str]:
+        return self.request.query
+
+    def lookup(self, param: str, items: Mapping[int, T]) -> T:
+        """The item that a number in the path names."""
+        if int(self.params[param]) not in items:
+            raise not_found()
+        return items[int(self.params[param])]
+
+    def choice(self, name: str, default: str, *others: str) -> str:
+        value = self.query.get(name, default)
+        if value != default and value not in others:
+            raise invalid("Query", name)
+        return value
+
+    def since(self, items: Sequence[D]) -> list[D]:
+        """Those updated at or after the `since` parameter."""
+        try:
+            earliest = parse_time(self.query.get("since", "1970-01-01"))
+        except ValueError:
+            raise invalid("Query", "since") from None
+        return [item for item in items if item.updated_at >= earliest]
+
+    def sort(self, items: Sequence[D], direction: str) -> list[D]:
+        """By the `sort` and `direction` parameters, given the endpoint's default direction."""
+        key = self.choice("sort", "created", "updated") + "_at"
+        descending = self.choice("direction", direction, "asc", "desc") == "desc"
+        return sorted(items, key=lambda item: (getattr(item, key), item.id), reverse=descending)
+
+    def page(self, items: Sequence[T]) -> Sequence[T]:
+        """The page asked for. As on GitHub, links to the others name the repository by id."""
+        size = min(self._count("per_page", 30), self.hub.max_per_page)
+        number = self._count("page", 1)
+        links = {}
+        if number > 1:
+            links["prev"] = number - 1
+        if number * size < len(items):
+            links["next"] = number + 1
+        if links:
+            self.headers["Link"] = ", ".join(
+                f'<{self.url_by_id({**self.query, "page": str(page)})}>; rel="{name}"'
+                for name, page in links.items()
+            )
+        return items[(number - 1) * size : number * size]
+
+    def url_by_id(self, query: Mapping[str, str]) -> str:
+        path = re.sub(r"^/repos/[^/]+/[^/]+", f"/repositories/{self.repo.id}", self.request.path)
+        return self.hub.url + path + (f"?{urlencode(query)}" if query else "")
+
+    def _count(self, name: str, default: int) -> int:
+        value = self.query.get(name, "")
+        return (int(value) if value.isdecimal() else 0) or default
+
+
+Handler = Callable[[Call], Response | Json | list[Json]]
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    template: str
+    pattern: re.Pattern[str]
+    permission: str
+    keys: Mapping[str, type]
+    required: Sequence[str]
+    handler: Handler
+
+
+ROUTES: list[Route] = []
+
+
+def route(
+    method: str,
+    template: str,
+    permission: str,
+    keys: Mapping[str, type] | None = None,
+    required: Sequence[str] = (),
+) -> Callable[[Handler], Handler]:
+    """Serve an OpenAPI path. `keys` is all that the body may hold; plain JSON returned is a 200."""
+
+    def register(handler: Handler) -> Handler:
+        pattern = re.compile(re.sub(r"\{(\w+)\}", _parameter, template))
+        ROUTES.append(Route(method, template, pattern, permission, keys or {}, required, handler))
+        return handler
+
+    return register
+
+
+def check_shape(body: Any, keys: Mapping[str, type], required: Sequence[str]) -> None:
+    """GitHub ignores most keys that it does not know. Refusing them shows up a misspelling."""
+    if not isinstance(body, dict):
+        raise Refusal(422, "Invalid request.\n\nThe value is not an object.")
+    problems = [f'"{key}" wasn\'t supplied.' for key in required if key not in body]
+    for key, value in body.items():
+        if key not in keys:
+            problems.append(f'"{key}" is not a permitted key.')
+        elif type(value) is not keys[key]:
+            problems.append(f'"{key}" has the wrong type.')
+    if problems:
+        raise Refusal(422, "Invalid request.\n\n" + "\n".join(problems))
+
+
+def _parameter(match: re.Match[str]) -> str:
+    name = match[1]
+    if name == "path":
+        return "(?P<path>.+)"
+    numeric = name.endswith(("_id", "_number")) and name != "workflow_id"
+    return f"(?P<{name}>{'[0-9]+' if numeric else '[^/]+'})"

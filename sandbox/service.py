@@ -1,0 +1,144 @@
+"""The running sandbox: two servers, a record of every request, and faults on demand."""
+
+import base64
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from email.utils import formatdate
+from pathlib import Path
+from typing import Literal, Self
+
+from sandbox import access, api, keys, smart_http, storage
+from sandbox.faults import Fault
+from sandbox.hub import Hub
+from sandbox.messages import Refusal, Request, Response
+from sandbox.server import HOST, Server
+
+NOT_WRITES = ("/app/installations/{installation_id}/access_tokens", "/graphql")
+
+
+class Sandbox(Hub):
+    """GitHub on loopback for the length of a `with` block, with its files under `folder`.
+
+    A `prefix` of `/api/v3` lays the URLs out as Enterprise Server does. With `tls`, clients must
+    trust `ca_file`.
+    """
+
+    def __init__(self, folder: Path, prefix: str = "", tls: bool = False) -> None:
+        super().__init__(folder, prefix)
+        self.ca_file = self.folder / "ca.pem" if tls else None
+        self.requests: list[Request] = []
+        self._faults: list[Fault] = []
+        self._servers: list[Server] = []
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Self:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        tls = keys.tls_context(self.ca_file, HOST) if self.ca_file else None
+        self._servers = [Server(self._serve_github, tls), Server(self._serve_storage, tls)]
+        self.origin, self.storage_origin = (server.origin for server in self._servers)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closed.set()
+        while self._servers:
+            self._servers.pop().stop()
+
+    def env(self) -> dict[str, str]:
+        """The settings that point a client here as the App."""
+        return {
+            "GITHUB_API_URL": self.url,
+            "GH_APP_ID": str(self.app_id),
+            "GH_APP_PRIVATE_KEY_B64": base64.b64encode(self.private_key_pem.encode()).decode(),
+        }
+
+    def writes(self) -> list[Request]:
+        """API requests that tried to change a repository, whether or not they did."""
+        return [
+            request
+            for request in self.requests
+            if request.kind == "api"
+            and request.method != "GET"
+            and request.template not in NOT_WRITES
+        ]
+
+    def fault(
+        self,
+        method: str,
+        path_regex: str,
+        status: int | None = 502,
+        times: int | None = 1,
+        headers: Mapping[str, str] | None = None,
+        message: str | None = None,
+        when: Literal["before", "after"] = "before",
+        drop: bool = False,
+        delay: float = 0,
+        call: Callable[[], object] | None = None,
+        skip: int = 0,
+    ) -> Fault:
+        """Let `skip` matching requests pass, then disturb `times` of them (None: all).
+
+        `method` may be `*`, and `path_regex` is searched for in the path, with or without its
+        query. Before the request takes effect, or after, the sandbox runs `call` and waits `delay`
+        seconds. Then it hangs up (`drop`), answers `status`, or with None there answers normally.
+        """
+        fault = Fault(
+            method=method,
+            path_regex=path_regex,
+            status=status,
+            times=times,
+            headers=headers,
+            message=message,
+            when=when,
+            drop=drop,
+            delay=delay,
+            call=call,
+            skip=skip,
+        )
+        self._faults.append(fault)
+        return fault
+
+    def clear_faults(self) -> None:
+        self._faults = []
+
+    def _serve_github(self, request: Request) -> Response | None:
+        if smart_http.PATH.fullmatch(request.path):
+            request.kind = "git"
+            return self._serve(request, smart_http.answer)
+        api.identify(self, request)
+        return self._serve(request, api.answer)
+
+    def _serve_storage(self, request: Request) -> Response | None:
+        request.kind = "storage"
+        return self._serve(request, storage.answer)
+
+    def _serve(
+        self, request: Request, answer: Callable[[Hub, Request], Response]
+    ) -> Response | None:
+        with self._lock:
+            request.token = self.credentials.get(access.credential(request))
+            self.requests.append(request)
+            fault = next((fault for fault in self._faults if fault.strikes(request)), None)
+        response = self._apply(request, answer) if not fault or fault.when == "after" else None
+        if fault:
+            request.injected = fault.drop or fault.status is not None
+            if fault.call:
+                fault.call()
+            if self._closed.wait(fault.delay) or fault.drop:
+                return None
+            response = fault.response() or response
+        response = response or self._apply(request, answer)
+        response.headers.setdefault("Date", formatdate(time.time() + self.jwt_skew, usegmt=True))
+        request.status, request.reply = response.status, response.body
+        return response
+
+    def _apply(self, request: Request, answer: Callable[[Hub, Request], Response]) -> Response:
+        try:
+            with self._lock:
+                return answer(self, request)
+        except Refusal as refusal:
+            return refusal.response
+        except Exception:  # noqa: BLE001  (a bug of ours must not pass for a dropped connection)
+            return Refusal(500, f"The sandbox failed:\n{traceback.format_exc()}").response
