@@ -6,6 +6,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 from support import OPENAPI
+from support.contract import violations
 from support.postgres import Postgres, find_programs
 from support.world import World
 
@@ -34,8 +35,6 @@ def make_world(tmp_path):
 
         yield make
     if OPENAPI.exists():
-        from support.contract import violations
-
         for world in worlds:
             assert violations(world.hub.requests, OPENAPI) == []
 
