@@ -57,6 +57,9 @@ class Contract:
             for parent in parents:
                 properties = properties[parent]["properties"]
             properties[name] = {"anyOf": [properties[name], {"type": "null"}]}
+        # The description has an installation's account be a user and an enterprise at once.
+        account = self.spec["components"]["schemas"]["installation"]["properties"]["account"]
+        account["anyOf"][:1] = account["anyOf"][0]["allOf"]
         self.validators = {}
         self.valid = set()
 
