@@ -1,0 +1,1 @@
+"""The `agent` command: options in, results out."""

@@ -1,0 +1,1 @@
+"""The harness. It knows no agent."""

@@ -1,0 +1,154 @@
+"""`agent diagnose` and `agent review`: the same agents on local files, printed."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+
+import click
+
+from agents import deploy_doctor, pr_reviewer
+from cli.runtime import guarded, json_option, settings_from
+from lib.ci.facts import JobFacts, add_log
+from lib.errors import Failure, NeedsPerson, Wait
+from lib.evidence.dossier import Source
+from lib.git.clone import Clone
+from lib.harness.desk import Desk, Office, open_desk
+from lib.log import Log
+from lib.model.budget import Budget
+from lib.model.claude import ClaudeCode
+from lib.model.interface import NotSetUp
+from lib.publishing.signature import signature
+from lib.rules import Rules
+
+
+@click.command()
+@click.argument("log_file", metavar="LOG")
+@click.option("--checkout", type=Path, metavar="DIR", help="The code that the log is about.")
+@json_option
+@guarded
+def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> int:
+    """Diagnose a failure from its log: a file, or - for stdin.
+
+    With no model set up it prints the facts alone, and says why.
+    """
+    if checkout and not checkout.is_dir():
+        raise NeedsPerson(f"--checkout names {checkout}, which is no folder. Correct it.")
+    rules = Rules(lambda path: _read(checkout / path) if checkout else None)
+    label = "stdin" if log_file == "-" else Path(log_file).name
+    with _desk(deploy_doctor.NAME, label, rules, log) as desk, saved_log(log_file) as raw:
+        found = add_log(desk.dossier, raw, 1, Source(label), rules, desk.settings.log_lines)
+        if not found:
+            raise NeedsPerson(f"{label} is empty. Give the log of the job that failed.")
+        jobs = [JobFacts(label, found)]
+        desk.dossier.add("run.md", desk.describe("deploy-doctor.run.md", run=None, jobs=jobs))
+        if checkout:
+            desk.dossier.add_working_files(checkout, Clone(checkout, os.environ).files())
+        code = 0
+        try:
+            diagnosis = deploy_doctor.diagnose(jobs, desk)
+        except (Failure, Wait) as error:
+            log.warn(str(error))
+            diagnosis = deploy_doctor.facts_only(jobs, str(error))
+            code = 0 if isinstance(error, NotSetUp | Wait) else error.exit_code
+        answer = diagnosis.answer or {}
+        data = {
+            "verdict": diagnosis.verdict,
+            **{key: answer.get(key) for key in ("title", "what_failed", "why", "what_to_do")},
+            "evidence": [
+                {"file": c.file, "line": c.line, "quote": c.quote} for c in diagnosis.evidence
+            ],
+            "no_answer": diagnosis.no_answer or None,
+        }
+        _print(
+            deploy_doctor.NAME,
+            deploy_doctor.report(diagnosis, desk),
+            data if as_json else None,
+            desk,
+            log,
+        )
+    return code
+
+
+@click.command()
+@click.argument("base", required=False)
+@json_option
+@guarded
+def review(log: Log, base: str | None, as_json: bool) -> int:
+    """Review the commits of this clone's branch that BASE does not have.
+
+    BASE is origin's default branch unless given, or else main or master.
+    """
+    clone = Clone(Path.cwd(), os.environ)
+    with TemporaryDirectory(prefix="agent-repo-") as scratch:
+        tip, fork, head = clone.branch_against(base, Path(scratch))
+        if clone.has_uncommitted_changes():
+            log.warn("changes that are not committed are not reviewed")
+        with _desk(pr_reviewer.NAME, head.sha[:7], Rules(tip.read), log) as desk:
+            change, code = pr_reviewer.gather(tip, fork, head, [], desk), 0
+            try:
+                opinion = pr_reviewer.review(change, desk)
+            except (Failure, Wait) as error:
+                log.error(str(error))
+                opinion = pr_reviewer.Opinion(no_answer=str(error))
+                code = 2 if isinstance(error, Wait) else error.exit_code
+            fields = ("file", "line", "quote", "severity", "problem", "suggestion", "removed")
+            data = {
+                "summary": opinion.summary or None,
+                "findings": [{key: getattr(f, key) for key in fields} for f in opinion.findings],
+                "dropped": opinion.dropped,
+                "checks": [
+                    {"check": check, **vars(place)}
+                    for check, places in change.checks.items()
+                    for place in places
+                ],
+                "large": change.large,
+                "not_read": change.unread,
+                "no_answer": opinion.no_answer or None,
+            }
+            _print(
+                pr_reviewer.NAME,
+                pr_reviewer.report(opinion, change, desk),
+                data if as_json else None,
+                desk,
+                log,
+            )
+    return code
+
+
+@contextmanager
+def saved_log(name: str) -> Iterator[Path]:
+    """A file that can be read twice, which stdin and a pipe cannot."""
+    try:
+        source = click.open_file(name, "rb")
+    except OSError as error:
+        raise NeedsPerson(
+            f"{name} cannot be read ({error.strerror}). Name a log file, or - for stdin."
+        ) from None
+    with source, NamedTemporaryFile(prefix="agent-log-") as copy:
+        shutil.copyfileobj(source, copy)
+        copy.flush()
+        yield Path(copy.name)
+
+
+def _desk(agent: str, subject: str, rules: Rules, log: Log) -> AbstractContextManager[Desk]:
+    settings = settings_from(os.environ)
+    budget = Budget(ClaudeCode(settings), settings.model, time.monotonic() + settings.tick_timeout)
+    return open_desk(Office(agent, settings, log, budget, rules), subject)
+
+
+def _print(
+    agent: str, report: str, data: Mapping[str, object] | None, desk: Desk, log: Log
+) -> None:
+    if data:
+        spent = {"model_calls": desk.usage.calls, "cost_usd": desk.usage.cost_usd}
+        log.data(desk.secrets.scrub_data({**data, **spent, "notes": desk.dossier.notes}))
+    else:
+        log.document(f"{report}\n\n{signature(agent, desk.usage, desk.settings, private=False)}")
+
+
+def _read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None

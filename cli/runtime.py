@@ -1,0 +1,75 @@
+"""What every command needs around it: settings, a log, signals, and one line for a failure."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import wraps
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import click
+
+from agents import AGENTS
+from lib.environment import Environment
+from lib.errors import Stopped, as_failure
+from lib.log import Log
+from lib.rules import Rules
+from lib.settings import MODEL_CREDENTIALS, Settings, read_settings
+from lib.text.secrets import Secrets
+
+_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def settings_from(variables: Mapping[str, str]) -> Settings:
+    return read_settings(Environment(variables), AGENTS)
+
+
+def guarded(command: Callable[..., int]) -> Callable[..., None]:
+    """Hand a command its log, and turn what it returns or raises into the exit code."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        env = Environment(os.environ)
+        log = Log(Secrets(Rules().credential_shapes()))
+        log.secrets.add(*_own_secrets(env))
+        for number in _SIGNALS:
+            if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+                signal.signal(number, _stop)
+        try:
+            log = Log(log.secrets, env.choice("LOG_FORMAT", ("text", "json")) == "json")
+            sys.exit(command(log, **options))
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except Stopped as stop:
+            message, code = f"stopped by {stop}. The next run goes on from here.", 1
+        except Exception as error:  # noqa: BLE001
+            failure = as_failure(error)
+            message, code = str(failure), failure.exit_code
+        log.error(message)
+        if options.get("as_json"):
+            log.data({"exit_code": code, "error": message})
+        sys.exit(code)
+
+    return run
+
+
+def _stop(number: int, frame: object) -> None:
+    for each in _SIGNALS:  # a second signal must not cut the clean-up short
+        signal.signal(each, signal.SIG_IGN)
+    raise Stopped(signal.Signals(number).name)
+
+
+def _own_secrets(env: Environment) -> list[str]:
+    """The App's key and minted tokens are added by the code that reads and mints them."""
+    values = list(env.some("GH_TOKEN", "GITHUB_TOKEN", "PGPASSWORD", *MODEL_CREDENTIALS).values())
+    proxies = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
+    for url in env.some("AGENTS_DB_URL", "ANTHROPIC_BASE_URL", *proxies).values():
+        with suppress(ValueError):
+            password = urlsplit(url).password or ""
+            values += [password, unquote(password)]
+    # A stock password is an ordinary word in a log.
+    return [value for value in values if value not in ("postgres", "password", "agents")]

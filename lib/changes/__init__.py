@@ -1,0 +1,1 @@
+"""Diffs, and what code can tell about them."""

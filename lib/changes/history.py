@@ -1,0 +1,48 @@
+"""Compare a review's findings with those of the review before."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lib.changes.change import Change
+from lib.evidence.findings import Finding, finding_id
+from lib.text.plain import one_line
+
+Brief = dict[str, Any]
+"""A finding as a marker holds it: `id`, `file` and the start of `problem`."""
+
+_MOST_KEPT = 30
+
+
+@dataclass(frozen=True)
+class History:
+    gone: list[Brief]
+    """The line that it quoted is no longer in the diff."""
+    withdrawn: list[Brief]
+    """The line is still there, and the model read it and did not report it again."""
+    standing: list[Brief]
+    """For the next review: this one's findings, and earlier ones that it could not judge."""
+
+
+def compare(
+    earlier: Sequence[Brief], findings: Sequence[Finding], change: Change, judged: bool
+) -> History:
+    """`judged` says that the model's answer was whole, so that its silence means something."""
+    history = History([], [], [])
+    for finding in findings:
+        file, problem = map(change.secrets.scrub, (finding.file, finding.problem))
+        brief = {"id": finding.id, "file": one_line(file, 200), "problem": one_line(problem, 100)}
+        history.standing.append(brief)
+    reported = {finding.id for finding in findings}
+    unread = {path for paths in change.unread.values() for path in paths}
+    in_diff = {finding_id(file.path, line.text) for file in change.read for line in file.lines()}
+    for brief in earlier:
+        if brief["id"] in reported:
+            continue
+        if brief["file"] not in unread and brief["id"] not in in_diff:
+            history.gone.append(brief)
+        elif judged and brief["file"] not in unread:
+            history.withdrawn.append(brief)
+        elif len(history.standing) < _MOST_KEPT:
+            history.standing.append(brief)
+    return history

@@ -1,0 +1,1 @@
+"""Failed runs and their logs."""

@@ -1,0 +1,56 @@
+"""Tell from the rules alone that a failure is one that a re-run may cure.
+
+A wrong `transient` hides a real failure, while a missed one only leaves the verdict to the model.
+So a match counts only if it is what ended the step, and every error in the log must be one.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Sequence
+
+from lib.rules import Rules
+
+_WINDOW = 30
+_ERROR = re.compile(
+    r"error|fail|exception|fatal|panic|assert|denied|not found|cannot|invalid", re.I
+)
+_ANNOTATION = "##[error]"
+
+
+class TransientRules:
+    def __init__(self, rules: Rules) -> None:
+        self._transient = rules.patterns("transient.txt")
+        self._aftermath = rules.patterns("transient-aftermath.txt")
+        self._recovered = rules.patterns("transient-recovered.txt")
+
+    def cause(self, lines: Iterable[str]) -> tuple[int, str] | None:
+        """The line, with its number, that makes this log's failure transient."""
+        window: deque[tuple[int, str]] = deque(maxlen=_WINDOW)
+        found, in_header = None, False
+        for number, line in enumerate(lines, 1):
+            if line.startswith(("##[group]Run ", "##[endgroup]")):
+                # A step's header echoes its script, which may well name the errors it handles.
+                if in_header := line.startswith("##[group]"):
+                    window.clear()
+            elif line.startswith(_ANNOTATION):
+                window.append((number, line))
+                if not (found := self._ending(window)):
+                    return None
+            elif line.strip() and not in_header:
+                window.append((number, line))
+        return found or self._ending(window)
+
+    def _ending(self, window: Sequence[tuple[int, str]]) -> tuple[int, str] | None:
+        unexplained = 0
+        for number, line in reversed(window):
+            if match := _search(self._transient, line):
+                return None if _search(self._recovered, line[match.end() :]) else (number, line)
+            if not _search(self._aftermath, line):
+                unexplained += 1
+                if unexplained > 1 or _ERROR.search(line) or _search(self._recovered, line):
+                    return None
+        return None
+
+
+def _search(patterns: Iterable[re.Pattern[str]], line: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.search(line) for pattern in patterns)), None)

@@ -1,0 +1,22 @@
+"""Times, always in UTC."""
+
+from datetime import UTC, datetime
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def today() -> str:
+    return now().date().isoformat()
+
+
+def parse_time(text: str) -> datetime:
+    """Read an ISO 8601 time; one with no zone is in UTC."""
+    time = datetime.fromisoformat(text)
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+def stamp(time: datetime) -> str:
+    """Write a time as GitHub does. These sort as text."""
+    return time.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,66 @@
+"""Read environment variables as people type them, and refuse the rest in one line."""
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+
+from lib.clock import parse_time
+from lib.errors import NeedsPerson
+
+_YES = ("1", "true", "yes", "on")
+_NO = ("0", "false", "no", "off")
+
+
+def words(text: str) -> list[str]:
+    """Split a list written with commas or white space, dropping repeats."""
+    return list(dict.fromkeys(re.findall(r"[^\s,]+", text)))
+
+
+class Environment:
+    def __init__(self, variables: Mapping[str, str]) -> None:
+        self._variables = variables
+
+    def text(self, name: str, default: str = "") -> str:
+        """The value, less what an env file leaves around it. Empty counts as unset."""
+        value = self._variables.get(name, "").replace("\ufeff", "").strip()
+        quoted = re.fullmatch(r"\"([^\"]*)\"|'([^']*)'", value)
+        return (value[1:-1].strip() if quoted else value) or default
+
+    def some(self, *names: str) -> dict[str, str]:
+        return {name: value for name in names if (value := self.text(name))}
+
+    def token(self, name: str) -> str:
+        value = self.text(name)
+        if not re.fullmatch(r"[!-~]*", value):
+            raise NeedsPerson(
+                f"{name} holds a space, a line break or a character that no token has. "
+                "Paste it again, on one line."
+            )
+        return value
+
+    def number(self, name: str, default: int, ceiling: int, least: int = 1) -> int:
+        value = self.text(name, str(default))
+        if not re.fullmatch(r"[0-9]{1,12}", value) or not least <= int(value) <= ceiling:
+            raise NeedsPerson(
+                f"{name} is {value!r}. Set it to a whole number from {least} to its ceiling of "
+                f"{ceiling}, or unset it for {default}."
+            )
+        return int(value)
+
+    def choice(self, name: str, options: tuple[str, ...], default: str = "") -> str:
+        value = self.text(name, default).lower()
+        if value and value not in options:
+            raise NeedsPerson(f"{name} is {value!r}. Set it to one of: {', '.join(options)}.")
+        return value
+
+    def switch(self, name: str, default: bool) -> bool:
+        return self.choice(name, _YES + _NO, "1" if default else "0") in _YES
+
+    def time(self, name: str) -> datetime | None:
+        value = self.text(name)
+        try:
+            return parse_time(value.upper()) if value else None
+        except (ValueError, OverflowError):
+            raise NeedsPerson(
+                f"{name} is {value!r}. Write the time like 2026-01-31 or 2026-01-31T09:00:00Z."
+            ) from None

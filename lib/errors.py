@@ -1,0 +1,34 @@
+"""Failures that the user is told about in one line. The class decides the exit code."""
+
+
+class Failure(Exception):
+    """Its message says what happened and what to do."""
+
+    exit_code = 1
+
+
+class TryAgain(Failure):
+    """A later run may succeed with nothing changed."""
+
+
+class NeedsPerson(Failure):
+    """No run will succeed until a person changes something."""
+
+    exit_code = 2
+
+
+class Wait(Exception):
+    """Nothing is wrong, but this piece of work cannot be done in this run."""
+
+
+class Stopped(BaseException):
+    """A signal asked us to stop. Not an Exception, so that only clean-up code sees it."""
+
+
+def as_failure(error: Exception) -> Failure:
+    """Word an error that no code foresaw."""
+    if isinstance(error, Failure):
+        return error
+    if isinstance(error, OSError):
+        return TryAgain(f"{error}. Check that the temp folder (TMPDIR) is writable and not full.")
+    return TryAgain(f"unexpected {type(error).__name__}: {error}. Please report this as a bug.")

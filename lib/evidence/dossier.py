@@ -1,0 +1,127 @@
+"""The model's working directory, and the only place that its evidence can come from."""
+
+import posixpath
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote as percent_encode
+
+from lib.evidence.quotes import MOST_LINES, Citation, Rejected, occurrences, shown, too_short
+from lib.evidence.tree import Selection
+from lib.git.commit import Commit
+from lib.text.plain import count
+from lib.text.secrets import Secrets
+
+_TREE = "repo/"
+_BLOCK = 6 << 20  # any file of the tree is one block, so a secret of many lines is seen whole
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a reader finds what a file of the dossier holds."""
+
+    label: str
+    url: str = ""
+    first_line: int = 1
+    has_line_links: bool = False
+
+    @classmethod
+    def in_repository(cls, html_url: str, sha: str, path: str) -> "Source":
+        if not html_url:
+            return cls(path)
+        plain = "?plain=1" if path.lower().endswith((".md", ".markdown", ".rst", ".csv")) else ""
+        encoded = percent_encode(path, errors="surrogateescape")
+        return cls(path, f"{html_url}/blob/{sha}/{encoded}{plain}", has_line_links=True)
+
+    def link(self, line: int) -> str:
+        return f"{self.url}#L{line}" if self.has_line_links else self.url
+
+
+class Dossier:
+    def __init__(self, folder: Path, secrets: Secrets, html_url: str = "") -> None:
+        folder.mkdir()
+        self.folder = folder.resolve()
+        self.secrets = secrets
+        self.html_url = html_url
+        self.notes: list[str] = []
+        """What was cut or left out, for the report to say."""
+        self._sources: dict[str, Source] = {}
+        self._tree_sha = ""
+
+    def add(self, name: str, text: str, source: Source | None = None) -> None:
+        self.place(name, source).write_bytes(self.secrets.scrub(text).encode())
+
+    def place(self, name: str, source: Source | None = None) -> Path:
+        """Where to write an input that is already scrubbed."""
+        self._sources[name] = source or Source(name)
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        return self.folder / name
+
+    def add_tree(self, commit: Commit) -> None:
+        self._tree_sha = commit.sha
+        selection = Selection()
+        selection.export(commit, self.folder / _TREE)
+        self._note(selection)
+
+    def add_working_files(self, folder: Path, paths: Iterable[str]) -> None:
+        selection = Selection()
+        selection.copy(folder, paths, self.folder / _TREE)
+        self._note(selection)
+
+    def add_guidance(self, commit: Commit) -> None:
+        """What the maintainers wrote for agents. It is never evidence."""
+        Selection().export(commit, self.folder / "guidance", "AGENTS.md", ".agents/skills")
+
+    def cite(self, file: str, quote: str) -> Citation:
+        name, source = self._resolve(file)
+        if too_short(quote):
+            raise Rejected("the quote is too short to prove anything; quote the whole line")
+        found = None
+        for first, lines in _blocks(self.folder / name):
+            # What ends a log is likelier to explain it than an earlier echo of the same words.
+            spans = list(occurrences(lines, quote))
+            if spans:
+                span = spans[0] if source.has_line_links or name.startswith(_TREE) else spans[-1]
+                found = first, lines, span
+        if not found:
+            raise Rejected("the quote is not in that file")
+        first, lines, span = found
+        if name.startswith(_TREE):
+            lines = self.secrets.scrub("\n".join(lines)).split("\n")
+        line = source.first_line + first + span.start
+        text = shown(lines[span.start : span.stop], quote)
+        return Citation(name, line, text, source.label, source.link(line))
+
+    def _resolve(self, file: str) -> tuple[str, Source]:
+        name = posixpath.normpath(file).removeprefix(f"{self.folder}/")
+        if name in self._sources:
+            return name, self._sources[name]
+        for candidate in (name, _TREE + name):
+            if candidate.startswith(_TREE) and self._in_tree(candidate):
+                path = candidate.removeprefix(_TREE)
+                return candidate, Source.in_repository(self.html_url, self._tree_sha, path)
+        raise Rejected("that is not a file of the dossier that can be evidence")
+
+    def _in_tree(self, name: str) -> bool:
+        try:
+            path = (self.folder / name).resolve()
+            return path.is_relative_to(self.folder / _TREE) and path.is_file()
+        except (OSError, ValueError):  # no file can have such a name
+            return False
+
+    def _note(self, selection: Selection) -> None:
+        if selection.too_large:
+            self.notes.append(
+                f"The model's copy of the repository lacked {count(selection.too_large, 'file')} "
+                "over the size limit (5 MB a file, 1 GB in all)."
+            )
+
+
+def _blocks(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Overlapping runs of lines, each with the index of its first. Only \\n ends a line."""
+    first, lines = 0, list[str]()
+    with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
+        while more := file.readlines(_BLOCK):
+            first += max(0, len(lines) - MOST_LINES)
+            lines = lines[-MOST_LINES:] + [line.removesuffix("\n") for line in more]
+            yield first, lines

@@ -1,0 +1,73 @@
+"""Check an answer twice: its shape against the schema, then its claims against the inputs."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Generic, TypeVar
+
+from lib.evidence.quotes import Rejected
+from lib.text.plain import clip
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Fault:
+    where: str
+    reason: str
+    claim: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[T]):
+    answer: dict[str, Any] | None
+    """None unless it fits the schema."""
+    faults: list[Fault]
+    verified: list[T] = field(default_factory=list)
+
+    def faults_as_json(self) -> str:
+        return json.dumps([asdict(fault) for fault in self.faults], indent=1, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Consultation(Generic[T]):
+    attempts: list[Attempt[T]]
+    failure: str
+    """Why there is no wholly verified answer; empty if the last attempt is one."""
+
+    @property
+    def accepted(self) -> Attempt[T] | None:
+        return None if self.failure else self.attempts[-1]
+
+    @property
+    def readable(self) -> list[Attempt[T]]:
+        """The attempts that fit the schema, the latest first."""
+        return [attempt for attempt in reversed(self.attempts) if attempt.answer]
+
+
+def verify(
+    answer: object, schema: dict[str, Any], claims: str, check: Callable[[dict[str, Any]], T]
+) -> Attempt[T]:
+    from jsonschema import Draft7Validator  # an idle tick does not need it
+
+    if not isinstance(answer, dict):
+        return Attempt(
+            None, [Fault("the answer", "none came in the form that the schema asks for")]
+        )
+    if errors := list(Draft7Validator(schema).iter_errors(answer))[:10]:
+        # Not the library's message, which repeats the model's text at any length.
+        faults = [
+            Fault(
+                e.json_path, clip(f"it breaks the schema's {e.validator}: {e.validator_value}", 200)
+            )
+            for e in errors
+        ]
+        return Attempt(None, faults)
+    attempt: Attempt[T] = Attempt(answer, [])
+    for number, claim in enumerate(answer[claims], 1):
+        try:
+            attempt.verified.append(check(claim))
+        except Rejected as reason:
+            quoted = {"file": claim["file"], "quote": claim["quote"]}
+            attempt.faults.append(Fault(f"{claims} {number}", str(reason), quoted))
+    return attempt

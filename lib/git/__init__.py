@@ -1,0 +1,1 @@
+"""git, run so that no repository can configure it."""

@@ -1,0 +1,69 @@
+"""Read the user's own clone, for the commands that work without GitHub."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from lib.errors import NeedsPerson
+from lib.git.command import Git, GitFailed, run_git
+from lib.git.commit import Commit
+
+_USUAL_BASES = ("origin/HEAD", "origin/main", "origin/master", "main", "master")
+
+
+class Clone:
+    def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
+        """`env` is the user's: their settings say which folders are safe and what is ignored."""
+        self.folder = folder
+        self._env = {**env, "GIT_TERMINAL_PROMPT": "0"}
+
+    def files(self) -> list[str]:
+        """What git does not ignore; outside a clone, every file."""
+        if self._answer("rev-parse", "--git-dir") is None:
+            return [str(path.relative_to(self.folder)) for path in self.folder.rglob("*")]
+        listed = self._run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return [os.fsdecode(path) for path in listed.split(b"\0")[:-1]]
+
+    def has_uncommitted_changes(self) -> bool:
+        return bool(self._run("--no-optional-locks", "status", "--porcelain", "-uno"))
+
+    def branch_against(self, base: str | None, scratch: Path) -> tuple[Commit, Commit, Commit]:
+        """The tip of `base`, where HEAD left it, and HEAD, read through a git directory of ours."""
+        head = self._commit("HEAD")
+        if not head:
+            raise NeedsPerson(f"{self.folder} is not a git clone with a commit. Run this in one.")
+        tip = next(filter(None, map(self._commit, [base] if base else _USUAL_BASES)), None)
+        if not tip:
+            problem = f"{base!r} is not a branch or commit here" if base else "No base was found"
+            raise NeedsPerson(f"{problem}. Name the branch to compare with: agent review BASE.")
+        fork = self._answer("merge-base", tip, head)
+        if not fork:
+            raise NeedsPerson(
+                "HEAD shares no history with the base. In a shallow clone, run "
+                "git fetch --unshallow; otherwise name another base."
+            )
+        self._run("diff", "--shortstat", fork, head)  # makes a partial clone fetch what we read
+        env = {"PATH": self._env.get("PATH", os.defpath)}
+        git = Git(scratch / "git", env, self._answer("rev-parse", "--show-object-format") or "sha1")
+        (git.folder / "objects/info/alternates").write_bytes(bytes(self._path("objects")) + b"\n")
+        if (shallow := self._path("shallow")).exists():
+            (git.folder / "shallow").write_bytes(shallow.read_bytes())
+        return Commit(git, tip), Commit(git, fork), Commit(git, head)
+
+    def _path(self, name: str) -> Path:
+        return (self.folder / (self._answer("rev-parse", "--git-path", name) or name)).resolve()
+
+    def _commit(self, name: str) -> str | None:
+        return self._answer("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+
+    def _answer(self, *args: str) -> str | None:
+        try:
+            return os.fsdecode(self._run(*args)).strip()
+        except GitFailed as error:
+            if "safe.directory" in error.said:
+                raise NeedsPerson(str(error)) from None
+            return None
+
+    def _run(self, *args: str) -> bytes:
+        off = ["-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}"]
+        return run_git(["-C", str(self.folder), *off, *args], self._env)

@@ -1,0 +1,87 @@
+"""Run git on a git directory of ours, with nothing taken from the user or from a tree."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+from lib.errors import NeedsPerson, TryAgain
+from lib.process import child
+
+_TIMEOUT = 600
+_CONFIG = {
+    "core.hooksPath": os.devnull,
+    "core.fsmonitor": "false",
+    "core.symlinks": "false",  # a link is checked out as a file that holds its target's name
+    "core.attributesFile": os.devnull,
+    "core.bigFileThreshold": "5m",  # a larger file is diffed as a binary
+    "credential.helper": "",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "http.followRedirects": "false",
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": "60",
+}
+# This outranks a tree's .gitattributes, which could otherwise change bytes or hide a diff.
+_ATTRIBUTES = "* -text -ident !eol !filter !diff !working-tree-encoding\n"
+
+
+class GitFailed(TryAgain):
+    def __init__(self, said: str) -> None:
+        super().__init__(f"git failed: {said}")
+        self.said = said
+
+
+def run_git(
+    args: list[str], env: Mapping[str, str], stdin: bytes = b"", out: IO[bytes] | None = None
+) -> bytes:
+    git = shutil.which("git", path=env.get("PATH"))
+    if not git:
+        raise NeedsPerson("git is not on the PATH. Install it.")
+    pipe = subprocess.PIPE
+    with child([git, *args], env=env, stdin=pipe, stdout=out or pipe, stderr=pipe) as started:
+        try:
+            output, said = started.process.communicate(stdin, _TIMEOUT)
+        except subprocess.TimeoutExpired:
+            raise GitFailed(f"no end after {_TIMEOUT} s. The next run tries again.") from None
+    if started.process.returncode:
+        raise GitFailed(said.decode(errors="replace").strip())
+    return output or b""
+
+
+class Git:
+    def __init__(self, folder: Path, env: Mapping[str, str], object_format: str = "sha1") -> None:
+        """Make an empty git directory. `env` has the PATH, and the proxy and CA settings."""
+        self.folder = folder
+        self._env = {
+            **env,
+            "LC_ALL": "C",
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_ALLOW_PROTOCOL": "https:http:file",
+            "GIT_LITERAL_PATHSPECS": "1",
+        }
+        self("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
+        (folder / "info").mkdir(exist_ok=True)
+        (folder / "info/attributes").write_text(_ATTRIBUTES)
+
+    def __call__(
+        self,
+        *args: str,
+        config: Mapping[str, str] | None = None,
+        stdin: bytes = b"",
+        out: IO[bytes] | None = None,
+    ) -> bytes:
+        """`config` travels in the environment, so a token in it reaches no argv and no file."""
+        entries = {**_CONFIG, **(config or {})}
+        env = {**self._env, "GIT_CONFIG_COUNT": str(len(entries))}
+        for index, (key, value) in enumerate(entries.items()):
+            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        where = ["-C", str(self.folder.parent), f"--git-dir={self.folder}"]
+        return run_git([*where, *args], env, stdin, out)
+
+    def text(self, *args: str) -> str:
+        return self(*args).decode(errors="replace").strip()

@@ -1,0 +1,50 @@
+"""Read a commit that a git directory of ours already holds."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from lib.git.command import Git
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    sha: str
+    size: int
+    path: str
+
+
+@dataclass(frozen=True)
+class Commit:
+    git: Git
+    sha: str
+
+    def files(self, *paths: str) -> list[Entry]:
+        """The files at or under `paths`, or all of them. A submodule is no file."""
+        entries = []
+        for row in self.git("ls-tree", "-r", "-l", "-z", self.sha, "--", *paths).split(b"\0")[:-1]:
+            head, _, path = row.partition(b"\t")
+            mode, kind, sha, size = head.decode().split()
+            if kind == "blob":
+                entries.append(Entry(mode, sha, int(size), os.fsdecode(path)))
+        return entries
+
+    def read(self, path: str) -> bytes | None:
+        found = [entry for entry in self.files(path) if entry.path == path]
+        return self.git("cat-file", "blob", found[0].sha) if found else None
+
+    def export(self, entries: Iterable[Entry], target: Path) -> None:
+        """Write these files byte for byte, each as a plain file: a link leads nowhere."""
+        rows = b"".join(
+            f"100644 {entry.sha}\t".encode() + os.fsencode(entry.path) + b"\0" for entry in entries
+        )
+        target.mkdir(parents=True, exist_ok=True)
+        self.git("read-tree", "--empty")
+        self.git("update-index", "-z", "--index-info", stdin=rows)
+        self.git(f"--work-tree={target}", "checkout-index", "--all", "--force")
+
+    def log_since(self, base: "Commit", most: int) -> str:
+        shape = "--format=%h %an%n%w(0,4,4)%B"
+        return self.git.text("log", shape, f"--max-count={most}", f"{base.sha}..{self.sha}", "--")

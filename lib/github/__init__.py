@@ -1,0 +1,1 @@
+"""Reading GitHub, and the credentials to do it with."""

@@ -1,0 +1,166 @@
+"""The one request path to GitHub: credentials, retries, rate limits, pages."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
+
+from lib.errors import NeedsPerson
+from lib.github import errors
+from lib.log import Log
+from lib.network import Network
+from lib.settings import GitHubSettings
+
+_TIMEOUT = (10, 30)  # seconds to connect, and between bytes
+_LONGEST_WAIT = 60  # a longer rate limit is left to a later run
+_WAITS = 2
+_HEADERS = {
+    "Accept": "application/vnd.github+json",
+    "User-Agent": "tick-agents",
+    "X-GitHub-Api-Version": "2022-11-28",
+}
+
+
+class Credential(Protocol):
+    @property
+    def is_app_key(self) -> bool: ...
+
+    def value(self) -> str: ...
+
+    def renew(self) -> bool:
+        """Drop the value that was rejected; say whether another can be had."""
+
+
+class Connection:
+    """What all the clients of one run share."""
+
+    def __init__(self, settings: GitHubSettings, network: Network, log: Log, ends: float) -> None:
+        self.api_url = settings.api_url
+        self.log = log
+        self.ends = ends
+        self._verify = network.ca_bundle or True
+        self._pause = settings.write_pause
+        self._next_write = 0.0
+        self._session = requests.Session()
+        self._session.headers.update(_HEADERS)
+        # Only reads are sent again. A write that seems to have failed may have been applied.
+        retry = Retry(
+            total=2,
+            allowed_methods={"GET"},
+            status_forcelist={500, 502, 503, 504},
+            backoff_factor=0.5,
+            other=0,
+            raise_on_status=False,
+            respect_retry_after_header=False,
+        )
+        for scheme in ("https://", "http://"):
+            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
+
+    def send(self, method: str, url: str, token: str, **options: Any) -> requests.Response:
+        options.setdefault("allow_redirects", False)
+        try:
+            return self._session.request(
+                method, url, auth=_bearer(token), timeout=_TIMEOUT, verify=self._verify, **options
+            )
+        except requests.RequestException as error:
+            raise errors.unreachable(url, error) from None
+
+    def pace(self) -> None:
+        time.sleep(max(0.0, self._next_write - time.monotonic()))
+        self._next_write = time.monotonic() + self._pause
+
+
+@dataclass(frozen=True)
+class Client:
+    connection: Connection
+    credential: Credential
+
+    def get(self, path: str, **params: Any) -> Any:
+        return _json(self._request("GET", path, params=params))
+
+    def post(self, path: str, body: dict[str, Any]) -> Any:
+        """A POST that changes nothing in a repository."""
+        return _json(self._request("POST", path, json=body))
+
+    def write(self, method: str, path: str, body: dict[str, Any]) -> Any:
+        self.connection.pace()
+        return _json(self._request(method, path, json=body))
+
+    def graphql(self, query: str) -> Any:
+        url = self.connection.api_url.removesuffix("/v3") + "/graphql"
+        return _json(self._request("POST", "/graphql", url, json={"query": query})).get("data")
+
+    def pages(self, path: str, key: str = "", **params: Any) -> Iterator[tuple[list[Any], bool]]:
+        """Each page when it is asked for, and whether it is the last."""
+        reply = self._request("GET", path, params={"per_page": 100, **params})
+        while True:
+            url = reply.links.get("next", {}).get("url")
+            yield (_json(reply)[key] if key else _json(reply)), not url
+            if not url:
+                return
+            if _origin(url) != _origin(self.connection.api_url):
+                raise NeedsPerson(
+                    f"GitHub's next page is at {_origin(url)}, where we send no token. Set "
+                    "GITHUB_API_URL to the name that the server gives itself."
+                )
+            reply = self._request("GET", path, url)
+
+    def all(self, path: str, key: str = "", **params: Any) -> list[Any]:
+        return [item for page, _ in self.pages(path, key, **params) for item in page]
+
+    def download(self, path: str, target: Path) -> None:
+        """Follow the redirect to storage; requests drops our token when the origin changes."""
+        with (
+            self._request("GET", path, allow_redirects=True, stream=True) as reply,
+            target.open("wb") as out,
+        ):
+            try:
+                out.writelines(reply.iter_content(1 << 16))
+            except requests.RequestException as error:
+                raise errors.unreachable(reply.url, error) from None
+
+    def _request(self, method: str, path: str, url: str = "", **options: Any) -> requests.Response:
+        url = url or self.connection.api_url + path
+        renewed, waits = False, 0
+        while True:
+            reply = self.connection.send(method, url, self.credential.value(), **options)
+            if 200 <= reply.status_code < 300:
+                return reply
+            if reply.status_code == 401 and not renewed and self.credential.renew():
+                renewed = True
+                continue
+            failure = errors.classify(reply, method, path, self.credential.is_app_key)
+            if not isinstance(failure, errors.RateLimited) or waits == _WAITS:
+                raise failure
+            if failure.seconds > min(_LONGEST_WAIT, self.connection.ends - time.monotonic()):
+                raise failure
+            self.connection.log.info(f"GitHub asks us to wait {failure.seconds} s")
+            time.sleep(failure.seconds)
+            waits += 1
+
+
+def _bearer(token: str) -> Callable[[requests.PreparedRequest], requests.PreparedRequest]:
+    """As `auth`, not as a header, which an entry in ~/.netrc would replace."""
+
+    def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {token}"
+        return request
+
+    return sign
+
+
+def _json(reply: requests.Response) -> Any:
+    try:
+        return reply.json()
+    except ValueError:
+        raise errors.not_github(reply.url) from None
+
+
+def _origin(url: str) -> str:
+    parts = urlsplit(url.lower())
+    return f"{parts.scheme}://{parts.netloc.removesuffix(':443')}"

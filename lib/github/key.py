@@ -1,0 +1,55 @@
+"""The App's private key, as people paste it, and the JWTs that it signs."""
+
+import base64
+import re
+import time
+
+import jwt
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import load_der_private_key
+
+from lib.errors import NeedsPerson
+from lib.text.secrets import Secrets
+
+_PEM = re.compile(r"-----BEGIN [A-Z ]+-----(.+?)-----END ", re.DOTALL)
+_PIECE = 32
+
+
+class AppKey:
+    is_app_key = True
+
+    def __init__(self, app_id: str, pasted: str, secrets: Secrets) -> None:
+        self._app_id = app_id
+        try:
+            text = pasted if "-----BEGIN" in pasted else _decode(pasted).decode("utf-8-sig")
+            (body,) = _PEM.findall(text)
+            key = load_der_private_key(_decode(body), password=None)
+        except (ValueError, TypeError, UnsupportedAlgorithm):
+            key = None
+        if not isinstance(key, RSAPrivateKey):
+            raise NeedsPerson(
+                "GH_APP_PRIVATE_KEY_B64 is not a whole RSA private key. Set it to the App's .pem "
+                "file in base64 (base64 < app.pem), or to the text of that file."
+            )
+        self._key = key
+        for form in (pasted, _bare(pasted), body):
+            secrets.add(*re.findall(f"[A-Za-z0-9+/=]{{{_PIECE},}}", form.replace("\\n", "\n")))
+
+    def value(self) -> str:
+        # Back a minute, and short of GitHub's ten, so that a clock may be a little off either way.
+        now = int(time.time())
+        return jwt.encode(
+            {"iat": now - 60, "exp": now + 480, "iss": self._app_id}, self._key, "RS256"
+        )
+
+    def renew(self) -> bool:
+        return False
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"\s|\\[nr]", "", text)
+
+
+def _decode(text: str) -> bytes:
+    return base64.b64decode(_bare(text) + "==")

@@ -1,0 +1,67 @@
+"""Read pull requests, issues and what was said on them."""
+
+import re
+from datetime import datetime
+
+from lib.github.client import Client
+from lib.github.errors import Invalid, Missing, Moved
+from lib.github.listing import Listing
+from lib.github.records import Json, Pull
+
+_LINK = (
+    r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
+    r"(?:(?:{repo})?#|https?://[^/\s]+/{repo}/issues/)([0-9]{{1,9}})\b"
+)
+_MOST_LINKED = 3
+
+
+class Threads:
+    def __init__(self, client: Client, repo: str) -> None:
+        self._client, self._repo, self._path = client, repo, f"/repos/{repo}"
+        self._open_pulls = Listing(
+            client,
+            f"{self._path}/pulls",
+            "updated_at",
+            state="open",
+            sort="updated",
+            direction="desc",
+        )
+
+    def open_pulls(self, since: datetime) -> list[Pull]:
+        """Those that changed from `since` on, the longest waiting first."""
+        pulls = map(Pull.read, self._open_pulls.back_to(since))
+        recent = (pull for pull in pulls if pull.updated_at >= since)
+        return sorted(recent, key=lambda pull: (pull.updated_at, pull.number))
+
+    def pull(self, number: int) -> Pull:
+        return Pull.read(self._client.get(f"{self._path}/pulls/{number}"))
+
+    def merged_pull(self, sha: str) -> Pull | None:
+        """The merged pull request that a commit came from."""
+        try:
+            items = self._client.all(f"{self._path}/commits/{sha}/pulls")
+        except (Missing, Invalid):  # the commit is gone
+            return None
+        merged = [item for item in items if item.get("merged_at")]
+        merged.sort(key=lambda item: item.get("merge_commit_sha") != sha)
+        return Pull.read(merged[0]) if merged else None
+
+    def conversation(self, number: int) -> list[Json]:
+        """A pull request's comments, reviews and inline comments, oldest first."""
+        paths = (f"issues/{number}/comments", f"pulls/{number}/reviews", f"pulls/{number}/comments")
+        items = [item for path in paths for item in self._client.all(f"{self._path}/{path}")]
+        return sorted(
+            (item for item in items if item.get("body")),
+            key=lambda item: item.get("created_at") or item.get("submitted_at") or "",
+        )
+
+    def linked_issues(self, pull: Pull) -> list[Json]:
+        """The issues of this repository that a pull request says it closes."""
+        numbers = re.findall(_LINK.format(repo=re.escape(self._repo)), pull.body)
+        issues = []
+        for number in list(dict.fromkeys(numbers))[:_MOST_LINKED]:
+            try:
+                issues.append(self._client.get(f"{self._path}/issues/{number}"))
+            except (Missing, Moved):
+                issues.append({"number": int(number), "title": "(deleted, moved or not visible)"})
+        return issues

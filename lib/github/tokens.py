@@ -1,0 +1,168 @@
+"""Who we are on a repository, and tokens that can do no more than is asked for."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+from lib.clock import parse_time
+from lib.errors import NeedsPerson
+from lib.github.client import Client, Connection
+from lib.github.errors import Forbidden, Missing
+from lib.github.key import AppKey
+from lib.settings import GitHubSettings
+
+Permissions = Mapping[str, str]
+
+READ_ONLY = dict.fromkeys(("metadata", "actions", "contents", "issues", "pull_requests"), "read")
+_LEVELS = ("", "read", "write", "admin")
+_RENEW_EARLY = 300
+_ACTIONS_LOGIN = "github-actions[bot]"
+
+
+class Access(Protocol):
+    """Our standing on one repository."""
+
+    @property
+    def login(self) -> str: ...
+
+    def allows(self, permission: str, level: str) -> bool: ...
+
+    def client(self, permissions: Permissions) -> Client:
+        """A client with those of `permissions` that we have."""
+
+
+class Account(Protocol):
+    def access(self, repo: str) -> Access: ...
+
+
+def sign_in(settings: GitHubSettings, connection: Connection) -> Account:
+    """Check the credentials' form. No request is made."""
+    if settings.app_id and settings.app_key:
+        key = AppKey(settings.app_id, settings.app_key, connection.log.secrets)
+        return App(Client(connection, key))
+    if settings.app_id or settings.app_key:
+        unset = "GH_APP_PRIVATE_KEY_B64" if settings.app_id else "GH_APP_ID"
+        raise NeedsPerson(f"{unset} is not set. An App needs both its id and its key.")
+    if settings.token:
+        return TokenAccount(Client(connection, GivenToken(settings.token)))
+    raise NeedsPerson(
+        "No GitHub credential is set. Set GH_APP_ID and GH_APP_PRIVATE_KEY_B64, or for a first "
+        "try GH_TOKEN=$(gh auth token)."
+    )
+
+
+@dataclass(frozen=True)
+class App:
+    signed: Client
+
+    def access(self, repo: str) -> Access:
+        found = self.signed.get(f"/repos/{repo}/installation")
+        if found.get("suspended_at"):
+            raise NeedsPerson(f"The App is suspended on {repo}. Unsuspend its installation.")
+        login = f"{found['app_slug']}[bot]"
+        return Installation(self.signed, repo, found["id"], login, found["permissions"])
+
+
+@dataclass(frozen=True)
+class Installation:
+    signed: Client
+    repo: str
+    id: int
+    login: str
+    granted: Permissions
+
+    def allows(self, permission: str, level: str) -> bool:
+        return _LEVELS.index(self.granted.get(permission, "")) >= _LEVELS.index(level)
+
+    def client(self, permissions: Permissions) -> Client:
+        held = {name: level for name, level in permissions.items() if self.allows(name, level)}
+        return Client(self.signed.connection, MintedToken(self, held))
+
+
+class MintedToken:
+    """Minted when first used, and again before it expires."""
+
+    is_app_key = False
+
+    def __init__(self, installation: Installation, permissions: Permissions) -> None:
+        self._installation = installation
+        self._permissions = permissions
+        self._value = ""
+        self._good_until = 0.0
+
+    def value(self) -> str:
+        if time.time() >= self._good_until:
+            self._mint()
+        return self._value
+
+    def renew(self) -> bool:
+        self._good_until = 0.0
+        return True
+
+    def _mint(self) -> None:
+        installation = self._installation
+        name = installation.repo.partition("/")[2]
+        if not name or not self._permissions:
+            raise NeedsPerson(
+                "Refusing to ask for a token with no repository or no permission, which GitHub "
+                "reads as all. Grant the App the permissions that its agents need."
+            )
+        minted = installation.signed.post(
+            f"/app/installations/{installation.id}/access_tokens",
+            {"repositories": [name], "permissions": dict(self._permissions)},
+        )
+        installation.signed.connection.log.secrets.add(minted["token"])
+        asked = {"metadata": "read", **self._permissions}
+        wider = minted.get("permissions", {}).items() - asked.items()
+        if wider or len(minted.get("repositories", ())) > 1:
+            raise NeedsPerson(
+                "GitHub minted a wider token than we asked for, so it was not used. Check what "
+                "stands between us and GITHUB_API_URL."
+            )
+        self._value = minted["token"]
+        self._good_until = parse_time(minted["expires_at"]).timestamp() - _RENEW_EARLY
+
+
+@dataclass(frozen=True)
+class GivenToken:
+    token: str
+    is_app_key: bool = False
+
+    def value(self) -> str:
+        return self.token
+
+    def renew(self) -> bool:
+        return False
+
+
+class TokenAccount:
+    """A token that was handed to us. It cannot be narrowed, and does not say what it may do."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def access(self, repo: str) -> Access:
+        return self
+
+    @cached_property
+    def login(self) -> str:
+        try:
+            return str(self._client.get("/user")["login"])
+        except Forbidden:
+            return self._bot_login()
+
+    def allows(self, permission: str, level: str) -> bool:
+        return True
+
+    def client(self, permissions: Permissions) -> Client:
+        return self._client
+
+    def _bot_login(self) -> str:
+        """An installation's token, such as an Action's, has a name only in GraphQL."""
+        try:
+            data = self._client.graphql("{viewer{login}}")
+        except (Forbidden, Missing):
+            data = None
+        return f"{data['viewer']['login'].removesuffix('[bot]')}[bot]" if data else _ACTIONS_LOGIN

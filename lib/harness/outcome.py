@@ -1,0 +1,56 @@
+"""What came of an agent's turn, for the closing line, `--json` and the exit code."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from lib.errors import Failure
+from lib.model.interface import Usage
+from lib.publishing.signature import dollars
+from lib.text.plain import count
+
+_STATUSES = ("posted", "previewed", "waiting", "parked", "failed")
+
+
+@dataclass(frozen=True)
+class Item:
+    subject: str
+    status: str
+    note: str = ""
+    urls: list[str] = field(default_factory=list)
+    effects: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    repo: str
+    agent: str
+    items: list[Item] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    exit_code: int = 0
+    note: str = ""
+    """What ended the turn early, if anything did."""
+
+    def stop(self, failure: Failure) -> None:
+        self.exit_code = max(self.exit_code, failure.exit_code)
+        self.note = str(failure)
+
+    def closing_line(self) -> str:
+        counts = Counter(item.status for item in self.items)
+        parts = [f"{counts[status]} {status}" for status in _STATUSES if counts[status]]
+        if self.usage.calls:
+            parts += [count(self.usage.calls, "model call"), dollars(self.usage.cost_usd)]
+        if self.note:
+            parts.append(f"failed: {self.note}" if self.exit_code else self.note)
+        return ", ".join(parts) or "nothing to do"
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "repo": self.repo,
+            "agent": self.agent,
+            "exit_code": self.exit_code,
+            "summary": self.closing_line(),
+            "model_calls": self.usage.calls,
+            "cost_usd": self.usage.cost_usd,
+            "items": [vars(item) for item in self.items],
+        }

@@ -1,0 +1,80 @@
+"""A watched repository as agents see it: read-only, and each thing read once in a tick."""
+
+import base64
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote
+
+from lib.errors import NeedsPerson
+from lib.git.command import Git
+from lib.git.remote import Remote
+from lib.github.actions import Actions
+from lib.github.errors import Missing
+from lib.github.posts import Posts
+from lib.github.records import Pull, Repository
+from lib.github.threads import Threads
+from lib.github.tokens import READ_ONLY, Access
+from lib.log import Log
+from lib.rules import Rules
+from lib.settings import Settings
+
+
+class Repo:
+    def __init__(
+        self, name: str, access: Access, settings: Settings, log: Log, scratch: Path
+    ) -> None:
+        self.name, self.access, self.settings = name, access, settings
+        self.log, self.scratch = log, scratch
+        self.client = access.client(READ_ONLY)
+        self.info = Repository.read(self.client.get(f"/repos/{name}"))
+        if self.info.archived:
+            raise NeedsPerson(f"{name} is archived, so nothing can be posted. Take it out of REPO.")
+        self.actions = Actions(self.client, name)
+        self.threads = Threads(self.client, name)
+        self.posts = Posts(self.client, access, name)
+        self.rules = Rules(self._on_default_branch)
+        self._writers: dict[str, bool] = {}
+
+    @cached_property
+    def remote(self) -> Remote:
+        env = {"PATH": self.settings.path, **self.settings.network.child_env}
+        git = Git(self.scratch / "git", env)
+        return Remote(git, self.info.clone_url, self.client.credential, self.log.secrets)
+
+    def may(self, permission: str, level: str) -> bool:
+        return self.access.allows(permission, level)
+
+    def trusts(self, login: str) -> bool:
+        """A bot is never trusted, even if TRUSTED_USERS names it."""
+        login = login.lower()
+        if login.endswith("[bot]") or login == "ghost":
+            return False
+        if login not in self._writers:
+            self._writers[login] = login in self.settings.trusted_users or self._can_write(login)
+        return self._writers[login]
+
+    def is_from_stranger(self, pull: Pull) -> bool:
+        """A bot that pushed its branch here was let in by the owner."""
+        own_bot = pull.author.endswith("[bot]") and not pull.from_fork
+        return not own_bot and not self.trusts(pull.author)
+
+    def file(self, path: str, sha: str) -> bytes | None:
+        """One small file, without git."""
+        if not path or not self.may("contents", "read"):
+            return None
+        try:
+            found = self.client.get(f"/repos/{self.name}/contents/{quote(path)}", ref=sha)
+        except Missing:
+            return None
+        return base64.b64decode(found["content"])
+
+    def _can_write(self, login: str) -> bool:
+        try:
+            found = self.client.get(f"/repos/{self.name}/collaborators/{quote(login)}/permission")
+        except Missing:
+            return False
+        return found["permission"] in ("admin", "write")
+
+    def _on_default_branch(self, path: str) -> bytes | None:
+        tip = self.may("contents", "read") and self.remote.branch(self.info.default_branch)
+        return tip.read(path) if tip else None

@@ -1,0 +1,69 @@
+"""Give each agent its turn on each repository. One that fails stops no other."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from lib.errors import Failure, as_failure
+from lib.github.client import Connection
+from lib.github.errors import RateLimited
+from lib.github.tokens import sign_in
+from lib.harness.agent import Agent
+from lib.harness.outcome import Outcome
+from lib.harness.repo import Repo
+from lib.harness.turn import Options, Turn
+from lib.log import Log
+from lib.memory.connect import Link
+from lib.memory.store import Memory
+from lib.model.budget import Budget
+from lib.model.interface import Model
+from lib.settings import Settings, repo_names
+
+
+class Tick:
+    def __init__(self, settings: Settings, model: Model, log: Log, options: Options) -> None:
+        """Every setting is checked here, before anything is spent."""
+        self._settings, self._log, self._options = settings, log, options
+        self._repos = repo_names(settings.repos)
+        ends = time.monotonic() + settings.tick_timeout
+        self._account = sign_in(
+            settings.github, Connection(settings.github, settings.network, log, ends)
+        )
+        self._budget = Budget(model, settings.model, ends)
+        self._link = Link(settings, log, read_only=options.dry_run)
+
+    def run(self, agents: Sequence[Agent[Any]]) -> Iterator[Outcome]:
+        with closing(self._link):
+            for name in self._repos:
+                with TemporaryDirectory(prefix="agent-repo-") as scratch:
+                    yield from self._turns(name, agents, Path(scratch))
+
+    def _turns(self, name: str, agents: Sequence[Agent[Any]], scratch: Path) -> Iterator[Outcome]:
+        repo: Repo | None = None
+        shared_failure: Failure | None = None
+        for agent in agents:
+            outcome, log = Outcome(name, agent.name), self._log.about(name, agent.name)
+            memory = Memory(self._link, log.secrets, name, agent.name)
+            try:
+                if shared_failure:
+                    raise shared_failure
+                with memory.lock() as held:
+                    if held:
+                        repo = repo or Repo(
+                            name, self._account.access(name), self._settings, log, scratch
+                        )
+                        repo.log = log
+                        Turn(agent, repo, memory, self._budget, self._options, outcome).run()
+                    else:
+                        outcome.note = "skipped: another run holds the lock"
+            except Exception as error:  # noqa: BLE001
+                failure = as_failure(error)
+                if failure is not shared_failure:
+                    log.error(str(failure))
+                if not repo or isinstance(failure, RateLimited):
+                    shared_failure = failure
+                outcome.stop(failure)
+            yield outcome

@@ -1,0 +1,173 @@
+"""One agent's turn on one repository: finish what was begun, find work, decide, store, publish."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from lib.errors import NeedsPerson, Wait, as_failure
+from lib.github.errors import Locked, RateLimited, Unreachable, missing_permission
+from lib.harness.agent import Agent, Work
+from lib.harness.desk import Office, open_desk
+from lib.harness.outcome import Item, Outcome
+from lib.harness.repo import Repo
+from lib.memory.store import PARK_AFTER, Memory, State, Subject
+from lib.model.budget import Budget
+from lib.model.interface import Crashed, Misconfigured, Unavailable
+from lib.publishing.effects import from_data, preview, seal, to_data
+from lib.publishing.publisher import Publisher
+from lib.publishing.signature import signature
+
+OUTAGES = (RateLimited, Unreachable)
+"""These say nothing about a subject, and further requests would only make them worse."""
+_PAUSES = (Wait, Unavailable, Misconfigured, *OUTAGES)
+
+
+@dataclass(frozen=True)
+class Options:
+    dry_run: bool = False
+    retry_parked: bool = False
+    only: int | None = None
+    prints_results: bool = True
+
+
+class Turn:
+    def __init__(
+        self,
+        agent: Agent[Any],
+        repo: Repo,
+        memory: Memory,
+        budget: Budget,
+        options: Options,
+        outcome: Outcome,
+    ) -> None:
+        self._agent, self._repo, self._memory = agent, repo, memory
+        self._budget, self._options, self._outcome = budget, options, outcome
+        self._log = repo.log
+        self._publisher = Publisher(repo, agent.write_permissions)
+        self._refused = False
+        self._office = Office(
+            agent.name,
+            repo.settings,
+            repo.log,
+            budget,
+            repo.rules,
+            memory,
+            repo.info.html_url,
+            self._check_may_post,
+        )
+
+    def run(self) -> None:
+        for permission in self._agent.reads:
+            if not self._repo.may(permission, "read"):
+                raise missing_permission(f"{permission}: read", self._agent.name)
+        begun = self._memory.unpublished(State.OPEN)
+        if self._options.retry_parked:
+            begun += [replace(s, failures=0) for s in self._memory.unpublished(State.PARKED)]
+        for stored in begun:
+            self._attend(stored.subject, partial(self._publish, stored))
+        tried = {(subject.subject, subject.version) for subject in begun}
+        works = self._agent.find(self._repo, self._options.only)
+        known = self._memory.recall([work.subject for work in works])
+        for work in works:
+            subject = known.get(work.subject)
+            if (work.subject, work.version) in tried:
+                continue
+            if not subject or subject.version != work.version:
+                subject = Subject(work.subject, work.version)
+            elif subject.state is State.DONE:
+                continue
+            elif subject.state is State.PARKED and not self._options.retry_parked:
+                self._record(Item(work.subject, "parked", _parked(subject)))
+                continue
+            self._attend(work.subject, partial(self._work, work, subject))
+
+    def _attend(self, subject: str, step: Callable[[], Item | None]) -> None:
+        """One bad item does not stop the rest."""
+        try:
+            if time.monotonic() > self._budget.ends:
+                raise Wait("TICK_TIMEOUT is reached")
+            if item := step():
+                self._record(item)
+        except Wait as reason:
+            self._record(Item(subject, "waiting", str(reason)))
+        except OUTAGES:
+            raise
+        except Exception as error:  # noqa: BLE001
+            failure = as_failure(error)
+            self._outcome.exit_code = max(self._outcome.exit_code, failure.exit_code)
+            self._record(Item(subject, "failed", str(failure)))
+
+    def _work(self, work: Work[Any], subject: Subject) -> Item | None:
+        with open_desk(self._office, work.subject) as desk:
+            try:
+                effects = self._agent.run(work, self._repo, desk)
+                if not effects:
+                    self._memory.settle(work.subject, work.version)
+                    return None
+                signed = signature(
+                    self._agent.name, desk.usage, desk.settings, self._repo.info.private
+                )
+                sealed = [to_data(seal(effect, desk.secrets, signed)) for effect in effects]
+            except Exception as error:
+                # Nothing is paid for forever: a failure that cost a call counts towards parking.
+                if isinstance(error, Crashed) or (
+                    desk.usage.calls and not isinstance(error, _PAUSES)
+                ):
+                    self._count_failure(subject, error)
+                raise
+            finally:
+                self._outcome.usage += desk.usage
+            subject = Subject(work.subject, work.version, effects=sealed)
+            self._memory.save(subject, desk.secrets.scrub_data(desk.answer), desk.usage)
+        return self._publish(subject)
+
+    def _publish(self, subject: Subject) -> Item:
+        data = subject.effects or []
+        effects = [from_data(effect) for effect in data]
+        if self._options.dry_run:
+            if self._options.prints_results:
+                self._log.document("\n".join(map(preview, effects)))
+            return Item(subject.subject, "previewed", effects=data)
+        try:
+            urls = self._publisher.publish(effects)
+        except Exception as error:
+            self._refused |= isinstance(error, NeedsPerson) and not isinstance(error, Locked)
+            if not isinstance(error, RateLimited):
+                self._count_failure(subject, error)
+            raise
+        self._memory.settle(subject.subject, subject.version)
+        return Item(subject.subject, "posted", " ".join(urls), urls, data)
+
+    def _check_may_post(self) -> None:
+        if self._options.dry_run:
+            return
+        if self._refused:
+            raise Wait("nothing can be posted until the error above is fixed")
+        for permission in self._agent.writes:
+            if not self._repo.may(permission, "write"):
+                self._refused = True
+                raise missing_permission(f"{permission}: write", self._agent.name)
+        if "issues" in self._agent.writes and not self._repo.info.has_issues:
+            self._refused = True
+            raise NeedsPerson(
+                f"Issues are disabled in {self._repo.name}. Turn them on in its settings, or take "
+                f"{self._agent.name} out of TICK_AGENTS."
+            )
+
+    def _count_failure(self, subject: Subject, error: Exception) -> None:
+        failed = self._memory.fail(subject, str(as_failure(error)))
+        if failed.state is State.PARKED:
+            self._log.warn(f"{subject.subject}: parked {_parked(failed)}")
+
+    def _record(self, item: Item) -> None:
+        self._outcome.items.append(item)
+        if item.status == "failed":
+            self._log.error(f"{item.subject}: {item.note}")
+        else:
+            self._log.info(f"{item.subject}: {item.status}{': ' if item.note else ''}{item.note}")
+
+
+def _parked(subject: Subject) -> str:
+    return f"after {PARK_AFTER} failures ({subject.error}). Fix that, then run with --retry-parked."

@@ -1,0 +1,1 @@
+"""What lasts from one run to the next."""

@@ -1,0 +1,84 @@
+"""From AGENTS_DB_URL to a database that a tick can lean on even when it is down."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import unquote
+
+from lib.errors import NeedsPerson
+from lib.log import Log
+from lib.memory.database import Database, Unusable, format_version, migrate
+from lib.memory.migrations import MIGRATIONS
+from lib.memory.sqlite import Sqlite
+from lib.settings import Settings
+
+T = TypeVar("T")
+
+
+class Link:
+    """With no database, or once it has failed, an empty one in this process takes its place."""
+
+    def __init__(self, settings: Settings, log: Log, read_only: bool) -> None:
+        self._log = log
+        self.read_only = read_only
+        self.lasts = False
+        self._database = _empty()
+        errors = Sqlite.errors
+        try:
+            if database := _open(settings, read_only):
+                errors = database.errors
+                if not read_only:
+                    migrate(database)
+                if format_version(database) == len(MIGRATIONS):
+                    self._database, self.lasts = database, True
+        except Exception as error:
+            if not isinstance(error, (Unusable, *errors)):
+                raise
+            self._warn(error)
+
+    def use(self, action: Callable[[Database], T]) -> T:
+        try:
+            return action(self._database)
+        except self._database.errors as error:
+            self._warn(error)
+            self.close()
+            self._database, self.lasts = _empty(), False
+            return action(self._database)
+
+    def close(self) -> None:
+        with suppress(*self._database.errors):
+            self._database.close()
+
+    def _warn(self, error: Exception) -> None:
+        self._log.warn(
+            f"the memory database cannot be used ({error}). This run goes on without memory, "
+            "locks or the daily cap; check AGENTS_DB_URL and the database."
+        )
+
+
+def _empty() -> Database:
+    database = Sqlite(None)
+    migrate(database)
+    return database
+
+
+def _open(settings: Settings, read_only: bool) -> Database | None:
+    url = settings.db_url
+    scheme, _, rest = url.partition("://")
+    if url.lower() == "none" or not (url or settings.disk_lasts):
+        return None
+    if not url:
+        from platformdirs import user_state_path
+
+        return Sqlite(user_state_path("tick-agents"), read_only)
+    if scheme.lower() == "file" and rest.startswith("/"):
+        return Sqlite(Path(unquote(rest)), read_only)
+    if scheme.lower() in ("postgres", "postgresql"):
+        from lib.memory.postgres import Postgres
+
+        return Postgres(f"postgresql://{rest}", read_only)
+    raise NeedsPerson(
+        "AGENTS_DB_URL is not understood. Set it to postgresql://user:password@host/database, "
+        "to file:///an/absolute/folder or to none."
+    )

@@ -1,0 +1,151 @@
+"""What one agent remembers about one repository. Every method is safe with no database."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, fields, replace
+from enum import StrEnum
+from typing import Any
+
+from lib.clock import now, stamp, today
+from lib.memory.connect import Link
+from lib.memory.database import Database, Row
+from lib.model.interface import Usage
+from lib.text.secrets import Secrets
+
+PARK_AFTER = 3
+_BATCH = 500
+
+
+class State(StrEnum):
+    OPEN = "open"
+    """Paid for, and not yet published."""
+    DONE = "done"
+    PARKED = "parked"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Only a subject's latest version is kept, so newer work replaces a stale post that waits."""
+
+    subject: str
+    version: str
+    state: State = State.OPEN
+    effects: list[dict[str, Any]] | None = None
+    failures: int = 0
+    error: str = ""
+
+
+_COLUMNS = ", ".join(field.name for field in fields(Subject))
+
+
+class Memory:
+    def __init__(self, link: Link, secrets: Secrets, repo: str, agent: str) -> None:
+        self._link, self._secrets = link, secrets
+        self._key = {"repo": repo.lower(), "agent": agent}
+
+    @contextmanager
+    def lock(self) -> Iterator[bool]:
+        """Whether this run may work on this repository and agent."""
+        name = " ".join(self._key.values())
+        if self._link.read_only:
+            yield True
+        elif self._link.use(lambda database: database.try_lock(name)):
+            try:
+                yield True
+            finally:
+                self._link.use(lambda database: database.unlock(name))
+        else:
+            yield False
+
+    def recall(self, subjects: Sequence[str]) -> dict[str, Subject]:
+        batches = (subjects[start : start + _BATCH] for start in range(0, len(subjects), _BATCH))
+        return {
+            found.subject: found
+            for batch in batches
+            for found in self._select(f"subject IN ({_marks(len(batch))})", batch)
+        }
+
+    def unpublished(self, state: State) -> list[Subject]:
+        return self._select("state = ? AND effects IS NOT NULL ORDER BY updated_at", [state.value])
+
+    def settle(self, subject: str, version: str) -> None:
+        """Nothing is left to do for this version."""
+        self._keep(Subject(subject, version, State.DONE))
+
+    def save(self, subject: Subject, answer: object, usage: Usage) -> None:
+        """Keep a report, and its effects for the next run should this one not publish them.
+
+        The caller has scrubbed both, with the repository's own credential shapes too.
+        """
+        report = {
+            **self._key,
+            "subject": subject.subject,
+            "version": subject.version,
+            "created_at": stamp(now()),
+            "answer": None if answer is None else json.dumps(answer),
+            "effects": json.dumps(subject.effects),
+            **{name: value for name, value in asdict(usage).items() if name != "engine"},
+        }
+        self._keep(subject, report)
+
+    def fail(self, subject: Subject, error: str) -> Subject:
+        failures = subject.failures + 1
+        state = State.PARKED if failures >= PARK_AFTER else State.OPEN
+        failed = replace(subject, state=state, failures=failures, error=self._secrets.scrub(error))
+        self._keep(failed)
+        return failed
+
+    def calls_today(self) -> tuple[int, int]:
+        """All calls of this UTC day by all who share the memory, and those for strangers."""
+        sql = "SELECT COUNT(*), COALESCE(SUM(stranger), 0) FROM calls WHERE day = ?"
+        ((calls, strangers),) = self._link.use(lambda database: database.run(sql, (today(),)))
+        return calls, strangers
+
+    def charge_call(self, stranger: bool) -> int | None:
+        """Count a call before it is made, so that a crash counts too."""
+        if self._link.read_only or not self._link.lasts:
+            return None
+        row = {**self._key, "day": today(), "stranger": int(stranger)}
+        return int(self._link.use(lambda db: _insert(db, "calls", row, "RETURNING id"))[0][0])
+
+    def refund_call(self, charge: int | None) -> None:
+        if charge is not None:
+            self._link.use(lambda db: db.run("DELETE FROM calls WHERE id = ?", (charge,)))
+
+    def _select(self, condition: str, values: Sequence[str]) -> list[Subject]:
+        sql = f"SELECT {_COLUMNS} FROM subjects WHERE repo = ? AND agent = ? AND {condition}"
+        rows = self._link.use(lambda database: database.run(sql, [*self._key.values(), *values]))
+        return [
+            Subject(subject, version, State(state), effects and json.loads(effects), *rest)
+            for subject, version, state, effects, *rest in rows
+        ]
+
+    def _keep(self, subject: Subject, report: dict[str, Any] | None = None) -> None:
+        row = {
+            **self._key,
+            **asdict(subject),
+            "state": subject.state.value,
+            "effects": None if subject.effects is None else json.dumps(subject.effects),
+            "updated_at": stamp(now()),
+        }
+        changes = ", ".join(f"{name} = excluded.{name}" for name in row)
+        upsert = f"ON CONFLICT (repo, agent, subject) DO UPDATE SET {changes}"
+
+        def write(database: Database) -> None:
+            with database.transaction():
+                _insert(database, "subjects", row, upsert)
+                if report:
+                    _insert(database, "reports", report)
+
+        if not self._link.read_only:
+            self._link.use(write)
+
+
+def _insert(database: Database, table: str, row: dict[str, Any], more: str = "") -> list[Row]:
+    sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({_marks(len(row))}) {more}"
+    return database.run(sql, list(row.values()))
+
+
+def _marks(count: int) -> str:
+    return ", ".join("?" * count)

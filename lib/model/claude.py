@@ -1,0 +1,124 @@
+"""Headless Claude Code, confined to the dossier."""
+
+import json
+import os
+import selectors
+import shutil
+import subprocess
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lib.model.claude_events import Transcript
+from lib.model.interface import NotSetUp, Question, Reply
+from lib.process import Child, child
+from lib.settings import MODEL_CREDENTIALS, Settings
+
+TOOLS = ("Read", "Grep", "Glob")
+_FLAGS = (
+    "-p",
+    "--restricted",
+    "--strict-mcp-config",
+    "--disable-slash-commands",
+    "--no-session-persistence",
+    "--verbose",
+    *("--output-format", "stream-json"),
+    *("--tools", ",".join(TOOLS)),
+    *("--permission-mode", "dontAsk"),
+    *("--disallowedTools", "Read(**/.git/**)"),
+    *("--max-turns", "40"),
+)
+_ENV = {
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
+    "CLAUDE_CODE_MAX_RETRIES": "3",  # the default of 10 spends three minutes on a wrong key
+    "DISABLE_AUTOUPDATER": "1",
+    "DISABLE_TELEMETRY": "1",
+}
+_POLL_SECONDS = 0.25
+_EXIT_SECONDS = 2
+
+
+class ClaudeCode:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    def check(self) -> None:
+        self._binary()
+        model = self._settings.model
+        # A program named by CLAUDE_BIN may bring a credential of its own.
+        if not model.claude_bin and model.claude_env.keys().isdisjoint(MODEL_CREDENTIALS):
+            raise NotSetUp(
+                "No model credential is set. Run `claude setup-token` and set "
+                "CLAUDE_CODE_OAUTH_TOKEN to what it prints, or set ANTHROPIC_API_KEY."
+            )
+
+    def ask(self, question: Question) -> Reply:
+        binary = self._binary()
+        with TemporaryDirectory(prefix="agent-claude-", ignore_cleanup_errors=True) as name:
+            home = Path(name)
+            (home / "prompt").write_text(question.prompt, encoding="utf-8")
+            (home / "rules").write_text(question.rules, encoding="utf-8")
+            argv = [str(binary), *_FLAGS, "--model", question.model]
+            argv += ["--json-schema", json.dumps(question.schema)]
+            argv += ["--append-system-prompt-file", str(home / "rules")]
+            env = {
+                **_ENV,
+                **self._settings.network.child_env,
+                **self._settings.model.claude_env,
+                "PATH": f"{binary.parent}:/usr/local/bin:/usr/bin:/bin",
+                "HOME": name,
+                "TMPDIR": name,
+            }
+            transcript = Transcript(question, TOOLS)
+            with (
+                (home / "prompt").open("rb") as stdin,
+                (home / "stderr").open("wb") as stderr,
+                child(
+                    argv,
+                    cwd=question.folder,
+                    env=env,
+                    stdin=stdin,
+                    stdout=subprocess.PIPE,
+                    stderr=stderr,
+                ) as claude,
+            ):
+                exit_code = _follow(claude, transcript, question)
+            return transcript.reply(exit_code, (home / "stderr").read_text(errors="replace"))
+
+    def _binary(self) -> Path:
+        named = self._settings.model.claude_bin
+        wanted = str(Path(named).expanduser()) if named.startswith("~") else named or "claude"
+        if found := shutil.which(wanted, path=self._settings.path):
+            return Path(found).absolute()
+        if named:
+            raise NotSetUp(f"CLAUDE_BIN names {named}, which is no program. Correct or unset it.")
+        package = find_spec("claude_agent_sdk")
+        if package and package.origin:
+            return Path(package.origin).parent / "_bundled" / "claude"
+        raise NotSetUp(
+            'Claude Code is not installed. Run pip install ".[claude]" in this project\'s '
+            "checkout, or put `claude` on the PATH."
+        )
+
+
+def _follow(claude: Child, transcript: Transcript, question: Question) -> int | None:
+    """Read until the result or the time limit. The exit code is None if it is still running."""
+    assert claude.process.stdout
+    pipe = claude.process.stdout.fileno()
+    with selectors.DefaultSelector() as selector:
+        selector.register(pipe, selectors.EVENT_READ)
+        while not transcript.result and transcript.seconds < question.timeout:
+            question.progress(f"{transcript.seconds:.0f} s, {transcript.activity}")
+            claude.note_descendants()
+            if selector.select(_POLL_SECONDS):
+                if not (data := os.read(pipe, 1 << 20)):
+                    break
+                transcript.feed(data)
+            elif claude.process.poll() is not None:  # gone, and a child of it holds the pipe
+                break
+    with suppress(subprocess.TimeoutExpired):
+        claude.process.wait(_EXIT_SECONDS if transcript.seconds < question.timeout else 0)
+    return claude.process.poll()

@@ -1,0 +1,76 @@
+"""What every model offers the harness, and the three ways in which a call fails."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from lib.errors import NeedsPerson, TryAgain
+
+
+class Unavailable(TryAgain):
+    """A usage limit, an overload, no connection: the work waits."""
+
+
+class Misconfigured(NeedsPerson):
+    """A credential, credit, a model's name or a flag: the work waits for a person."""
+
+
+class Crashed(TryAgain):
+    """The model's program ended with no result. The call may have been paid for."""
+
+
+class NotSetUp(Misconfigured):
+    """There is no model to ask at all."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    model: str = ""
+    engine: str = ""
+    """The program that ran the model, with its version."""
+    calls: int = 0
+    rejected: int = 0
+    turns: int = 0
+    seconds: float = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        """Numbers add up; of two names the later one stays."""
+        sums: dict[str, Any] = {
+            name: (value or getattr(self, name))
+            if isinstance(value, str)
+            else value + getattr(self, name)
+            for name, value in vars(other).items()
+        }
+        return Usage(**sums)
+
+
+@dataclass(frozen=True)
+class Question:
+    agent: str
+    model: str
+    rules: str
+    prompt: str
+    schema: dict[str, Any]
+    folder: Path
+    timeout: int
+    progress: Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Reply:
+    usage: Usage
+    answer: object = None
+    """Not yet checked against the schema. None where the model gave no answer in that form."""
+    gave_up: str = ""
+    """Why no answer came and asking again would not help: time, length or a refusal."""
+
+
+class Model(Protocol):
+    def check(self) -> None:
+        """Raise Misconfigured for what can be known without a call."""
+
+    def ask(self, question: Question) -> Reply: ...

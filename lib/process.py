@@ -1,0 +1,47 @@
+"""Child processes that never outlive the block that started them."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+_GRACE_SECONDS = 2
+
+
+class Child:
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        self.process = process
+        self._descendants: set[Any] = set()
+
+    def note_descendants(self) -> None:
+        """Remember them while their parents live: one that left our group is lost after that."""
+        import psutil
+
+        if self.process.poll() is None:
+            with suppress(psutil.Error):
+                self._descendants.update(psutil.Process(self.process.pid).children(recursive=True))
+
+    def end(self) -> None:
+        import psutil
+
+        self.note_descendants()
+        for sig in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, sig)
+            for descendant in self._descendants:
+                with suppress(psutil.Error):
+                    descendant.send_signal(sig)
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(_GRACE_SECONDS)
+
+
+@contextmanager
+def child(argv: Sequence[str], **options: Any) -> Iterator[Child]:
+    with subprocess.Popen(argv, start_new_session=True, **options) as process:
+        started = Child(process)
+        try:
+            yield started
+        finally:
+            started.end()

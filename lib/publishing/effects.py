@@ -1,0 +1,130 @@
+"""What an agent may ask for, as plain data. Stored effects are part of the memory's format."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from lib.github.marker import Marker
+from lib.text.markdown import defuse, fit
+from lib.text.plain import one_line
+from lib.text.secrets import Secrets
+
+THE_ISSUE = "<!--issue-->"
+"""In a comment, stands for the number of the issue that an earlier effect opened."""
+
+_LONGEST_BODY = 65_000  # GitHub's limit is 65,536
+_LONGEST_TITLE = 240
+
+
+@dataclass(frozen=True)
+class Label:
+    """Create it unless the repository has it."""
+
+    name: str
+    color: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Issue:
+    marker: Marker
+    title: str
+    body: str
+    labels: list[str]
+    since: str
+    """If it exists, it was opened after this time."""
+
+
+@dataclass(frozen=True)
+class Comment:
+    """Post it, or edit the one with this marker."""
+
+    marker: Marker
+    number: int
+    body: str
+    is_report: bool = True
+    """A report is signed. Any other comment is posted once and never edited."""
+
+
+@dataclass(frozen=True)
+class Inline:
+    marker: Marker
+    body: str
+    path: str
+    line: int
+    last_line: int
+    side: str
+
+
+@dataclass(frozen=True)
+class Review:
+    """Always a plain comment: no effect can approve or merge."""
+
+    marker: Marker
+    number: int
+    commit: str
+    body: str
+    body_alone: str
+    """The body to post if GitHub refuses the inline comments."""
+    comments: list[Inline] = field(default_factory=list)
+
+
+Effect = Label | Issue | Comment | Review
+_KINDS: dict[str, type[Effect]] = {
+    "label": Label,
+    "issue": Issue,
+    "comment": Comment,
+    "review": Review,
+}
+
+
+def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
+    """Make the text final: scrubbed, short enough, signed, and with the marker last."""
+
+    def final(body: str, marker: Marker, signed: bool = False) -> str:
+        end = "\n\n".join(["", *[secrets.scrub(signature)] * signed, marker.line()])
+        return fit(secrets.scrub(body).strip(), _LONGEST_BODY - len(end)) + end
+
+    match effect:
+        case Issue():
+            title = one_line(defuse(one_line(secrets.scrub(effect.title), 1000)), _LONGEST_TITLE)
+            return replace(effect, title=title, body=final(effect.body, effect.marker, True))
+        case Comment():
+            return replace(effect, body=final(effect.body, effect.marker, effect.is_report))
+        case Review():
+            return replace(
+                effect,
+                body=final(effect.body, effect.marker),
+                body_alone=final(effect.body_alone, effect.marker),
+                comments=[replace(c, body=final(c.body, c.marker)) for c in effect.comments],
+            )
+    return effect
+
+
+def to_data(effect: Effect) -> dict[str, Any]:
+    return {"kind": type(effect).__name__.lower(), **asdict(effect)}
+
+
+def from_data(data: dict[str, Any]) -> Effect:
+    fields = _with_marker(data)
+    if "comments" in fields:
+        fields["comments"] = [Inline(**_with_marker(inline)) for inline in fields["comments"]]
+    return _KINDS[fields.pop("kind")](**fields)
+
+
+def preview(effect: Effect) -> str:
+    """For a dry run."""
+    match effect:
+        case Label():
+            return f"--- would create the label {effect.name}, if it is missing"
+        case Issue():
+            return f"--- would open an issue: {effect.title}\n\n{effect.body}\n"
+        case Comment():
+            body = effect.body.replace(THE_ISSUE, "(the new issue)")
+            return f"--- would comment on #{effect.number}\n\n{body}\n"
+        case Review():
+            inline = (f"\n--- on {c.path} line {c.line}\n\n{c.body}\n" for c in effect.comments)
+            return f"--- would review #{effect.number}\n\n{effect.body}\n{''.join(inline)}"
+
+
+def _with_marker(data: dict[str, Any]) -> dict[str, Any]:
+    return {key: Marker(**value) if key == "marker" else value for key, value in data.items()}

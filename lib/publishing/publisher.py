@@ -1,0 +1,120 @@
+"""The only code that writes to GitHub. Each effect is looked for just before it is written."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from lib.clock import parse_time
+from lib.errors import TryAgain
+from lib.github.errors import Invalid, Locked, Missing, RateLimited
+from lib.github.posts import Post, Posts
+from lib.github.tokens import Permissions
+from lib.harness.repo import Repo
+from lib.publishing.effects import THE_ISSUE, Comment, Effect, Inline, Issue, Label, Review
+
+
+class Publisher:
+    def __init__(self, repo: Repo, permissions: Permissions) -> None:
+        self._repo = repo
+        self._writer = repo.access.client(permissions)  # its token is minted at the first write
+        self._labels: set[str] = set()
+
+    def publish(self, effects: Iterable[Effect]) -> list[str]:
+        """The addresses of the posts."""
+        urls, issue = [], ""
+        for effect in effects:
+            if isinstance(effect, Label):
+                self._label(effect)
+                continue
+            try:
+                post = self._post(effect, issue)
+            except Locked:
+                if not isinstance(effect, Comment) or effect.is_report:
+                    raise
+                self._repo.log.info(f"#{effect.number} is locked, so it gets no note")
+                continue
+            issue = f"#{post['number']}" if isinstance(effect, Issue) else issue
+            urls.append(post["html_url"])
+        return urls
+
+    def _post(self, effect: Issue | Comment | Review, issue: str) -> Any:
+        found = self._look(effect)
+        if not found or _outdated(found, effect):
+            try:
+                return self._write_post(effect, found, issue)
+            except RateLimited:
+                raise
+            except TryAgain as error:
+                # The write may have been applied all the same. If it is not there yet it may
+                # still land, so it is sent again only by the next run, after another look.
+                found = self._look(effect)
+                if isinstance(error, Invalid) and isinstance(effect, Review):
+                    return self._review_without_inline(effect, found)
+                if not found or _outdated(found, effect):
+                    raise
+        return {"number": found.number, "html_url": found.url}
+
+    def _look(self, effect: Issue | Comment | Review) -> Post | None:
+        posts = Posts(self._repo.client, self._repo.access, self._repo.name)
+        match effect:
+            case Issue():
+                return posts.issue(effect.marker, parse_time(effect.since))
+            case Comment():
+                return posts.comment(effect.marker, effect.number)
+            case Review():
+                reviews = posts.reviews(effect.number)
+                return next((post for post in reviews if post.marker == effect.marker), None)
+
+    def _write_post(self, effect: Issue | Comment | Review, found: Post | None, issue: str) -> Any:
+        match effect:
+            case Issue():
+                return self._write(
+                    "POST", "issues", title=effect.title, body=effect.body, labels=effect.labels
+                )
+            case Comment():
+                body = effect.body.replace(THE_ISSUE, issue, 1) if issue else effect.body
+                if found:
+                    return self._write("PATCH", f"issues/comments/{found.id}", body=body)
+                return self._write("POST", f"issues/{effect.number}/comments", body=body)
+            case Review():
+                return self._review(
+                    effect, body=effect.body, comments=[*map(_inline, effect.comments)]
+                )
+
+    def _review_without_inline(self, review: Review, left_behind: Post | None) -> Any:
+        self._repo.log.info("GitHub refused the inline comments, so the review's body holds them")
+        if left_behind:
+            return {"html_url": left_behind.url}
+        return self._review(review, body=review.body_alone)
+
+    def _review(self, review: Review, **content: Any) -> Any:
+        path = f"pulls/{review.number}/reviews"
+        return self._write("POST", path, commit_id=review.commit, event="COMMENT", **content)
+
+    def _label(self, label: Label) -> None:
+        if label.name in self._labels:
+            return
+        try:
+            self._repo.client.get(f"/repos/{self._repo.name}/labels/{quote(label.name, safe='')}")
+        except Missing:
+            with suppress(Invalid):  # someone made it meanwhile
+                self._write("POST", "labels", **vars(label))
+        self._labels.add(label.name)
+
+    def _write(self, method: str, path: str, /, **body: Any) -> Any:
+        return self._writer.write(method, f"/repos/{self._repo.name}/{path}", body)
+
+
+def _outdated(found: Post, effect: Effect) -> bool:
+    """A report is edited when its marker has more to say, such as a new head."""
+    return (
+        isinstance(effect, Comment) and effect.is_report and found.marker.data != effect.marker.data
+    )
+
+
+def _inline(comment: Inline) -> dict[str, Any]:
+    place = {"path": comment.path, "line": comment.last_line, "side": comment.side}
+    if comment.line != comment.last_line:
+        place |= {"start_line": comment.line, "start_side": comment.side}
+    return {**place, "body": comment.body}

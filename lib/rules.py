@@ -1,0 +1,65 @@
+"""Rule files: the defaults in rules/, and the lines that a watched repository adds."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from importlib import resources
+
+from lib.errors import NeedsPerson
+
+REPO_FOLDER = ".github/agents"
+
+
+class Rules:
+    def __init__(self, read: Callable[[str], bytes | None] = lambda path: None) -> None:
+        """`read` gives a file of the repository's default branch."""
+        self._read = read
+        self._added: dict[str, bytes] = {}
+
+    def patterns(self, name: str, flags: int = re.IGNORECASE) -> list[re.Pattern[str]]:
+        """A file of regular expressions."""
+        patterns = []
+        for where, line in self._lines(name):
+            try:
+                patterns.append(re.compile(line, flags))
+            except re.error as error:
+                raise NeedsPerson(
+                    f"{where} is not a regular expression ({error}). "
+                    "Put a backslash before a special character that is meant as text."
+                ) from None
+        return patterns
+
+    def paths(self, name: str, more: Iterable[str] = ()) -> Callable[[str], bool]:
+        """A file of .gitignore patterns, matched in any letter case."""
+        from pathspec import GitIgnoreSpec
+
+        globs = list(more)
+        for where, line in self._lines(name):
+            try:
+                GitIgnoreSpec.from_lines([line])
+            except (ValueError, re.error):
+                raise NeedsPerson(f"{where} is not a .gitignore pattern. Correct it.") from None
+            globs.append(line.removeprefix(".") if line.startswith("./") else line)
+        # With no `!` lines, a repository can add to the defaults and take nothing away.
+        spec = GitIgnoreSpec.from_lines(glob.lower() for glob in globs if not glob.startswith("!"))
+        return lambda path: spec.match_file(path.lower())
+
+    def credential_shapes(self) -> list[re.Pattern[str]]:
+        return self.patterns("credentials.txt", re.MULTILINE)
+
+    def _lines(self, name: str) -> Iterator[tuple[str, str]]:
+        yield from _numbered(f"rules/{name}", (resources.files("rules") / name).read_bytes())
+        path = f"{REPO_FOLDER}/{name}"
+        if name not in self._added:
+            self._added[name] = self._read(path) or b""
+        yield from _numbered(path, self._added[name])
+
+
+def _numbered(path: str, data: bytes) -> Iterator[tuple[str, str]]:
+    text = data.decode("utf-8-sig", errors="replace")
+    if "\x00" in text:
+        raise NeedsPerson(f"{path} is not UTF-8 text (UTF-16, perhaps). Save it as UTF-8.")
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if line and not line.startswith("#"):
+            if "\ufffd" in line:
+                raise NeedsPerson(f"{path} line {number} is not UTF-8. Save the file as UTF-8.")
+            yield f"{path} line {number}", line

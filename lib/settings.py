@@ -1,0 +1,156 @@
+"""Every setting, read once at the entry point. docs/settings.md describes them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from lib.clock import now
+from lib.environment import Environment, words
+from lib.errors import NeedsPerson
+from lib.network import Network
+
+DEFAULT_MODEL = "claude-sonnet-5-5"
+MODEL_CREDENTIALS = ("CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY")
+
+
+@dataclass(frozen=True)
+class GitHubSettings:
+    api_url: str
+    app_id: str
+    write_pause: int
+    app_key: str = field(repr=False)
+    token: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    names: dict[str, str]
+    """The model of each agent."""
+    claude_bin: str
+    timeout: int
+    calls_per_tick: int
+    calls_per_day: int
+    claude_env: dict[str, str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Settings:
+    github: GitHubSettings
+    model: ModelSettings
+    network: Network
+    path: str
+    repos: str
+    tick_agents: list[str]
+    tick_timeout: int
+    trusted_users: frozenset[str]
+    ignore_before: datetime | None
+    deploy_workflows: str
+    lookback: timedelta
+    log_lines: int
+    review_on: str
+    inline_review: bool
+    pr_max_age: timedelta
+    max_diff_bytes: int
+    keep_dossier: Path | None
+    signature: str
+    image: str
+    in_pod: bool
+    disk_lasts: bool
+    db_url: str = field(repr=False)
+
+    def oldest_work(self, age: timedelta) -> datetime:
+        """Nothing before this time is work, for an agent that looks back by `age`."""
+        start = now() - age
+        return max(start, self.ignore_before or start)
+
+
+def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
+    keep = env.text("KEEP_DOSSIER")
+    in_pod = bool(env.text("KUBERNETES_SERVICE_HOST"))
+    settings = Settings(
+        github=_github(env),
+        model=_model(env, agents),
+        network=Network.read(env),
+        path=env.text("PATH"),
+        repos=env.text("REPO") or env.text("GITHUB_REPOSITORY"),
+        tick_agents=words(env.text("TICK_AGENTS").lower()),
+        tick_timeout=env.number("TICK_TIMEOUT", 1500, 86_400),
+        trusted_users=frozenset(words(env.text("TRUSTED_USERS").lower().replace("@", ""))),
+        ignore_before=env.time("IGNORE_BEFORE"),
+        deploy_workflows=env.text("DEPLOY_WORKFLOWS"),
+        lookback=timedelta(hours=env.number("LOOKBACK_HOURS", 24, 720)),
+        log_lines=env.number("LOG_LINES", 400, 20_000),
+        review_on=env.choice("REVIEW_ON", ("push", "open", "request"), "push"),
+        inline_review=env.switch("INLINE_REVIEW", True),
+        pr_max_age=timedelta(days=env.number("PR_MAX_AGE_DAYS", 14, 365)),
+        max_diff_bytes=env.number("MAX_DIFF_BYTES", 200_000, 2_000_000),
+        keep_dossier=Path(keep).expanduser().absolute() if keep else None,
+        signature=env.choice("SIGNATURE", ("full", "short")),
+        image=env.text("AGENTS_IMAGE"),
+        in_pod=in_pod,
+        disk_lasts=not in_pod and not env.text("GITHUB_ACTIONS"),
+        db_url=env.text("AGENTS_DB_URL"),
+    )
+    if settings.model.timeout >= settings.tick_timeout:
+        raise NeedsPerson(
+            f"MODEL_TIMEOUT ({settings.model.timeout}) must be less than TICK_TIMEOUT "
+            f"({settings.tick_timeout}), or no model call could start. Change one of them."
+        )
+    return settings
+
+
+def repo_names(text: str) -> list[str]:
+    """Read `owner/name` entries; the address of a repository's page is taken too."""
+    names: dict[str, str] = {}
+    for word in words(text):
+        name = re.sub(r"^https?://[^/]+/", "", word).rstrip("/").removesuffix(".git")
+        if not re.fullmatch(r"[\w-]+/(?!\.\.?$)[\w.-]+", name, re.ASCII):
+            raise NeedsPerson(f"{word!r} is not a repository. Write REPO or --repo as owner/name.")
+        names.setdefault(name.lower(), name)
+    if not names:
+        raise NeedsPerson("No repository is named. Set REPO=owner/name or pass --repo.")
+    return list(names.values())
+
+
+def _github(env: Environment) -> GitHubSettings:
+    return GitHubSettings(
+        api_url=_url(env, "GITHUB_API_URL") or "https://api.github.com",
+        app_id=env.text("GH_APP_ID"),
+        app_key=env.text("GH_APP_PRIVATE_KEY_B64"),
+        token=env.token("GH_TOKEN") or env.token("GITHUB_TOKEN"),
+        write_pause=env.number("GITHUB_WRITE_PAUSE", 1, 60, least=0),
+    )
+
+
+def _model(env: Environment, agents: Iterable[str]) -> ModelSettings:
+    passed = {name: env.token(name) for name in MODEL_CREDENTIALS}
+    passed["ANTHROPIC_BASE_URL"] = _url(env, "ANTHROPIC_BASE_URL")
+    return ModelSettings(
+        names={agent: _model_name(env, agent) for agent in agents},
+        claude_bin=env.text("CLAUDE_BIN"),
+        timeout=env.number("MODEL_TIMEOUT", 600, 3600),
+        calls_per_tick=env.number("MAX_CALLS_PER_TICK", 10, 1000, least=0),
+        calls_per_day=env.number("MAX_CALLS_PER_DAY", 200, 10_000, least=0),
+        claude_env={name: value for name, value in passed.items() if value},
+    )
+
+
+def model_variable(agent: str) -> str:
+    return f"{agent.upper().replace('-', '_')}_MODEL"
+
+
+def _model_name(env: Environment, agent: str) -> str:
+    variable = model_variable(agent)
+    name = env.text(variable, DEFAULT_MODEL)
+    if not re.fullmatch(r"\w\S*", name):
+        raise NeedsPerson(f"{variable} is {name!r}. Set it to a model's id, like {DEFAULT_MODEL}.")
+    return name
+
+
+def _url(env: Environment, name: str) -> str:
+    url = env.text(name).rstrip("/")
+    if url and not re.fullmatch(r"(?i)https?://[^\s/?#]+[^\s?#]*", url):
+        raise NeedsPerson(f"{name} is {url!r}. Write it in full, starting with https://.")
+    return url

@@ -1,0 +1,1 @@
+"""What makes text safe to show: no secrets, no live Markdown."""
