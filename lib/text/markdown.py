@@ -8,7 +8,7 @@ autolinker would otherwise swallow the backslashes and backticks that follow one
 import re
 from collections.abc import Iterator
 
-from lib.text.plain import printable
+from lib.text.plain import printable, spaced
 
 BREAK = "\u200b"  # a zero-width space: unseen, yet it ends a mention or a keyword
 
@@ -20,7 +20,7 @@ _CODE_OR_ADDRESS = re.compile(
     r"|(?:(?:https?|ftp)://|www\.)(?:[^\s`]*[^\s`.,;:!?)\]'\"])?",
     re.IGNORECASE,
 )
-_MARKUP = re.compile(r"[\\`*\[<|~]|\$(?=.*\$)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[\\`*\[<|~]|\$(?![0-9]+\.[0-9])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 _BLOCK_START = re.compile(r"^([0-9]*)([#>=+\-.):])")
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\S)")
 _CLOSING_KEYWORD = re.compile(
@@ -55,7 +55,7 @@ def fence(text: str, info: str = "text") -> str:
 
 def inline(text: str) -> str:
     """Text on one line, anywhere in a paragraph."""
-    text = _without_keywords(printable(" ".join(text.split())))
+    text = _without_keywords(spaced(text))
     parts, done = [], 0
     for match in _CODE_OR_ADDRESS.finditer(text):
         inside = match["code"] or match[0]
@@ -106,9 +106,10 @@ def _blocks(lines: Iterator[str]) -> Iterator[str]:
             # The language is not kept: `suggestion` and `mermaid` are more than colours.
             yield f"\n{fence(chr(10).join(inside))}\n"
         else:
-            item = _LIST_ITEM.match(line.strip())
+            line = spaced(line)
+            item = _LIST_ITEM.match(line)
             bullet = f"{item[0].strip()} " if item else ""
-            text = inline(line.strip()[item.end() if item else 0 :])
+            text = inline(line[item.end() if item else 0 :])
             yield bullet + _without_keywords_at_end(text)
 
 

@@ -21,8 +21,13 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def spaced(text: str) -> str:
+    """Printable words with one space between them."""
+    return " ".join(printable(text.replace("\r", " ")).split())
+
+
 def one_line(text: str, limit: int) -> str:
-    return clip(printable(" ".join(text.split())), limit)
+    return clip(spaced(text), limit)
 
 
 def count(number: int, noun: str) -> str:

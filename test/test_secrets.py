@@ -1,0 +1,99 @@
+"""No secret leaves, and what only looks like one is left alone."""
+
+import base64
+import json
+import sqlite3
+
+import pytest
+from support.cases import diagnosis, failed_deploy
+
+from lib.rules import Rules
+from lib.text.secrets import REDACTED, Secrets
+
+BODY = base64.b64encode(bytes(range(200))).decode()
+KEY_LINES = [BODY[start : start + 64] for start in range(0, len(BODY), 64)]
+BEGIN, END = (f"-----{word} RSA PRIVATE" + " KEY-----" for word in ("BEGIN", "END"))
+TOKEN = "ghp" + "_" + "a1B2" * 9
+
+
+@pytest.fixture(scope="module")
+def scrub():
+    return Secrets(Rules().credential_shapes()).scrub
+
+
+@pytest.mark.parametrize(
+    ("before", "secret", "after"),
+    [
+        ("token=", TOKEN, " used"),
+        ("", "ghs" + "_12345_" + "eyJhbGci.e-J_" * 30, ""),
+        ("", "github" + "_pat_" + "11AB_" * 16, ""),
+        ("key: ", "sk-" + "ant-api03-" + "x_Y-" * 20, ""),
+        ('"', "AKIA" + "ABCD2345" * 2, '"'),
+        ("AWS_SECRET_ACCESS_KEY=", "a/B+" * 10, ""),
+        ("postgres://shop:", "hunter2%40x", "@db/shop"),
+        ("Authorization: Bearer ", "abcd1234" * 3, ""),
+        ("https://hooks.slack.com/services/", "T000/B000/" + "x" * 24, ""),
+        ("", "AGE-SECRET" + "-KEY-1" + "Q7" * 29, ""),
+    ],
+)
+def test_a_credential_is_replaced(scrub, before, secret, after):
+    assert scrub(before + secret + after) == before + REDACTED + after
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join([BEGIN, *KEY_LINES, END]),
+        "\r\n".join([BEGIN, *KEY_LINES, END]),
+        "\\n".join([BEGIN, *KEY_LINES, END]),
+        "\n".join(f"#12 0.31 {line}" for line in [BEGIN, *KEY_LINES, END]),
+        "\n".join([BEGIN, *KEY_LINES[:3]]),
+    ],
+)
+def test_a_private_key_goes_and_the_lines_keep_their_numbers(scrub, text):
+    scrubbed = scrub(f"{text}\nthe next line")
+
+    assert not [line for line in KEY_LINES if line in scrubbed]
+    assert scrubbed.split("\n")[text.count("\n") + 1] == "the next line"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "HEAD is now at 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "/nix/store/0c0x8yq1kb9z7l0s3v1m5h7w2d4f6g8j-hello-2.12",
+        "sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=",
+        "https://x-access-token:${TOKEN}@github.example/ and https://user:***@host/",
+        "task-ant-colony-optimisation-benchmark-results",
+        "http://localhost:3000/@vite/client",
+        "\x1b[31mred\x1b[0m\r\n\ttext",
+    ],
+)
+def test_what_is_no_secret_stays(scrub, text):
+    assert scrub(text) == text
+
+
+def test_a_colour_code_does_not_hide_a_secret(scrub):
+    assert scrub(f"{TOKEN[:9]}\x1b[0m{TOKEN[9:]}") == REDACTED
+
+
+def test_no_secret_reaches_the_model_github_the_memory_or_our_output(world):
+    own, theirs = world.env["ANTHROPIC_API_KEY"], "shop_key_0123456789"
+    key_line = world.hub.private_key_pem.splitlines()[3]
+    secrets = [own, theirs, key_line, TOKEN]
+    world.repo.commit({".github/agents/credentials.txt": r"shop_key_\d+"})
+    failed_deploy(world.repo, "login failed with " + " ".join(secrets))
+    world.model.play(
+        {"tool": "Read", "input": {"file_path": "logs/1.log"}},
+        diagnosis("login failed with", title=f"bad {own} {theirs}", why=" ".join(secrets)),
+    )
+
+    result = world.tick("--json")
+
+    (issue,) = world.repo.issues
+    assert f"login failed with {' '.join([REDACTED] * 4)}" in issue.body
+    memory = "".join(sqlite3.connect(world.folder / "memory/memory.sqlite3").iterdump())
+    read = json.dumps(world.model.tool_results())
+    for text in (issue.title, issue.body, memory, read, result.out):
+        assert REDACTED in text
+        assert [secret for secret in secrets if secret in text + result.err] == []

@@ -1,0 +1,108 @@
+"""A wrong setting gives one line with its fix, before anything is spent."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support.cases import failed_deploy, failed_job
+
+from cli.runtime import settings_from
+from lib.environment import Environment
+from lib.settings import read_settings, repo_names
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [
+        ({"REPO": None}, "Set REPO=owner/name"),
+        ({"REPO": "shop"}, "as owner/name"),
+        ({"GH_APP_ID": None, "GH_APP_PRIVATE_KEY_B64": None}, "GH_TOKEN=$(gh auth token)"),
+        ({"GH_APP_ID": None}, "GH_APP_ID is not set"),
+        ({"LOOKBACK_HOURS": "1d"}, "LOOKBACK_HOURS is '1d'. Set it to a whole number"),
+        ({"MAX_CALLS_PER_TICK": "1001"}, "its ceiling of 1000"),
+        ({"MODEL_TIMEOUT": "1500"}, "must be less than TICK_TIMEOUT"),
+        ({"TICK_AGENTS": "deploy-doctor docter"}, "docter, which is no agent"),
+        ({"REVIEW_ON": "always"}, "push, open, request"),
+        ({"LOG_FORMAT": "xml"}, "text, json"),
+        ({"IGNORE_BEFORE": "01/02/2026"}, "like 2026-01-31"),
+        ({"GITHUB_API_URL": "github.example"}, "starting with https://"),
+        ({"AGENTS_DB_URL": "mysql://db"}, "postgresql://user:password@host/database"),
+        ({"SSL_CERT_FILE": "no-such.pem"}, "which is no file"),
+        ({"ANTHROPIC_API_KEY": "two\nlines"}, "on one line"),
+    ],
+)
+def test_a_wrong_setting_stops_the_run(world, setting, said):
+    result = world.tick(**setting)
+
+    assert result.code == 2, result
+    (line,) = result.err.splitlines()
+    assert said in line
+    assert (result.out, world.hub.requests) == ("", [])
+
+
+def test_settings_as_typed_read_as_clean_ones():
+    clean = {
+        "TICK_AGENTS": "pr-reviewer deploy-doctor",
+        "TRUSTED_USERS": "maintainer tester",
+        "LOG_LINES": "50",
+        "INLINE_REVIEW": "0",
+        "REVIEW_ON": "open",
+        "IGNORE_BEFORE": "2026-01-31T09:00:00Z",
+        "GITHUB_API_URL": "https://github.example/api/v3",
+    }
+    typed = {
+        "TICK_AGENTS": " PR-Reviewer,deploy-doctor, \r\n",
+        "TRUSTED_USERS": "@Maintainer,\ntester",
+        "LOG_LINES": '"50"\r',
+        "INLINE_REVIEW": "False",
+        "REVIEW_ON": "\ufeffOPEN ",
+        "IGNORE_BEFORE": "2026-01-31 06:00-03:00",
+        "GITHUB_API_URL": "https://github.example/api/v3/",
+        "LOOKBACK_HOURS": "",
+    }
+
+    assert settings_from(typed) == settings_from(clean) != settings_from({})
+
+
+def test_repositories_as_typed():
+    typed = "acme/shop, ACME/Shop https://github.example/acme/blog.git\r\n"
+
+    assert repo_names(typed) == ["acme/shop", "acme/blog"]
+
+
+def test_the_option_outranks_repo_which_outranks_the_actions_variable(world):
+    assert world.tick("--repo", "acme/shop", REPO="acme/other").code == 0
+    assert world.tick(GITHUB_REPOSITORY="acme/other").code == 0
+    assert world.tick(REPO=None, GITHUB_REPOSITORY="acme/shop").code == 0
+    assert world.tick(REPO=None, GITHUB_REPOSITORY="acme/other").code == 2
+
+
+def test_a_pod_can_have_json_lines(world):
+    failed_deploy(world.repo, jobs=[failed_job(log_status=410)])
+
+    result = world.tick(LOG_FORMAT="json")
+
+    progress, closing = ([*map(json.loads, text.splitlines())] for text in (result.err, result.out))
+    assert {tuple(line) for line in progress + closing} == {
+        ("time", "level", "repo", "agent", "message")
+    }
+    assert [(line["agent"], line["message"]) for line in closing] == [
+        ("deploy-doctor", "1 posted"),
+        ("pr-reviewer", "nothing to do"),
+    ]
+
+
+def test_the_manual_names_every_setting():
+    asked = set()
+
+    class Recording(dict):
+        def get(self, name, default=None):
+            asked.add(name.upper())
+            return default
+
+    read_settings(Environment(Recording()), ["deploy-doctor", "pr-reviewer"])
+    manual = (Path(__file__).parent.parent / "docs/settings.md").read_text()
+
+    assert "LOG_LINES" in asked
+    assert asked - set(re.findall(r"`([A-Z0-9_]+)`", manual)) == set()
