@@ -1,173 +1,22 @@
-"""The stand-in answers as GitHub's description says, and refuses what GitHub refuses."""
+"""The stand-in does what GitHub does, and refuses what GitHub refuses."""
 
 import base64
 import gzip
 import os
-import subprocess
 import time
-from dataclasses import replace
 from datetime import timedelta
 
-import jwt
 import pytest
 import requests
-from support.contract import violations
+from support.sandbox_client import LINES, R, connect, numbers
 
-from sandbox import Executable, Job, Link, Sandbox, Submodule, keys
-from sandbox.routing import ROUTES
-
-R = "/repos/acme/shop"
-LINES = "".join(f"line {n}\n" for n in range(1, 41))
-
-
-class Client:
-    def __init__(self, hub):
-        self.hub = hub
-        self.repo = hub.add_repo("acme/shop", files={"app.py": LINES})
-        self.session = requests.Session()
-        self.session.trust_env = False
-        self.session.verify = str(hub.ca_file or "") or True
-        self.token = self.mint().json()["token"]
-
-    def __call__(self, method, path, body=None, token=None, headers=(), **options):
-        headers = {"Authorization": f"Bearer {token or self.token}", **dict(headers)}
-        url = self.hub.url + path if path.startswith("/") else path
-        return self.session.request(method, url, json=body, headers=headers, **options)
-
-    def get(self, path, **query):
-        reply = self("GET", path, params=query)
-        assert reply.status_code == 200, reply.text
-        return reply.json()
-
-    def jwt(self, **claims):
-        now = int(time.time())
-        claims = {"iss": str(self.hub.app_id), "iat": now - 60, "exp": now + 540} | claims
-        return jwt.encode(claims, keys.app_key(), "RS256")
-
-    def mint(self, **body):
-        path = f"/app/installations/{self.hub.installation_id('acme')}/access_tokens"
-        return self("POST", path, body, token=self.jwt())
-
-    def only(self, **permissions):
-        return self.mint(permissions=permissions).json()["token"]
-
-    def pull(self, **options):
-        """Renames app.py and changes its line 10, so the one hunk is lines 7 to 13."""
-        files = {"app.py": None, "shop.py": LINES.replace("line 10\n", "ten\n")}
-        self.repo.commit(files, branch="topic")
-        return self.repo.add_pull("topic", **options)
-
-    def review(self, *anchors, **body):
-        comments = [{"path": "shop.py", "body": "Look.", **anchor} for anchor in anchors]
-        body = {"event": "COMMENT", "body": "Read.", "comments": comments} | body
-        return self("POST", f"{R}/pulls/1/reviews", body)
-
-    def git(self, *args, token=None):
-        basic = base64.b64encode(f"x-access-token:{token or self.token}".encode()).decode()
-        env = {
-            "PATH": os.environ["PATH"],
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_TERMINAL_PROMPT": "0",
-            "GIT_CONFIG_COUNT": "1",
-            "GIT_CONFIG_KEY_0": "http.extraHeader",
-            "GIT_CONFIG_VALUE_0": f"Authorization: Basic {basic}",
-            **({"GIT_SSL_CAINFO": str(self.hub.ca_file)} if self.hub.ca_file else {}),
-        }
-        work = self.hub.folder / "work"
-        subprocess.run(["git", "init", "-q", work], env=env, check=True)
-        args = [self.hub.clone_url(self.repo) if arg == "origin" else arg for arg in args]
-        return subprocess.run(["git", *args], cwd=work, env=env, capture_output=True, text=True)
+from sandbox import Executable, Job, Link, Submodule
 
 
 @pytest.fixture
-def api(tmp_path, request):
-    with Sandbox(tmp_path, **getattr(request, "param", {})) as hub:
-        client = Client(hub)
-        with client.session:
-            yield client
-
-
-def numbers(items):
-    return [item["number"] for item in items]
-
-
-@pytest.mark.parametrize("api", [{}, {"prefix": "/api/v3", "tls": True}], indirect=True)
-def test_every_route_keeps_the_contract(api, openapi_path):
-    hub, repo = api.hub, api.repo
-    pull = api.pull(labels=["bug"])
-    repo.commit({"other": "x"}, branch="theirs")
-    repo.add_pull("theirs", author=None, fork=True).fork_deleted = True
-    job = Job(log="café", steps=[("Build", "success"), ("Ship", "failure")])
-    run = repo.add_run(branch="topic", jobs=[job])
-    repo.add_run(status="in_progress", fork=True)
-
-    assert api("GET", "/app", token=api.jwt()).json()["slug"] == hub.slug
-    assert api("GET", f"{R}/installation", token=api.jwt()).json()["suspended_at"] is None
-    assert api("GET", "/user", token=hub.user_token("stranger")).json()["login"] == "stranger"
-    viewer = api("POST", hub.url.removesuffix("/v3") + "/graphql", {"query": "{viewer{login}}"})
-    assert viewer.json() == {"data": {"viewer": {"login": hub.bot}}}
-    api.mint(repositories=["shop"], permissions={"issues": "read"})
-    api("POST", f"{R}/labels", {"name": "a/b c", "color": "00ff00"})
-    api("POST", f"{R}/issues", {"title": "Broken", "body": "Very.", "labels": ["new"]})
-    comment = api("POST", f"{R}/issues/3/comments", {"body": "One."}).json()
-    api("PATCH", comment["url"], {"body": "Two."})
-    api.review({"line": 10, "start_line": 8})
-    repo.commit({"shop.py": "rewritten\n"}, branch="topic")
-    for path in f"""
-        /collaborators/maintainer/permission /contents/app.py /actions/workflows /actions/runs
-        /actions/workflows/deploy.yml/runs /actions/runs/{run.id} /actions/runs/{run.id}/jobs
-        /commits/{pull.head}/pulls /issues /issues/1 /issues/comments /issues/3/comments /labels
-        /labels/A%2Fb%20c /pulls /pulls/1 /pulls/2 /pulls/1/reviews /pulls/1/comments
-    """.split():
-        assert api.get(R + path)
-    log = api("GET", f"{R}/actions/jobs/{run.jobs[0].id}/logs")
-    assert (log.content, log.headers["Content-Type"]) == ("café".encode(), "text/plain")
-    assert api.get("/repos/ACME/Shop")["clone_url"] == hub.clone_url(repo)
-    assert api.git("fetch", "origin", "main").returncode == 0
-
-    served = {(each.method, each.template) for each in hub.requests if each.kind == "api"}
-    assert served == {(route.method, route.template) for route in ROUTES}
-    assert [each for each in hub.requests if each.status >= 400] == []
-    assert violations(hub.requests, openapi_path) == []
-    assert len(hub.writes()) == 5
-    assert [(each.body, each.edits) for each in repo.issues[0].comments] == [("Two.", 1)]
-
-
-@pytest.mark.parametrize(
-    ("change", "complaint"),
-    [
-        ({"template": None}, "no such route"),
-        ({"method": "PUT"}, "GitHub has no PUT"),
-        ({"query": {"colour": "red"}}, "colour is not declared"),
-        ({"method": "GET", "query": {"state": "shut"}}, "query parameter state"),
-        ({"method": "GET", "query": {"since": "yesterday"}}, "not a timestamp"),
-        ({"body": {"body": "No title."}}, "'title' is a required"),
-        ({"body": {"title": "Broken", "lables": []}}, "lables is not declared"),
-        ({"status": 418}, "status 418"),
-        ({"reply": {"id": 1}}, "reply 201"),
-    ],
-)
-def test_the_contract_check_can_fail(api, openapi_path, change, complaint):
-    api("POST", f"{R}/issues", {"title": "Broken"})
-    good = api.hub.requests[-1]
-    assert violations([good], openapi_path) == []
-    assert complaint in "\n".join(violations([replace(good, **change)], openapi_path))
-
-
-def test_refusals_and_faults_keep_the_contract(api, openapi_path):
-    api.pull()
-    job = api.repo.add_run(jobs=[Job(log_status=410)]).jobs[0]
-    api.hub.fault("GET", "/labels", status=418)
-    replies = [
-        api("GET", f"{R}/labels"),
-        api("GET", f"{R}/actions/jobs/{job.id}/logs"),
-        api("GET", f"{R}/commits/{'1' * 40}/pulls"),
-        api("POST", f"{R}/issues", {"title": "x" * 257}),
-        api.review({"line": 30}),
-        api.mint(permissions={"actions": "write"}),
-    ]
-    assert [reply.status_code for reply in replies] == [418, 410, 422, 422, 422, 422]
-    assert violations(api.hub.requests, openapi_path) == []
+def api(tmp_path):
+    with connect(tmp_path) as client:
+        yield client
 
 
 @pytest.mark.parametrize(
@@ -232,6 +81,7 @@ def test_a_persons_token_follows_their_role(api):
         ("/issues", {"title": "Broken", "body": "x" * 65_537}),
         ("/issues/1/comments", {"body": "x" * 65_537}),
         ("/issues/1/comments", {"body": 1}),
+        ("/pulls", {"title": "Nothing", "head": "main", "base": "main"}),
         ("/labels", {"name": "BUG"}),
         ("/labels", {"name": "new", "color": "#00ff00"}),
         ("/pulls/1/reviews", {"event": "COMMENT"}),

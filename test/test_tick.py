@@ -1,6 +1,13 @@
-"""`agent tick` from end to end, with each kind of memory."""
+"""`agent tick` from end to end: its order, its results, and what an idle one costs."""
+
+import json
+import re
+from datetime import timedelta
 
 from support.cases import BUG, ERROR, diagnosis, failed_deploy, finding, open_pull, review
+from support.ticks import logless_deploy, merged_pull
+
+from lib.github.marker import Marker
 
 
 def test_a_tick_reports_once_and_the_next_does_nothing(world, memory_url):
@@ -27,3 +34,90 @@ def test_a_tick_reports_once_and_the_next_does_nothing(world, memory_url):
         ]
     assert (len(world.hub.writes()), world.model.calls) == (writes, 2)
     assert list(world.tmp.iterdir()) == []
+
+
+def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
+    merged_pull(world.repo)
+    logless_deploy(world.repo)
+    world.repo.commit({"more.py": "more = 1\n"}, branch="more")
+    for _ in range(100):
+        pull = world.repo.add_pull("more", age=timedelta(hours=1))
+        reviewed = Marker("pr-reviewer", f"pull/{pull.number}", {"head": pull.head})
+        world.repo.add_comment(pull.number, reviewed.line(), world.hub.bot)
+    assert world.tick().code == 0
+
+    for memory, requests in (({}, 6), ({"AGENTS_DB_URL": "none"}, 9)):
+        world.hub.requests.clear()
+        result = world.tick(PYTHONPROFILEIMPORTTIME=1, **memory)
+
+        assert result.out.count("nothing to do") == 2
+        assert [request.kind for request in world.hub.requests] == ["api"] * requests
+        imported = set(re.findall(r"\| +(\w+)", result.err))
+        assert "requests" in imported
+        assert not imported & {"jinja2", "jsonschema", "psycopg", "yaml"}
+
+
+def test_a_failing_repository_agent_or_item_stops_no_other(world):
+    other = world.hub.add_repo("globex/site")
+    bad, _, _ = logless_deploy(world.repo), logless_deploy(world.repo), logless_deploy(other)
+    world.hub.fault("GET", f"/runs/{bad.id}/jobs", status=400)
+    world.hub.fault("GET", "/acme/shop/pulls$", status=400)
+    repos = ("--repo", "acme/gone", "--repo", "acme/shop,globex/site")
+
+    result = world.tick("--json", *repos, TICK_AGENTS="pr-reviewer deploy-doctor")
+
+    assert result.code == result.json["exit_code"] == 2
+    assert [
+        (each["repo"], each["agent"], each["exit_code"], [item["status"] for item in each["items"]])
+        for each in result.json["agents"]
+    ] == [
+        ("acme/gone", "pr-reviewer", 2, []),
+        ("acme/gone", "deploy-doctor", 2, []),
+        ("acme/shop", "pr-reviewer", 1, []),
+        ("acme/shop", "deploy-doctor", 1, ["failed", "posted"]),
+        ("globex/site", "pr-reviewer", 0, []),
+        ("globex/site", "deploy-doctor", 0, ["posted"]),
+    ]
+    assert (len(world.repo.issues), len(other.issues)) == (1, 1)
+    assert result.json["agents"][-1]["items"][0]["urls"][0].endswith("/globex/site/issues/1")
+
+
+def test_a_dry_run_gives_its_effects_as_json_and_logs_in_json_lines(world):
+    logless_deploy(world.repo)
+
+    result = world.agent("deploy-doctor", "--dry-run", "--json", LOG_FORMAT="json")
+
+    ((item,),) = [agent["items"] for agent in result.json["agents"]]
+    assert (result.json["dry_run"], item["status"]) == (True, "previewed")
+    assert [effect["kind"] for effect in item["effects"]] == ["label", "label", "issue"]
+    assert {json.loads(line)["agent"] for line in result.err.splitlines()} == {"deploy-doctor"}
+
+
+def test_an_unknown_agent_stops_the_tick_before_any_request(world):
+    result = world.tick("--json", TICK_AGENTS="deploy-doctor reviewer")
+
+    assert (result.code, world.hub.requests) == (2, [])
+    assert "Choose from: deploy-doctor, pr-reviewer" in result.json["error"]
+
+
+def test_naming_a_subject_looks_at_it_afresh_and_at_no_other(world):
+    named, _ = logless_deploy(world.repo), logless_deploy(world.repo)
+    world.hub.fault("POST", "/issues$", skip=1)
+    assert world.tick().code == 1
+    world.repo.issues.clear()
+
+    assert world.agent("deploy-doctor", "--run", named.id).code == 0
+    (issue,) = world.repo.issues
+    assert f'"run/{named.id}"' in issue.body
+
+
+def test_sigterm_cleans_up_and_the_next_tick_goes_on(world):
+    logless_deploy(world.repo)
+    world.hub.fault("POST", "/issues$", delay=600, call=lambda: process.terminate())
+    process = world.start("tick")
+
+    stopped = world.finish(process)
+
+    assert (stopped.code, list(world.tmp.iterdir())) == (1, [])
+    assert "stopped by SIGTERM" in stopped.err
+    assert (world.tick().code, len(world.repo.issues)) == (0, 1)

@@ -16,7 +16,9 @@ from lib.log import Log
 from lib.network import Network
 from lib.settings import GitHubSettings
 
-_TIMEOUT = (10, 30)  # seconds to connect, and between bytes
+_CONNECT = 10
+_SILENCE = 30  # seconds between bytes
+_LATE_SILENCE = 5  # the same once the tick's time is up
 _LONGEST_WAIT = 60  # a longer rate limit is left to a later run
 _WAITS = 2
 _HEADERS = {
@@ -63,12 +65,15 @@ class Connection:
 
     def send(self, method: str, url: str, token: str, **options: Any) -> requests.Response:
         options.setdefault("allow_redirects", False)
+        silence = min(_SILENCE, max(_LATE_SILENCE, self.ends - time.monotonic()))
+        options["timeout"] = (_CONNECT, silence)
         try:
             return self._session.request(
-                method, url, auth=_bearer(token), timeout=_TIMEOUT, verify=self._verify, **options
+                method, url, auth=_bearer(token), verify=self._verify, **options
             )
         except requests.RequestException as error:
-            raise errors.unreachable(url, error) from None
+            # After a redirect, the host that failed is not the one that we asked.
+            raise errors.unreachable(getattr(error.request, "url", url), error) from None
 
     def pace(self) -> None:
         time.sleep(max(0.0, self._next_write - time.monotonic()))

@@ -37,6 +37,10 @@ class Forbidden(NeedsPerson):
     pass
 
 
+class MissingPermission(Forbidden):
+    pass
+
+
 class Locked(NeedsPerson):
     pass
 
@@ -70,6 +74,8 @@ def classify(reply: requests.Response, method: str, path: str, as_app: bool) -> 
     status, said = reply.status_code, _said(reply)
     request = f"{method} {path}"
     repo = re.fullmatch(r"/repos/([^/]+/[^/]+)(/.*)?", path)
+    if reply.history and status not in (404, 410):
+        return TryAgain(f"GitHub's storage answered {status} to {request}. A later run retries.")
     if status in (403, 429) and (seconds := _rate_limit(reply, said)) is not None:
         return RateLimited(seconds)
     if status == 401 or (as_app and "Integration not found" in said):
@@ -102,8 +108,8 @@ def classify(reply: requests.Response, method: str, path: str, as_app: bool) -> 
     return TryAgain(f"GitHub answered {status} to {request}: {said} The next run tries again.")
 
 
-def missing_permission(permission: str, purpose: str) -> Forbidden:
-    return Forbidden(
+def missing_permission(permission: str, purpose: str) -> MissingPermission:
+    return MissingPermission(
         f"The permission {permission} is missing for {purpose}. Grant it to the token, or to the "
         "App and then accept the change on its installation."
     )

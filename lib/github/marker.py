@@ -33,5 +33,5 @@ def read_marker(body: str) -> Marker | None:
     try:
         fields = json.loads(match[1])
         return Marker(str(fields.pop("agent")), str(fields.pop("subject")), fields)
-    except (ValueError, KeyError):
+    except (ValueError, KeyError, RecursionError):  # anyone can type a marker
         return None

@@ -22,9 +22,12 @@ class Repository:
     private: bool
     has_issues: bool
     archived: bool
+    read_only: bool
+    """The token is that of a person who can read here and not write."""
 
     @classmethod
     def read(cls, item: Json) -> Self:
+        role = item.get("permissions") or {}  # absent, or all false, for a bot
         return cls(
             html_url=item["html_url"],
             clone_url=item["clone_url"],
@@ -32,6 +35,7 @@ class Repository:
             private=item["private"],
             has_issues=item.get("has_issues", True),
             archived=item.get("archived", False),
+            read_only=bool(role.get("pull")) and not role.get("push"),
         )
 
 

@@ -27,6 +27,10 @@ class Access(Protocol):
     @property
     def login(self) -> str: ...
 
+    @property
+    def knows_permissions(self) -> bool:
+        """If not, `allows` hopes for the best."""
+
     def allows(self, permission: str, level: str) -> bool: ...
 
     def client(self, permissions: Permissions) -> Client:
@@ -72,6 +76,7 @@ class Installation:
     id: int
     login: str
     granted: Permissions
+    knows_permissions = True
 
     def allows(self, permission: str, level: str) -> bool:
         return _LEVELS.index(self.granted.get(permission, "")) >= _LEVELS.index(level)
@@ -139,6 +144,8 @@ class GivenToken:
 
 class TokenAccount:
     """A token that was handed to us. It cannot be narrowed, and does not say what it may do."""
+
+    knows_permissions = False
 
     def __init__(self, client: Client) -> None:
         self._client = client

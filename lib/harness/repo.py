@@ -9,7 +9,7 @@ from lib.errors import NeedsPerson
 from lib.git.command import Git
 from lib.git.remote import Remote
 from lib.github.actions import Actions
-from lib.github.errors import Missing
+from lib.github.errors import Forbidden, Missing
 from lib.github.posts import Posts
 from lib.github.records import Pull, Repository
 from lib.github.threads import Threads
@@ -34,6 +34,7 @@ class Repo:
         self.posts = Posts(self.client, access, name)
         self.rules = Rules(self._on_default_branch)
         self._writers: dict[str, bool] = {}
+        self._sees_permissions = True
 
     @cached_property
     def remote(self) -> Remote:
@@ -69,9 +70,15 @@ class Repo:
         return base64.b64decode(found["content"])
 
     def _can_write(self, login: str) -> bool:
+        if not self._sees_permissions:
+            return False
         try:
             found = self.client.get(f"/repos/{self.name}/collaborators/{quote(login)}/permission")
         except Missing:
+            return False
+        except Forbidden:  # GitHub tells only those who can write
+            self._sees_permissions = False
+            self.log.warn("this token may not see who can write here, so only TRUSTED_USERS count")
             return False
         return found["permission"] in ("admin", "write")
 

@@ -1,13 +1,13 @@
-"""One agent's turn on one repository: finish what was begun, find work, decide, store, publish."""
+"""One agent's turn on one repository: find work, finish what was begun, decide, store, publish."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from lib.errors import NeedsPerson, Wait, as_failure
-from lib.github.errors import Locked, RateLimited, Unreachable, missing_permission
+from lib.github.errors import Forbidden, RateLimited, Unreachable, missing_permission
 from lib.harness.agent import Agent, Work
 from lib.harness.desk import Office, open_desk
 from lib.harness.outcome import Item, Outcome
@@ -62,26 +62,33 @@ class Turn:
         for permission in self._agent.reads:
             if not self._repo.may(permission, "read"):
                 raise missing_permission(f"{permission}: read", self._agent.name)
-        begun = self._memory.unpublished(State.OPEN)
-        if self._options.retry_parked:
-            begun += [replace(s, failures=0) for s in self._memory.unpublished(State.PARKED)]
-        for stored in begun:
+        works = {work.subject: work for work in self._agent.find(self._repo, self._options.only)}
+        known = self._memory.recall(list(works))
+        for stored in self._begun(works):
+            works.pop(stored.subject, None)
             self._attend(stored.subject, partial(self._publish, stored))
-        tried = {(subject.subject, subject.version) for subject in begun}
-        works = self._agent.find(self._repo, self._options.only)
-        known = self._memory.recall([work.subject for work in works])
-        for work in works:
+        for work in works.values():
             subject = known.get(work.subject)
-            if (work.subject, work.version) in tried:
-                continue
             if not subject or subject.version != work.version:
                 subject = Subject(work.subject, work.version)
-            elif subject.state is State.DONE:
+            elif subject.state is State.DONE and not self._options.only:
                 continue
             elif subject.state is State.PARKED and not self._options.retry_parked:
                 self._record(Item(work.subject, "parked", _parked(subject)))
                 continue
-            self._attend(work.subject, partial(self._work, work, subject))
+            self._attend(work.subject, partial(self._work, work, _unparked(subject)))
+
+    def _begun(self, works: Mapping[str, Work[Any]]) -> list[Subject]:
+        """Reports that are paid for and not yet posted, unless newer work has overtaken them."""
+        begun = self._memory.unpublished(State.OPEN)
+        if self._options.retry_parked:
+            begun += map(_unparked, self._memory.unpublished(State.PARKED))
+        return [
+            stored
+            for stored in begun
+            if (work := works.get(stored.subject)) or not self._options.only
+            if not work or work.version == stored.version
+        ]
 
     def _attend(self, subject: str, step: Callable[[], Item | None]) -> None:
         """One bad item does not stop the rest."""
@@ -133,7 +140,7 @@ class Turn:
         try:
             urls = self._publisher.publish(effects)
         except Exception as error:
-            self._refused |= isinstance(error, NeedsPerson) and not isinstance(error, Locked)
+            self._refused |= isinstance(error, Forbidden)
             if not isinstance(error, RateLimited):
                 self._count_failure(subject, error)
             raise
@@ -145,16 +152,12 @@ class Turn:
             return
         if self._refused:
             raise Wait("nothing can be posted until the error above is fixed")
-        for permission in self._agent.writes:
-            if not self._repo.may(permission, "write"):
-                self._refused = True
-                raise missing_permission(f"{permission}: write", self._agent.name)
-        if "issues" in self._agent.writes and not self._repo.info.has_issues:
+        try:
+            for permission in self._agent.writes:
+                self._publisher.check(permission, self._agent.name)
+        except NeedsPerson:
             self._refused = True
-            raise NeedsPerson(
-                f"Issues are disabled in {self._repo.name}. Turn them on in its settings, or take "
-                f"{self._agent.name} out of TICK_AGENTS."
-            )
+            raise
 
     def _count_failure(self, subject: Subject, error: Exception) -> None:
         failed = self._memory.fail(subject, str(as_failure(error)))
@@ -167,6 +170,10 @@ class Turn:
             self._log.error(f"{item.subject}: {item.note}")
         else:
             self._log.info(f"{item.subject}: {item.status}{': ' if item.note else ''}{item.note}")
+
+
+def _unparked(subject: Subject) -> Subject:
+    return replace(subject, failures=0) if subject.state is State.PARKED else subject
 
 
 def _parked(subject: Subject) -> str:

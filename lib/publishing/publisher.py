@@ -1,13 +1,20 @@
 """The only code that writes to GitHub. Each effect is looked for just before it is written."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from lib.clock import parse_time
-from lib.errors import TryAgain
-from lib.github.errors import Invalid, Locked, Missing, RateLimited
+from lib.errors import NeedsPerson, TryAgain
+from lib.github.errors import (
+    Forbidden,
+    Invalid,
+    Locked,
+    Missing,
+    MissingPermission,
+    RateLimited,
+    missing_permission,
+)
 from lib.github.posts import Post, Posts
 from lib.github.tokens import Permissions
 from lib.harness.repo import Repo
@@ -19,6 +26,27 @@ class Publisher:
         self._repo = repo
         self._writer = repo.access.client(permissions)  # its token is minted at the first write
         self._labels: set[str] = set()
+        self._checked: set[str] = set()
+
+    def check(self, permission: str, agent: str) -> None:
+        """Raise unless we may write with this permission. Nothing is changed."""
+        repo = self._repo
+        if not repo.may(permission, "write"):
+            raise missing_permission(f"{permission}: write", agent)
+        if repo.info.read_only:
+            raise NeedsPerson(
+                f"The token's owner cannot write to {repo.name}. Use the token of someone who "
+                "can, or pass --dry-run."
+            )
+        if permission == "issues" and not repo.info.has_issues:
+            raise NeedsPerson(
+                f"Issues are disabled in {repo.name}. Turn them on in its settings, or take "
+                f"{agent} out of TICK_AGENTS."
+            )
+        if not repo.access.knows_permissions and permission not in self._checked:
+            if self._is_denied(permission):
+                raise missing_permission(f"{permission}: write", agent)
+            self._checked.add(permission)
 
     def publish(self, effects: Iterable[Effect]) -> list[str]:
         """The addresses of the posts."""
@@ -37,6 +65,18 @@ class Publisher:
             issue = f"#{post['number']}" if isinstance(effect, Issue) else issue
             urls.append(post["html_url"])
         return urls
+
+    def _is_denied(self, permission: str) -> bool:
+        """Ask for what can never be made: GitHub checks the permission before the content."""
+        branch = self._repo.info.default_branch
+        try:
+            if permission == "issues":
+                self._write("POST", "issues", title="")
+            elif permission == "pull_requests":
+                self._write("POST", "pulls", title="", head=branch, base=branch)
+        except (Invalid, Missing, Forbidden) as refusal:
+            return isinstance(refusal, MissingPermission)
+        return False
 
     def _post(self, effect: Issue | Comment | Review, issue: str) -> Any:
         found = self._look(effect)
@@ -93,14 +133,20 @@ class Publisher:
         return self._write("POST", path, commit_id=review.commit, event="COMMENT", **content)
 
     def _label(self, label: Label) -> None:
-        if label.name in self._labels:
-            return
+        if label.name not in self._labels and not self._has_label(label):
+            try:
+                self._write("POST", "labels", **vars(label))
+            except TryAgain as error:  # someone made it meanwhile, or the reply was lost
+                if isinstance(error, RateLimited) or not self._has_label(label):
+                    raise
+        self._labels.add(label.name)
+
+    def _has_label(self, label: Label) -> bool:
         try:
             self._repo.client.get(f"/repos/{self._repo.name}/labels/{quote(label.name, safe='')}")
         except Missing:
-            with suppress(Invalid):  # someone made it meanwhile
-                self._write("POST", "labels", **vars(label))
-        self._labels.add(label.name)
+            return False
+        return True
 
     def _write(self, method: str, path: str, /, **body: Any) -> Any:
         return self._writer.write(method, f"/repos/{self._repo.name}/{path}", body)
@@ -109,7 +155,9 @@ class Publisher:
 def _outdated(found: Post, effect: Effect) -> bool:
     """A report is edited when its marker has more to say, such as a new head."""
     return (
-        isinstance(effect, Comment) and effect.is_report and found.marker.data != effect.marker.data
+        isinstance(effect, Comment)
+        and effect.is_report
+        and found.marker.line() != effect.marker.line()
     )
 
 

@@ -1,6 +1,6 @@
 """Pull requests."""
 
-from sandbox.messages import Json, Refusal
+from sandbox.messages import Json, Refusal, Response, invalid
 from sandbox.payloads import pulls as payloads
 from sandbox.records import Pull
 from sandbox.routing import REPO, Call, route
@@ -50,3 +50,23 @@ def list_pulls_of_commit(call: Call) -> list[Json]:
 
 def find_pull(call: Call) -> Pull:
     return call.lookup("pull_number", {pull.number: pull for pull in call.repo.pulls})
+
+
+@route(
+    "POST",
+    REPO + "/pulls",
+    "pull_requests=write",
+    {"title": str, "body": str, "head": str, "base": str},
+    required=["head", "base"],
+)
+def create_pull(call: Call) -> Response:
+    repo, head, base = call.repo, call.body["head"], call.body["base"]
+    for side in ("head", "base"):
+        if repo.store.resolve(f"refs/heads/{call.body[side]}") is None:
+            raise invalid("PullRequest", side)
+    if repo.tip(head) == repo.tip(base):
+        raise invalid("PullRequest", "head", "custom", f"No commits between {base} and {head}")
+    if not call.body.get("title"):
+        raise invalid("PullRequest", "title", "missing_field")
+    pull = repo.add_pull(head, call.body["title"], call.body.get("body"), call.token.login, base)
+    return Response(201, payloads.detail(call.hub, repo, pull))

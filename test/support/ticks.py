@@ -1,0 +1,52 @@
+"""Quick work for a tick, and ways to interrupt one and to look into its memory."""
+
+import contextlib
+import sqlite3
+from urllib.parse import unquote, urlsplit
+
+import psycopg
+
+from support.cases import failed_deploy, failed_job, open_pull
+
+
+def logless_deploy(repo, **changes):
+    """Its log has expired, so it gets an issue with no model call."""
+    return failed_deploy(repo, jobs=[failed_job(log_status=410)], **changes)
+
+
+def merged_pull(repo):
+    """A deploy that fails after this leaves a note on it."""
+    pull = open_pull(repo)
+    repo.merge(pull)
+    return pull
+
+
+def as_token(token):
+    """The variables that put a token in place of the App."""
+    return {"GH_TOKEN": token, "GH_APP_ID": None, "GH_APP_PRIVATE_KEY_B64": None}
+
+
+def killed_tick(world, method, path, when, skip=0, **env):
+    """A tick that gets SIGKILL just before or just after GitHub applies a request."""
+    started = []
+
+    def kill():
+        started[0].kill()
+        started[0].wait()
+
+    world.hub.fault(method, path, when=when, drop=True, call=kill, skip=skip)
+    started.append(world.start("tick", **env))
+    result = world.finish(started[0])
+    assert result.code == -9, result
+
+
+def sql(url, statement):
+    """Run one statement in the memory at `url`, and return its rows."""
+    if url.startswith("file:"):
+        file = f"{unquote(urlsplit(url).path)}/memory.sqlite3"
+        connection = sqlite3.connect(file, isolation_level=None)
+    else:
+        connection = psycopg.connect(url, autocommit=True, options="-c search_path=tick_agents")
+    with contextlib.closing(connection):
+        cursor = connection.execute(statement)
+        return cursor.fetchall() if cursor.description else []
