@@ -216,3 +216,16 @@ def test_a_reader_may_try_a_dry_run_and_no_more(world):
     assert (dry.code, dry.out.count("would comment on")) == (0, 2), dry
     assert dry.err.count("only TRUSTED_USERS count") == 1
     assert world.hub.writes() == []
+
+
+def test_trust_is_write_permission_or_trusted_users(world):
+    world.repo.collaborators = {"triager": "triage", "keeper": "maintain"}
+    authors = ("stranger", "triager", "keeper", "Friend")
+    pulls = [open_pull(world.repo, branch=author, author=author) for author in authors]
+    world.model.play(review() | {"repeat": 3})
+
+    # Strangers may use one of the three calls.
+    result = world.tick(MAX_CALLS_PER_TICK=3, TRUSTED_USERS="friend")
+
+    assert [len(pull.comments) for pull in pulls] == [1, 0, 1, 1], result
+    assert "strangers' half" in result.err
