@@ -149,6 +149,20 @@ def test_a_note_is_let_go_when_its_thread_was_locked_meanwhile(world):
     assert (result.code, len(world.repo.issues), pull.comments) == (0, 1, []), result
 
 
+def test_a_note_that_the_token_may_not_post_holds_up_no_issue(world):
+    pull = merged_pull(world.repo)
+    granted = {"actions": "read", "contents": "read", "issues": "write", "pull_requests": "read"}
+    world.env |= as_token(world.hub.actions_token(world.repo, granted))
+
+    for issues in (1, 2):
+        logless_deploy(world.repo)
+        result = world.tick(AGENTS_DB_URL="none")
+
+        assert (result.code, len(world.repo.issues), pull.comments) == (0, issues, []), result
+        assert "deploy-doctor: 1 posted" in result.out
+        assert "gets no note: The permission pull_requests=write" in result.err
+
+
 @pytest.mark.parametrize("obstacle", ["Issues are disabled", "issues: write is missing"])
 def test_what_would_stop_the_post_is_said_once_and_costs_no_call(world, obstacle):
     for _ in range(2):

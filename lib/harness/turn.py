@@ -130,7 +130,7 @@ class Turn:
             self._memory.save(subject, desk.secrets.scrub_data(desk.answer), desk.usage)
         return self._publish(subject)
 
-    def _publish(self, subject: Subject) -> Item:
+    def _publish(self, subject: Subject) -> Item | None:
         data = subject.effects or []
         effects = [from_data(effect) for effect in data]
         if self._options.dry_run:
@@ -145,7 +145,7 @@ class Turn:
                 self._count_failure(subject, error)
             raise
         self._memory.settle(subject.subject, subject.version)
-        return Item(subject.subject, "posted", " ".join(urls), urls, data)
+        return Item(subject.subject, "posted", " ".join(urls), urls, data) if urls else None
 
     def _check_may_post(self) -> None:
         if self._options.dry_run:

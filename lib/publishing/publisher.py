@@ -57,10 +57,10 @@ class Publisher:
                 continue
             try:
                 post = self._post(effect, issue)
-            except Locked:
+            except (Locked, MissingPermission) as refusal:
                 if not isinstance(effect, Comment) or effect.is_report:
                     raise
-                self._repo.log.info(f"#{effect.number} is locked, so it gets no note")
+                self._repo.log.warn(f"#{effect.number} gets no note: {refusal}")
                 continue
             issue = f"#{post['number']}" if isinstance(effect, Issue) else issue
             urls.append(post["html_url"])
