@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lib.ci.facts import JobFacts, add_jobs, add_source, transient_causes
-from lib.ci.failures import deploy_runs, failed_jobs, may_be_failed_deploy
+from lib.ci.failures import deploy_runs, failed_jobs, may_be_failed_deploy, pull_to_tell
 from lib.clock import stamp
 from lib.errors import NeedsPerson
 from lib.evidence.dossier import Source
@@ -55,7 +55,7 @@ def run(work: Work[Run], repo: Repo, desk: Desk) -> list[Effect]:
         desk.describe("deploy-doctor.run.md", run=deploy, jobs=jobs),
         Source("the run's summary", deploy.url),
     )
-    pull = repo.threads.merged_pull(deploy.sha) if repo.may("pull_requests", "read") else None
+    pull = pull_to_tell(deploy, repo)
     diagnosis = diagnose(jobs, desk)
 
     title = f"{deploy.workflow} failed on {deploy.branch or deploy.sha[:7]}"
@@ -64,7 +64,7 @@ def run(work: Work[Run], repo: Repo, desk: Desk) -> list[Effect]:
     body = report(diagnosis, desk, deploy)
     data: dict[str, Any] = {"verdict": diagnosis.verdict}
     notes = []
-    if pull and not pull.locked and repo.may("pull_requests", "write"):
+    if pull:
         data["pull"] = pull.number
         notes = [note(marker, data, THE_ISSUE, deploy, desk)]
     since = stamp(deploy.created_at)
@@ -109,11 +109,9 @@ def note(marker: Marker, data: dict[str, Any], issue: str, deploy: Run, desk: De
 def missing_note(issue: Post, deploy: Run, repo: Repo, desk: Desk) -> list[Effect]:
     """A run with no memory may have been killed between the issue and the note."""
     marker, data = Marker(NAME, issue.marker.subject), issue.marker.data
-    if "pull" not in data or not repo.may("pull_requests", "write"):
+    if "pull" not in data or repo.posts.listed_comment(marker, data["pull"], deploy.created_at):
         return []
-    if repo.posts.listed_comment(marker, data["pull"], deploy.created_at):
-        return []
-    if repo.threads.pull(data["pull"]).locked:
+    if not pull_to_tell(deploy, repo):
         return []
     return [note(marker, data, f"#{issue.number}", deploy, desk)]
 

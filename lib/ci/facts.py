@@ -36,8 +36,12 @@ class JobFacts:
 
 
 def transient_causes(jobs: Sequence[JobFacts]) -> list[Citation]:
-    """The lines that fix the verdict at transient: one for every job, or none."""
-    causes = [job.log.transient for job in jobs if job.log and job.log.transient]
+    """The lines that fix the verdict at transient: one for every job, or none.
+
+    What ended a job that hit its time limit was the limit, whatever it printed last.
+    """
+    logs = [job.log for job in jobs if job.log and not job.timed_out]
+    causes = [log.transient for log in logs if log.transient]
     return causes if len(causes) == len(jobs) else []
 
 

@@ -1,21 +1,15 @@
-"""Which runs are failed deploys, and which of their jobs failed."""
+"""Which runs are failed deploys, which of their jobs failed, and whose change it was."""
 
-import re
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import NamedTemporaryFile
-from typing import Any
 
+from lib.ci.time_limits import declared_limits, log_names_limit, ran_to_limit
 from lib.errors import NeedsPerson
-from lib.github.actions import choose
-from lib.github.records import Job, Run
+from lib.github.actions import choose, name_words
+from lib.github.errors import Forbidden
+from lib.github.records import Job, Pull, Run
 from lib.harness.repo import Repo
 
 _FAILED = ("failure", "timed_out", "startup_failure")
-_DEFAULT_LIMIT = 360  # minutes, for a job with no timeout-minutes
-_LIMIT_MESSAGE = b"exceeded the maximum execution time"
-# A job is stopped a little after its limit, and has five minutes to obey.
-_EARLY, _LATE = 5, 6 * 60
 
 
 @dataclass(frozen=True)
@@ -34,17 +28,18 @@ def deploy_runs(repo: Repo) -> list[Run]:
     """The runs of DEPLOY_WORKFLOWS that ended within LOOKBACK_HOURS."""
     settings = repo.settings
     since = settings.oldest_work(settings.lookback)
-    if "*" in re.split(r"[\s,]+", settings.deploy_workflows):
+    wanted = name_words(settings.deploy_workflows.strip(", "))
+    if "*" in wanted:
         return repo.actions.runs(None, since)
     workflows = repo.actions.workflows()
-    chosen, unknown = choose(workflows, settings.deploy_workflows or "deploy")
+    chosen, unknown = choose(workflows, wanted or ["deploy"])
     if unknown:
         message = (
             f"No workflow is called {', '.join(map(repr, unknown))}. Set DEPLOY_WORKFLOWS to * or "
             f"to some of these: {', '.join(map(str, workflows)) or '(the repository has none)'}."
         )
         # A repository may well have no deploy, so the default alone is no error.
-        if settings.deploy_workflows and not chosen:
+        if wanted and not chosen:
             raise NeedsPerson(message)
         repo.log.warn(message)
     return repo.actions.runs(chosen, since)
@@ -58,41 +53,25 @@ def failed_jobs(run: Run, repo: Repo) -> list[FailedJob] | None:
     ]
     cancelled = [job for job in jobs if job.conclusion == "cancelled"]
     if started := [job for job in cancelled if job.seconds or job.failed_steps]:
-        workflow = repo.file(run.path, run.sha)
+        limits = declared_limits(repo, run.path, run.sha)
         failed += [
             FailedJob(job, timed_out=True)
             for job in started
             # Beside a failed job, cancelled ones are mostly its matrix: not worth a download.
-            if _ran_to_limit(job, workflow) or (not failed and _log_names_limit(job, repo))
+            if ran_to_limit(job, limits, repo) or (not failed and log_names_limit(job, repo))
         ]
     if run.conclusion == "cancelled":
         return failed or None
     return failed or [FailedJob(job, timed_out=False) for job in cancelled]
 
 
-def _ran_to_limit(job: Job, workflow: bytes | None) -> bool:
-    """GitHub calls such a job cancelled, and gives the reason only to the Checks permission."""
-    import yaml
-
+def pull_to_tell(run: Run, repo: Repo) -> Pull | None:
+    """The merged pull request that the run's commit came from, if we can comment on it."""
+    if not repo.may("pull_requests", "write"):
+        return None
     try:
-        declared: dict[str, Any] = yaml.safe_load(workflow or b"")["jobs"]
-        limits = {
-            str(spec.get("name", key)): spec.get("timeout-minutes", _DEFAULT_LIMIT)
-            for key, spec in declared.items()
-        }
-    except (yaml.YAMLError, TypeError, KeyError, AttributeError):
-        limits = {"": _DEFAULT_LIMIT}
-    # A matrix adds " (values)" to the name. A name that is an expression matches no job.
-    own = [limit for name, limit in limits.items() if f"{job.name} (".startswith(f"{name} (")]
-    return any(
-        -_EARLY <= job.seconds - int(limit) * 60 <= _LATE
-        for limit in own or limits.values()
-        if str(limit).isdecimal()
-    )
-
-
-def _log_names_limit(job: Job, repo: Repo) -> bool:
-    with NamedTemporaryFile(dir=repo.scratch) as log:
-        return repo.actions.save_log(job, Path(log.name)) and any(
-            _LIMIT_MESSAGE in line for line in log
-        )
+        pull = repo.threads.merged_pull(run.sha)
+    except Forbidden as refusal:  # a plain token's permissions are known only by trying
+        repo.log.warn(f"no pull request gets a note: {refusal}")
+        return None
+    return pull if pull and not pull.locked else None

@@ -12,7 +12,10 @@ from lib.text.secrets import Secrets
 _BLOCK = 1 << 20
 _LONGEST_LINE = 2000
 _LONGEST_KEY = 1 << 14
-_TIMESTAMP = re.compile(r"^\ufeff?(?:\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z ?)?", re.MULTILINE)
+_GH_COLUMNS = r"[^\t\n]*\t[^\t\n]*\t\ufeff?"  # `gh run view --log` puts the job and step first
+_TIMESTAMP = re.compile(
+    rf"^\ufeff?(?:(?:{_GH_COLUMNS})?\d{{4}}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z ?)?", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)

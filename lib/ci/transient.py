@@ -11,9 +11,6 @@ from collections.abc import Iterable, Sequence
 from lib.rules import Rules
 
 _WINDOW = 30
-_ERROR = re.compile(
-    r"error|fail|exception|fatal|panic|assert|denied|not found|cannot|invalid", re.I
-)
 _ANNOTATION = "##[error]"
 
 
@@ -41,14 +38,14 @@ class TransientRules:
         return found or self._ending(window)
 
     def _ending(self, window: Sequence[tuple[int, str]]) -> tuple[int, str] | None:
-        unexplained = 0
         for number, line in reversed(window):
-            if match := _search(self._transient, line):
-                return None if _search(self._recovered, line[match.end() :]) else (number, line)
+            match = _search(self._transient, line)
+            if _search(self._recovered, line[match.end() :] if match else line):
+                return None
+            if match:
+                return number, line
             if not _search(self._aftermath, line):
-                unexplained += 1
-                if unexplained > 1 or _ERROR.search(line) or _search(self._recovered, line):
-                    return None
+                return None
         return None
 
 

@@ -21,29 +21,32 @@ class Workflow:
     def __str__(self) -> str:
         return f"{self.name} ({PurePosixPath(self.path).name})"
 
-    def answers_to(self, name: str) -> bool:
+    def answers_to(self, words: list[str]) -> bool:
         file = PurePosixPath(self.path)
         names = (self.name, self.path, file.name, file.stem)
-        return name.lower().split() in [known.lower().split() for known in names]
+        return [word.lower() for word in words] in [name_words(name.lower()) for name in names]
 
 
-def choose(workflows: list[Workflow], wanted: str) -> tuple[list[Workflow], list[str]]:
-    """The workflows that `wanted` names, and the names that match none.
+def name_words(names: str) -> list[str]:
+    """Quotation marks are dropped. A comma is a word, and so is the end of a line."""
+    return re.findall(r",|[^\s,\"']+", names.replace("\n", ","))
 
-    Spaces may separate names or be part of one, so the longest run of words that matches wins.
+
+def choose(workflows: list[Workflow], words: list[str]) -> tuple[list[Workflow], list[str]]:
+    """The workflows that `words` name, and the words that name none.
+
+    A space or comma may separate names or be part of one, so the longest run that matches wins.
     """
     chosen, unknown = [], []
-    for entry in re.split(r"[,\n]", wanted):
-        words = [word.strip("\"'") for word in entry.split()]
-        while words:
-            for length in range(len(words), 0, -1):
-                if found := [w for w in workflows if w.answers_to(" ".join(words[:length]))]:
-                    chosen += found
-                    break
-            else:
-                unknown.append(words[0])
-            del words[:length]
-    return list(dict.fromkeys(chosen)), unknown
+    while words:
+        for length in range(len(words), 0, -1):
+            if found := [w for w in workflows if w.answers_to(words[:length])]:
+                chosen += found
+                break
+        else:
+            unknown.append(words[0])
+        words = words[length:]
+    return list(dict.fromkeys(chosen)), [word for word in unknown if word != ","]
 
 
 class Actions:

@@ -1,0 +1,69 @@
+"""Tell a job that hit its time limit from one that was cancelled.
+
+GitHub calls both cancelled, and gives the reason only to the Checks permission.
+"""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import Any
+
+from lib.github.records import Job
+from lib.harness.repo import Repo
+
+_DEFAULT_MINUTES = 360
+_MESSAGE = b"exceeded the maximum execution time"
+# A job is stopped a little after its limit, and has five minutes to obey.
+_EARLY, _LATE = 5, 6 * 60
+_DEEPEST_CALL = 3
+_EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
+
+
+@dataclass(frozen=True)
+class Limit:
+    names: str
+    """A regular expression for the names of the jobs that it applies to."""
+    minutes: float
+
+
+def declared_limits(repo: Repo, path: str, sha: str, depth: int = 0) -> list[Limit]:
+    """Those of a workflow file, and of the files of this repository that it calls."""
+    limits = []
+    for key, spec in _jobs(repo.file(path, sha)).items():
+        literal = _EXPRESSION.split(str(spec.get("name", key)))
+        names = ".*".join(map(re.escape, literal)) + r"(?: \(.*\))?"  # a matrix adds its values
+        called, minutes = str(spec.get("uses", "")), str(spec.get("timeout-minutes"))
+        if called.startswith("./") and depth < _DEEPEST_CALL:
+            inner = declared_limits(repo, called.removeprefix("./"), sha, depth + 1)
+            limits += [Limit(f"{names} / {limit.names}", limit.minutes) for limit in inner]
+        elif re.fullmatch(r"[0-9]+(\.[0-9]+)?", minutes):
+            limits.append(Limit(names, float(minutes)))
+    return limits
+
+
+def ran_to_limit(job: Job, limits: list[Limit], repo: Repo) -> bool:
+    own = [limit.minutes for limit in limits if re.fullmatch(limit.names, job.name)]
+    if not any(-_EARLY <= job.seconds - m * 60 <= _LATE for m in (*own, _DEFAULT_MINUTES)):
+        return False
+    # One with no step and no log spent that time waiting for a runner or an approval.
+    return bool(job.failed_steps) or _log_holds(job, b"", repo)
+
+
+def log_names_limit(job: Job, repo: Repo) -> bool:
+    return _log_holds(job, _MESSAGE, repo)
+
+
+def _log_holds(job: Job, text: bytes, repo: Repo) -> bool:
+    with NamedTemporaryFile(dir=repo.scratch) as log:
+        return repo.actions.save_log(job, Path(log.name)) and any(text in line for line in log)
+
+
+def _jobs(workflow: bytes | None) -> dict[Any, dict[str, Any]]:
+    import yaml  # an idle tick does not need it
+
+    try:
+        jobs = yaml.safe_load(workflow or b"")["jobs"]
+        return {key: spec for key, spec in jobs.items() if isinstance(spec, dict)}
+    except (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError):
+        return {}
