@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -15,6 +16,7 @@ from cli.runtime import guarded, json_option, settings_from
 from lib.ci.facts import JobFacts, add_log
 from lib.errors import Failure, NeedsPerson, Wait
 from lib.evidence.dossier import Source
+from lib.evidence.quotes import Citation
 from lib.git.clone import Clone
 from lib.harness.desk import Desk, Office, open_desk
 from lib.log import Log
@@ -24,14 +26,16 @@ from lib.model.interface import NotSetUp
 from lib.publishing.signature import signature
 from lib.rules import Rules
 
+_COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04")  # gzip, and the zip that GitHub offers for a run
+
 
 @click.command()
-@click.argument("log_file", metavar="LOG")
+@click.argument("log_file", metavar="[LOG]", default="-")
 @click.option("--checkout", type=Path, metavar="DIR", help="The code that the log is about.")
 @json_option
 @guarded
 def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> int:
-    """Diagnose a failure from its log: a file, or - for stdin.
+    """Diagnose a failure from its log: a file, or else stdin.
 
     With no model set up it prints the facts alone, and says why.
     """
@@ -58,9 +62,8 @@ def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> i
         data = {
             "verdict": diagnosis.verdict,
             **{key: answer.get(key) for key in ("title", "what_failed", "why", "what_to_do")},
-            "evidence": [
-                {"file": c.file, "line": c.line, "quote": c.quote} for c in diagnosis.evidence
-            ],
+            "evidence": [_place(cited) for cited in diagnosis.evidence],
+            "last_lines": _place(found.ending),
             "no_answer": diagnosis.no_answer or None,
         }
         _print(
@@ -122,6 +125,8 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
 @contextmanager
 def saved_log(name: str) -> Iterator[Path]:
     """A file that can be read twice, which stdin and a pipe cannot."""
+    if name == "-" and sys.stdin.isatty():
+        raise NeedsPerson("No log is given. Name a log file, or pipe one in.")
     try:
         source = click.open_file(name, "rb")
     except OSError as error:
@@ -131,6 +136,9 @@ def saved_log(name: str) -> Iterator[Path]:
     with source, NamedTemporaryFile(prefix="agent-log-") as copy:
         shutil.copyfileobj(source, copy)
         copy.flush()
+        copy.seek(0)
+        if copy.read(4).startswith(_COMPRESSED):
+            raise NeedsPerson("The log is compressed. Unpack it, and give the failed job's log.")
         yield Path(copy.name)
 
 
@@ -148,6 +156,10 @@ def _print(
         log.data(desk.secrets.scrub_data({**data, **spent, "notes": desk.dossier.notes}))
     else:
         log.document(f"{report}\n\n{signature(agent, desk.usage, desk.settings, private=False)}")
+
+
+def _place(cited: Citation) -> dict[str, object]:
+    return {"file": cited.file, "line": cited.line, "quote": cited.quote}
 
 
 def _read(path: Path) -> bytes | None:
