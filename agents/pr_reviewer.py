@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lib.changes.change import Change, read_change
 from lib.changes.context import add_context
@@ -19,6 +19,8 @@ from lib.publishing.effects import Comment, Effect, Inline, Review
 
 NAME = "pr-reviewer"
 MOST_COMMITS = 250
+IF_FIRST = " if first"
+"""Ends a version under REVIEW_ON=open, so that a head passed over is not remembered as reviewed."""
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,17 @@ class Opinion:
 
 def find(repo: Repo, only: int | None) -> list[Work[Pull]]:
     if only:
-        return [work_on(repo.threads.pull(only))]
-    return [] if repo.settings.review_on == "request" else list(map(work_on, live_pulls(repo)))
+        return [work_on(repo.threads.open_pull(only))]
+    if repo.settings.review_on == "request":
+        return []
+    condition = IF_FIRST if repo.settings.review_on == "open" else ""
+    return [replace(work_on(pull), version=pull.head + condition) for pull in live_pulls(repo)]
 
 
 def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
     pull = work.item
     followed = Followed.read(NAME, pull, repo)
-    if followed.is_current or (followed.earlier and repo.settings.review_on == "open"):
+    if followed.is_current or (followed.earlier and work.version.endswith(IF_FIRST)):
         return []
     followed.check_may_post()
     desk.admit(stranger=repo.is_from_stranger(pull))
@@ -47,7 +52,8 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
         return [Comment(followed.marker(), pull.number, desk.render("pr-reviewer.unrelated.md"))]
     earlier = followed.earlier.get("findings", [])
     change = gather(repo.remote.branch(pull.base_branch) or fork, fork, head, earlier, desk)
-    add_context(desk.dossier, pull, repo)
+    if change.has_lines_to_read:
+        add_context(desk.dossier, pull, repo)
     posted = {
         key
         for post in repo.posts.reviews(pull.number)
@@ -71,13 +77,14 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
 def gather(
     base: Commit, fork: Commit, head: Commit, earlier: Sequence[Brief], desk: Desk
 ) -> Change:
+    commits = head.log_since(base, MOST_COMMITS)  # first: fetching the rules can cut the history
     dossier = desk.dossier
     change = read_change(fork, head, desk.rules, dossier.secrets, desk.settings.max_diff_bytes)
     if change.has_lines_to_read:
         dossier.add("changes.diff", change.diff())
         dossier.add("not-shown.json", json.dumps(change.unread, indent=1, ensure_ascii=False))
         dossier.add("earlier-findings.json", json.dumps(earlier, indent=1, ensure_ascii=False))
-        dossier.add("commits.txt", head.log_since(base, MOST_COMMITS))
+        dossier.add("commits.txt", commits)
         dossier.add_tree(head)
         dossier.add_guidance(base)
     return change
@@ -123,14 +130,14 @@ def inline_review(findings: list[Finding], work: Work[Pull], desk: Desk) -> Revi
         )
         for finding in findings
     ]
-    marker = Marker(
-        NAME, f"{work.subject}/head/{work.version}", {"findings": [f.id for f in findings]}
-    )
+    # A head can come back and get a second review, but no finding is in two reviews.
+    head, ids = work.item.head, [finding.id for finding in findings]
+    marker = Marker(NAME, f"{work.subject}/head/{head}/{ids[0]}", {"findings": ids})
     body, alone = (
-        desk.render("pr-reviewer.review.md", findings=findings, head=work.version, alone=alone)
+        desk.render("pr-reviewer.review.md", findings=findings, head=head, alone=alone)
         for alone in (False, True)
     )
-    return Review(marker, work.item.number, work.version, body, alone, comments)
+    return Review(marker, work.item.number, head, body, alone, comments)
 
 
 AGENT = Agent(

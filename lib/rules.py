@@ -1,19 +1,20 @@
 """Rule files: the defaults in rules/, and the lines that a watched repository adds."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
 
 from lib.errors import NeedsPerson
 
 REPO_FOLDER = ".github/agents"
+_LINGUIST = re.compile(r"\s*([^\s#!]\S*)\s(?:.*\s)?([-!]?)linguist-generated(=\S*)?(?:\s|$)")
 
 
 class Rules:
     def __init__(self, read: Callable[[str], bytes | None] = lambda path: None) -> None:
         """`read` gives a file of the repository's default branch."""
         self._read = read
-        self._added: dict[str, bytes] = {}
+        self._files: dict[str, bytes] = {}
 
     def patterns(self, name: str, flags: int = re.IGNORECASE) -> list[re.Pattern[str]]:
         """A file of regular expressions."""
@@ -26,22 +27,35 @@ class Rules:
                     f"{where} is not a regular expression ({error}). "
                     "Put a backslash before a special character that is meant as text."
                 ) from None
+            if patterns[-1].search(""):
+                raise NeedsPerson(f"{where} matches an empty text. Look for a stray | or *.")
         return patterns
 
-    def paths(self, name: str, more: Iterable[str] = ()) -> Callable[[str], bool]:
+    def paths(self, name: str) -> Callable[[str], bool]:
         """A file of .gitignore patterns, matched in any letter case."""
         from pathspec import GitIgnoreSpec
 
-        globs = list(more)
+        globs = []
         for where, line in self._lines(name):
-            try:
-                GitIgnoreSpec.from_lines([line])
-            except (ValueError, re.error):
-                raise NeedsPerson(f"{where} is not a .gitignore pattern. Correct it.") from None
+            if not _is_glob(line):
+                raise NeedsPerson(f"{where} is not a .gitignore pattern. Correct it.")
             globs.append(line.removeprefix(".") if line.startswith("./") else line)
         # With no `!` lines, a repository can add to the defaults and take nothing away.
         spec = GitIgnoreSpec.from_lines(glob.lower() for glob in globs if not glob.startswith("!"))
         return lambda path: spec.match_file(path.lower())
+
+    def generated(self) -> Callable[[str], bool]:
+        """generated.txt, and what the default branch's .gitattributes calls linguist-generated."""
+        from pathspec import GitIgnoreSpec
+
+        text = self._file(".gitattributes").decode("utf-8-sig", errors="replace")
+        marked = GitIgnoreSpec.from_lines(
+            ("!" if line[2] or line[3] == "=false" else "") + line[1]
+            for line in map(_LINGUIST.match, text.splitlines())
+            if line and _is_glob(line[1])
+        )
+        listed = self.paths("generated.txt")
+        return lambda path: listed(path) or marked.match_file(path)
 
     def credential_shapes(self) -> list[re.Pattern[str]]:
         return self.patterns("credentials.txt", re.MULTILINE)
@@ -49,9 +63,22 @@ class Rules:
     def _lines(self, name: str) -> Iterator[tuple[str, str]]:
         yield from _numbered(f"rules/{name}", (resources.files("rules") / name).read_bytes())
         path = f"{REPO_FOLDER}/{name}"
-        if name not in self._added:
-            self._added[name] = self._read(path) or b""
-        yield from _numbered(path, self._added[name])
+        yield from _numbered(path, self._file(path))
+
+    def _file(self, path: str) -> bytes:
+        if path not in self._files:
+            self._files[path] = self._read(path) or b""
+        return self._files[path]
+
+
+def _is_glob(line: str) -> bool:
+    from pathspec import GitIgnoreSpec
+
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True
 
 
 def _numbered(path: str, data: bytes) -> Iterator[tuple[str, str]]:

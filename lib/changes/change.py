@@ -12,7 +12,6 @@ from lib.text.secrets import Secrets
 LARGE_LINES = 1000
 LARGE_FILES = 50
 _CONFLICT = re.compile(r"(<{7}|>{7})( |$)")
-_GENERATED = re.compile(r"^\s*([^\s#]\S*)\s(?:.*\s)?linguist-generated(?:=true)?(?:\s|$)", re.M)
 
 
 @dataclass(frozen=True)
@@ -50,15 +49,13 @@ class Change:
 
 def read_change(base: Commit, head: Commit, rules: Rules, secrets: Secrets, budget: int) -> Change:
     """The checks cover every file. The diff for the model takes whole files while they fit."""
-    protected = rules.paths("protected.txt")
-    attributes = (base.read(".gitattributes") or b"").decode("utf-8-sig", errors="replace")
-    generated = rules.paths("generated.txt", _GENERATED.findall(attributes))
+    protected, generated = rules.paths("protected.txt"), rules.generated()
     change = Change(base, head, secrets)
     for file in file_diffs(base, head):
         for check, place in _check(file, protected, secrets):
             change.checks.setdefault(check, []).append(place)
         reason = "generated"
-        if not generated(file.path):
+        if not (generated(file.path) and generated(file.old_path)):
             change.files += 1
             change.lines += sum(line.sign != " " for line in file.lines())
             size = len(file.patch().encode(errors="replace"))

@@ -1,5 +1,6 @@
 """The difference between two commits, file by file, from git."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ class Line(NamedTuple):
     old: int
     new: int
     text: str
+    crlf: bool
 
     def number(self, in_old_file: bool) -> int:
         return self.old if in_old_file else self.new
@@ -45,12 +47,20 @@ class FileDiff:
         return (line for hunk in self.hunks for line in hunk.lines)
 
     def describe(self) -> str:
-        notes = [f"renamed from {self.old_path}" if self.status == "renamed" else self.status]
+        notes = [
+            self.status + (f" from {_name(self.old_path)}" if self.status == "renamed" else "")
+        ]
         if self.kind != "file":
             notes.append(self.kind)
         if self.old_mode != self.mode and self.status in ("modified", "renamed"):
             notes.append(f"mode {self.old_mode} to {self.mode}")
-        return f"{self.path} ({', '.join(notes)})"
+        # The patch shows no carriage return, yet one breaks a shell script.
+        was, now = ({line.crlf for line in self.lines() if line.sign != s} for s in "+-")
+        if True in now and True not in was:
+            notes.append("brings in CRLF line ends")
+        elif True in was and now == {False}:
+            notes.append("CRLF line ends become LF")
+        return f"{_name(self.path)} ({', '.join(notes)})"
 
     def patch(self) -> str:
         rows = [f"=== {self.describe()}"]
@@ -78,6 +88,11 @@ def file_diffs(base: Commit, head: Commit) -> Iterator[FileDiff]:
             yield file
 
 
+def _name(path: str) -> str:
+    """On one line, so that no name can pose as a part of the diff."""
+    return path if path.isprintable() else json.dumps(path, ensure_ascii=False)
+
+
 def _files(fields: Iterator[bytes]) -> Iterator[FileDiff]:
     for summary in fields:
         old_mode, mode, _, _, letter = summary.decode().removeprefix(":").split()
@@ -100,7 +115,7 @@ def _patches(out: IO[bytes]) -> Iterator[tuple[bool, list[Hunk]]]:
             hunks.append(Hunk(row[: row.index("@@", 2) + 2]))
             old, new = int(header[1]), int(header[2])
         elif hunks and row[0] in " +-":
-            hunks[-1].lines.append(Line(row[0], old, new, row[1:]))
+            hunks[-1].lines.append(Line(row[0], old, new, row[1:], data.endswith(b"\r\n")))
             old, new = old + (row[0] != "+"), new + (row[0] != "-")
         elif row.startswith("Binary files "):
             binary = True

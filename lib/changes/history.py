@@ -28,14 +28,17 @@ def compare(
     earlier: Sequence[Brief], findings: Sequence[Finding], change: Change, judged: bool
 ) -> History:
     """`judged` says that the model's answer was whole, so that its silence means something."""
-    history = History([], [], [])
-    for finding in findings:
-        file, problem = map(change.secrets.scrub, (finding.file, finding.problem))
-        brief = {"id": finding.id, "file": one_line(file, 200), "problem": one_line(problem, 100)}
-        history.standing.append(brief)
+
+    def short(text: str, limit: int = 200) -> str:
+        return one_line(change.secrets.scrub(text), limit)
+
+    briefs = [
+        {"id": f.id, "file": short(f.file), "problem": short(f.problem, 100)} for f in findings
+    ]
+    history = History([], [], briefs)
     reported = {finding.id for finding in findings}
-    unread = {path for paths in change.unread.values() for path in paths}
-    in_diff = {finding_id(file.path, line.text) for file in change.read for line in file.lines()}
+    unread = {short(path) for paths in change.unread.values() for path in paths}
+    in_diff = {finding_id(file.path, line) for file in change.read for line in file.lines()}
     for brief in earlier:
         if brief["id"] in reported:
             continue

@@ -10,7 +10,7 @@ from lib.changes.change import Change
 from lib.changes.diff import FileDiff, Line
 from lib.evidence.dossier import Source
 from lib.evidence.quotes import Rejected, occurrences, shown, squeeze, too_short
-from lib.text.secrets import REDACTED
+from lib.text.secrets import REDACTED, Secrets
 
 SEVERITIES = ("high", "medium", "low")
 
@@ -31,8 +31,10 @@ class Finding:
     url: str
 
 
-def finding_id(path: str, line: str) -> str:
-    return hashlib.sha256(f"{path}\n{squeeze(line)}".encode(errors="replace")).hexdigest()[:12]
+def finding_id(path: str, line: Line) -> str:
+    """Having a line and removing it are different things to find."""
+    key = f"{path}\n{line.sign == '-'}\n{squeeze(line.text)}"
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:12]
 
 
 def anchor(claim: dict[str, Any], change: Change, html_url: str) -> Finding:
@@ -48,14 +50,14 @@ def anchor(claim: dict[str, Any], change: Change, html_url: str) -> Finding:
         places = [place for place in places if squeeze(place[1][0].text) == squeeze(quote)]
         if len({lines[0] for _, lines in places}) != 1 or not any(map(str.isalnum, quote)):
             raise Rejected("the quote is too short to prove anything; quote the whole line")
-    removed, lines = min(places, key=lambda place: _doubt(place, claim.get("line", 0)))
+    removed, lines = min(places, key=lambda place: _doubt(place, quote, claim.get("line", 0)))
     sha, path = (change.base.sha, file.old_path) if removed else (change.head.sha, file.path)
     texts = [line.text for line in lines]
-    suggestion = claim.get("suggestion")
-    # Accepting a suggestion must never write our redaction mark into their file.
-    usable = suggestion and not removed and REDACTED not in change.secrets.scrub(suggestion)
+    suggestion = claim.get("suggestion", "").removesuffix("\n")
+    usable = not removed and _can_replace(suggestion, "\n".join(texts), quote, change.secrets)
+    telling = max(lines, key=lambda line: (line.sign != " ", len(squeeze(line.text))))
     return Finding(
-        id=finding_id(file.path, max(texts, key=lambda text: len(squeeze(text)))),
+        id=finding_id(file.path, telling),
         file=file.path,
         line=lines[0].number(removed),
         last_line=lines[-1].number(removed),
@@ -63,16 +65,25 @@ def anchor(claim: dict[str, Any], change: Change, html_url: str) -> Finding:
         quote=shown(texts, quote),
         severity=claim["severity"],
         problem=claim["problem"],
-        suggestion=suggestion.removesuffix("\n") if suggestion and usable else None,
+        suggestion=suggestion if usable else None,
         url=Source.in_repository(html_url, sha, path).link(lines[0].number(removed)),
     )
 
 
-def _doubt(place: tuple[bool, list[Line]], hint: int) -> tuple[bool, bool, bool, int]:
-    """Where a quote occurs twice: the line that the model named, else a changed one near it."""
+def _can_replace(suggestion: str, lines: str, quote: str, secrets: Secrets) -> bool:
+    """One click puts it in place of whole lines, so it must keep what the quote left out."""
+    if suggestion in ("", lines) or REDACTED in secrets.scrub(suggestion):
+        return False
+    before, _, after = squeeze(lines).partition(squeeze(quote))
+    return before in squeeze(suggestion) and after in squeeze(suggestion)
+
+
+def _doubt(place: tuple[bool, list[Line]], quote: str, hint: int) -> tuple[int, ...]:
+    """Where a quote occurs twice: the line that the model named, else a whole, changed one."""
     removed, lines = place
     distance = abs(lines[0].number(removed) - hint)
-    return distance != 0, all(line.sign == " " for line in lines), removed, distance
+    in_part = squeeze("".join(line.text for line in lines)) != squeeze(quote)
+    return distance != 0, all(line.sign == " " for line in lines), removed, in_part, distance
 
 
 def _file(name: str, change: Change) -> FileDiff:

@@ -42,7 +42,9 @@ class Clone:
                 "HEAD shares no history with the base. In a shallow clone, run "
                 "git fetch --unshallow; otherwise name another base."
             )
-        self._run("diff", "--shortstat", fork, head)  # makes a partial clone fetch what we read
+        if any(self._path("objects").glob("pack/*.promisor")):
+            for end in (head, tip):  # makes a partial clone fetch what we read
+                self._run("diff-tree", "-r", "--shortstat", fork, end)
         env = {"PATH": self._env.get("PATH", os.defpath)}
         git = Git(scratch / "git", env, self._answer("rev-parse", "--show-object-format") or "sha1")
         (git.folder / "objects/info/alternates").write_bytes(bytes(self._path("objects")) + b"\n")

@@ -22,12 +22,15 @@ class Commit:
     sha: str
 
     def files(self, *paths: str) -> list[Entry]:
-        """The files at or under `paths`, or all of them. A submodule is no file."""
+        """The files at or under `paths`, or all of them. A submodule is no file.
+
+        A file that a sparse, partial clone never fetched has no size, and is left out.
+        """
         entries = []
         for row in self.git("ls-tree", "-r", "-l", "-z", self.sha, "--", *paths).split(b"\0")[:-1]:
             head, _, path = row.partition(b"\t")
             mode, kind, sha, size = head.decode().split()
-            if kind == "blob":
+            if kind == "blob" and size.isdigit():
                 entries.append(Entry(mode, sha, int(size), os.fsdecode(path)))
         return entries
 

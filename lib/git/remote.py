@@ -50,11 +50,9 @@ class Remote:
             return None
 
     def _history_is_cut(self, base: Commit, head: Commit, fork: Commit | None) -> bool:
-        """Whether a later merge base could lie behind a commit whose parents we did not fetch."""
-        shallow = self._git.folder / "shallow"
-        cut = set(shallow.read_text().split()) if shallow.exists() else set()
+        """Whether a line of history ends short of the fork: more of it could change the answer."""
         known = [f"^{fork.sha}"] if fork else []
-        return not cut.isdisjoint(self._git.text("rev-list", base.sha, head.sha, *known).split())
+        return bool(self._git.text("rev-list", "--max-parents=0", base.sha, head.sha, *known))
 
     def _tip(self, source: str) -> Commit | None:
         if source not in self._fetched:

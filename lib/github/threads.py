@@ -3,6 +3,7 @@
 import re
 from datetime import datetime
 
+from lib.errors import NeedsPerson
 from lib.github.client import Client
 from lib.github.errors import Invalid, Missing, Moved
 from lib.github.listing import Listing
@@ -35,6 +36,19 @@ class Threads:
 
     def pull(self, number: int) -> Pull:
         return Pull.read(self._client.get(f"{self._path}/pulls/{number}"))
+
+    def open_pull(self, number: int) -> Pull:
+        """The one that a person named."""
+        try:
+            item = self._client.get(f"{self._path}/pulls/{number}")
+        except Missing:
+            raise NeedsPerson(
+                f"{self._repo} has no pull request #{number}. Check the number."
+            ) from None
+        if item["state"] != "open":
+            state = "merged" if item.get("merged_at") else "closed"
+            raise NeedsPerson(f"Pull request #{number} is {state}. Name an open one.")
+        return Pull.read(item)
 
     def merged_pull(self, sha: str) -> Pull | None:
         """The merged pull request that a commit came from."""
