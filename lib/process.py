@@ -24,17 +24,22 @@ class Child:
                 self._descendants.update(psutil.Process(self.process.pid).children(recursive=True))
 
     def end(self) -> None:
+        try:
+            self._signal(signal.SIGTERM)
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(_GRACE_SECONDS)
+        finally:  # we may be stopped ourselves while we wait
+            self._signal(signal.SIGKILL)
+
+    def _signal(self, number: int) -> None:
         import psutil
 
         self.note_descendants()
-        for sig in (signal.SIGTERM, signal.SIGKILL):
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.process.pid, sig)
-            for descendant in self._descendants:
-                with suppress(psutil.Error):
-                    descendant.send_signal(sig)
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(_GRACE_SECONDS)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
+        for descendant in self._descendants:
+            with suppress(psutil.Error):
+                descendant.send_signal(number)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote as percent_encode
 
 from lib.evidence.quotes import MOST_LINES, Citation, Rejected, occurrences, shown, too_short
-from lib.evidence.tree import Selection
+from lib.evidence.tree import Selection, through_links
 from lib.git.commit import Commit
 from lib.text.plain import count
 from lib.text.secrets import Secrets
@@ -40,6 +40,8 @@ class Source:
 class Dossier:
     def __init__(self, folder: Path, secrets: Secrets, html_url: str = "") -> None:
         folder.mkdir()
+        # Outranks .gitignore, by which a tree could hide files from the model's Grep.
+        (folder / ".rgignore").write_text("!*\n")
         self.folder = folder.resolve()
         self.secrets = secrets
         self.html_url = html_url
@@ -60,7 +62,7 @@ class Dossier:
     def add_tree(self, commit: Commit) -> None:
         self._tree_sha = commit.sha
         selection = Selection()
-        selection.export(commit, self.folder / _TREE)
+        selection.export(commit, commit.files(), self.folder / _TREE)
         self._note(selection)
 
     def add_working_files(self, folder: Path, paths: Iterable[str]) -> None:
@@ -70,7 +72,8 @@ class Dossier:
 
     def add_guidance(self, commit: Commit) -> None:
         """What the maintainers wrote for agents. It is never evidence."""
-        Selection().export(commit, self.folder / "guidance", "AGENTS.md", ".agents/skills")
+        entries = through_links(commit, "AGENTS.md", ".agents/skills")
+        Selection().export(commit, entries, self.folder / "guidance")
 
     def cite(self, file: str, quote: str) -> Citation:
         name, source = self._resolve(file)
@@ -84,12 +87,17 @@ class Dossier:
                 span = spans[0] if source.has_line_links or name.startswith(_TREE) else spans[-1]
                 found = first, lines, span
         if not found:
-            raise Rejected("the quote is not in that file")
+            too_long = quote.strip().count("\n") >= MOST_LINES
+            raise Rejected(
+                f"the quote is over {MOST_LINES} lines long; quote the one that matters"
+                if too_long
+                else "the quote is not in that file"
+            )
         first, lines, span = found
         if name.startswith(_TREE):
             lines = self.secrets.scrub("\n".join(lines)).split("\n")
         line = source.first_line + first + span.start
-        text = shown(lines[span.start : span.stop], quote)
+        text = shown(lines[span.start : span.stop], self.secrets.scrub(quote))
         return Citation(name, line, text, source.label, source.link(line))
 
     def _resolve(self, file: str) -> tuple[str, Source]:
@@ -97,15 +105,16 @@ class Dossier:
         if name in self._sources:
             return name, self._sources[name]
         for candidate in (name, _TREE + name):
-            if candidate.startswith(_TREE) and self._in_tree(candidate):
+            if candidate.startswith(_TREE) and self._is_file(candidate):
                 path = candidate.removeprefix(_TREE)
                 return candidate, Source.in_repository(self.html_url, self._tree_sha, path)
         raise Rejected("that is not a file of the dossier that can be evidence")
 
-    def _in_tree(self, name: str) -> bool:
+    def _is_file(self, name: str) -> bool:
+        """Only a file's plain name will do, since the name goes into a link."""
         try:
             path = (self.folder / name).resolve()
-            return path.is_relative_to(self.folder / _TREE) and path.is_file()
+            return str(path) == f"{self.folder}/{name}" and path.is_file()
         except (OSError, ValueError):  # no file can have such a name
             return False
 

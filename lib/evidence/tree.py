@@ -1,13 +1,18 @@
 """Put a repository's files where the model can read them, and nothing that could steer it."""
 
+import os
+import posixpath
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from lib.git.commit import Commit
+from lib.git.commit import Commit, Entry
 
 _LARGEST_FILE = 5 << 20
 _LARGEST_TREE = 1 << 30
+_LONGEST_NAME, _LONGEST_PATH = 255, 800  # git holds names that a file system cannot
+_LINK = "120000"
 # Claude Code's Grep obeys .ignore and .rgignore. It loads none of the others when restricted,
 # so leaving them out is a second line of defence.
 _HIDDEN = {".git", ".claude", "claude.md", "claude.local.md", ".mcp.json", ".ignore", ".rgignore"}
@@ -21,7 +26,7 @@ class Selection:
         self._room = _LARGEST_TREE
 
     def takes(self, path: str, size: int) -> bool:
-        if not _HIDDEN.isdisjoint(path.lower().split("/")):
+        if not _HIDDEN.isdisjoint(path.lower().split("/")) or not _fits_on_disk(path):
             return False
         if size > min(_LARGEST_FILE, self._room):
             self.too_large += 1
@@ -29,10 +34,9 @@ class Selection:
         self._room -= size
         return True
 
-    def export(self, commit: Commit, target: Path, *paths: str) -> None:
-        entries = [entry for entry in commit.files(*paths) if self.takes(entry.path, entry.size)]
-        if entries:
-            commit.export(entries, target)
+    def export(self, commit: Commit, entries: Iterable[Entry], target: Path) -> None:
+        if taken := [entry for entry in entries if self.takes(entry.path, entry.size)]:
+            commit.export(taken, target)
 
     def copy(self, folder: Path, paths: Iterable[str], target: Path) -> None:
         root = folder.resolve()
@@ -42,3 +46,24 @@ class Selection:
             if plain and self.takes(path, source.stat().st_size):
                 (target / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, target / path)
+
+
+def through_links(commit: Commit, *paths: str) -> Iterator[Entry]:
+    """The files at or under `paths`, with each link replaced by the commit's files that it names.
+
+    AGENTS.md is often a link to CLAUDE.md. A link out of the commit, or to a link, gives nothing.
+    """
+    for entry in commit.files(*paths):
+        if entry.mode != _LINK:
+            yield entry
+            continue
+        named = os.fsdecode(commit.read(entry.path) or b"")
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(entry.path), named))
+        for file in commit.files():
+            if file.mode != _LINK and f"{file.path}/".startswith(f"{target}/"):
+                yield replace(file, path=entry.path + file.path.removeprefix(target))
+
+
+def _fits_on_disk(path: str) -> bool:
+    raw = os.fsencode(path)
+    return len(raw) <= _LONGEST_PATH and max(map(len, raw.split(b"/"))) <= _LONGEST_NAME

@@ -10,7 +10,7 @@ from lib.settings import ModelSettings
 
 
 class NeverFits(Wait):
-    """The tick has done nothing else, so a later one would have no more room than this."""
+    """This subject alone has used up a limit, so a later tick would have no more room for it."""
 
 
 class Budget:
@@ -24,13 +24,20 @@ class Budget:
         if self._down:
             raise Wait("the model failed earlier in this run")
         settings, calls = self._settings, self._calls.total()
-        if memory and (cap := _cap(*memory.calls_today(), stranger, settings.calls_per_day)):
-            raise Wait(f"{cap} MAX_CALLS_PER_DAY ({settings.calls_per_day}) is reached")
-        full = NeverFits if used and used == calls else Wait
-        if cap := _cap(calls, self._calls[True], stranger, settings.calls_per_tick):
-            raise full(f"{cap} MAX_CALLS_PER_TICK ({settings.calls_per_tick}) is reached")
+        caps = [("MAX_CALLS_PER_TICK", settings.calls_per_tick, calls, self._calls[True])]
+        if memory:
+            caps.append(("MAX_CALLS_PER_DAY", settings.calls_per_day, *memory.calls_today()))
+        for name, limit, by_all, by_strangers in caps:
+            share = max(1, limit // 2) if stranger else limit
+            if by_all >= limit or (stranger and by_strangers >= share):
+                part = "the cap" if by_all >= limit else "the strangers' half of"
+                raise (NeverFits if used >= share > 0 else Wait)(
+                    f"{part} {name} ({limit}) is reached"
+                )
         if time.monotonic() + settings.timeout > self.ends:
-            raise full("a model call could not finish within TICK_TIMEOUT")
+            raise (NeverFits if used >= calls > 0 else Wait)(
+                "a model call could not finish within TICK_TIMEOUT"
+            )
         try:
             self._model.check()
         except Misconfigured:
@@ -48,10 +55,3 @@ class Budget:
             if memory:
                 memory.refund_call(charge)
             raise
-
-
-def _cap(calls: int, for_strangers: int, stranger: bool, limit: int) -> str:
-    """Which part of a limit is used up, if any."""
-    if calls >= limit:
-        return "the cap"
-    return "the strangers' half of" if stranger and for_strangers >= max(1, limit // 2) else ""

@@ -5,13 +5,13 @@ import os
 import selectors
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lib.model.claude_events import Transcript
-from lib.model.interface import NotSetUp, Question, Reply
+from lib.model.claude_events import VERSION_FIX, Transcript
+from lib.model.interface import Misconfigured, NotSetUp, Question, Reply
 from lib.process import Child, child
 from lib.settings import MODEL_CREDENTIALS, Settings
 
@@ -73,18 +73,20 @@ class ClaudeCode:
                 "TMPDIR": name,
             }
             transcript = Transcript(question, TOOLS)
-            with (
-                (home / "prompt").open("rb") as stdin,
-                (home / "stderr").open("wb") as stderr,
-                child(
-                    argv,
-                    cwd=question.folder,
-                    env=env,
-                    stdin=stdin,
-                    stdout=subprocess.PIPE,
-                    stderr=stderr,
-                ) as claude,
-            ):
+            with ExitStack() as stack:
+                streams = {
+                    "stdin": stack.enter_context((home / "prompt").open("rb")),
+                    "stdout": subprocess.PIPE,
+                    "stderr": stack.enter_context((home / "stderr").open("wb")),
+                }
+                try:
+                    claude = stack.enter_context(
+                        child(argv, cwd=question.folder, env=env, **streams)
+                    )
+                except OSError as error:
+                    raise Misconfigured(
+                        f"{binary} would not start ({error.strerror}). {VERSION_FIX}"
+                    ) from None
                 exit_code = _follow(claude, transcript, question)
             return transcript.reply(exit_code, (home / "stderr").read_text(errors="replace"))
 
@@ -96,8 +98,9 @@ class ClaudeCode:
         if named:
             raise NotSetUp(f"CLAUDE_BIN names {named}, which is no program. Correct or unset it.")
         package = find_spec("claude_agent_sdk")
-        if package and package.origin:
-            return Path(package.origin).parent / "_bundled" / "claude"
+        bundled = package and package.origin and Path(package.origin).parent / "_bundled/claude"
+        if bundled and bundled.is_file():  # on some platforms the package comes without it
+            return bundled
         raise NotSetUp(
             'Claude Code is not installed. Run pip install ".[claude]" in this project\'s '
             "checkout, or put `claude` on the PATH."
@@ -113,12 +116,14 @@ def _follow(claude: Child, transcript: Transcript, question: Question) -> int | 
         while not transcript.result and transcript.seconds < question.timeout:
             question.progress(f"{transcript.seconds:.0f} s, {transcript.activity}")
             claude.note_descendants()
+            gone = claude.process.poll() is not None  # first, or its last words could go unread
             if selector.select(_POLL_SECONDS):
                 if not (data := os.read(pipe, 1 << 20)):
                     break
                 transcript.feed(data)
-            elif claude.process.poll() is not None:  # gone, and a child of it holds the pipe
+            elif gone:  # a child of it holds the pipe open
                 break
+    claude.note_descendants()
     with suppress(subprocess.TimeoutExpired):
         claude.process.wait(_EXIT_SECONDS if transcript.seconds < question.timeout else 0)
     return claude.process.poll()

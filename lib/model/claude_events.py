@@ -15,7 +15,7 @@ _LOGIN_FIX = (
     "Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, or set a valid ANTHROPIC_API_KEY "
     "(which wins when both are set)."
 )
-_VERSION_FIX = 'Set CLAUDE_BIN to the pinned version, which pip install ".[claude]" brings.'
+VERSION_FIX = 'Set CLAUDE_BIN to the pinned version, which pip install ".[claude]" brings.'
 _GAVE_UP = {
     "prompt_too_long": "the input was too long for the model",
     "max_turns": "the model ran out of turns",
@@ -30,13 +30,18 @@ class Transcript:
         self._started = time.monotonic()
         self._unfinished = b""
         self._engine = "Claude Code"
-        self._turns = 0
+        self._replies: set[str | None] = set()
+        self._retried = False
         self.activity = "starting"
         self.result: dict[str, Any] = {}
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
+
+    @property
+    def _turns(self) -> int:
+        return len(self._replies)
 
     def feed(self, data: bytes) -> None:
         *lines, rest = (self._unfinished + data).split(b"\n")
@@ -49,15 +54,7 @@ class Transcript:
         """`exit_code` is None if we had to end the process."""
         result, usage = self.result, self._usage()
         if not result:
-            if exit_code is None:
-                limit = self._question.timeout
-                return Reply(
-                    usage, gave_up=f"the model did not answer in its time limit of {limit} s"
-                )
-            said = stderr.strip()[-300:]
-            if exit_code in (1, 2, 126, 127) and said and not self._turns:
-                raise Misconfigured(f"Claude Code would not start: {said} {_VERSION_FIX}")
-            raise Crashed(f"Claude Code ended with code {exit_code} and no result. {said}")
+            return self._without_result(exit_code, stderr.strip()[-300:])
         if not exit_code and not result.get("is_error"):
             return Reply(usage, result.get("structured_output"))
         reason = str(result.get("terminal_reason"))
@@ -69,26 +66,37 @@ class Transcript:
             return Reply(usage, gave_up="the model's answer was too long")
         if reason == "structured_output_retry_exhausted":
             return Reply(usage)
-        raise self._failure()
+        return self._after_error()
 
-    def _failure(self) -> Exception:
+    def _without_result(self, exit_code: int | None, said: str) -> Reply:
+        limit = f"its time limit of {self._question.timeout} s"
+        if exit_code is None and self._retried and not self._turns:
+            raise _unavailable(f"it gave only errors within {limit}")
+        if exit_code is None:
+            return Reply(self._usage(), gave_up=f"the model did not answer in {limit}")
+        if exit_code in (1, 2, 126, 127) and said and not self._turns:
+            raise Misconfigured(f"Claude Code would not start ({said}). {VERSION_FIX}")
+        raise Crashed(f"Claude Code ended with code {exit_code} and no result. {said}".strip())
+
+    def _after_error(self) -> Reply:
         said = str(self.result.get("result") or self.result.get("errors") or "no reason given")
         status, kind = self.result.get("api_error_status"), self.result.get("api_error")
         if status in (401, 403) or kind == "no_credential":
-            return Misconfigured(f"The model's credential was rejected ({said}). {_LOGIN_FIX}")
+            raise Misconfigured(f"The model's credential was rejected ({said}). {_LOGIN_FIX}")
         if status == 404:
-            return Misconfigured(
+            raise Misconfigured(
                 f"The model {self._question.model} was not found. Correct "
                 f"{model_variable(self._question.agent)}, or ANTHROPIC_BASE_URL."
             )
-        if status in (400, 402):
-            fix = "Add credit to the account." if "credit" in said.lower() else _VERSION_FIX
-            return Misconfigured(f"The model's service refused the call ({said}). {fix}")
+        if status == 402 or (status == 400 and "credit" in said.lower()):
+            raise Misconfigured(f"The model's account has no credit ({said}). Add some.")
+        if status == 400 and "usage limit" not in said.lower():
+            if self._turns:  # the same settings worked a moment ago, so it is this dossier
+                return Reply(self._usage(), gave_up="the model's service refused what it had read")
+            raise Misconfigured(f"The model's service refused the call ({said}). {VERSION_FIX}")
         if status or kind or self.result.get("terminal_reason") == "api_error":
-            return Unavailable(
-                f"The model is unavailable ({said}). The work waits for a later run."
-            )
-        return Crashed(f"Claude Code failed ({said}).")
+            raise _unavailable(said)
+        raise Crashed(f"Claude Code failed ({said}).")
 
     def _read(self, line: bytes) -> bool:
         if not line.rstrip().endswith(b"}"):
@@ -101,11 +109,17 @@ class Transcript:
             self.result = event
         elif event.get("subtype") == "init":
             self._start(event)
+        elif event.get("subtype") == "api_retry":
+            self._retried, self.activity = True, "retrying after an error"
         elif event.get("type") == "assistant":
-            self._turns += 1
-            tools = [block.get("name") for block in event.get("message", {}).get("content", ())]
-            self.activity = " ".join([f"turn {self._turns}", *filter(None, tools)])
+            self._turn(event.get("message", {}))
         return True
+
+    def _turn(self, message: dict[str, Any]) -> None:
+        if message.get("model") != "<synthetic>":  # how Claude Code words an error of the API
+            self._replies.add(message.get("id"))  # each block of a reply is an event
+            tools = [block.get("name") for block in message.get("content", ())]
+            self.activity = " ".join([f"turn {self._turns}", *filter(None, tools)])
 
     def _start(self, event: dict[str, Any]) -> None:
         self._engine = f"Claude Code {event.get('claude_code_version', '')}".strip()
@@ -113,7 +127,7 @@ class Transcript:
         if extra := sorted(set(event.get("tools", ())) - self._tools):
             raise Misconfigured(
                 f"{self._engine} offered the model tools that it must not have "
-                f"({', '.join(extra)}), so it was stopped. {_VERSION_FIX}"
+                f"({', '.join(extra)}), so it was stopped. {VERSION_FIX}"
             )
 
     def _usage(self) -> Usage:
@@ -128,3 +142,7 @@ class Transcript:
             output_tokens=tokens.get("output_tokens") or 0,
             cost_usd=self.result.get("total_cost_usd") or 0.0,
         )
+
+
+def _unavailable(why: str) -> Unavailable:
+    return Unavailable(f"The model is unavailable ({why}). The work waits for a later run.")

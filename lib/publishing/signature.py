@@ -17,7 +17,9 @@ _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 def signature(agent: str, usage: Usage, settings: Settings, private: bool) -> str:
     work = [agent, "no model call"]
     if usage.calls:
-        spent = [count(usage.turns, "turn"), f"{usage.seconds:.0f} s", dollars(usage.cost_usd)]
+        # Only a call that ran to its end says what it cost.
+        cost = dollars(usage.cost_usd) if usage.cost_usd else "cost unknown"
+        spent = [count(usage.turns, "turn"), f"{usage.seconds:.0f} s", cost]
         work = [agent, usage.model, usage.engine, *spent]
     full = settings.signature == "full" if settings.signature else private
     lines = [work, _machine(settings)] if full else [work]
