@@ -74,6 +74,18 @@ def test_checkout_shows_the_model_the_files_that_git_does_not_ignore(world, log)
     assert sorted(path.name for path in world.cwd.glob("kept/*/repo/*")) == [".gitignore", "app.py"]
 
 
+def test_a_checkouts_guidance_reaches_the_model(world, log):
+    (world.cwd / "code/.agents/skills").mkdir(parents=True)
+    for name in ("AGENTS.md", "AGENTS.md.bak", ".agents/skills/db.md"):
+        (world.cwd / "code" / name).write_text("Use SQL.\n")
+    world.model.play(diagnosis())
+
+    world.agent("diagnose", log, "--checkout", "code", KEEP_DOSSIER="kept")
+
+    kept = sorted(path.name for path in world.cwd.glob("kept/*/guidance/**/*") if path.is_file())
+    assert kept == ["AGENTS.md", "db.md"]
+
+
 def test_a_checkouts_own_rules_count(world, log):
     (world.cwd / ".github/agents").mkdir(parents=True)
     (world.cwd / ".github/agents/transient.txt").write_text("DATABASE_URL\n")

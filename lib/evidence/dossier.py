@@ -1,7 +1,7 @@
 """The model's working directory, and the only place that its evidence can come from."""
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote as percent_encode
@@ -13,6 +13,7 @@ from lib.text.plain import count
 from lib.text.secrets import Secrets
 
 _TREE = "repo/"
+_GUIDANCE = ("AGENTS.md", ".agents/skills")
 _BLOCK = 6 << 20  # any file of the tree is one block, so a secret of many lines is seen whole
 
 
@@ -65,14 +66,16 @@ class Dossier:
         selection.export(commit, commit.files(), self.folder / _TREE)
         self._note(selection)
 
-    def add_working_files(self, folder: Path, paths: Iterable[str]) -> None:
+    def add_working_files(self, folder: Path, paths: Sequence[str]) -> None:
         selection = Selection()
         selection.copy(folder, paths, self.folder / _TREE)
         self._note(selection)
+        guidance = [p for p in paths if any(f"{p}/".startswith(f"{g}/") for g in _GUIDANCE)]
+        Selection().copy(folder, guidance, self.folder / "guidance")
 
     def add_guidance(self, commit: Commit) -> None:
         """What the maintainers wrote for agents. It is never evidence."""
-        entries = through_links(commit, "AGENTS.md", ".agents/skills")
+        entries = through_links(commit, *_GUIDANCE)
         Selection().export(commit, entries, self.folder / "guidance")
 
     def cite(self, file: str, quote: str) -> Citation:
