@@ -1,14 +1,20 @@
 """The lines of a cleaned log that explain its failure."""
 
 import re
-from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
+from lib.logs.budget import choose, marker
+from lib.logs.kinds import Kind, kinds_of
+from lib.logs.regions import read_blocks, read_regions
+from lib.logs.scores import Features, score
+from lib.logs.shapes import shapes
+from lib.logs.steps import Place, find_steps
 from lib.rules import Rules
 
 DEFAULT_BYTES = 8192
-_FAILURE = re.compile(r"error|fatal|fail", re.IGNORECASE)
+_GREEN_BLOCK = 1 << 18
+_ESCAPED = re.compile(r"\\(.)")
 
 
 @dataclass(frozen=True)
@@ -21,25 +27,47 @@ class Line:
 @dataclass(frozen=True)
 class Excerpt:
     lines: list[Line]
+    total_lines: int = 0
 
     def text(self) -> str:
-        return "".join(f"{line.text}\n" for line in self.lines)
+        """Empty if there is no line to show."""
+        parts, done = [], 0
+        for line in self.lines:
+            parts += [marker(line.number - done - 1), line.text, "\n"]
+            done = line.number
+        return "".join(parts) + marker(max(self.total_lines - done, 0)) if parts else ""
 
 
 @dataclass(frozen=True)
 class Scan:
-    _tail: list[tuple[int, str]]
+    _log: Features
 
     def excerpt(self, max_bytes: int = DEFAULT_BYTES, green: Path | None = None) -> Excerpt:
-        lines = []
-        for number, text in reversed(self._tail):
-            max_bytes -= len(text.encode()) + 1
-            if max_bytes < 0:
-                break
-            lines.append(Line(number, text, bool(_FAILURE.search(text))))
-        return Excerpt(lines[::-1])
+        """Lines that also occur in `green`, the cleaned log of a run that passed, rank down."""
+        scores = score(self._log, self._shared_with(green) if green else set())
+        lines = [self._line(index) for index in choose(self._log, scores, max_bytes)]
+        return Excerpt(lines, self._log.regions.total_lines)
+
+    def _line(self, index: int) -> Line:
+        log = self._log
+        is_failure = log.kinds[index] in (Kind.FAILURE, Kind.VERDICT)
+        is_script = log.steps.places[index] is Place.HEADER
+        return Line(
+            log.regions.numbers[index], log.regions.texts[index], is_failure and not is_script
+        )
+
+    def _shared_with(self, green: Path) -> set[bytes]:
+        ours = set(self._log.shapes)
+        shared: set[bytes] = set()
+        with green.open("rb") as file:
+            for data in read_blocks(file, _GREEN_BLOCK):
+                shared |= ours.intersection(shapes(data))
+        return shared
 
 
 def scan(cleaned: Path, rules: Rules) -> Scan:
-    with cleaned.open(encoding="utf-8", errors="replace", newline="\n") as file:
-        return Scan([(n, text.removesuffix("\n")) for n, text in deque(enumerate(file, 1), 2000)])
+    hints = [_ESCAPED.sub(r"\1", hint.pattern) for hint in rules.patterns("excerpt-hints.txt")]
+    regions = read_regions(cleaned, hints)
+    texts = regions.texts
+    line_shapes = shapes("\n".join(texts).encode()) if texts else []
+    return Scan(Features(regions, kinds_of(texts, rules), line_shapes, find_steps(regions)))

@@ -1,0 +1,136 @@
+"""Spend a budget of bytes on lines, counting the markers for the gaps between them."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+from itertools import groupby
+
+
+from lib.logs.scores import Features
+from lib.logs.steps import ANNOTATION, Place
+
+_ANNOTATIONS = 10
+_LAST_LINES = 5
+_SHORT = 16
+_SHORT_SHAPE = 3
+_MOST_ALIKE = 20
+_ALIKE = 0.1
+_LEAST_SCORE = 0.0002
+_LENGTH_POWER = 0.6
+_LENGTH_OFFSET = 40
+
+
+def marker(lines: int) -> str:
+    """What stands for a gap."""
+    return f"[... {lines} line{'s' * (lines > 1)}]\n" if lines else ""
+
+
+def choose(log: Features, scores: list[float], max_bytes: int) -> list[int]:
+    """Indexes of the lines to show, in order."""
+    texts = log.regions.texts
+    basket = _Basket(log)
+    if len(texts) == log.regions.total_lines and sum(basket.sizes) <= max_bytes:
+        return _whole(log, basket.sizes)
+    for rank, index in enumerate(_essentials(log)):
+        basket.add(index, max_bytes // 2 if rank else max_bytes)
+    shown = {texts[index].strip() for index in basket.indexes}
+    for index in _best_first(log, scores, basket.sizes):
+        text = texts[index].strip()
+        # A short line such as `}` is needed again in another place, but not twice running.
+        is_repeat = text in shown and (len(text) > _SHORT or texts[index - 1] == texts[index])
+        if not is_repeat and basket.add(index, max_bytes):
+            shown.add(text)
+    return basket.indexes
+
+
+def _best_first(log: Features, scores: list[float], sizes: list[int]) -> list[int]:
+    """By score for the bytes spent. Each line counts for less than the better ones like it."""
+    alike: Counter[bytes] = Counter()
+    seen = set()
+    worth = {}
+    for index in sorted(range(len(scores)), key=lambda index: -scores[index]):
+        text, shape = log.regions.texts[index].strip(), log.shapes[index]
+        if not text or scores[index] < _LEAST_SCORE:
+            continue
+        value = scores[index] / (sizes[index] + _LENGTH_OFFSET) ** _LENGTH_POWER
+        if len(shape) > _SHORT_SHAPE:
+            alike[shape] += text not in seen
+            seen.add(text)
+            if alike[shape] > _MOST_ALIKE:
+                continue
+            value /= 1 + _ALIKE * (alike[shape] - 1)
+        worth[index] = value
+    return sorted(worth, key=lambda index: -worth[index])
+
+
+def _whole(log: Features, sizes: list[int]) -> list[int]:
+    """Every line, but only the first of a run of equal ones where a marker is shorter."""
+    indexes: list[int] = []
+    for _, group in groupby(range(len(sizes)), log.regions.texts.__getitem__):
+        run = list(group)
+        is_long = len(run) > 2 and sizes[run[0]] * (len(run) - 1) > len(marker(len(run) - 1))
+        indexes += run[:1] if is_long else run
+    return indexes
+
+
+def _essentials(log: Features) -> Iterator[int]:
+    """The first annotations, the titles of their steps and the last lines before each."""
+    texts, places = log.regions.texts, log.steps.places
+    ends = [end for end in log.steps.ends if texts[end].startswith(ANNOTATION)]
+    first: dict[str, int] = {}
+    for end in ends:
+        first.setdefault(texts[end], end)
+    ends = list(first.values())[:_ANNOTATIONS]
+    yield from ends
+    before = [
+        [
+            index
+            for index in range(end - 1, max(end - 4 * _LAST_LINES, -1), -1)
+            if places[index] is Place.FAILING
+            and texts[index].strip()
+            and texts[index] != texts[index + 1]
+        ][:_LAST_LINES]
+        for end in ends
+    ]
+    for depth in range(_LAST_LINES):
+        yield from (lines[depth] for lines in before if depth < len(lines))
+        if not depth:
+            yield from log.steps.titles[:_ANNOTATIONS]
+
+
+class _Basket:
+    def __init__(self, log: Features) -> None:
+        self._numbers = log.regions.numbers
+        self._total = log.regions.total_lines
+        self._used = len(marker(self._total))
+        self.sizes = [len(text.encode()) + 1 for text in log.regions.texts]
+        self.indexes: list[int] = []
+
+    def add(self, index: int, limit: int) -> bool:
+        """Take the line if all stays within `limit`, with any gap beside it that a marker exceeds."""
+        at = bisect_left(self.indexes, index)
+        before = self.indexes[at - 1] if at else -1
+        after = self.indexes[at] if at < len(self.indexes) else len(self.sizes)
+        if after == index:
+            return False
+        left, left_cost = self._bridge(before, index)
+        right, right_cost = self._bridge(index, after)
+        used = self._used + left_cost + self.sizes[index] + right_cost
+        used -= len(marker(self._between(before, after)))
+        if used > limit:
+            return False
+        self.indexes[at:at] = [*left, index, *right]
+        self._used = used
+        return True
+
+    def _bridge(self, low: int, high: int) -> tuple[range, int]:
+        """The lines between two if they cost no more than a marker, and what the gap costs."""
+        lines = self._between(low, high)
+        cost = len(marker(lines))
+        if lines == high - low - 1 <= cost and (size := sum(self.sizes[low + 1 : high])) <= cost:
+            return range(low + 1, high), size
+        return range(0), cost
+
+    def _between(self, low: int, high: int) -> int:
+        first = self._numbers[low] if low >= 0 else 0
+        return (self._numbers[high] if high < len(self.sizes) else self._total + 1) - first - 1

@@ -1,0 +1,104 @@
+"""Read the parts of a log that are worth ranking: all of a small one, a bounded share of others."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from lib.logs.shapes import block_shapes
+
+_MOST_BYTES = 1_500_000
+_MOST_LINES = 16_000
+_SMALLEST_BLOCK = 1 << 13
+_MOST_BLOCKS = 1 << 14
+_LONGEST_LINE = 1 << 14
+_MOST_SHAPES = 20_000
+_TAIL_BLOCKS = 16
+_ANNOTATION = b"##[error]"
+
+
+@dataclass(frozen=True)
+class Regions:
+    numbers: list[int]
+    texts: list[str]
+    total_lines: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Block:
+    offset: int
+    size: int
+    first_line: int
+    lines: int
+
+
+def read_regions(path: Path, hints: list[str]) -> Regions:
+    blocks: list[_Block] = []
+    finder = _Finder(hints)
+    offset = total = 0
+    with path.open("rb") as file:
+        for data in read_blocks(file, max(_SMALLEST_BLOCK, path.stat().st_size // _MOST_BLOCKS)):
+            finder.look(len(blocks), data)
+            lines = data.count(b"\n") + (not data.endswith(b"\n"))
+            blocks.append(_Block(offset, len(data), total + 1, lines))
+            offset, total = offset + len(data), total + lines
+        numbers: list[int] = []
+        texts: list[str] = []
+        for block in _choose(blocks, finder.places):
+            file.seek(block.offset)
+            numbers += range(block.first_line, block.first_line + block.lines)
+            texts += file.read(block.size).decode(errors="replace").removesuffix("\n").split("\n")
+    return Regions(numbers, texts, total)
+
+
+def read_blocks(file: BinaryIO, size: int) -> Iterator[bytes]:
+    """Whole lines, about `size` bytes at a time."""
+    while data := file.read(size) + file.readline(_LONGEST_LINE):
+        yield data
+
+
+class _Finder:
+    """Notes the blocks in which a hint is on a line unlike those seen lately."""
+
+    def __init__(self, hints: list[str]) -> None:
+        words = {shape for hint in hints for shape in block_shapes(hint.encode()) if shape}
+        self._roots = {
+            word: [longer for longer in words if word in longer and longer != word]
+            for word in words
+            if not any(other in word for other in words - {word})
+        }
+        self._seen: set[bytes] = set()
+        self._seen_bytes = 0
+        self.places: dict[bytes, list[int]] = defaultdict(list)
+
+    def look(self, index: int, data: bytes) -> None:
+        if len(self._seen) > _MOST_SHAPES or self._seen_bytes > 4 * _MOST_BYTES:
+            self._seen, self._seen_bytes = set(), 0
+        new = set(block_shapes(data)) - self._seen
+        self._seen |= new
+        text = b"\n".join(new)
+        self._seen_bytes += len(text)
+        for root, longer in self._roots.items():
+            if root in text:
+                for word in [root, *(word for word in longer if word in text)]:
+                    self.places[word].append(index)
+
+
+def _choose(blocks: list[_Block], places: dict[bytes, list[int]]) -> list[_Block]:
+    """The end, then each hint's first and last places, working inwards, with their neighbours."""
+    cost = [float(len(blocks) - index) for index in range(len(blocks))]
+    cost = [back / _TAIL_BLOCKS if back <= _TAIL_BLOCKS else back + _MOST_BLOCKS for back in cost]
+    for word, found in places.items():
+        before = _TAIL_BLOCKS // 2 if word == _ANNOTATION else 1
+        for rank, index in enumerate(found):
+            inwards = min(rank, len(found) - 1 - rank)
+            for near in range(max(index - before, 0), min(index + 2, len(blocks))):
+                cost[near] = min(cost[near], inwards + abs(near - index) / (before + 1))
+    chosen, size, lines = [], 0, 0
+    for index in sorted(range(len(blocks)), key=cost.__getitem__):
+        if size > _MOST_BYTES or lines > _MOST_LINES:
+            break
+        chosen.append(index)
+        size, lines = size + blocks[index].size, lines + blocks[index].lines
+    return [blocks[index] for index in sorted(chosen)]

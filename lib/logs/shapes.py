@@ -1,0 +1,26 @@
+"""A line's shape: what is left of it without numbers, times and ids."""
+
+import re
+import string
+
+_LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
+_DIGITS = string.digits.encode()
+_HEX_AND_SPACE = f"{string.hexdigits} \t.,".encode()
+# Ids with letters past f: temporary names, Nix store hashes and the names of Kubernetes pods.
+_IDS = [
+    re.compile(rb"/tmp[/\w.-]*"),
+    re.compile(rb"/nix/store/\w{32}"),
+    re.compile(rb"-[0-9a-z]{8,10}-[0-9a-z]{5}\b"),
+]
+
+
+def block_shapes(data: bytes) -> list[bytes]:
+    """Each line in lower case and without digits."""
+    return data.translate(_LOWER, _DIGITS).split(b"\n")
+
+
+def shapes(data: bytes) -> list[bytes]:
+    """Each line without its ids. Dropping every hex digit, even from words, needs no search."""
+    for pattern in _IDS:
+        data = pattern.sub(b"", data)
+    return data.translate(None, _HEX_AND_SPACE).split(b"\n")

@@ -1,0 +1,77 @@
+"""Find the failing steps of a log, and the lines around them that the CI system wrote."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from lib.logs.regions import Regions
+
+ANNOTATION = "##[error]"
+_HEADER = "##[group]Run "
+_CLEAN_UP = ("Post job cleanup.", "Cleaning up orphan processes")
+_STEP_END = re.compile(
+    r"##\[error\]"
+    r'|The command ".*" (?:failed and )?exited with [1-9]'
+    r"|No output has been received|The job exceeded the maximum"
+    r"|Build step '.*' marked build as failure|ERROR: Job failed"
+)
+_PASSED = re.compile(r'The command ".*" exited with 0')
+
+
+class Place(Enum):
+    FAILING = auto()
+    ELSEWHERE = auto()
+    HEADER = auto()
+    AFTER = auto()
+
+
+@dataclass(frozen=True)
+class Steps:
+    """All positions are indexes into the regions' lines."""
+
+    places: list[Place]
+    ends: list[int]
+    titles: list[int]
+
+
+def find_steps(regions: Regions) -> Steps:
+    texts = regions.texts
+    places = [Place.ELSEWHERE] * len(texts)
+    ends: list[int] = []
+    titles: list[int] = []
+    start, in_header = 0, False
+    bounds = []
+    for index, text in enumerate(texts):
+        if in_header and regions.numbers[index] > regions.numbers[index - 1] + 1:
+            in_header = False
+        if text.startswith((_HEADER, *_CLEAN_UP)) or _PASSED.match(text):
+            bounds.append((start, index))
+            start, in_header = index, text.startswith(_HEADER)
+        elif _STEP_END.match(text):
+            ends.append(index)
+            in_header = False
+        if in_header:
+            places[index] = Place.HEADER
+            in_header = not text.startswith("##[endgroup]")
+    bounds.append((start, len(texts)))
+    if not ends and texts:
+        clean_up = (start for start, _ in bounds if start and texts[start].startswith(_CLEAN_UP))
+        ends = [next(clean_up, len(texts)) - 1]
+        bounds = [(0, ends[0] + 1)]
+    is_end = set(ends)
+    last = len(texts)
+    for start, stop in bounds:
+        if is_end.isdisjoint(range(start, stop)):
+            continue
+        last = stop
+        if not texts[start].startswith(_HEADER):
+            last = max(is_end.intersection(range(start, stop))) + 1
+        else:
+            titles.append(start)
+        for index in range(start, last):
+            if places[index] is Place.ELSEWHERE:
+                places[index] = Place.FAILING
+    # Other systems mark no clean-up, and may print the details of a failure after it.
+    if titles or any(text.startswith(_CLEAN_UP) for text in texts[last:]):
+        places[last:] = [Place.AFTER] * (len(texts) - last)
+    return Steps(places, ends, titles)
