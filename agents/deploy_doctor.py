@@ -1,14 +1,21 @@
 """Open one issue for each failed deploy, saying why it failed and what to do."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from lib.ci.facts import JobFacts, add_jobs, add_source, transient_causes
-from lib.ci.failures import deploy_runs, failed_jobs, may_be_failed_deploy, pull_to_tell
+from lib.ci.diagnosis import diagnose, report
+from lib.ci.facts import add_jobs, add_source, failure_name
+from lib.ci.failures import (
+    deploy_runs,
+    failed_jobs,
+    last_green,
+    latest_passes,
+    may_be_failed_deploy,
+    pull_to_tell,
+)
+from lib.ci.repeats import FailureRecord
 from lib.clock import stamp
 from lib.errors import NeedsPerson
 from lib.evidence.dossier import Source
-from lib.evidence.quotes import Citation
 from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Run
@@ -22,98 +29,77 @@ FAILURE = Label("deploy-failure", "b60205", "A deploy failed")
 WRONG = Label("report-wrong", "fbca04", "This report by an agent is wrong")
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    verdict: str
-    jobs: list[JobFacts]
-    evidence: list[Citation]
-    by_rule: bool
-    answer: dict[str, Any] | None = None
-    no_answer: str = ""
-
-
 def find(repo: Repo, only: int | None) -> list[Work[Run]]:
     runs = [repo.actions.run(only)] if only else deploy_runs(repo)
-    works = [Work(f"run/{r.id}", str(r.attempt), r) for r in runs if may_be_failed_deploy(r)]
-    if only and not works:
+    failures = [Work(f"run/{r.id}", str(r.attempt), r) for r in runs if may_be_failed_deploy(r)]
+    if only and not failures:
         raise NeedsPerson(f"Run {only} has not failed, or a pull request started it. Name another.")
-    return works
+    passes = [
+        Work(
+            f"pass/{green.id}",
+            str(green.attempt),
+            green,
+            after=[work.subject for work in failures if work.item.line == green.line],
+        )
+        for green in latest_passes(runs)
+    ]
+    return failures + passes
 
 
 def run(work: Work[Run], repo: Repo, desk: Desk) -> list[Effect]:
-    deploy, marker = work.item, Marker(NAME, work.subject)
-    if issue := repo.posts.issue(marker, deploy.created_at):
-        return missing_note(issue, deploy, repo, desk)
+    deploy, record = work.item, FailureRecord(repo, NAME, FAILURE.name)
+    if deploy.conclusion == "success":
+        return [
+            Comment(marker, issue.number, desk.render(f"{NAME}.passed.md", run=deploy), False)
+            for issue, marker in record.ended_by(deploy)
+        ]
+    if reported := record.report_of(deploy):
+        return missing_note(reported, deploy, repo, desk)
     failed = failed_jobs(deploy, repo)
     if failed is None:
         return []
-    desk.admit()
-    jobs = add_jobs(desk.dossier, failed, repo)
-    add_source(desk.dossier, deploy, repo)
-    desk.dossier.add(
-        "run.md",
-        desk.describe("deploy-doctor.run.md", run=deploy, jobs=jobs),
-        Source("the run's summary", deploy.url),
-    )
-    pull = pull_to_tell(deploy, repo)
-    diagnosis = diagnose(jobs, desk)
+    desk.admit(needs_model=not repo.settings.group_failures)
+    green = last_green(deploy, repo) if failed else None
+    jobs = add_jobs(desk.dossier, failed, repo, green)
+    fingerprint = failure_name(deploy, jobs)
+    repeat, pull = record.repeat(fingerprint), pull_to_tell(deploy, repo)
+    data: dict[str, Any] = {"workflow": deploy.path, "branch": deploy.branch}
+    data |= {"fingerprint": fingerprint, "count": repeat.count if repeat else 1}
+    data |= {"pull": pull.number} if pull else {}
 
+    if repeat and repeat.takes_comment and repo.settings.group_failures:
+        data["verdict"], number = repeat.issue.marker.data["verdict"], repeat.issue.number
+        body = desk.render(f"{NAME}.again.md", run=deploy, jobs=jobs, repeat=repeat)
+        again = Comment(record.repeat_marker(deploy, data), number, body, is_report=False)
+        return [again, *note(data, f"#{number}", deploy, desk)]
+
+    desk.admit()
+    add_source(desk.dossier, deploy, green, repo)
+    summary = desk.describe(f"{NAME}.run.md", run=deploy, jobs=jobs, green=green)
+    desk.dossier.add("run.md", summary, Source("the run's summary", deploy.url))
+    diagnosis = diagnose(jobs, desk)
+    data["verdict"] = diagnosis.verdict
     title = f"{deploy.workflow} failed on {deploy.branch or deploy.sha[:7]}"
     if diagnosis.answer:
         title = f"{deploy.workflow} failed: {diagnosis.answer['title']}"
-    body = report(diagnosis, desk, deploy)
-    data: dict[str, Any] = {"verdict": diagnosis.verdict}
-    notes = []
-    if pull:
-        data["pull"] = pull.number
-        notes = [note(marker, data, THE_ISSUE, deploy, desk)]
-    since = stamp(deploy.created_at)
-    return [
-        FAILURE,
-        WRONG,
-        Issue(Marker(NAME, work.subject, data), title, body, [FAILURE.name], since),
-        *notes,
-    ]
+    body, since = report(diagnosis, desk, deploy, repeat), stamp(deploy.created_at)
+    issue = Issue(Marker(NAME, work.subject, data), title, body, [FAILURE.name], since)
+    return [FAILURE, WRONG, issue, *note(data, THE_ISSUE, deploy, desk)]
 
 
-def diagnose(jobs: list[JobFacts], desk: Desk) -> Diagnosis:
-    if not any(job.log for job in jobs):
-        return facts_only(jobs, "there is no log to read")
-    causes = transient_causes(jobs)
-    asked = desk.ask(
-        "evidence", lambda claim: desk.dossier.cite(claim["file"], claim["quote"]), transient=causes
-    )
-    if not (accepted := asked.accepted) or not accepted.answer:
-        return facts_only(jobs, asked.failure)
-    verdict = "transient" if causes else accepted.answer["verdict"]
-    evidence = list({(c.file, c.line): c for c in (*causes, *accepted.verified)}.values())
-    return Diagnosis(verdict, jobs, evidence, bool(causes), accepted.answer)
+def note(data: dict[str, Any], issue: str, deploy: Run, desk: Desk) -> list[Effect]:
+    if "pull" not in data:
+        return []
+    body = desk.render(f"{NAME}.note.md", verdict=data["verdict"], issue=issue, run=deploy)
+    return [Comment(Marker(NAME, f"run/{deploy.id}"), data["pull"], body, is_report=False)]
 
 
-def facts_only(jobs: list[JobFacts], why: str) -> Diagnosis:
-    causes = transient_causes(jobs)
-    return Diagnosis("transient" if causes else "unclear", jobs, causes, bool(causes), None, why)
-
-
-def report(diagnosis: Diagnosis, desk: Desk, deploy: Run | None = None) -> str:
-    return desk.render(
-        "deploy-doctor.report.md", **vars(diagnosis), run=deploy, notes=desk.dossier.notes
-    )
-
-
-def note(marker: Marker, data: dict[str, Any], issue: str, deploy: Run, desk: Desk) -> Comment:
-    body = desk.render("deploy-doctor.note.md", verdict=data["verdict"], issue=issue, run=deploy)
-    return Comment(marker, data["pull"], body, is_report=False)
-
-
-def missing_note(issue: Post, deploy: Run, repo: Repo, desk: Desk) -> list[Effect]:
-    """A run with no memory may have been killed between the issue and the note."""
-    marker, data = Marker(NAME, issue.marker.subject), issue.marker.data
+def missing_note(reported: Post, deploy: Run, repo: Repo, desk: Desk) -> list[Effect]:
+    """A run with no memory may have been killed between the report and the note."""
+    marker, data = Marker(NAME, f"run/{deploy.id}"), reported.marker.data
     if "pull" not in data or repo.posts.listed_comment(marker, data["pull"], deploy.created_at):
         return []
-    if not pull_to_tell(deploy, repo):
-        return []
-    return [note(marker, data, f"#{issue.number}", deploy, desk)]
+    return note(data, f"#{reported.number}", deploy, desk) if pull_to_tell(deploy, repo) else []
 
 
 AGENT = Agent(

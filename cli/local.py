@@ -1,21 +1,21 @@
 """`agent diagnose` and `agent review`: the same agents on local files, printed."""
 
 import os
-import shutil
-import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryDirectory
+from tempfile import TemporaryDirectory
 
 import click
 
 from agents import deploy_doctor, pr_reviewer
 from cli.runtime import guarded, json_option, settings_from
-from lib.ci.facts import JobFacts, add_log
+from cli.saved_log import saved_log
+from lib.ci import diagnosis as doctor
+from lib.ci.facts import JobFacts
+from lib.ci.job_log import LogReader
 from lib.errors import Failure, NeedsPerson, Wait
-from lib.evidence.dossier import Source
 from lib.evidence.quotes import Citation
 from lib.git.clone import Clone
 from lib.harness.desk import Desk, Office, open_desk
@@ -25,8 +25,6 @@ from lib.model.claude import ClaudeCode
 from lib.model.interface import NotSetUp
 from lib.publishing.signature import signature
 from lib.rules import Rules
-
-_COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04")  # gzip, and the zip that GitHub offers for a run
 
 
 @click.command()
@@ -44,31 +42,33 @@ def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> i
     rules = Rules(lambda path: _read(checkout / path) if checkout else None)
     label = "stdin" if log_file == "-" else Path(log_file).name
     with _desk(deploy_doctor.NAME, label, rules, log) as desk, saved_log(log_file) as raw:
-        found = add_log(desk.dossier, raw, 1, Source(label), rules, desk.settings.log_lines)
-        if not found:
+        reader = LogReader(desk.dossier, raw, rules)
+        if reader.is_blank:
             raise NeedsPerson(f"{label} is empty. Give the log of the job that failed.")
+        found = reader.add(1, label, "", desk.settings.log_lines, green=None)
         jobs = [JobFacts(label, found)]
         desk.dossier.add("run.md", desk.describe("deploy-doctor.run.md", run=None, jobs=jobs))
         if checkout:
             desk.dossier.add_working_files(checkout, Clone(checkout, os.environ).files())
         code = 0
         try:
-            diagnosis = deploy_doctor.diagnose(jobs, desk)
+            diagnosis = doctor.diagnose(jobs, desk)
         except (Failure, Wait) as error:
             log.warn(str(error))
-            diagnosis = deploy_doctor.facts_only(jobs, str(error))
+            diagnosis = doctor.facts_only(jobs, str(error))
             code = 0 if isinstance(error, NotSetUp | Wait) else error.exit_code
         answer = diagnosis.answer or {}
         data = {
             "verdict": diagnosis.verdict,
             **{key: answer.get(key) for key in ("title", "what_failed", "why", "what_to_do")},
             "evidence": [_place(cited) for cited in diagnosis.evidence],
-            "last_lines": _place(found.ending),
+            "excerpt": [_place(cited) for cited in found.passages],
+            "fingerprint": found.fingerprint,
             "no_answer": diagnosis.no_answer or None,
         }
         _print(
             deploy_doctor.NAME,
-            deploy_doctor.report(diagnosis, desk),
+            doctor.report(diagnosis, desk),
             data if as_json else None,
             desk,
             log,
@@ -120,26 +120,6 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
                 log,
             )
     return code
-
-
-@contextmanager
-def saved_log(name: str) -> Iterator[Path]:
-    """A file that can be read twice, which stdin and a pipe cannot."""
-    if name == "-" and sys.stdin.isatty():
-        raise NeedsPerson("No log is given. Name a log file, or pipe one in.")
-    try:
-        source = click.open_file(name, "rb")
-    except OSError as error:
-        raise NeedsPerson(
-            f"{name} cannot be read ({error.strerror}). Name a log file, or - for stdin."
-        ) from None
-    with source, NamedTemporaryFile(prefix="agent-log-") as copy:
-        shutil.copyfileobj(source, copy)
-        copy.flush()
-        copy.seek(0)
-        if copy.read(4).startswith(_COMPRESSED):
-            raise NeedsPerson("The log is compressed. Unpack it, and give the failed job's log.")
-        yield Path(copy.name)
 
 
 def _desk(agent: str, subject: str, rules: Rules, log: Log) -> AbstractContextManager[Desk]:

@@ -49,6 +49,7 @@ class Settings:
     deploy_workflows: str
     lookback: timedelta
     log_lines: int
+    group_failures: bool
     review_on: str
     inline_review: bool
     pr_max_age: timedelta
@@ -82,6 +83,7 @@ def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
         deploy_workflows=env.text("DEPLOY_WORKFLOWS"),
         lookback=timedelta(hours=env.number("LOOKBACK_HOURS", 24, 720)),
         log_lines=env.number("LOG_LINES", 400, 20_000),
+        group_failures=env.switch("GROUP_FAILURES", False),
         review_on=env.choice("REVIEW_ON", ("push", "open", "request"), "push"),
         inline_review=env.switch("INLINE_REVIEW", True),
         pr_max_age=timedelta(days=env.number("PR_MAX_AGE_DAYS", 14, 365)),

@@ -53,7 +53,7 @@ def test_two_unverifiable_answers_leave_the_facts(world, log):
     data = result.json
     assert (result.code, data["verdict"], data["evidence"], data["why"]) == (0, "unclear", [], None)
     assert data["no_answer"] == "two answers failed our checks"
-    assert ERROR in data["last_lines"]["quote"]
+    assert ERROR in data["excerpt"][0]["quote"]
     assert INVENTED not in result.out
 
 

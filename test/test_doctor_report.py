@@ -37,7 +37,7 @@ def test_the_issue_opens_with_the_verdict_and_the_next_step(world):
         "The app reads a variable that the workflow does not set.",
         "### Evidence",
     ]
-    assert "last lines" not in issue.body
+    assert "telling lines" not in issue.body
 
 
 def test_a_label_that_exists_in_any_case_is_left_alone(world):
@@ -49,7 +49,7 @@ def test_a_label_that_exists_in_any_case_is_left_alone(world):
     assert label.color == "123456"
 
 
-def test_the_dossier_holds_the_logs_ends_and_the_code_as_the_run_saw_it(world):
+def test_the_dossier_holds_the_logs_and_the_code_as_the_run_saw_it(world):
     long = failed_job(*(f"step {n}" for n in range(500)), f"\x1b[31m{ERROR}\x1b[0m")
     world.repo.add_run(jobs=[Job("build", "success", "built"), long, failed_job("é", name="eu")])
     world.repo.commit({"app.py": "later\n", WORKFLOW: "later\n"})
@@ -59,7 +59,7 @@ def test_the_dossier_holds_the_logs_ends_and_the_code_as_the_run_saw_it(world):
 
     (dossier,) = (world.folder / "kept").iterdir()
     first, second = (path.read_text().splitlines() for path in sorted(dossier.glob("logs/*")))
-    assert (len(first), first[0], first[-4]) == (400, "step 104", ERROR)
+    assert (len(first), first[0], first[-4]) == (508, "Current runner version: '2.334.0'", ERROR)
     assert second[:5:2] == ["Current runner version: '2.334.0'", "python app.py", "é"]
     assert (dossier / "workflow.yml").read_text() == FILES[WORKFLOW]
     assert (dossier / "repo/app.py").read_text() == FILES["app.py"]
@@ -113,7 +113,7 @@ def test_after_two_unverifiable_answers_the_issue_holds_only_the_facts(world):
     assert issue.title == "deploy failed on main"
     assert "Verdict: unclear" in issue.body
     assert "- Job `deploy`, step `Deploy`" in issue.body
-    assert f"{ERROR}\n##[error]Process completed with exit code 1.\n```" in issue.body
+    assert f"{ERROR}\n##[error]Process completed with exit code 1.\n" in issue.body
     for text in (INVENTED, "Add the variable", "start-up", "The app reads", "### Evidence"):
         assert text not in issue.body
     assert "nothing to do" in world.agent("deploy-doctor", AGENTS_DB_URL="none").out
@@ -191,8 +191,8 @@ def test_without_the_contents_permission_it_is_diagnosed_from_the_log(world):
 
 
 def test_a_wide_matrix_of_long_logs_fits_and_says_what_went_unread(world):
-    log = actions_log(*["wide " * 400] * 40, ERROR)
-    world.repo.add_run(jobs=[failed_job(name=f"shard {n}", log=log) for n in range(33)])
+    logs = [actions_log(*["wide " * 400] * 40, f"Error: case {n}", ERROR) for n in range(33)]
+    world.repo.add_run(jobs=[failed_job(name=f"shard {n}", log=log) for n, log in enumerate(logs)])
     world.model.play(diagnosis(INVENTED), diagnosis(INVENTED))
 
     body = the_issue(world).body

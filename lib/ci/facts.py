@@ -1,28 +1,21 @@
 """What the harness knows about a failure before any model is asked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lib.ci.failures import FailedJob
-from lib.ci.logs import clean_lines, tail
-from lib.ci.transient import TransientRules
+from lib.ci.job_log import JobLog, LogReader
 from lib.evidence.dossier import Dossier, Source
 from lib.evidence.quotes import Citation
-from lib.github.records import Run
+from lib.github.records import Job, Run
 from lib.harness.repo import Repo
-from lib.rules import Rules
+from lib.logs.fingerprint import combined
 from lib.text.plain import count
 
-MOST_LOGS = 10
-_SHOWN_LINES = 30
-
-
-@dataclass(frozen=True)
-class JobLog:
-    ending: Citation
-    """The lines that a report shows when it has nothing else."""
-    transient: Citation | None
+_MOST_DOWNLOADS = 30
+_MOST_LOGS = 10
+_MOST_COMMITS = 50
 
 
 @dataclass(frozen=True)
@@ -33,61 +26,74 @@ class JobFacts:
     timed_out: bool = False
     read: bool = True
     """False past the limit on logs."""
+    same_as: str = ""
+    """The earlier job that failed in the same way, whose log stands for this one's."""
 
 
 def transient_causes(jobs: Sequence[JobFacts]) -> list[Citation]:
-    """The lines that fix the verdict at transient: one for every job, or none.
+    """The lines that fix the verdict at transient: one for every way of failing, or none.
 
     What ended a job that hit its time limit was the limit, whatever it printed last.
     """
-    logs = [job.log for job in jobs if job.log and not job.timed_out]
+    distinct = [job for job in jobs if not job.same_as]
+    logs = [job.log for job in distinct if job.log and not job.timed_out]
     causes = [log.transient for log in logs if log.transient]
-    return causes if len(causes) == len(jobs) else []
+    return causes if len(causes) == len(distinct) else []
 
 
-def add_log(
-    dossier: Dossier, raw: Path, number: int, source: Source, rules: Rules, most_lines: int
-) -> JobLog | None:
-    """Put a log into the dossier as logs/<number>.log. None if it is empty."""
-    name = f"logs/{number}.log"
-    last = tail(clean_lines(raw, dossier.secrets), most_lines)
-    if not any(map(str.strip, last.lines)):
-        return None
-    dossier.add(
-        name, "\n".join(last.lines) + "\n", Source(source.label, source.url, last.first_line)
-    )
-    errors = [index for index, line in enumerate(last.lines) if line.startswith("##[error]")]
-    ending = tail(last.lines[: errors[-1] + 1] if errors else last.lines, _SHOWN_LINES)
-    line = last.first_line + ending.first_line - 1
-    cause = TransientRules(rules).cause(clean_lines(raw, dossier.secrets))
-    return JobLog(
-        Citation(name, line, "\n".join(ending.lines), source.label, source.url),
-        Citation(name, *cause, source.label, source.url) if cause else None,
-    )
+def failure_name(run: Run, jobs: Sequence[JobFacts]) -> str:
+    """The fingerprint of a whole run. Empty unless every failed job's log was read."""
+    if not jobs or not all(job.log or job.same_as for job in jobs):
+        return ""
+    return combined([run.path, *(job.log.fingerprint for job in jobs if job.log)])
 
 
-def add_jobs(dossier: Dossier, failed: Sequence[FailedJob], repo: Repo) -> list[JobFacts]:
+def add_jobs(
+    dossier: Dossier,
+    failed: Sequence[FailedJob],
+    repo: Repo,
+    green: Run | None = None,
+    first: int = 1,
+) -> list[JobFacts]:
+    """Logs are numbered by their job's place in `failed`, from `first`."""
+    passed = {job.name: job for job in repo.actions.jobs(green)} if green and failed else {}
+    seen: dict[tuple[str, bool], str] = {}
     facts = []
-    raw = dossier.folder.with_name("download")
-    for number, each in enumerate(failed, 1):
-        job, log, read = each.job, None, number <= MOST_LOGS
-        if read and repo.actions.save_log(job, raw):
-            source = Source(f"{job.name} log", job.url)
-            log = add_log(dossier, raw, number, source, repo.rules, repo.settings.log_lines)
-        facts.append(JobFacts(job.name, log, job.failed_steps, each.timed_out, read))
-    if (more := len(failed) - MOST_LOGS) > 0:
+
+    def download(job: Job | None) -> Path | None:
+        raw = dossier.folder.with_name("download")
+        return raw if job and repo.actions.save_log(job, raw) else None
+
+    for index, each in enumerate(failed):
+        job, read = each.job, index < _MOST_DOWNLOADS and len(seen) < _MOST_LOGS
+        fact = JobFacts(job.name, None, job.failed_steps, each.timed_out, read)
+        raw = download(job) if read else None
+        if raw and not (reader := LogReader(dossier, raw, repo.rules)).is_blank:
+            if earlier := seen.get(way := (reader.fingerprint, each.timed_out)):
+                fact = replace(fact, same_as=earlier)
+            else:
+                seen[way] = job.name
+                passing, tail = download(passed.get(job.name)), repo.settings.log_lines
+                log = reader.add(first + index, f"{job.name} log", job.url, tail, passing)
+                fact = replace(fact, log=log)
+        facts.append(fact)
+    if more := sum(not fact.read for fact in facts):
         dossier.notes.append(f"The logs of {count(more, 'more failed job')} went unread.")
     return facts
 
 
-def add_source(dossier: Dossier, run: Run, repo: Repo) -> None:
-    """The repository and the workflow file as the run saw them."""
+def add_source(dossier: Dossier, run: Run, green: Run | None, repo: Repo) -> None:
+    """The repository and the workflow file as the run saw them, and what is new since `green`."""
     if not repo.may("contents", "read"):
         dossier.notes.append("The code went unread: the App lacks the Contents permission.")
         return
+    if green:
+        commits = repo.remote.log_between(green.sha, run.sha, _MOST_COMMITS)
+        dossier.add("commits.txt", commits, Source("the commits since the last passing run"))
+    commit = repo.remote.commit(run.sha)
     if default := repo.remote.branch(repo.info.default_branch):
         dossier.add_guidance(default)
-    if not (commit := repo.remote.commit(run.sha)):
+    if not commit:
         dossier.notes.append("The commit is gone from the repository, so its code went unread.")
         return
     dossier.add_tree(commit)

@@ -1,6 +1,8 @@
 """Which runs are failed deploys, which of their jobs failed, and whose change it was."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import timedelta
 
 from lib.ci.time_limits import declared_limits, log_names_limit, ran_to_limit
 from lib.errors import NeedsPerson
@@ -10,6 +12,7 @@ from lib.github.records import Job, Pull, Run
 from lib.harness.repo import Repo
 
 _FAILED = ("failure", "timed_out", "startup_failure")
+_RECENT = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -20,8 +23,23 @@ class FailedJob:
 
 def may_be_failed_deploy(run: Run) -> bool:
     """A cancelled run counts only if `failed_jobs` finds one in it."""
-    by_pull_request = run.event.startswith("pull_request") or run.event == "merge_group"
-    return run.conclusion in (*_FAILED, "cancelled") and not by_pull_request
+    return run.conclusion in (*_FAILED, "cancelled") and not run.by_pull_request
+
+
+def latest_passes(runs: Iterable[Run]) -> list[Run]:
+    """Of deploys in order, the last that passed for each workflow and branch."""
+    passes = (run for run in runs if run.conclusion == "success" and not run.by_pull_request)
+    return list({run.line: run for run in passes}.values())
+
+
+def last_green(run: Run, repo: Repo) -> Run | None:
+    """The workflow's last pass before this run: on its branch, or else (a tag's run) on any."""
+    for branch in dict.fromkeys((run.branch, "")):
+        for earlier in repo.actions.passes(run.workflow_id, branch):
+            recent = earlier.created_at > run.created_at - _RECENT
+            if earlier.id < run.id and recent and not earlier.by_pull_request:
+                return earlier
+    return None
 
 
 def deploy_runs(repo: Repo) -> list[Run]:

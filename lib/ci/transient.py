@@ -8,6 +8,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Sequence
 
+from lib.logs.excerpt import Excerpt
 from lib.rules import Rules
 
 _WINDOW = 30
@@ -20,8 +21,16 @@ class TransientRules:
         self._aftermath = rules.patterns("transient-aftermath.txt")
         self._recovered = rules.patterns("transient-recovered.txt")
 
-    def cause(self, lines: Iterable[str]) -> tuple[int, str] | None:
-        """The line, with its number, that makes this log's failure transient."""
+    def cause(self, excerpt: Excerpt, log: Iterable[str]) -> tuple[int, str] | None:
+        """The line of the excerpt, with its number, that makes the failure transient.
+
+        The log itself must bear it out: a gap could hide the retry that succeeded.
+        """
+        if not any(_search(self._transient, line.text) for line in excerpt.lines):
+            return None
+        return self._what_ended(log)
+
+    def _what_ended(self, lines: Iterable[str]) -> tuple[int, str] | None:
         window: deque[tuple[int, str]] = deque(maxlen=_WINDOW)
         found, in_header = None, False
         for number, line in enumerate(lines, 1):

@@ -49,6 +49,7 @@ class Dossier:
         self.notes: list[str] = []
         """What was cut or left out, for the report to say."""
         self._sources: dict[str, Source] = {}
+        self._views: dict[str, str] = {}
         self._tree_sha = ""
 
     def add(self, name: str, text: str, source: Source | None = None) -> None:
@@ -59,6 +60,11 @@ class Dossier:
         self._sources[name] = source or Source(name)
         (self.folder / name).parent.mkdir(exist_ok=True)
         return self.folder / name
+
+    def add_view(self, name: str, text: str, of: str) -> None:
+        """Part of another input. What is quoted from it is looked for in the whole."""
+        self.add(name, text)
+        self._views[name] = of
 
     def add_tree(self, commit: Commit) -> None:
         self._tree_sha = commit.sha
@@ -105,6 +111,7 @@ class Dossier:
 
     def _resolve(self, file: str) -> tuple[str, Source]:
         name = posixpath.normpath(file).removeprefix(f"{self.folder}/")
+        name = self._views.get(name, name)
         if name in self._sources:
             return name, self._sources[name]
         for candidate in (name, _TREE + name):

@@ -48,6 +48,7 @@ class Commit:
         self.git("update-index", "-z", "--index-info", stdin=rows)
         self.git(f"--work-tree={target}", "checkout-index", "--all", "--force")
 
-    def log_since(self, base: "Commit", most: int) -> str:
+    def log_since(self, base: "Commit", most: int, *options: str) -> str:
         shape = "--format=%h %an%n%w(0,4,4)%B"
-        return self.git.text("log", shape, f"--max-count={most}", f"{base.sha}..{self.sha}", "--")
+        commits = f"{base.sha}..{self.sha}"
+        return self.git.text("log", shape, f"--max-count={most}", *options, commits, "--")

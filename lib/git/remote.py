@@ -41,6 +41,19 @@ class Remote:
                 break
         return fork, head
 
+    def log_between(self, old: str, new: str, most: int) -> str:
+        """The commits that `new` has and `old` lacks, with their files, in words if none."""
+        if old == new:
+            return "None: the same commit passed."
+        try:
+            head, base = self._fetch(most + 1, new, old)
+        except GitFailed as error:
+            if not _GONE.search(error.said):
+                raise
+            return "Not known: one of the two commits is gone."
+        log = head.log_since(base, most, "--name-status") or "None: this commit is an older one."
+        return f"At most the last {most}, newest first.\n\n{log}"
+
     def _merge_base(self, base: Commit, head: Commit) -> Commit | None:
         try:
             return Commit(self._git, self._git.text("merge-base", base.sha, head.sha))

@@ -71,6 +71,12 @@ class Actions:
         runs = [Run.read(item) for listing in listings for item in listing.back_to(since)]
         return sorted((run for run in runs if run.updated_at >= since), key=lambda run: run.id)
 
+    def passes(self, workflow: int, branch: str) -> list[Run]:
+        """The latest runs that passed, newest first. An empty branch stands for all."""
+        path = f"{self._path}/workflows/{workflow}/runs"
+        pages = self._client.pages(path, "workflow_runs", status="success", branch=branch or None)
+        return [Run.read(item) for item in next(pages)[0]]
+
     def run(self, run_id: int) -> Run:
         return Run.read(self._client.get(f"{self._path}/runs/{run_id}"))
 

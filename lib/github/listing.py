@@ -23,6 +23,10 @@ class Listing:
     def items(self) -> list[Json]:
         return list(self._items.values())
 
+    def add(self, item: Json) -> None:
+        """What we wrote after the list was read."""
+        self._items[item["id"]] = item
+
     def covers(self, time: datetime) -> bool:
         return self._reached < time
 

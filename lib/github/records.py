@@ -14,6 +14,17 @@ def author(item: Json, key: str = "user") -> str:
     return str((item.get(key) or {}).get("login") or "ghost")
 
 
+def label_names(item: Json) -> list[str]:
+    """In lower case, since GitHub tells no two apart by it."""
+    return [label["name"].lower() for label in item.get("labels") or ()]
+
+
+def thread_number(item: Json) -> int:
+    """Of an issue or pull request, or of the one that a comment or review is on."""
+    parent = item.get("issue_url") or item.get("pull_request_url") or ""
+    return int(item.get("number") or parent.rpartition("/")[2])
+
+
 @dataclass(frozen=True)
 class Repository:
     html_url: str
@@ -76,6 +87,7 @@ class Run:
     id: int
     attempt: int
     workflow: str
+    workflow_id: int
     path: str
     event: str
     conclusion: str
@@ -86,6 +98,15 @@ class Run:
     created_at: datetime
     updated_at: datetime
 
+    @property
+    def by_pull_request(self) -> bool:
+        return self.event.startswith("pull_request") or self.event == "merge_group"
+
+    @property
+    def line(self) -> tuple[str, str]:
+        """Runs follow one another within a workflow and a branch."""
+        return self.path, self.branch
+
     @classmethod
     def read(cls, item: Json) -> Self:
         path = (item.get("path") or "").partition("@")[0]
@@ -93,6 +114,7 @@ class Run:
             id=item["id"],
             attempt=item.get("run_attempt", 1),
             workflow=item.get("name") or path,
+            workflow_id=item["workflow_id"],
             path=path,
             event=item["event"],
             conclusion=item.get("conclusion") or "",

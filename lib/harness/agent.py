@@ -19,6 +19,8 @@ class Work(Generic[T]):
     version: str
     """A subject that is settled becomes work again when this changes."""
     item: T
+    after: Sequence[str] = ()
+    """It waits while one of these subjects, which come earlier in the list, is unfinished."""
 
 
 @dataclass(frozen=True)

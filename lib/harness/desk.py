@@ -50,11 +50,12 @@ class Desk:
         self.usage = Usage()
         self.answer: dict[str, Any] | None = None
 
-    def admit(self, stranger: bool = False) -> None:
+    def admit(self, stranger: bool = False, needs_model: bool = True) -> None:
         """Call this before gathering: it raises if the work could not be asked about or posted."""
         self._stranger = stranger
         self._office.check_may_post()
-        self._office.budget.admit(self._office.memory, stranger)
+        if needs_model:
+            self._office.budget.admit(self._office.memory, stranger)
 
     @cached_property
     def dossier(self) -> Dossier:

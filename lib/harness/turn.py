@@ -107,6 +107,9 @@ class Turn:
             self._record(Item(subject, "failed", str(failure)))
 
     def _work(self, work: Work[Any], subject: Subject) -> Item | None:
+        for item in self._outcome.items:
+            if item.subject in work.after and item.status in ("waiting", "failed"):
+                raise Wait(f"{item.subject} comes first")
         with open_desk(self._office, work.subject) as desk:
             try:
                 effects = self._agent.run(work, self._repo, desk)

@@ -82,7 +82,10 @@ class Publisher:
         found = self._look(effect)
         if not found or _outdated(found, effect):
             try:
-                return self._write_post(effect, found, issue)
+                written = self._write_post(effect, found, issue)
+                if not isinstance(effect, Review):
+                    self._repo.posts.wrote(written)
+                return written
             except RateLimited:
                 raise
             except TryAgain as error:
@@ -93,6 +96,8 @@ class Publisher:
                     return self._review_without_inline(effect, found)
                 if not found or _outdated(found, effect):
                     raise
+        if not isinstance(effect, Review):
+            self._repo.posts.wrote(found.item)
         return {"number": found.number, "html_url": found.url}
 
     def _look(self, effect: Issue | Comment | Review) -> Post | None:

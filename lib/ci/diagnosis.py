@@ -1,0 +1,46 @@
+"""From the facts of a failure to a verdict: by rule, by a verified answer, or `unclear`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lib.ci.facts import JobFacts, transient_causes
+from lib.ci.repeats import Repeat
+from lib.evidence.quotes import Citation
+from lib.github.records import Run
+from lib.harness.desk import Desk
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    verdict: str
+    jobs: list[JobFacts]
+    evidence: list[Citation]
+    by_rule: bool
+    answer: dict[str, Any] | None = None
+    no_answer: str = ""
+
+
+def diagnose(jobs: list[JobFacts], desk: Desk) -> Diagnosis:
+    if not any(job.log for job in jobs):
+        return facts_only(jobs, "there is no log to read")
+    causes = transient_causes(jobs)
+    asked = desk.ask(
+        "evidence", lambda claim: desk.dossier.cite(claim["file"], claim["quote"]), transient=causes
+    )
+    if not (accepted := asked.accepted) or not accepted.answer:
+        return facts_only(jobs, asked.failure)
+    verdict = "transient" if causes else accepted.answer["verdict"]
+    evidence = list({(c.file, c.line): c for c in (*causes, *accepted.verified)}.values())
+    return Diagnosis(verdict, jobs, evidence, bool(causes), accepted.answer)
+
+
+def facts_only(jobs: list[JobFacts], why: str) -> Diagnosis:
+    causes = transient_causes(jobs)
+    return Diagnosis("transient" if causes else "unclear", jobs, causes, bool(causes), None, why)
+
+
+def report(
+    diagnosis: Diagnosis, desk: Desk, run: Run | None = None, repeat: Repeat | None = None
+) -> str:
+    values = {**vars(diagnosis), "run": run, "repeat": repeat, "notes": desk.dossier.notes}
+    return desk.render("deploy-doctor.report.md", **values)

@@ -1,0 +1,70 @@
+"""One job's log in the dossier: whole for searching, with its excerpt and its tail to read."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from lib.ci.transient import TransientRules
+from lib.evidence.dossier import Dossier, Source
+from lib.evidence.quotes import Citation
+from lib.logs.clean import clean_log
+from lib.logs.excerpt import DEFAULT_BYTES, scan
+from lib.logs.fingerprint import fingerprint
+from lib.rules import Rules
+
+
+@dataclass(frozen=True)
+class JobLog:
+    number: int
+    fingerprint: str
+    transient: Citation | None
+    passages: list[Citation]
+    """The excerpt, as runs of lines with no gap in them."""
+
+
+class LogReader:
+    """Reading comes before adding, so that a log which only repeats another can be left out."""
+
+    def __init__(self, dossier: Dossier, raw: Path, rules: Rules) -> None:
+        self._dossier, self._rules = dossier, rules
+        self._path = dossier.folder.with_name("cleaned")
+        self._cleaned = clean_log(raw, self._path, dossier.secrets)
+        self._scan = scan(self._path, rules)
+        self._excerpt = self._scan.excerpt()
+        self.is_blank = self._cleaned.is_blank
+        self.fingerprint = fingerprint(self._excerpt, rules)
+
+    def add(self, number: int, label: str, url: str, tail: int, green: Path | None) -> JobLog:
+        """`green` is the raw log of the same job in a run that passed."""
+        dossier, name = self._dossier, f"logs/{number}.log"
+        source = Source(label, url, self._cleaned.first_line)
+
+        def cite(line: int, text: str) -> Citation:
+            return Citation(name, source.first_line + line - 1, text, label, url)
+
+        excerpt = self._excerpt
+        if green:
+            passing = dossier.folder.with_name("cleaned-green")
+            clean_log(green, passing, dossier.secrets)
+            excerpt = self._scan.excerpt(DEFAULT_BYTES, passing)
+        cause = TransientRules(self._rules).cause(self._excerpt, self._lines())
+        ending = "\n".join(deque(self._lines(), maxlen=tail)) + "\n"
+        self._path.rename(dossier.place(name, source))
+        dossier.add_view(f"excerpts/{number}.txt", excerpt.text(), of=name)
+        dossier.add_view(f"tails/{number}.txt", ending, of=name)
+        if self._cleaned.note:
+            dossier.notes.append(f"{label}: {self._cleaned.note}")
+        runs = groupby(enumerate(excerpt.lines), key=lambda pair: pair[1].number - pair[0])
+        passages = [
+            cite(lines[0].number, text)
+            for lines in ([line for _, line in run] for _, run in runs)
+            if (text := "\n".join(line.text for line in lines)).strip()
+        ]
+        return JobLog(number, self.fingerprint, cite(*cause) if cause else None, passages)
+
+    def _lines(self) -> Iterator[str]:
+        with self._path.open(encoding="utf-8", newline="\n") as file:
+            for line in file:
+                yield line[:-1]
