@@ -2,13 +2,32 @@
 
 import click
 
-from agents import AGENTS
-from cli.demo import demo
-from cli.local import diagnose, review
-from cli.tick import agent_command, tick
+from cli.excerpt import excerpt
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class _Commands(click.Group):
+    """Imports the agents only when needed: that takes longer than an excerpt of most logs."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self._add_the_rest()
+        return super().list_commands(ctx)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            self._add_the_rest()
+        return super().get_command(ctx, cmd_name)
+
+    def _add_the_rest(self) -> None:
+        from agents import AGENTS
+        from cli.demo import demo
+        from cli.local import diagnose, review
+        from cli.tick import agent_command, tick
+
+        for command in (tick, *map(agent_command, AGENTS.values()), diagnose, review, demo):
+            self.add_command(command)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="tick-agents", prog_name="agent")
 def main() -> None:
     """Small scheduled agents that look after a GitHub repository.
@@ -23,5 +42,4 @@ def main() -> None:
     """
 
 
-for command in (tick, *map(agent_command, AGENTS.values()), diagnose, review, demo):
-    main.add_command(command)
+main.add_command(excerpt)

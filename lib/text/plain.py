@@ -2,19 +2,32 @@
 
 import re
 
-# `gh` spells the escape byte as the two characters ^[
-_COLOUR = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)|\([0B])")
-_SPELT_COLOUR = re.compile(r"\^\[\[[0-9;?]*[A-Za-z]")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_COLOUR = re.compile(
+    r"\x1b(?:\[(?:8mha:[A-Za-z0-9+/=]*+\x1b\[0m|[0-?]*+[ -/]*+[@-~])"  # ha: is Jenkins' hidden data
+    r"|\][^\x07\x1b\n]{0,2000}+(?:\x07|\x1b\\)|\([0B]|[=>])"
+)
+_SPELT_COLOUR = re.compile(r"\^\[\[[0-9;?]*+[A-Za-z]")  # `gh` spells the escape byte as ^[
+_CONTROLS = "".join(map(chr, (*range(0x09), *range(0x0B, 0x20), *range(0x7F, 0xA0))))
 
 
 def without_colour(text: str) -> str:
-    return _SPELT_COLOUR.sub("", _COLOUR.sub("", text))
+    if "\x1b" in text:
+        text = _COLOUR.sub("", text)
+    return _SPELT_COLOUR.sub("", text) if "^" in text else text
+
+
+def without_controls(text: str, keep: str = "") -> str:
+    """Tabs and newlines stay, and the characters of `keep`."""
+    # On a long text, a search for each is many times faster than one regular expression.
+    for control in _CONTROLS:
+        if control in text and control not in keep:
+            text = text.replace(control, "")
+    return text
 
 
 def printable(text: str) -> str:
     """Drop what could steer a terminal. Tabs and newlines stay."""
-    return _CONTROL.sub("", _COLOUR.sub("", text))
+    return without_controls(_COLOUR.sub("", text))
 
 
 def clip(text: str, limit: int) -> str:

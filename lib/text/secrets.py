@@ -2,12 +2,17 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import groupby
+from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from lib.text.plain import printable, without_colour
 
 REDACTED = "[redacted]"
 _SHORTEST_SECRET = 6  # a shorter value would match ordinary words
+_LONG_TEXT = 10_000
+_SHORTEST_SKIP = 6  # `in` is no faster than a regular expression at finding a shorter text
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]|\^\[\[")
 
@@ -67,7 +72,27 @@ class Secrets:
                 yield start, start + len(value)
                 start = text.find(value, start + len(value))
         for shape in self._shapes:
+            if len(text) > _LONG_TEXT and not _may_match(shape, text):
+                continue
             group = "secret" if "secret" in shape.groupindex else 0
             for match in shape.finditer(text):
                 if match[group] and match[group] != REDACTED:
                     yield match.span(group)
+
+
+def _may_match(shape: re.Pattern[str], text: str) -> bool:
+    """Several times cheaper than a search."""
+    literal = _longest_literal(shape)
+    return all(character in text for character in literal) and (
+        len(literal) < _SHORTEST_SKIP or literal in text
+    )
+
+
+@cache
+def _longest_literal(shape: re.Pattern[str]) -> str:
+    """Text that is part of every match. It may be empty."""
+    if shape.flags & re.IGNORECASE:
+        return ""
+    runs = groupby(_parser.parse(shape.pattern, shape.flags), key=lambda item: item[0])
+    literals = ("".join(chr(c) for _, c in run) for kind, run in runs if kind is _parser.LITERAL)
+    return max(literals, key=len, default="")
