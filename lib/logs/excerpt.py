@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lib.logs.budget import choose, marker
-from lib.logs.kinds import Kind, kinds_of
+from lib.logs.kinds import Kind, classify
 from lib.logs.regions import read_blocks, read_regions
 from lib.logs.scores import Features, score
 from lib.logs.shapes import shapes
@@ -70,4 +70,6 @@ def scan(cleaned: Path, rules: Rules) -> Scan:
     regions = read_regions(cleaned, hints)
     texts = regions.texts
     line_shapes = shapes("\n".join(texts).encode()) if texts else []
-    return Scan(Features(regions, kinds_of(texts, rules), line_shapes, find_steps(regions)))
+    matches = classify(texts, rules)
+    kinds, matched_rules = [match.kind for match in matches], [match.rule for match in matches]
+    return Scan(Features(regions, kinds, matched_rules, line_shapes, find_steps(regions)))

@@ -1,12 +1,13 @@
 """Sort lines into kinds by the excerpt rules."""
 
 import re
-from collections.abc import Collection
 from enum import Enum, auto
+from itertools import compress
+from typing import NamedTuple
 
 from lib.rules import Rules
 
-_MATCHED_CHARACTERS = 600
+_MATCHED_CHARACTERS = 400
 
 
 class Kind(Enum):
@@ -17,34 +18,39 @@ class Kind(Enum):
     NOISE = auto()
 
 
-_WARNING = re.compile(r"(?:##|::)?\[?warn(?:ing)?\b(?! +(?:Failed|BackOff|Unhealthy)|: DATA)", re.I)
+class Match(NamedTuple):
+    kind: Kind
+    rule: str = ""
 
 
-def kinds_of(texts: list[str], rules: Rules) -> list[Kind]:
+_FILES = {
+    Kind.NOISE: "excerpt-noise.txt",
+    Kind.VERDICT: "excerpt-verdicts.txt",
+    Kind.FAILURE: "excerpt-failures.txt",
+    Kind.SUSPECT: "excerpt-suspects.txt",
+}
+_PLAIN = Match(Kind.PLAIN)
+_WARNING = re.compile(r"(?:##|::)?\[?warn(?:ing)?[]:](?! DATA RACE| Code style)", re.IGNORECASE)
+
+
+def classify(texts: list[str], rules: Rules) -> list[Match]:
     bare = {text: text[:_MATCHED_CHARACTERS].strip() for text in texts}
     for prefix in rules.patterns("excerpt-prefixes.txt", re.NOFLAG):
         for text, line in bare.items():
             if found := prefix.match(line):
                 bare[text] = line[found.end() :].lstrip()
-    kinds: dict[str, Kind] = {}
-    left = set(bare.values())
-    for kind, name in (
-        (Kind.NOISE, "noise"),
-        (Kind.VERDICT, "verdicts"),
-        (Kind.FAILURE, "failures"),
-    ):
-        matched = _matching(left, rules, name)
-        kinds |= dict.fromkeys(matched, kind)
-        left -= matched
-    suspects = _matching({line.lower() for line in left}, rules, "suspects")
-    kinds |= {line: Kind.SUSPECT for line in left if line.lower() in suspects}
-    for line, kind in kinds.items():
-        if kind is Kind.FAILURE and (_WARNING.match(line) or ": warning: " in line):
-            kinds[line] = Kind.SUSPECT
-    return [kinds.get(bare[text], Kind.PLAIN) for text in texts]
+    matches: dict[str, Match] = {}
+    for kind, name in _FILES.items():
+        left = [line for line in set(bare.values()) if line not in matches]
+        subjects = [line.lower() for line in left] if kind is Kind.SUSPECT else left
+        for pattern in rules.patterns(name, re.NOFLAG):
+            for line in compress(left, map(pattern.search, subjects)):
+                is_warning = kind is Kind.FAILURE and _is_warning(line)
+                matches.setdefault(
+                    line, Match(Kind.SUSPECT if is_warning else kind, pattern.pattern)
+                )
+    return [matches.get(bare[text], _PLAIN) for text in texts]
 
 
-def _matching(lines: Collection[str], rules: Rules, name: str) -> set[str]:
-    ordered = list(lines)
-    patterns = rules.patterns(f"excerpt-{name}.txt", re.NOFLAG)
-    return {line for pattern in patterns for line in filter(pattern.search, ordered)}
+def _is_warning(line: str) -> bool:
+    return bool(_WARNING.match(line)) or ": warning: " in line

@@ -1,19 +1,22 @@
 """Read the parts of a log that are worth ranking: all of a small one, a bounded share of others."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from lib.logs.shapes import block_shapes
+from lib.logs.shapes import folded
 
-_MOST_BYTES = 1_500_000
-_MOST_LINES = 16_000
+_WHOLE_BYTES = 4_000_000
+_WHOLE_LINES = 40_000
+_MOST_BYTES = 1_000_000
+_MOST_LINES = 10_000
 _SMALLEST_BLOCK = 1 << 13
-_MOST_BLOCKS = 1 << 14
+_MOST_BLOCKS = 1 << 13
 _LONGEST_LINE = 1 << 14
-_MOST_SHAPES = 20_000
+_MOST_SEEN = 5000
+_COMMON = b"abcdefghijklmnopqrstuvwxyz "
 _TAIL_BLOCKS = 16
 _ANNOTATION = b"##[error]"
 
@@ -45,7 +48,8 @@ def read_regions(path: Path, hints: list[str]) -> Regions:
             offset, total = offset + len(data), total + lines
         numbers: list[int] = []
         texts: list[str] = []
-        for block in _choose(blocks, finder.places):
+        is_small = offset <= _WHOLE_BYTES and total <= _WHOLE_LINES
+        for block in blocks if is_small else _choose(blocks, finder.places):
             file.seek(block.offset)
             numbers += range(block.first_line, block.first_line + block.lines)
             texts += file.read(block.size).decode(errors="replace").removesuffix("\n").split("\n")
@@ -62,27 +66,35 @@ class _Finder:
     """Notes the blocks in which a hint is on a line unlike those seen lately."""
 
     def __init__(self, hints: list[str]) -> None:
-        words = {shape for hint in hints for shape in block_shapes(hint.encode()) if shape}
+        words = {folded(hint.encode()) for hint in hints} - {b""}
         self._roots = {
-            word: [longer for longer in words if word in longer and longer != word]
+            word: [longer for longer in words - {word} if word in longer]
             for word in words
             if not any(other in word for other in words - {word})
         }
-        self._seen: set[bytes] = set()
-        self._seen_bytes = 0
+        # A search for one byte is many times faster, and most blocks lack a given sign.
+        self._signs = {word: min(word, key=lambda byte: byte in _COMMON) for word in words}
+        self._seen: set[int] = set()
         self.places: dict[bytes, list[int]] = defaultdict(list)
 
     def look(self, index: int, data: bytes) -> None:
-        if len(self._seen) > _MOST_SHAPES or self._seen_bytes > 4 * _MOST_BYTES:
-            self._seen, self._seen_bytes = set(), 0
-        new = set(block_shapes(data)) - self._seen
+        text = folded(data)
+        roots = self._found(self._roots, text)
+        if not roots:
+            return
+        if len(self._seen) > _MOST_SEEN:
+            self._seen.clear()
+        lines = text.split(b"\n")
+        hashes = set(map(hash, lines))
+        if 2 * len(new := hashes - self._seen) < len(lines):
+            text = b"\n".join(line for line in lines if hash(line) in new) if new else b""
         self._seen |= new
-        text = b"\n".join(new)
-        self._seen_bytes += len(text)
-        for root, longer in self._roots.items():
-            if root in text:
-                for word in [root, *(word for word in longer if word in text)]:
-                    self.places[word].append(index)
+        for root in self._found(roots, text):
+            for word in [root, *self._found(self._roots[root], text)]:
+                self.places[word].append(index)
+
+    def _found(self, words: Iterable[bytes], text: bytes) -> list[bytes]:
+        return [word for word in words if self._signs[word] in text and word in text]
 
 
 def _choose(blocks: list[_Block], places: dict[bytes, list[int]]) -> list[_Block]:

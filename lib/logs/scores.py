@@ -11,10 +11,10 @@ from lib.logs.steps import Place, Steps
 _ANCHOR = {Kind.FAILURE: 1.0, Kind.VERDICT: 0.2, Kind.SUSPECT: 0.15}
 _PLACE = {Place.FAILING: 1.0, Place.ELSEWHERE: 0.1, Place.HEADER: 0.02, Place.AFTER: 0.02}
 _END = 0.5
-_REPEATED = 0.5
-_CROWD = 20.0
-_DOWN = 0.95
-_UP = 0.7
+_REPEATED = 0.7
+_CROWD = 3.0
+_DOWN = 0.97
+_UP = 0.8
 _UP_FROM_END = 0.97
 _THROUGH_NOISE = 0.7
 _NOISE = 0.2
@@ -27,6 +27,7 @@ _FLOOR = 0.005
 class Features:
     regions: Regions
     kinds: list[Kind]
+    rules: list[str]
     shapes: list[bytes]
     steps: Steps
 
@@ -59,14 +60,14 @@ def score(log: Features, in_green: set[bytes]) -> list[float]:
 
 
 def _anchors(log: Features, usual: list[bool]) -> list[float]:
-    """An anchor weighs less if it is like others, or in the middle of a crowd of its kind."""
-    groups = list(zip(log.kinds, log.steps.places, usual, strict=True))
+    """An anchor weighs less if it is like others, or in the middle of a crowd that one rule matched."""
+    groups = list(zip(log.kinds, log.rules, log.steps.places, usual, strict=True))
     crowd, alike = Counter(groups), Counter(log.shapes)
-    passed: Counter[tuple[Kind, Place, bool]] = Counter()
+    passed: Counter[tuple[Kind, str, Place, bool]] = Counter()
     seen: Counter[tuple[bytes, Place]] = Counter()
     weights = [0.0] * len(groups)
     for index, group in enumerate(groups):
-        kind, place, is_usual = group
+        kind, _, place, is_usual = group
         if kind not in _ANCHOR:
             continue
         shape = log.shapes[index]

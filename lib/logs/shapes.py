@@ -14,9 +14,9 @@ _IDS = [
 ]
 
 
-def block_shapes(data: bytes) -> list[bytes]:
-    """Each line in lower case and without digits."""
-    return data.translate(_LOWER, _DIGITS).split(b"\n")
+def folded(data: bytes) -> bytes:
+    """In lower case and without digits."""
+    return data.translate(_LOWER, _DIGITS)
 
 
 def shapes(data: bytes) -> list[bytes]:
