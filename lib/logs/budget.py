@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-
 from lib.logs.scores import Features
 from lib.logs.steps import ANNOTATION, Place
 
@@ -107,7 +106,7 @@ class _Basket:
         self.indexes: list[int] = []
 
     def add(self, index: int, limit: int) -> bool:
-        """Take the line if all stays within `limit`, with any gap beside it that a marker exceeds."""
+        """Take the line, and the gaps beside it that are no longer than a marker, if all fits."""
         at = bisect_left(self.indexes, index)
         before = self.indexes[at - 1] if at else -1
         after = self.indexes[at] if at < len(self.indexes) else len(self.sizes)

@@ -27,7 +27,7 @@ class Line:
 @dataclass(frozen=True)
 class Excerpt:
     lines: list[Line]
-    total_lines: int = 0
+    total_lines: int
 
     def text(self) -> str:
         """Empty if there is no line to show."""

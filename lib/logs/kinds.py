@@ -30,7 +30,7 @@ _FILES = {
     Kind.SUSPECT: "excerpt-suspects.txt",
 }
 _PLAIN = Match(Kind.PLAIN)
-_WARNING = re.compile(r"(?:##|::)?\[?warn(?:ing)?[]:](?! DATA RACE| Code style)", re.IGNORECASE)
+_WARNING = re.compile(r"(?:##|::)?\[?warn(?:ing)?[]:]", re.IGNORECASE)
 
 
 def classify(texts: list[str], rules: Rules) -> list[Match]:
@@ -45,12 +45,15 @@ def classify(texts: list[str], rules: Rules) -> list[Match]:
         subjects = [line.lower() for line in left] if kind is Kind.SUSPECT else left
         for pattern in rules.patterns(name, re.NOFLAG):
             for line in compress(left, map(pattern.search, subjects)):
-                is_warning = kind is Kind.FAILURE and _is_warning(line)
+                is_warning = kind is Kind.FAILURE and _is_warning(line, pattern)
                 matches.setdefault(
                     line, Match(Kind.SUSPECT if is_warning else kind, pattern.pattern)
                 )
     return [matches.get(bare[text], _PLAIN) for text in texts]
 
 
-def _is_warning(line: str) -> bool:
+def _is_warning(line: str, pattern: re.Pattern[str]) -> bool:
+    """A warning that quotes an error is no failure, unless the rule is about that warning."""
+    if "warn" in pattern.pattern.lower():
+        return False
     return bool(_WARNING.match(line)) or ": warning: " in line

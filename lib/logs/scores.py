@@ -8,15 +8,15 @@ from lib.logs.kinds import Kind
 from lib.logs.regions import Regions
 from lib.logs.steps import Place, Steps
 
-_ANCHOR = {Kind.FAILURE: 1.0, Kind.VERDICT: 0.2, Kind.SUSPECT: 0.15}
+_ANCHOR = {Kind.FAILURE: 1.0, Kind.VERDICT: 0.2, Kind.SUSPECT: 0.1}
 _PLACE = {Place.FAILING: 1.0, Place.ELSEWHERE: 0.1, Place.HEADER: 0.02, Place.AFTER: 0.02}
 _END = 0.5
 _REPEATED = 0.7
 _CROWD = 3.0
 _DOWN = 0.97
-_UP = 0.8
-_UP_FROM_END = 0.97
-_THROUGH_NOISE = 0.7
+_UP = 0.7
+_UP_FROM_END = 0.975
+_THROUGH_NOISE = 0.6
 _NOISE = 0.2
 _GREEN = 0.05
 _SELF = {Kind.FAILURE: 1.0, Kind.VERDICT: 3.0, Kind.SUSPECT: 1.0}
@@ -60,7 +60,7 @@ def score(log: Features, in_green: set[bytes]) -> list[float]:
 
 
 def _anchors(log: Features, usual: list[bool]) -> list[float]:
-    """An anchor weighs less if it is like others, or in the middle of a crowd that one rule matched."""
+    """An anchor weighs less if it is like others, or amid a crowd that one rule matched."""
     groups = list(zip(log.kinds, log.rules, log.steps.places, usual, strict=True))
     crowd, alike = Counter(groups), Counter(log.shapes)
     passed: Counter[tuple[Kind, str, Place, bool]] = Counter()
@@ -81,16 +81,16 @@ def _anchors(log: Features, usual: list[bool]) -> list[float]:
 
 
 def _spread(log: Features, sources: list[float], order: Iterable[int], decay: float) -> list[float]:
-    numbers, texts = log.regions.numbers, log.regions.texts
+    numbers, texts, places = log.regions.numbers, log.regions.texts, log.steps.places
     values = [0.0] * len(sources)
     value, previous = 0.0, 0
     for index in order:
-        if abs(numbers[index] - previous) > 1:
+        if abs(numbers[index] - numbers[previous]) > 1 or places[index] is not places[previous]:
             value = 0.0
         elif log.kinds[index] is Kind.NOISE:
             value *= decay * _THROUGH_NOISE
         elif texts[index]:
             value *= decay
         values[index] = value = max(value, sources[index])
-        previous = numbers[index]
+        previous = index
     return values
