@@ -110,6 +110,7 @@ LINES = {
     "redrawn": (f"{STAMP}10%\r\x1b[K90%\r   \r\x1b[0K\r", "90%"),
     "Travis": ("travis_time:end:1\r\x1b[0Ktravis_fold:start:a\r\x1b[0K$ make", "$ make"),
     "Jenkins note": ("\x1b[8mha:////4Kx+AAAA==\x1b[0m[Pipeline] sh", "[Pipeline] sh"),
+    "a coloured time": (f"\x1b[31m{STAMP}red\x1b[0m", "red"),
     "a table": (f"a\tb\t{STAMP}c", f"a\tb\t{STAMP}c"),
     "long": ("é" * 2001, "é" * 1999 + "…"),
     "just short enough": ("é" * 2000, "é" * 2000),

@@ -124,8 +124,8 @@ def _ends(line: str) -> str:
 
 
 def _shown(block: str, prefix: re.Pattern[str]) -> str:
-    text = prefix.sub("\n", "\n" + block.replace(_BOM, ""))[1:]
-    text = without_controls(without_colour(text), keep="\r")
+    text = without_controls(without_colour(block.replace(_BOM, "")), keep="\r")
+    text = prefix.sub("\n", "\n" + text)[1:]
     if "\r" in text:
         text = text.replace("\r\n", "\n")
     if "\r" in text:
