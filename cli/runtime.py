@@ -11,7 +11,6 @@ from urllib.parse import unquote, urlsplit
 
 import click
 
-from agents import AGENTS
 from lib.environment import Environment
 from lib.errors import Stopped, as_failure
 from lib.log import Log
@@ -25,6 +24,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 
 
 def settings_from(variables: Mapping[str, str]) -> Settings:
+    from agents import AGENTS  # `agent excerpt` needs none of them
+
     return read_settings(Environment(variables), AGENTS)
 
 
