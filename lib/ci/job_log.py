@@ -14,6 +14,8 @@ from lib.logs.excerpt import DEFAULT_BYTES, scan
 from lib.logs.fingerprint import fingerprint
 from lib.rules import Rules
 
+_SHOWN_BYTES = 3000
+
 
 @dataclass(frozen=True)
 class JobLog:
@@ -21,7 +23,7 @@ class JobLog:
     fingerprint: str
     transient: Citation | None
     passages: list[Citation]
-    """The excerpt, as runs of lines with no gap in them."""
+    """A shorter excerpt for people, as runs of lines with no gap in them."""
 
 
 class LogReader:
@@ -44,11 +46,12 @@ class LogReader:
         def cite(line: int, text: str) -> Citation:
             return Citation(name, source.first_line + line - 1, text, label, url)
 
-        excerpt = self._excerpt
+        passing = None
         if green:
             passing = dossier.folder.with_name("cleaned-green")
             clean_log(green, passing, dossier.secrets)
-            excerpt = self._scan.excerpt(DEFAULT_BYTES, passing)
+        excerpt = self._scan.excerpt(DEFAULT_BYTES, passing) if passing else self._excerpt
+        shown = self._scan.excerpt(_SHOWN_BYTES, passing)
         cause = TransientRules(self._rules).cause(self._excerpt, self._lines())
         ending = "\n".join(deque(self._lines(), maxlen=tail)) + "\n"
         self._path.rename(dossier.place(name, source))
@@ -56,7 +59,7 @@ class LogReader:
         dossier.add_view(f"tails/{number}.txt", ending, of=name)
         if self._cleaned.note:
             dossier.notes.append(f"{label}: {self._cleaned.note}")
-        runs = groupby(enumerate(excerpt.lines), key=lambda pair: pair[1].number - pair[0])
+        runs = groupby(enumerate(shown.lines), key=lambda pair: pair[1].number - pair[0])
         passages = [
             cite(lines[0].number, text)
             for lines in ([line for _, line in run] for _, run in runs)
