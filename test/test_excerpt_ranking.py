@@ -92,6 +92,12 @@ def test_the_failures_of_common_tools_are_found(excerpt):
     assert set(FAILURES.values()) - set(excerpt(step("ci", *log, EXIT))) == set()
 
 
+def test_a_line_that_no_rule_knows_is_found_by_its_rarity(excerpt):
+    log = step("./gate", *chatter(3000), "the gate is shut", *chatter(3000, 3000), EXIT)
+
+    assert "the gate is shut" in excerpt(log)
+
+
 def test_annotations_and_the_end_of_the_step_beat_the_script_and_the_clean_up(excerpt):
     script = [f'echo "error: no {word(n)}"' for n in range(100)]
     last = ["the gate is shut", "ask the keeper", "##[error]Gate check", EXIT]
@@ -149,8 +155,8 @@ def test_only_lines_that_report_a_failure_are_marked_as_one(tmp_path):
 
 
 def test_a_repository_can_add_patterns(tmp_path):
-    log = write(tmp_path / "log", [*chatter(2000), "KAPUT gate", *chatter(2000, 2000)])
-    rules = Rules({".github/agents/excerpt-failures.txt": b"^KAPUT"}.get)
+    log = write(tmp_path / "log", [*chatter(2000), "visiting: KAPUT", *chatter(2000, 2000)])
+    rules = Rules({".github/agents/excerpt-failures.txt": b"KAPUT"}.get)
 
     assert "KAPUT" not in scan(log, Rules()).excerpt().text()
     assert "KAPUT" in scan(log, rules).excerpt().text()

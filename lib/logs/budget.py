@@ -5,16 +5,20 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
+from lib.logs.kinds import Kind
 from lib.logs.scores import Features
 from lib.logs.steps import ANNOTATION, Place
 
 _ANNOTATIONS = 10
 _LAST_LINES = 5
+_HEADLINES = 8
+_HEADLINE_SCORE = 0.5
 _SHORT = 16
 _SHORT_SHAPE = 3
 _MOST_ALIKE = 20
 _ALIKE = 0.1
-_LEAST_SCORE = 0.002
+_LEAST_AFTER = 0.002
+_AROUND = 3
 _LENGTH_POWER = 0.8
 _LENGTH_OFFSET = 40
 
@@ -31,7 +35,9 @@ def choose(log: Features, scores: list[float], max_bytes: int) -> list[int]:
     if len(texts) == log.regions.total_lines and sum(basket.sizes) <= max_bytes:
         return _whole(log, basket.sizes)
     for rank, index in enumerate(_essentials(log)):
-        basket.add(index, max_bytes // 2 if rank else max_bytes)
+        basket.add(index, max_bytes // 2 if rank > 1 else max_bytes)
+    for index in _headlines(log, scores):
+        basket.add(index, max_bytes * 3 // 4)
     shown = {texts[index].strip() for index in basket.indexes}
     for index in _best_first(log, scores, basket.sizes):
         text = texts[index].strip()
@@ -42,6 +48,17 @@ def choose(log: Features, scores: list[float], max_bytes: int) -> list[int]:
     return basket.indexes
 
 
+def _headlines(log: Features, scores: list[float]) -> list[int]:
+    """The best line of each of the best failure rules, however long it is."""
+    failures = [index for index, kind in enumerate(log.kinds) if kind is Kind.FAILURE]
+    failures.sort(key=lambda index: -scores[index])
+    best: dict[str, int] = {}
+    for index in failures:
+        if scores[index] >= _HEADLINE_SCORE:
+            best.setdefault(log.rules[index], index)
+    return list(best.values())[:_HEADLINES]
+
+
 def _best_first(log: Features, scores: list[float], sizes: list[int]) -> list[int]:
     """By score for the bytes spent. Each line counts for less than the better ones like it."""
     alike: Counter[bytes] = Counter()
@@ -49,9 +66,13 @@ def _best_first(log: Features, scores: list[float], sizes: list[int]) -> list[in
     worth = {}
     for index in sorted(range(len(scores)), key=lambda index: -scores[index]):
         text, shape = log.regions.texts[index].strip(), log.shapes[index]
-        if not text or scores[index] < _LEAST_SCORE:
+        is_clean_up = log.steps.places[index] is Place.AFTER and scores[index] < _LEAST_AFTER
+        if not text or is_clean_up:
             continue
-        value = scores[index] / (sizes[index] + _LENGTH_OFFSET) ** _LENGTH_POWER
+        # A line is priced like its neighbours, so that short ones are not picked out of a block.
+        around = sizes[max(index - _AROUND, 0) : index + _AROUND + 1]
+        size = max(sum(around) / len(around), sizes[index] / 2)
+        value = scores[index] / (size + _LENGTH_OFFSET) ** _LENGTH_POWER
         if len(shape) > _SHORT_SHAPE:
             alike[shape] += text not in seen
             seen.add(text)

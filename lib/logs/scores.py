@@ -1,26 +1,31 @@
 """Score each line by how likely it is to explain the failure."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lib.logs.kinds import Kind
 from lib.logs.regions import Regions
 from lib.logs.steps import Place, Steps
 
-_ANCHOR = {Kind.FAILURE: 1.0, Kind.VERDICT: 0.2, Kind.SUSPECT: 0.1}
+_ANCHOR = {Kind.FAILURE: 1.0, Kind.VERDICT: 0.3, Kind.SUSPECT: 0.15}
 _PLACE = {Place.FAILING: 1.0, Place.ELSEWHERE: 0.1, Place.HEADER: 0.02, Place.AFTER: 0.02}
-_END = 0.5
-_REPEATED = 0.7
-_CROWD = 3.0
+_END = 0.6
+_HAS_TWINS = 0.15
+_REPEATED = 0.6
+_CROWD = 2.0
 _DOWN = 0.97
-_UP = 0.7
+_UP = 0.78
 _UP_FROM_END = 0.975
 _THROUGH_NOISE = 0.6
 _NOISE = 0.2
 _GREEN = 0.05
-_SELF = {Kind.FAILURE: 1.0, Kind.VERDICT: 3.0, Kind.SUSPECT: 1.0}
+_SELF = {Kind.FAILURE: 1.0, Kind.VERDICT: 2.0, Kind.SUSPECT: 1.0}
 _FLOOR = 0.005
+_ODD = 0.06
+_OPENING = 5
+_ROUTINE = 10
+_RARE = 3
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,10 @@ def score(log: Features, in_green: set[bytes]) -> list[float]:
     """A failure lifts the lines below it and a few above; a step's end lifts those above it."""
     usual = [shape in in_green and bool(shape) for shape in log.shapes]
     anchors = _anchors(log, usual)
+    odd = [index for index in _odd_lines(log) if not usual[index]]
+    for index in odd:
+        weight = _ODD * _PLACE[log.steps.places[index]] / (1 + len(odd) / _ROUTINE) ** 0.5
+        anchors[index] = max(anchors[index], weight)
     ends = [0.0] * len(anchors)
     for index in log.steps.ends:
         ends[index] = _END
@@ -50,7 +59,8 @@ def score(log: Features, in_green: set[bytes]) -> list[float]:
             + last[index]
             + _SELF.get(log.kinds[index], 0) * anchors[index]
         )
-        value += _FLOOR * _PLACE[place] * (index + 1) / len(anchors)
+        if place is not Place.AFTER:
+            value += _FLOOR * _PLACE[place] * (index + 1) / len(anchors)
         if log.kinds[index] is Kind.NOISE:
             value *= _NOISE
         if place in (Place.HEADER, Place.AFTER):
@@ -75,9 +85,25 @@ def _anchors(log: Features, usual: list[bool]) -> list[float]:
         inwards = min(passed[group], crowd[group] - 1 - passed[group])
         passed[group] += 1
         weight = _ANCHOR[kind] * _PLACE[place] / (1 + inwards / _CROWD)
-        weight /= (alike[shape] * seen[shape, place]) ** (_REPEATED / 2)
+        weight /= alike[shape] ** _HAS_TWINS * seen[shape, place] ** _REPEATED
         weights[index] = weight * _GREEN if is_usual else weight
     return weights
+
+
+def _odd_lines(log: Features) -> Iterator[int]:
+    """Lines that open as few others do and break a run of routine ones."""
+    openings = [shape[:_OPENING] for shape in log.shapes]
+    counts = Counter(openings)
+    run = 0
+    for index, opening in enumerate(openings):
+        if not log.regions.texts[index].strip():
+            continue
+        if log.kinds[index] is Kind.NOISE or counts[opening] >= _ROUTINE:
+            run += 1
+            continue
+        if run >= _ROUTINE and counts[opening] <= _RARE:
+            yield index
+        run = 0
 
 
 def _spread(log: Features, sources: list[float], order: Iterable[int], decay: float) -> list[float]:
