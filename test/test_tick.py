@@ -46,7 +46,7 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
         world.repo.add_comment(pull.number, reviewed.line(), world.hub.bot)
     assert world.tick().code == 0
 
-    for memory, requests in (({}, 6), ({"AGENTS_DB_URL": "none"}, 9)):
+    for memory, requests in (({}, 6), ({"AGENTS_DB_URL": "none"}, 10)):
         world.hub.requests.clear()
         result = world.tick(PYTHONPROFILEIMPORTTIME=1, **memory)
 

@@ -4,6 +4,7 @@ import pytest
 from support.cases import ERROR, SSH_TIMEOUT, actions_log, diagnosis, failed_deploy, failed_job
 
 from lib.ci.transient import TransientRules
+from lib.logs.excerpt import Excerpt, Line
 from lib.rules import Rules
 
 EXIT = "##[error]Process completed with exit code 1."
@@ -12,7 +13,8 @@ BUSY = "fleet: another rollout holds the lease"
 
 
 def cause(*lines):
-    return TransientRules(Rules()).cause(lines)
+    whole = Excerpt([Line(n, text, False) for n, text in enumerate(lines, 1)], len(lines))
+    return TransientRules(Rules()).cause(whole, lines)
 
 
 @pytest.mark.parametrize(
