@@ -3,13 +3,25 @@
 from sandbox.faults import Fault
 from sandbox.git import Executable, Link, Submodule
 from sandbox.messages import Request
-from sandbox.records import Comment, Issue, Job, Label, Pull, Review, ReviewComment, Run
+from sandbox.records import (
+    Comment,
+    Event,
+    Issue,
+    Job,
+    Label,
+    Pull,
+    Reaction,
+    Review,
+    ReviewComment,
+    Run,
+)
 from sandbox.repo import Repo
 from sandbox.service import Sandbox
 from sandbox.tokens import Token
 
 __all__ = [
     "Comment",
+    "Event",
     "Executable",
     "Fault",
     "Issue",
@@ -17,6 +29,7 @@ __all__ = [
     "Label",
     "Link",
     "Pull",
+    "Reaction",
     "Repo",
     "Request",
     "Review",

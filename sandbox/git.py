@@ -135,6 +135,16 @@ class Git:
         output = self.run("fast-import", "--quiet", "--force", stdin=b"".join(script))
         return output.decode().strip()
 
+    def merges_cleanly(self, ref: str, head: str) -> bool | None:
+        """None if git cannot tell, as before 2.38 when the two sides have diverged."""
+        if self.resolve(ref) is None:
+            return None
+        if self.contains(head, ref):
+            return True
+        # The merged tree is the first line. Any more describe conflicts.
+        lines = self.run("merge-tree", "--write-tree", ref, head, check=False).splitlines()
+        return len(lines) == 1 if lines else None
+
     def merge(self, ref: str, head: str, message: str, time: datetime) -> str:
         """Add a merge commit to `ref`. If the two sides have diverged, this needs git 2.38."""
         if self.contains(head, ref):

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+REACTIONS = ("+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes")
+
 
 @dataclass
 class Label:
@@ -14,6 +16,32 @@ class Label:
 
 
 @dataclass
+class Reaction:
+    id: int
+    content: str
+    author: str | None
+    created_at: datetime
+
+
+@dataclass
+class Event:
+    id: int
+    kind: str  # labeled, unlabeled, renamed, closed or reopened
+    actor: str | None
+    created_at: datetime
+    label: Label | None = None
+    rename: tuple[str, str] | None = None  # the title before and after
+
+
+@dataclass
+class Edit:
+    """A change to the body of an issue or a pull request."""
+
+    editor: str | None
+    edited_at: datetime
+
+
+@dataclass
 class Comment:
     id: int
     body: str
@@ -21,6 +49,7 @@ class Comment:
     created_at: datetime
     updated_at: datetime
     earlier_bodies: list[str] = field(default_factory=list)
+    reactions: list[Reaction] = field(default_factory=list)
 
     @property
     def edits(self) -> int:
@@ -40,10 +69,14 @@ class Issue:
     state: str = "open"
     locked: bool = False
     comments: list[Comment] = field(default_factory=list)
+    reactions: list[Reaction] = field(default_factory=list)
+    events: list[Event] = field(default_factory=list)
+    body_edits: list[Edit] = field(default_factory=list)
 
     @property
     def closed_at(self) -> datetime | None:
-        return self.updated_at if self.state == "closed" else None
+        closings = [event.created_at for event in self.events if event.kind == "closed"]
+        return max(closings, default=self.updated_at) if self.state == "closed" else None
 
 
 @dataclass(kw_only=True)
@@ -71,6 +104,8 @@ class ReviewComment:
     diff_hunk: str
     created_at: datetime
     updated_at: datetime
+    in_reply_to_id: int | None = None  # the first comment of its thread
+    reactions: list[Reaction] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -129,5 +164,6 @@ class Run:
     started_at: datetime
     updated_at: datetime
     attempt: int = 1
+    rerun_by: str | None = None
     jobs: list[Job] = field(default_factory=list)
     earlier_jobs: list[Job] = field(default_factory=list)

@@ -6,13 +6,14 @@ from datetime import timedelta
 from pathlib import Path
 
 from sandbox.clock import Clock
+from sandbox.conversations import Conversations
 from sandbox.git import Files, Git
-from sandbox.records import Comment, Issue, Job, Label, Pull, Run, Workflow
+from sandbox.records import Job, Pull, Run, Workflow
 
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
 
 
-class Repo:
+class Repo(Conversations):
     """Wherever a branch is optional, it is the default branch."""
 
     def __init__(
@@ -24,9 +25,8 @@ class Repo:
         private: bool,
         default_branch: str,
     ) -> None:
-        self.clock = clock
-        self.ids = ids
         self.id = next(ids)
+        super().__init__(clock, ids, Git(folder / f"{self.id}.git", default_branch))
         self.full_name = full_name
         self.former_names: list[str] = []
         self.private = private
@@ -36,14 +36,9 @@ class Repo:
         self.has_issues = True
         self.archived = False
         self.collaborators = {"maintainer": "write"}
-        self.issues: list[Issue] = []
-        self.pulls: list[Pull] = []
-        self.labels: dict[str, Label] = {}
         self.workflows: list[Workflow] = []
         self.runs: list[Run] = []
-        self.store = Git(folder / f"{self.id}.git", default_branch)
         self._forked: set[str] = set()
-        self._last_number = 0
 
     @property
     def owner(self) -> str:
@@ -52,11 +47,6 @@ class Repo:
     @property
     def name(self) -> str:
         return self.full_name.split("/")[1]
-
-    @property
-    def threads(self) -> list[Issue]:
-        """Issues and pull requests, which share one sequence of numbers."""
-        return sorted([*self.issues, *self.pulls], key=lambda thread: thread.number)
 
     def role(self, login: str) -> str:
         roles = {name.lower(): role for name, role in self.collaborators.items()}
@@ -98,7 +88,7 @@ class Repo:
                 continue
             head = self.store.resolve(pull.source)
             if head is None:
-                pull.state, pull.updated_at = "closed", self.clock.now()
+                self.close(pull)
             elif head != pull.head:
                 self.git("update-ref", f"refs/pull/{pull.number}/head", head)
                 pull.earlier_heads.append(pull.head)
@@ -133,7 +123,6 @@ class Repo:
             title=title,
             body=body,
             author=author,
-            labels=[self.add_label(name).name for name in labels],
             created_at=opened,
             updated_at=opened,
             branch=branch,
@@ -145,6 +134,7 @@ class Repo:
             fork=fork,
         )
         self.git("update-ref", f"refs/pull/{pull.number}/head", head)
+        self._open_with(pull, labels)
         self.pulls.append(pull)
         return pull
 
@@ -152,48 +142,10 @@ class Repo:
         now = self.clock.now()
         message = f"Merge pull request #{pull.number} from {pull.branch}\n\n{pull.title}"
         pull.merge_sha = self.store.merge(self._ref(pull.base), pull.head, message, now)
-        pull.state, pull.merged_at, pull.updated_at = "closed", now, now
+        pull.merged_at = now
+        self.close(pull)
         self.sync_pulls(self._ref(pull.base))
         return pull.merge_sha
-
-    def add_issue(
-        self,
-        title: str = "Something is wrong",
-        body: str | None = "",
-        author: str | None = "maintainer",
-        labels: Sequence[str] = (),
-        age: timedelta = timedelta(),
-    ) -> Issue:
-        opened = self.clock.now() - age
-        issue = Issue(
-            id=next(self.ids),
-            number=self._next_number(),
-            title=title,
-            body=body,
-            author=author,
-            labels=[self.add_label(name).name for name in labels],
-            created_at=opened,
-            updated_at=opened,
-        )
-        self.issues.append(issue)
-        return issue
-
-    def add_comment(self, number: int, body: str, author: str | None = "maintainer") -> Comment:
-        thread = {thread.number: thread for thread in self.threads}[number]
-        thread.updated_at = now = self.clock.now()
-        comment = Comment(next(self.ids), body, author, now, now)
-        thread.comments.append(comment)
-        return comment
-
-    def find_label(self, name: str) -> Label | None:
-        return {key.lower(): label for key, label in self.labels.items()}.get(name.lower())
-
-    def add_label(self, name: str, color: str = "ededed", description: str = "") -> Label:
-        """The label of that name in any case, made if there is none."""
-        label = self.find_label(name)
-        if label is None:
-            label = self.labels[name] = Label(next(self.ids), name, color, description)
-        return label
 
     def add_workflow(self, name: str, path: str | None = None) -> Workflow:
         path = path or f".github/workflows/{name}.yml"
@@ -247,6 +199,7 @@ class Repo:
         conclusion: str | None = "failure",
         jobs: Sequence[Job] | None = None,
         status: str = "completed",
+        actor: str | None = None,
     ) -> Run:
         """Another attempt, with the same id and creation time.
 
@@ -256,6 +209,7 @@ class Repo:
             jobs = run.jobs
         run.earlier_jobs += run.jobs
         run.attempt += 1
+        run.rerun_by = actor
         run.status, run.conclusion = status, conclusion if status == "completed" else None
         run.started_at = self.clock.now()
         self._start_jobs(run, jobs)
@@ -274,7 +228,3 @@ class Repo:
 
     def _ref(self, branch: str) -> str:
         return f"refs/forks/{branch}" if branch in self._forked else f"refs/heads/{branch}"
-
-    def _next_number(self) -> int:
-        self._last_number += 1
-        return self._last_number

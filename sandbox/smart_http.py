@@ -9,6 +9,19 @@ from sandbox.messages import Refusal, Request, Response, not_found
 from sandbox.repo import Repo
 
 PATH = re.compile(r"/([^/]+/[^/]+)\.git(/info/refs|/git-upload-pack|/git-receive-pack)")
+WORKFLOW_GUARD = """\
+#!/bin/sh
+[ -n "$GUARD_WORKFLOWS" ] || exit 0
+while read -r old new ref; do
+  case $new in *[!0]*) ;; *) continue ;; esac
+  path=$(git log -c --format= --name-only "$new" --not --branches -- .github/workflows/ |
+    grep . | head -n 1)
+  [ -n "$path" ] || continue
+  echo "refusing to allow a GitHub App to create or update workflow" \\
+    "\\`$path\\` without \\`workflows\\` permission" >&2
+  exit 1
+done
+"""
 
 
 def answer(hub: Hub, request: Request) -> Response:
@@ -27,10 +40,22 @@ def answer(hub: Hub, request: Request) -> Response:
         message = "Repository not found." if status == 404 else str(refusal)
         challenge = {"WWW-Authenticate": 'Basic realm="GitHub"'} if status == 401 else {}
         return Response(status, f"{message}\n".encode(), challenge)
-    response = _backend(repo, request, action)
-    if push and request.method == "POST":
-        repo.sync_pulls()
+    if not (push and request.method == "POST"):
+        return _backend(repo, request, action)
+    token = access.check_token(hub, request)
+    guarded = token.kind != "user" and not access.holds(hub, token, "workflows=write")
+    _install_guard(repo)
+    response = _backend(repo, request, action, guarded)
+    repo.sync_pulls()
     return response
+
+
+def _install_guard(repo: Repo) -> None:
+    hook = repo.store.path / "hooks/pre-receive"
+    if not hook.exists():
+        hook.parent.mkdir(exist_ok=True)
+        hook.write_text(WORKFLOW_GUARD, encoding="utf-8")
+        hook.chmod(0o755)
 
 
 def _admit(hub: Hub, request: Request, repo: Repo | None, push: bool) -> Repo:
@@ -48,8 +73,9 @@ def _admit(hub: Hub, request: Request, repo: Repo | None, push: bool) -> Repo:
     return repo
 
 
-def _backend(repo: Repo, request: Request, action: str) -> Response:
+def _backend(repo: Repo, request: Request, action: str, guarded: bool = False) -> Response:
     env = {
+        "GUARD_WORKFLOWS": "1" if guarded else "",
         "GIT_PROJECT_ROOT": str(repo.store.path.parent),
         "GIT_HTTP_EXPORT_ALL": "1",
         "GIT_PROTOCOL": request.headers.get("Git-Protocol", ""),

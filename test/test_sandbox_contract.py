@@ -39,12 +39,24 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     api.review({"line": 10, "start_line": 8})
     repo.commit({"more": "x"}, branch="ours")
     api("POST", f"{R}/pulls", {"title": "More", "head": "ours", "base": "main"})
+    api("PATCH", f"{R}/pulls/4", {"title": "Much more"})
+    api("POST", f"{R}/issues/3/labels", {"labels": ["a/b c"]})
+    api("DELETE", f"{R}/issues/3/labels/a%2Fb%20c")
+    inline = pull.review_comments[0].id
+    reply = api("POST", f"{R}/pulls/1/comments/{inline}/replies", {"body": "Yes."}).json()
+    for url in (f"{R}/issues/3", comment["url"], reply["url"]):
+        made = api("POST", f"{url}/reactions", {"content": "eyes"}).json()
+        assert api.get(f"{url}/reactions") == [made]
+        assert api.get(url)["reactions"]["eyes"] == 1
+        assert api("DELETE", f"{url}/reactions/{made['id']}").status_code == 204
+    assert api.get(f"/users/{hub.slug}%5Bbot%5D")["id"] == comment["user"]["id"]
     repo.commit({"shop.py": "rewritten\n"}, branch="topic")
     for path in f"""
         /collaborators/maintainer/permission /contents/app.py /actions/workflows /actions/runs
         /actions/workflows/deploy.yml/runs /actions/runs/{run.id} /actions/runs/{run.id}/jobs
         /commits/{pull.head}/pulls /issues /issues/1 /issues/comments /issues/3/comments /labels
         /labels/A%2Fb%20c /pulls /pulls/1 /pulls/2 /pulls/1/reviews /pulls/1/comments
+        /pulls/comments /issues/3/events
     """.split():
         assert api.get(R + path)
     log = api("GET", f"{R}/actions/jobs/{run.jobs[0].id}/logs")
@@ -56,7 +68,7 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     assert served == {(route.method, route.template) for route in ROUTES}
     assert [each for each in hub.requests if each.status >= 400] == []
     assert violations(hub.requests, openapi_path) == []
-    assert len(hub.writes()) == 6
+    assert len(hub.writes()) == 16
     assert [(each.body, each.edits) for each in repo.issues[0].comments] == [("Two.", 1)]
 
 

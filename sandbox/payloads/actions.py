@@ -37,7 +37,8 @@ def run(hub: Hub, repo: Repo, item: Run) -> Json:
     return {
         **identity("WFR", item.id),
         **{f"{name}_url": f"{url}/{name}" for name in ("jobs", "logs", "artifacts", "cancel")},
-        **dict.fromkeys(("actor", "triggering_actor"), account(hub, item.actor)),
+        "actor": account(hub, item.actor),
+        "triggering_actor": account(hub, item.rerun_by or item.actor),
         "name": item.workflow.name,
         "display_title": commit.message.split("\n")[0] if commit else item.workflow.name,
         "path": item.workflow.path,

@@ -7,7 +7,7 @@ from sandbox.hub import Hub
 from sandbox.messages import Json
 from sandbox.payloads.accounts import identity, user
 from sandbox.payloads.repos import api_url, web_url
-from sandbox.records import Comment, Issue, Label, Pull
+from sandbox.records import REACTIONS, Comment, Event, Issue, Label, Pull, Reaction
 from sandbox.repo import Repo
 
 
@@ -61,6 +61,7 @@ def issue(hub: Hub, repo: Repo, item: Issue) -> Json:
         **identity("I", item.id),
         **thread(hub, repo, item),
         "comments": len(item.comments),
+        "reactions": rollup(url, item.reactions),
         "url": url,
         "events_url": f"{url}/events",
         "labels_url": f"{url}/labels{{/name}}",
@@ -79,13 +80,45 @@ def issue(hub: Hub, repo: Repo, item: Issue) -> Json:
 
 
 def comment(hub: Hub, repo: Repo, parent: Issue, item: Comment) -> Json:
+    url = f"{api_url(hub, repo)}/issues/comments/{item.id}"
     return {
         **identity("IC", item.id),
         **authorship(hub, repo, item.author),
         "body": item.body,
         "created_at": stamp(item.created_at),
         "updated_at": stamp(item.updated_at),
-        "url": f"{api_url(hub, repo)}/issues/comments/{item.id}",
+        "reactions": rollup(url, item.reactions),
+        "url": url,
         "html_url": f"{page_url(repo, parent)}#issuecomment-{item.id}",
         "issue_url": f"{api_url(hub, repo)}/issues/{parent.number}",
     }
+
+
+def event(hub: Hub, repo: Repo, item: Event) -> Json:
+    payload = {
+        **identity("E", item.id),
+        **dict.fromkeys(("commit_id", "commit_url", "performed_via_github_app")),
+        "event": item.kind,
+        "actor": user(hub, item.actor),
+        "created_at": stamp(item.created_at),
+        "url": f"{api_url(hub, repo)}/issues/events/{item.id}",
+    }
+    if item.label:
+        payload["label"] = {"name": item.label.name, "color": item.label.color}
+    if item.rename:
+        payload["rename"] = {"from": item.rename[0], "to": item.rename[1]}
+    return payload
+
+
+def reaction(hub: Hub, item: Reaction) -> Json:
+    return {
+        **identity("REA", item.id),
+        "content": item.content,
+        "user": user(hub, item.author),
+        "created_at": stamp(item.created_at),
+    }
+
+
+def rollup(url: str, items: list[Reaction]) -> Json:
+    counts = {name: sum(item.content == name for item in items) for name in REACTIONS}
+    return {"url": f"{url}/reactions", "total_count": len(items), **counts}

@@ -5,7 +5,7 @@ from sandbox.diffs import Diff, follow
 from sandbox.hub import Hub
 from sandbox.messages import Json
 from sandbox.payloads.accounts import identity, user
-from sandbox.payloads.issues import authorship, page_url, thread
+from sandbox.payloads.issues import authorship, page_url, rollup, thread
 from sandbox.payloads.repos import api_url, repository
 from sandbox.records import Pull, Review, ReviewComment
 from sandbox.repo import Repo
@@ -16,6 +16,7 @@ REVIEW_STATES = {
     "COMMENT": "COMMENTED",
     "REQUEST_CHANGES": "CHANGES_REQUESTED",
 }
+MERGEABLE_STATES = {True: "clean", False: "dirty", None: "unknown"}
 
 
 def summary(hub: Hub, repo: Repo, item: Pull) -> Json:
@@ -51,6 +52,8 @@ def summary(hub: Hub, repo: Repo, item: Pull) -> Json:
 def detail(hub: Hub, repo: Repo, item: Pull) -> Json:
     diff = Diff(repo.store, item.base_sha, item.head)
     additions, deletions = diff.totals()
+    base = f"refs/heads/{item.base}"
+    mergeable = repo.store.merges_cleanly(base, item.head) if item.state == "open" else None
     return {
         **summary(hub, repo, item),
         "additions": additions,
@@ -60,8 +63,8 @@ def detail(hub: Hub, repo: Repo, item: Pull) -> Json:
         "comments": len(item.comments),
         "review_comments": len(item.review_comments),
         "maintainer_can_modify": False,
-        "mergeable": None,
-        "mergeable_state": "unknown",
+        "mergeable": mergeable,
+        "mergeable_state": MERGEABLE_STATES[mergeable],
         "merged": item.merge_sha is not None,
         "merged_by": user(hub, "maintainer" if item.merge_sha else None),
     }
@@ -98,6 +101,8 @@ def review_comment(hub: Hub, repo: Repo, parent: Pull, item: ReviewComment) -> J
     return {
         **identity("PRRC", item.id),
         **authorship(hub, repo, item.author),
+        **({"in_reply_to_id": item.in_reply_to_id} if item.in_reply_to_id else {}),
+        "reactions": rollup(url, item.reactions),
         "pull_request_review_id": item.review_id,
         "body": item.body,
         "path": item.path,

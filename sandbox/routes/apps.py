@@ -1,6 +1,5 @@
 """Identities, installations and the minting of tokens."""
 
-import re
 from datetime import timedelta
 
 from sandbox.access import SUSPENDED
@@ -32,11 +31,10 @@ def get_user(call: Call) -> Json:
     return accounts.profile(call.hub, call.token.login)
 
 
-@route("POST", "/graphql", ANY_TOKEN, {"query": str, "variables": dict}, required=["query"])
-def graphql(call: Call) -> Json:
-    if re.sub(r"\s", "", call.body["query"]).removeprefix("query") != "{viewer{login}}":
-        return {"errors": [{"message": "The sandbox answers only {viewer{login}}."}]}
-    return {"data": {"viewer": {"login": call.token.login}}}
+@route("GET", "/users/{username}", ANY_TOKEN)
+def get_account(call: Call) -> Json:
+    """Every login exists."""
+    return accounts.profile(call.hub, call.params["username"])
 
 
 @route("GET", REPO + "/installation", APP_JWT)

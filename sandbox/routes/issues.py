@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sandbox.access import check_permission, holds, lacks_role
 from sandbox.messages import Json, Refusal, Response, invalid
 from sandbox.payloads import issues as payloads
-from sandbox.records import Issue, Pull
+from sandbox.records import Comment, Issue, Pull
 from sandbox.routes.labels import check_name
 from sandbox.routing import MAX_BODY, READ_EITHER, REPO, WRITE_EITHER, Call, route
 
@@ -40,8 +40,8 @@ def list_issues(call: Call) -> list[Json]:
 def create_issue(call: Call) -> Response:
     if not call.repo.has_issues:
         raise Refusal(410, DISABLED)
-    title = _text(call, "Issue", "title", MAX_TITLE)
-    body = _text(call, "Issue", "body", MAX_BODY, may_be_blank=True)
+    title = check_text(call, "Issue", "title", MAX_TITLE)
+    body = check_text(call, "Issue", "body", MAX_BODY, may_be_blank=True)
     labels = [check_name(name) for name in call.body.get("labels", [])]
     if lacks_role(call.token, call.repo, "write"):
         labels = []  # GitHub drops them without a word
@@ -51,13 +51,13 @@ def create_issue(call: Call) -> Response:
 
 @route("GET", REPO + "/issues/{issue_number}", READ_EITHER)
 def get_issue(call: Call) -> Json:
-    return payloads.issue(call.hub, call.repo, _thread(call, "read"))
+    return payloads.issue(call.hub, call.repo, find_thread(call, "read"))
 
 
 @route("GET", REPO + "/issues/comments", READ_EITHER)
 def list_all_comments(call: Call) -> list[Json]:
     readable = [
-        thread for thread in _threads(call) if holds(call.hub, call.token, _needs(thread, "read"))
+        thread for thread in _threads(call) if holds(call.hub, call.token, needs(thread, "read"))
     ]
     parents = {comment.id: thread for thread in readable for comment in thread.comments}
     found = call.since([comment for thread in readable for comment in thread.comments])
@@ -68,36 +68,84 @@ def list_all_comments(call: Call) -> list[Json]:
 
 @route("GET", REPO + "/issues/{issue_number}/comments", READ_EITHER)
 def list_comments(call: Call) -> list[Json]:
-    thread = _thread(call, "read")
+    thread = find_thread(call, "read")
     page = call.page(call.since(thread.comments))
     return [payloads.comment(call.hub, call.repo, thread, comment) for comment in page]
 
 
 @route("POST", REPO + "/issues/{issue_number}/comments", WRITE_EITHER, {"body": str}, ["body"])
 def create_comment(call: Call) -> Response:
-    thread = _thread(call, "write")
+    thread = find_thread(call, "write")
     if locked_out(call, thread):
         raise Refusal(403, "Unable to create comment because issue is locked.")
-    body = _text(call, "IssueComment", "body", MAX_BODY)
+    body = check_text(call, "IssueComment", "body", MAX_BODY)
     comment = call.repo.add_comment(thread.number, body, call.token.login)
     return Response(201, payloads.comment(call.hub, call.repo, thread, comment))
+
+
+@route("GET", REPO + "/issues/comments/{comment_id}", READ_EITHER)
+def get_comment(call: Call) -> Json:
+    thread, comment = find_comment(call)
+    check_permission(call.hub, call.token, needs(thread, "read"))
+    return payloads.comment(call.hub, call.repo, thread, comment)
 
 
 @route("PATCH", REPO + "/issues/comments/{comment_id}", WRITE_EITHER, {"body": str}, ["body"])
 def edit_comment(call: Call) -> Json:
     """As on GitHub, whoever can write to the repository can edit anyone's comment."""
-    known = {c.id: (thread, c) for thread in _threads(call) for c in thread.comments}
-    thread, comment = call.lookup("comment_id", known)
-    check_permission(call.hub, call.token, _needs(thread, "write"))
+    thread, comment = find_comment(call)
+    check_permission(call.hub, call.token, needs(thread, "write"))
     if comment.author != call.token.login and lacks_role(call.token, call.repo, "write"):
         raise Refusal(403, "Must have write access to edit this comment.")
     if locked_out(call, thread):
         raise Refusal(403, "Unable to update comment because issue is locked.")
-    body = _text(call, "IssueComment", "body", MAX_BODY)
-    comment.earlier_bodies.append(comment.body)
-    comment.body = body
-    comment.updated_at = thread.updated_at = call.hub.clock.now()
+    call.repo.edit_comment(comment, check_text(call, "IssueComment", "body", MAX_BODY))
     return payloads.comment(call.hub, call.repo, thread, comment)
+
+
+@route("GET", REPO + "/issues/{issue_number}/events", READ_EITHER)
+def list_events(call: Call) -> list[Json]:
+    page = call.page(find_thread(call, "read").events)
+    return [payloads.event(call.hub, call.repo, event) for event in page]
+
+
+@route("POST", REPO + "/issues/{issue_number}/labels", WRITE_EITHER, {"labels": list}, ["labels"])
+def add_labels(call: Call) -> list[Json]:
+    """A label that the repository lacks is made. A lock does not stop this."""
+    thread = _to_label(call)
+    given = call.body["labels"]
+    names = [check_name(each.get("name") if isinstance(each, dict) else each) for each in given]
+    if not names:
+        raise invalid("Label", "labels", "missing_field")
+    for name in names:
+        call.repo.label(thread, name, call.token.login)
+    return _labels(call, thread)
+
+
+@route("DELETE", REPO + "/issues/{issue_number}/labels/{name}", WRITE_EITHER)
+def remove_label(call: Call) -> list[Json]:
+    thread = _to_label(call)
+    if not call.repo.has_label(thread, call.params["name"]):
+        raise Refusal(404, "Label does not exist")
+    call.repo.unlabel(thread, call.params["name"], call.token.login)
+    return _labels(call, thread)
+
+
+def _to_label(call: Call) -> Issue:
+    thread = find_thread(call, "write")
+    if lacks_role(call.token, call.repo, "triage"):
+        raise Refusal(403, "Must have triage access to change labels.")
+    return thread
+
+
+def _labels(call: Call, thread: Issue) -> list[Json]:
+    repo = call.repo
+    return [payloads.label(call.hub, repo, repo.add_label(name)) for name in thread.labels]
+
+
+def find_comment(call: Call) -> tuple[Issue, Comment]:
+    known = {c.id: (thread, c) for thread in _threads(call) for c in thread.comments}
+    return call.lookup("comment_id", known)
 
 
 def locked_out(call: Call, thread: Issue) -> bool:
@@ -110,19 +158,19 @@ def _threads(call: Call) -> Sequence[Issue]:
     return call.repo.threads if call.repo.has_issues else call.repo.pulls
 
 
-def _thread(call: Call, level: str) -> Issue:
+def find_thread(call: Call, level: str) -> Issue:
     thread = call.lookup("issue_number", {thread.number: thread for thread in call.repo.threads})
-    check_permission(call.hub, call.token, _needs(thread, level))
+    check_permission(call.hub, call.token, needs(thread, level))
     if not (call.repo.has_issues or isinstance(thread, Pull)):
         raise Refusal(410, DISABLED)
     return thread
 
 
-def _needs(thread: Issue, level: str) -> str:
+def needs(thread: Issue, level: str) -> str:
     return f"{'pull_requests' if isinstance(thread, Pull) else 'issues'}={level}"
 
 
-def _text(call: Call, resource: str, key: str, limit: int, may_be_blank: bool = False) -> str:
+def check_text(call: Call, resource: str, key: str, limit: int, may_be_blank: bool = False) -> str:
     text: str = call.body.get(key, "")
     if not (text.strip() or may_be_blank):
         raise invalid(resource, key, "missing_field", f"{key} cannot be blank")

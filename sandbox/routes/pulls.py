@@ -1,9 +1,11 @@
 """Pull requests."""
 
+from sandbox.access import lacks_role
 from sandbox.messages import Json, Refusal, Response, invalid
 from sandbox.payloads import pulls as payloads
 from sandbox.records import Pull
-from sandbox.routing import REPO, Call, route
+from sandbox.routes.issues import MAX_TITLE, check_text
+from sandbox.routing import MAX_BODY, REPO, Call, route
 
 
 @route("GET", REPO + "/pulls", "pull_requests=read")
@@ -14,8 +16,7 @@ def list_pulls(call: Call) -> list[Json]:
         for pull in call.repo.pulls
         if state in ("all", pull.state)
         and call.query.get("base") in (None, pull.base)
-        and call.query.get("head")
-        in (None, f"{pull.author if pull.fork else call.repo.owner}:{pull.branch}")
+        and ("head" not in call.query or _comes_from(call, pull, call.query["head"]))
     ]
     # Unlike issues, these come oldest first under any order but the default.
     direction = "desc" if call.query.get("sort", "created") == "created" else "asc"
@@ -56,17 +57,56 @@ def find_pull(call: Call) -> Pull:
     "POST",
     REPO + "/pulls",
     "pull_requests=write",
-    {"title": str, "body": str, "head": str, "base": str},
+    {
+        "title": str,
+        "body": str,
+        "head": str,
+        "base": str,
+        "draft": bool,
+        "maintainer_can_modify": bool,
+    },
     required=["head", "base"],
 )
 def create_pull(call: Call) -> Response:
-    repo, head, base = call.repo, call.body["head"], call.body["base"]
-    for side in ("head", "base"):
-        if repo.store.resolve(f"refs/heads/{call.body[side]}") is None:
+    repo, base = call.repo, call.body["base"]
+    owner, _, head = call.body["head"].rpartition(":")
+    if owner.lower() not in ("", repo.owner.lower()):  # forks are not served
+        raise invalid("PullRequest", "head")
+    for side, branch in (("head", head), ("base", base)):
+        if repo.store.resolve(f"refs/heads/{branch}") is None:
             raise invalid("PullRequest", side)
-    if repo.tip(head) == repo.tip(base):
-        raise invalid("PullRequest", "head", "custom", f"No commits between {base} and {head}")
-    if not call.body.get("title"):
-        raise invalid("PullRequest", "title", "missing_field")
-    pull = repo.add_pull(head, call.body["title"], call.body.get("body"), call.token.login, base)
+    source = f"{repo.owner}:{head}"
+    if any(
+        p.state == "open" and p.base == base and _comes_from(call, p, source) for p in repo.pulls
+    ):
+        raise _refuse(f"A pull request already exists for {source}.")
+    if repo.store.contains(repo.tip(base), repo.tip(head)):
+        raise _refuse(f"No commits between {base} and {head}")
+    title = check_text(call, "PullRequest", "title", MAX_TITLE)
+    body = check_text(call, "PullRequest", "body", MAX_BODY, may_be_blank=True)
+    pull = repo.add_pull(head, title, body, call.token.login, base, call.body.get("draft", False))
     return Response(201, payloads.detail(call.hub, repo, pull))
+
+
+@route("PATCH", REPO + "/pulls/{pull_number}", "pull_requests=write", {"title": str, "body": str})
+def edit_pull(call: Call) -> Json:
+    pull = find_pull(call)
+    if pull.author != call.token.login and lacks_role(call.token, call.repo, "write"):
+        raise Refusal(403, "Must have write access to edit this pull request.")
+    if "title" in call.body:
+        check_text(call, "PullRequest", "title", MAX_TITLE)
+    check_text(call, "PullRequest", "body", MAX_BODY, may_be_blank=True)
+    call.repo.edit_issue(pull, call.token.login, call.body.get("body"), call.body.get("title"))
+    return payloads.detail(call.hub, call.repo, pull)
+
+
+def _comes_from(call: Call, pull: Pull, head: str) -> bool:
+    """`head` is written `owner:branch`."""
+    owner, _, branch = head.partition(":")
+    actual = (pull.author or "ghost") if pull.fork else call.repo.owner
+    return (owner.lower(), branch) == (actual.lower(), pull.branch)
+
+
+def _refuse(reason: str) -> Refusal:
+    error = {"resource": "PullRequest", "code": "custom", "message": reason}
+    return Refusal(422, "Validation Failed", [error])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sandbox.diffs import Diff
-from sandbox.messages import Json, Refusal
+from sandbox.messages import Json, Refusal, Response
 from sandbox.payloads import pulls as payloads
 from sandbox.records import Pull, Review, ReviewComment
 from sandbox.routes.issues import locked_out
@@ -30,10 +30,42 @@ def list_reviews(call: Call) -> list[Json]:
 @route("GET", REPO + "/pulls/{pull_number}/comments", "pull_requests=read")
 def list_review_comments(call: Call) -> list[Json]:
     pull = find_pull(call)
-    hidden = {review.id for review in pull.reviews if not _visible(call, review)}
-    found = call.since([item for item in pull.review_comments if item.review_id not in hidden])
+    found = call.since(_comments(call, pull))
     page = call.page(call.sort(found, "asc") if "sort" in call.query else found)
     return [payloads.review_comment(call.hub, call.repo, pull, item) for item in page]
+
+
+@route("GET", REPO + "/pulls/comments", "pull_requests=read")
+def list_all_review_comments(call: Call) -> list[Json]:
+    known = _all_comments(call)
+    found = call.since([known[number][1] for number in sorted(known)])
+    # Without `sort`, GitHub ignores `direction`.
+    page = call.page(call.sort(found, "asc") if "sort" in call.query else found)
+    return [payloads.review_comment(call.hub, call.repo, *known[item.id]) for item in page]
+
+
+@route("GET", REPO + "/pulls/comments/{comment_id}", "pull_requests=read")
+def get_review_comment(call: Call) -> Json:
+    return payloads.review_comment(call.hub, call.repo, *find_review_comment(call))
+
+
+@route(
+    "POST",
+    REPO + "/pulls/{pull_number}/comments/{comment_id}/replies",
+    "pull_requests=write",
+    {"body": str},
+    required=["body"],
+)
+def create_reply(call: Call) -> Response:
+    pull = find_pull(call)
+    firsts = {item.id: item for item in _comments(call, pull) if item.in_reply_to_id is None}
+    first = call.lookup("comment_id", firsts)
+    if locked_out(call, pull):
+        raise _refuse("lock prevents review")
+    body = call.body["body"]
+    _check_body(body, required=True)
+    reply = call.repo.add_review_comment(pull, body, author=call.token.login, reply_to=first)
+    return Response(201, payloads.review_comment(call.hub, call.repo, pull, reply))
 
 
 @route(
@@ -60,6 +92,19 @@ def create_review(call: Call) -> Json:
     pull.review_comments += comments
     pull.updated_at = review.created_at
     return payloads.review(call.hub, call.repo, pull, review)
+
+
+def find_review_comment(call: Call) -> tuple[Pull, ReviewComment]:
+    return call.lookup("comment_id", _all_comments(call))
+
+
+def _all_comments(call: Call) -> dict[int, tuple[Pull, ReviewComment]]:
+    return {item.id: (pull, item) for pull in call.repo.pulls for item in _comments(call, pull)}
+
+
+def _comments(call: Call, pull: Pull) -> list[ReviewComment]:
+    hidden = {review.id for review in pull.reviews if not _visible(call, review)}
+    return [item for item in pull.review_comments if item.review_id not in hidden]
 
 
 def _visible(call: Call, review: Review) -> bool:

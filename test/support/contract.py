@@ -18,6 +18,8 @@ UNDECLARED = {
     (403, None): "any call can lack a permission",
     (404, None): "whatever is out of a token's reach is not found",
     (410, REPO + "/actions/jobs/{job_id}/logs"): "logs expire",
+    (410, REPO + "/issues/{issue_number}/reactions"): "issues are disabled",
+    (422, REPO + "/pulls/{pull_number}/comments/{comment_id}/replies"): "a lock, or a bad body",
     (422, REPO + "/commits/{commit_sha}/pulls"): "the commit is unknown",
 }
 
@@ -30,6 +32,7 @@ NULLABLE = {
         for name in ("repo", "user", "label")
     ),
     ("pull-request", "user"),  # the account was deleted
+    ("labeled-issue-event", "actor"),  # likewise
     ("pull-request-review-comment", "line"),  # the comment is outdated
 }
 
