@@ -19,17 +19,17 @@ from lib.evidence.dossier import Source
 from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Run
-from lib.harness.agent import Agent, Work
+from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
-from lib.publishing.effects import THE_ISSUE, Comment, Effect, Issue, Label
+from lib.labels import FAILURE, WRONG
+from lib.publishing.effects import THE_ISSUE, Comment, Effect, Issue
 
 NAME = "deploy-doctor"
-FAILURE = Label("deploy-failure", "b60205", "A deploy failed")
-WRONG = Label("report-wrong", "fbca04", "This report by an agent is wrong")
 
 
-def find(repo: Repo, only: int | None) -> list[Work[Run]]:
+def find(repo: Repo, options: Options) -> list[Work[Run]]:
+    only = options.only
     runs = [repo.actions.run(only)] if only else deploy_runs(repo)
     failures = [Work(f"run/{r.id}", str(r.attempt), r) for r in runs if may_be_failed_deploy(r)]
     if only and not failures:
@@ -77,6 +77,7 @@ def run(work: Work[Run], repo: Repo, desk: Desk) -> list[Effect]:
     add_source(desk.dossier, deploy, green, repo)
     summary = desk.describe(f"{NAME}.run.md", run=deploy, jobs=jobs, green=green)
     desk.dossier.add("run.md", summary, Source("the run's summary", deploy.url))
+    desk.topics.update(filter(None, (fingerprint, deploy.path)))
     diagnosis = diagnose(jobs, desk)
     data["verdict"] = diagnosis.verdict
     title = f"{deploy.workflow} failed on {deploy.branch or deploy.sha[:7]}"

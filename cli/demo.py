@@ -1,4 +1,4 @@
-"""`agent demo`: two real ticks against a local stand-in for GitHub."""
+"""`agent demo`: the real agents against a local stand-in for GitHub, scene by scene."""
 
 import os
 import shutil
@@ -11,13 +11,13 @@ import click
 
 from agents import AGENTS
 from cli.runtime import guarded, json_option, settings_from
-from cli.tick import run_agents
+from cli.tick import agents_named, run_agents
 from lib.errors import NeedsPerson
-from lib.harness.turn import Options
+from lib.harness.agent import Options
 from lib.log import Log
 from lib.model.claude import ClaudeCode
 from lib.model.interface import Model, Question, Reply, Usage
-from lib.settings import MODEL_CREDENTIALS, model_variable
+from lib.settings import MODEL_CREDENTIALS, Settings, model_variable
 
 if TYPE_CHECKING:
     import sandbox
@@ -38,9 +38,8 @@ class Recorded:
         """It needs nothing."""
 
     def ask(self, question: Question) -> Reply:
-        return Reply(
-            Usage("recorded answer", calls=1, turns=1), next(self._answers[question.agent])
-        )
+        usage = Usage("recorded answer", calls=1, turns=1)
+        return Reply(usage, next(self._answers[question.agent]))
 
 
 @click.command()
@@ -48,62 +47,85 @@ class Recorded:
 @json_option
 @guarded
 def demo(log: Log, live: bool, as_json: bool) -> int:
-    """Watch two ticks on a made-up repository. It needs no account."""
-    from sandbox import Sandbox, shop
+    """Watch the agents look after a made-up repository. It needs no account."""
+    from sandbox import Sandbox, recorded, shop
 
     if not shutil.which("git"):
         raise NeedsPerson("git is not on the PATH. Install it.")
     say = (lambda text: None) if as_json else log.document
-    os.environ["no_proxy"] = (
-        f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"
-    )
-    with TemporaryDirectory(prefix="agent-demo-") as folder, Sandbox(Path(folder) / "hub") as hub:
-        repo = shop.open_shop(hub)
-        # None of the user's own settings: their repository, token and database stay out of this.
-        passed = ("PATH", "no_proxy", *(_FOR_LIVE if live else ()))
-        settings = settings_from(
-            {name: os.environ.get(name, "") for name in passed}
-            | ({} if live else {model_variable(agent): "recorded-answers" for agent in AGENTS})
-            | hub.env()
-            | {"REPO": repo.full_name, "AGENTS_DB_URL": (Path(folder) / "memory").as_uri()}
-            | {"GITHUB_WRITE_PAUSE": "0", "SIGNATURE": "short"}
-        )
-        model: Model = ClaudeCode(settings) if live else Recorded(shop.ANSWERS)
+    no_proxy = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    os.environ["no_proxy"] = f"127.0.0.1,{no_proxy}"
+    with TemporaryDirectory(prefix="agent-demo-") as name, Sandbox(Path(name) / "hub") as hub:
+        folder, repo = Path(name), shop.open_shop(hub)
+        (folder / "snapshot.txt").write_text(shop.SNAPSHOT)
+        settings = _settings(folder, {**hub.env(), "REPO": repo.full_name}, live)
+        model: Model = ClaudeCode(settings) if live else Recorded(recorded.ANSWERS)
         model.check()
-        say(f"GitHub is a local stand-in. {repo.full_name} has a failed deploy and a pull request.")
+        say(f"GitHub is a local stand-in, and {repo.full_name} is made up.")
         if not live:
             say("The model's answers are recorded ones, written for this demo; --live asks Claude.")
-            say(f'The first has an invented quote, "{shop.INVENTED}". See it rejected:')
-        ticks = []
-        for name in ("First", "Second"):
-            say(f"\n===== {name} tick =====\n")
+            say(f'The first has an invented quote, "{recorded.INVENTED}". See it rejected.')
+        ticks, posts = [], list[dict[str, str]]()
+        for scene in shop.SCENES:
+            say(f"\n===== {scene.title} =====\n")
+            scene.happen(repo)
             requests, writes = len(hub.requests), len(hub.writes())
-            outcomes = run_agents(
-                list(AGENTS.values()), settings, model, log, Options(prints_results=not as_json)
-            )
+            options = Options(by_name=bool(scene.agents), prints_results=not as_json)
+            outcomes = run_agents(agents_named(scene.agents), settings, model, log, options)
             tick = {
-                "exit_code": max(outcome.exit_code for outcome in outcomes),
+                "scene": scene.title,
+                "exit_code": (code := max(outcome.exit_code for outcome in outcomes)),
                 "requests": len(hub.requests) - requests,
                 "writes": len(hub.writes()) - writes,
                 "model_calls": sum(outcome.usage.calls for outcome in outcomes),
             }
             ticks.append(tick)
             say("\n{requests} requests, {writes} writes, {model_calls} model calls.".format(**tick))
-            for post in _posts(repo) if tick["writes"] else ():
+            shown = [*_dossier_lessons(folder), *_posts(repo, hub.bot)]
+            for post in (post for post in shown if post not in posts):
+                posts.append(post)
                 say("\n----- {where} -----\n\n{body}".format(**post))
-            if tick["exit_code"]:
+            if code:
                 break
         if as_json:
-            log.data({"live": live, "ticks": ticks, "posts": list(_posts(repo))})
-    return ticks[-1]["exit_code"]
+            log.data({"live": live, "ticks": ticks, "posts": posts})
+    return code
 
 
-def _posts(repo: "sandbox.Repo") -> Iterator[dict[str, str]]:
-    for issue in repo.issues:
-        yield {"where": f"Issue #{issue.number}: {issue.title}", "body": issue.body or ""}
+def _settings(folder: Path, github: dict[str, str], live: bool) -> Settings:
+    """None of the user's own: their repository, token and database stay out of this."""
+    passed = ("PATH", "no_proxy", *(_FOR_LIVE if live else ()))
+    return settings_from(
+        {name: os.environ.get(name, "") for name in passed}
+        | ({} if live else {model_variable(agent): "recorded-answers" for agent in AGENTS})
+        | github
+        | {
+            "AGENTS_DB_URL": (folder / "memory").as_uri(),
+            "HEALTH_SNAPSHOT_FILE": str(folder / "snapshot.txt"),
+            "KEEP_DOSSIER": str(folder / "dossiers"),
+            "GITHUB_WRITE_PAUSE": "0",
+            "SIGNATURE": "short",
+        }
+    )
+
+
+def _dossier_lessons(folder: Path) -> Iterator[dict[str, str]]:
+    for file in folder.glob("dossiers/*/lessons.json"):
+        yield {"where": "In the model's dossier: lessons.json", "body": file.read_text()}
+
+
+def _posts(repo: "sandbox.Repo", bot: str) -> Iterator[dict[str, str]]:
+    """Ours and the maintainer's comments, and what we opened."""
+    for thread in repo.threads:
+        if thread.author == bot:
+            kind = "Pull request" if thread in repo.pulls else "Issue"
+            yield {"where": f"{kind} #{thread.number}: {thread.title}", "body": thread.body or ""}
+        for comment in thread.comments:
+            yield {
+                "where": f"Comment by {comment.author} on #{thread.number}",
+                "body": comment.body,
+            }
     for pull in repo.pulls:
-        for comment in pull.comments:
-            yield {"where": f"Comment on #{pull.number}: {pull.title}", "body": comment.body}
         for inline in pull.review_comments:
             where = f"Inline on #{pull.number}: {inline.path} line {inline.line}"
             yield {"where": where, "body": inline.body}

@@ -9,9 +9,10 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from agents import deploy_doctor, pr_reviewer
+from agents import deploy_doctor
 from cli.runtime import guarded, json_option, settings_from
 from cli.saved_log import saved_log
+from lib.changes import review as pr_reviewer
 from lib.ci import diagnosis as doctor
 from lib.ci.facts import JobFacts
 from lib.ci.job_log import LogReader

@@ -21,9 +21,20 @@ class _Commands(click.Group):
         from agents import AGENTS
         from cli.demo import demo
         from cli.local import diagnose, review
+        from cli.memory import history, lessons
+        from cli.replay import replay
         from cli.tick import agent_command, tick
 
-        for command in (tick, *map(agent_command, AGENTS.values()), diagnose, review, demo):
+        for command in (
+            tick,
+            *map(agent_command, AGENTS.values()),
+            diagnose,
+            review,
+            lessons,
+            history,
+            replay,
+            demo,
+        ):
             self.add_command(command)
 
 

@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import wraps
 from typing import Any
@@ -26,7 +26,20 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 def settings_from(variables: Mapping[str, str]) -> Settings:
     from agents import AGENTS  # `agent excerpt` needs none of them
 
-    return read_settings(Environment(variables), AGENTS)
+    return read_settings(
+        Environment(variables), [name for name in AGENTS if AGENTS[name].asks_model]
+    )
+
+
+def settings_for(repos: Sequence[str]) -> Settings:
+    """The environment's, with `--repo` in place of REPO."""
+    return settings_from({**os.environ, **({"REPO": " ".join(repos)} if repos else {})})
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[object]], if_empty: str) -> str:
+    from tabulate import tabulate
+
+    return tabulate(rows, headers, disable_numparse=True) if rows else if_empty
 
 
 def guarded(command: Callable[..., int]) -> Callable[..., None]:

@@ -1,18 +1,17 @@
 """`agent tick`, and a command for each agent."""
 
-import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
 
 from agents import AGENTS
-from cli.runtime import guarded, json_option, settings_from
+from cli.options import dry_run_option, repo_option
+from cli.runtime import guarded, json_option, settings_for
 from lib.errors import NeedsPerson
-from lib.harness.agent import Agent
+from lib.harness.agent import Agent, Options
 from lib.harness.outcome import Outcome
 from lib.harness.tick import Tick
-from lib.harness.turn import Options
 from lib.log import Log
 from lib.model.claude import ClaudeCode
 from lib.model.interface import Model
@@ -23,12 +22,8 @@ def _options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         json_option,
         click.option("--retry-parked", is_flag=True, help="Try parked subjects again."),
-        click.option(
-            "--dry-run", is_flag=True, help="Ask the model, print the posts, change nothing."
-        ),
-        click.option(
-            "--repo", "repos", multiple=True, metavar="OWNER/NAME", help="In place of REPO."
-        ),
+        dry_run_option,
+        repo_option,
     ):
         command = option(command)
     return command
@@ -44,18 +39,17 @@ def tick(log: Log, **options: Any) -> int:
 
 def agent_command(agent: Agent[Any]) -> click.Command:
     @click.command(agent.name, help=agent.summary)
-    @click.option(
-        f"--{agent.picks}",
-        "only",
-        type=click.IntRange(min=1),
-        metavar="NUMBER",
-        help="Only this one, even if a tick would pass it over.",
-    )
     @_options
     @guarded
     def command(log: Log, **options: Any) -> int:
         return _run(log, agent, **options)
 
+    if agent.picks:
+        said = "Only this one, even if a tick would pass it over."
+        names, numbers = [f"--{agent.picks}", "only"], click.IntRange(min=1)
+        command.params.insert(0, click.Option(names, type=numbers, metavar="NUMBER", help=said))
+    if agent.forces:
+        command.params.insert(0, click.Option(["--force"], is_flag=True, help=agent.forces))
     return command
 
 
@@ -78,10 +72,11 @@ def _run(
     retry_parked: bool,
     as_json: bool,
     only: int | None = None,
+    force: bool = False,
 ) -> int:
-    settings = settings_from({**os.environ, **({"REPO": " ".join(repos)} if repos else {})})
-    agents = [agent] if agent else _named(settings.tick_agents)
-    options = Options(dry_run, retry_parked, only, prints_results=not as_json)
+    settings = settings_for(repos)
+    agents = [agent] if agent else agents_named(settings.tick_agents)
+    options = Options(dry_run, retry_parked, only, force, bool(agent), prints_results=not as_json)
     outcomes = run_agents(agents, settings, ClaudeCode(settings), log, options)
     code = max(outcome.exit_code for outcome in outcomes)
     if as_json:
@@ -89,10 +84,10 @@ def _run(
     return code
 
 
-def _named(names: list[str]) -> list[Agent[Any]]:
+def agents_named(names: Sequence[str]) -> list[Agent[Any]]:
     if unknown := [name for name in names if name not in AGENTS]:
         raise NeedsPerson(
             f"TICK_AGENTS names {', '.join(unknown)}, which is no agent. "
             f"Choose from: {', '.join(AGENTS)}."
         )
-    return [AGENTS[name] for name in names or AGENTS]
+    return [AGENTS[name] for name in names] or [each for each in AGENTS.values() if each.in_tick]

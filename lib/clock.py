@@ -2,6 +2,9 @@
 
 from datetime import UTC, datetime
 
+BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
+"""Before anything on GitHub."""
+
 
 def now() -> datetime:
     return datetime.now(UTC)

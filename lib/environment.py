@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import datetime
+from pathlib import Path
 
 from lib.clock import parse_time
 from lib.errors import NeedsPerson
@@ -14,6 +15,12 @@ _NO = ("0", "false", "no", "off")
 def words(text: str) -> list[str]:
     """Split a list written with commas or white space, dropping repeats."""
     return list(dict.fromkeys(re.findall(r"[^\s,]+", text)))
+
+
+def labels(text: str) -> list[str]:
+    """In lower case. A label may hold spaces, so each entry counts whole and word by word."""
+    entries = filter(None, (entry.strip(" \t\r\"'") for entry in re.split(r"[,\n]", text.lower())))
+    return list(dict.fromkeys(name for entry in entries for name in (entry, *entry.split())))
 
 
 class Environment:
@@ -28,6 +35,9 @@ class Environment:
 
     def some(self, *names: str) -> dict[str, str]:
         return {name: value for name in names if (value := self.text(name))}
+
+    def path(self, name: str) -> Path | None:
+        return Path(value).expanduser().absolute() if (value := self.text(name)) else None
 
     def token(self, name: str) -> str:
         value = self.text(name)

@@ -21,6 +21,10 @@ class Wait(Exception):
     """Nothing is wrong, but this piece of work cannot be done in this run."""
 
 
+class Off(Exception):
+    """An agent has nothing to work with here, by the operator's choice. That is no failure."""
+
+
 class Stopped(BaseException):
     """A signal asked us to stop. Not an Exception, so that only clean-up code sees it."""
 

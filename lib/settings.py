@@ -7,11 +7,13 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from lib.clock import now
-from lib.environment import Environment, words
+from lib.environment import Environment, labels, words
 from lib.errors import NeedsPerson
 from lib.network import Network
 
 DEFAULT_MODEL = "claude-sonnet-5-5"
+_OWN_DEFAULTS = {"health-digest": "claude-haiku-5-5"}
+_SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 MODEL_CREDENTIALS = ("CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY")
 
 
@@ -36,9 +38,21 @@ class ModelSettings:
 
 
 @dataclass(frozen=True)
+class HealthSettings:
+    file: Path | None
+    configmap: str
+    api_server: str
+    """Empty outside a pod."""
+    service_account: Path
+    max_age: timedelta
+    may_be_public: bool
+
+
+@dataclass(frozen=True)
 class Settings:
     github: GitHubSettings
     model: ModelSettings
+    health: HealthSettings
     network: Network
     path: str
     repos: str
@@ -54,6 +68,11 @@ class Settings:
     inline_review: bool
     pr_max_age: timedelta
     max_diff_bytes: int
+    mention_name: str
+    mentions_lookback: timedelta
+    update_labels: frozenset[str]
+    keep_inputs: timedelta
+    prompts_dir: Path | None
     keep_dossier: Path | None
     signature: str
     image: str
@@ -68,11 +87,11 @@ class Settings:
 
 
 def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
-    keep = env.text("KEEP_DOSSIER")
     in_pod = bool(env.text("KUBERNETES_SERVICE_HOST"))
     settings = Settings(
         github=_github(env),
         model=_model(env, agents),
+        health=_health(env),
         network=Network.read(env),
         path=env.text("PATH"),
         repos=env.text("REPO") or env.text("GITHUB_REPOSITORY"),
@@ -88,7 +107,12 @@ def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
         inline_review=env.switch("INLINE_REVIEW", True),
         pr_max_age=timedelta(days=env.number("PR_MAX_AGE_DAYS", 14, 365)),
         max_diff_bytes=env.number("MAX_DIFF_BYTES", 200_000, 2_000_000),
-        keep_dossier=Path(keep).expanduser().absolute() if keep else None,
+        mention_name=env.text("MENTION_NAME").removeprefix("@").removesuffix("[bot]"),
+        mentions_lookback=timedelta(minutes=env.number("MENTIONS_LOOKBACK_MINUTES", 60, 1440)),
+        update_labels=frozenset(["flake-update", *labels(env.text("UPDATE_LABELS"))]),
+        keep_inputs=timedelta(days=env.number("KEEP_DAYS", 90, 3650, least=0)),
+        prompts_dir=env.path("PROMPTS_DIR"),
+        keep_dossier=env.path("KEEP_DOSSIER"),
         signature=env.choice("SIGNATURE", ("full", "short")),
         image=env.text("AGENTS_IMAGE"),
         in_pod=in_pod,
@@ -100,6 +124,10 @@ def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
             f"MODEL_TIMEOUT ({settings.model.timeout}) must be less than TICK_TIMEOUT "
             f"({settings.tick_timeout}), or no model call could start. Change one of them."
         )
+    if settings.prompts_dir and not settings.prompts_dir.is_dir():
+        raise NeedsPerson(f"PROMPTS_DIR names {settings.prompts_dir}, which is no folder. Fix it.")
+    if not re.fullmatch(r"[\w-]*", settings.mention_name):
+        raise NeedsPerson(f"MENTION_NAME is {settings.mention_name!r}. Set it to one login.")
     return settings
 
 
@@ -126,6 +154,21 @@ def _github(env: Environment) -> GitHubSettings:
     )
 
 
+def _health(env: Environment) -> HealthSettings:
+    configmap = env.text("HEALTH_CONFIGMAP", "ax-tasks/health-snapshot").lower()
+    if not re.fullmatch(r"[a-z0-9-]+/[a-z0-9][a-z0-9.-]*", configmap):
+        raise NeedsPerson(f"HEALTH_CONFIGMAP is {configmap!r}. Write it as namespace/name.")
+    host, port = env.text("KUBERNETES_SERVICE_HOST"), env.text("KUBERNETES_SERVICE_PORT", "443")
+    return HealthSettings(
+        file=env.path("HEALTH_SNAPSHOT_FILE"),
+        configmap=configmap,
+        api_server=host and f"https://{f'[{host}]' if ':' in host else host}:{port}",
+        service_account=env.path("SERVICE_ACCOUNT_DIR") or Path(_SERVICE_ACCOUNT),
+        max_age=timedelta(hours=env.number("HEALTH_MAX_AGE_HOURS", 26, 8760)),
+        may_be_public=env.switch("DIGEST_PUBLIC", False),
+    )
+
+
 def _model(env: Environment, agents: Iterable[str]) -> ModelSettings:
     passed = {name: env.token(name) for name in MODEL_CREDENTIALS}
     passed["ANTHROPIC_BASE_URL"] = _url(env, "ANTHROPIC_BASE_URL")
@@ -145,7 +188,7 @@ def model_variable(agent: str) -> str:
 
 def _model_name(env: Environment, agent: str) -> str:
     variable = model_variable(agent)
-    name = env.text(variable, DEFAULT_MODEL)
+    name = env.text(variable, _OWN_DEFAULTS.get(agent, DEFAULT_MODEL))
     if not re.fullmatch(r"\w\S*", name):
         raise NeedsPerson(f"{variable} is {name!r}. Set it to a model's id, like {DEFAULT_MODEL}.")
     return name

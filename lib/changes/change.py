@@ -47,7 +47,14 @@ class Change:
         return "\n".join(file.patch() for file in self.read)
 
 
-def read_change(base: Commit, head: Commit, rules: Rules, secrets: Secrets, budget: int) -> Change:
+def read_change(
+    base: Commit,
+    head: Commit,
+    rules: Rules,
+    secrets: Secrets,
+    budget: int,
+    with_generated: bool = False,
+) -> Change:
     """The checks cover every file. The diff for the model takes whole files while they fit."""
     protected, generated = rules.paths("protected.txt"), rules.generated()
     change = Change(base, head, secrets)
@@ -55,7 +62,7 @@ def read_change(base: Commit, head: Commit, rules: Rules, secrets: Secrets, budg
         for check, place in _check(file, protected, secrets):
             change.checks.setdefault(check, []).append(place)
         reason = "generated"
-        if not (generated(file.path) and generated(file.old_path)):
+        if with_generated or not (generated(file.path) and generated(file.old_path)):
             change.files += 1
             change.lines += sum(line.sign != " " for line in file.lines())
             size = len(file.patch().encode(errors="replace"))

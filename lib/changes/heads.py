@@ -1,4 +1,4 @@
-"""Follow a pull request from head to head, with one comment that is edited each time."""
+"""Follow a pull request from head to head."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -30,12 +30,17 @@ class Followed:
     agent: str
     pull: Pull
     earlier: dict[str, Any]
+    subject: str
 
     @classmethod
-    def read(cls, agent: str, pull: Pull, repo: Repo) -> "Followed":
-        marker = Marker(agent, work_on(pull).subject)
-        post = repo.posts.listed_comment(marker, pull.number, pull.created_at)
-        return cls(agent, pull, post.marker.data if post else {})
+    def read(cls, agent: str, pull: Pull, repo: Repo, each_head: bool = False) -> "Followed":
+        """One comment is edited for each head, unless `each_head` is to have its own."""
+        subject = work_on(pull).subject + (f"/head/{pull.head}" if each_head else "")
+        post = repo.posts.listed_comment(Marker(agent, subject), pull.number, pull.created_at)
+        if each_head and not post:
+            posts = repo.posts.comments(pull.number, pull.created_at)
+            post = next((post for post in reversed(posts) if post.marker.agent == agent), None)
+        return cls(agent, pull, post.marker.data if post else {}, subject)
 
     @property
     def is_current(self) -> bool:
@@ -49,7 +54,7 @@ class Followed:
 
     def marker(self, **data: Any) -> Marker:
         state = {"head": self.pull.head, "day": today(), "count": self._count_today + 1}
-        return Marker(self.agent, work_on(self.pull).subject, state | data)
+        return Marker(self.agent, self.subject, state | data)
 
     @property
     def _count_today(self) -> int:

@@ -24,9 +24,7 @@ def diagnose(jobs: list[JobFacts], desk: Desk) -> Diagnosis:
     if not any(job.log for job in jobs):
         return facts_only(jobs, "there is no log to read")
     causes = transient_causes(jobs)
-    asked = desk.ask(
-        "evidence", lambda claim: desk.dossier.cite(claim["file"], claim["quote"]), transient=causes
-    )
+    asked = desk.ask("evidence", desk.dossier.check, transient=[cause.file for cause in causes])
     if not (accepted := asked.accepted) or not accepted.answer:
         return facts_only(jobs, asked.failure)
     verdict = "transient" if causes else accepted.answer["verdict"]

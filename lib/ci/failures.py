@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from lib.ci.time_limits import declared_limits, log_names_limit, ran_to_limit
 from lib.errors import NeedsPerson
@@ -11,7 +11,7 @@ from lib.github.errors import Forbidden
 from lib.github.records import Job, Pull, Run
 from lib.harness.repo import Repo
 
-_FAILED = ("failure", "timed_out", "startup_failure")
+FAILED = ("failure", "timed_out", "startup_failure")
 _RECENT = timedelta(days=30)
 
 
@@ -23,7 +23,7 @@ class FailedJob:
 
 def may_be_failed_deploy(run: Run) -> bool:
     """A cancelled run counts only if `failed_jobs` finds one in it."""
-    return run.conclusion in (*_FAILED, "cancelled") and not run.by_pull_request
+    return run.conclusion in (*FAILED, "cancelled") and not run.by_pull_request
 
 
 def latest_passes(runs: Iterable[Run]) -> list[Run]:
@@ -42,10 +42,10 @@ def last_green(run: Run, repo: Repo) -> Run | None:
     return None
 
 
-def deploy_runs(repo: Repo) -> list[Run]:
-    """The runs of DEPLOY_WORKFLOWS that ended within LOOKBACK_HOURS."""
+def deploy_runs(repo: Repo, since: datetime | None = None) -> list[Run]:
+    """The runs of DEPLOY_WORKFLOWS that ended from `since` on, or within LOOKBACK_HOURS."""
     settings = repo.settings
-    since = settings.oldest_work(settings.lookback)
+    since = since or settings.oldest_work(settings.lookback)
     wanted = name_words(settings.deploy_workflows.strip(", "))
     if "*" in wanted:
         return repo.actions.runs(None, since)
@@ -67,7 +67,7 @@ def failed_jobs(run: Run, repo: Repo) -> list[FailedJob] | None:
     """None for a run that was simply cancelled."""
     jobs = repo.actions.jobs(run)
     failed = [
-        FailedJob(job, job.conclusion == "timed_out") for job in jobs if job.conclusion in _FAILED
+        FailedJob(job, job.conclusion == "timed_out") for job in jobs if job.conclusion in FAILED
     ]
     cancelled = [job for job in jobs if job.conclusion == "cancelled"]
     if started := [job for job in cancelled if job.seconds or job.failed_steps]:

@@ -55,8 +55,8 @@ class LogReader:
         cause = TransientRules(self._rules).cause(self._excerpt, self._lines())
         ending = "\n".join(deque(self._lines(), maxlen=tail)) + "\n"
         self._path.rename(dossier.place(name, source))
-        dossier.add_view(f"excerpts/{number}.txt", excerpt.text(), of=name)
-        dossier.add_view(f"tails/{number}.txt", ending, of=name)
+        dossier.add_view(f"excerpts/{number}.txt", excerpt.text(), name)
+        dossier.add_view(f"tails/{number}.txt", ending, name)
         if self._cleaned.note:
             dossier.notes.append(f"{label}: {self._cleaned.note}")
         runs = groupby(enumerate(shown.lines), key=lambda pair: pair[1].number - pair[0])

@@ -1,9 +1,11 @@
 """The model's working directory, and the only place that its evidence can come from."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote as percent_encode
 
 from lib.evidence.quotes import MOST_LINES, Citation, Rejected, occurrences, shown, too_short
@@ -48,26 +50,28 @@ class Dossier:
         self.html_url = html_url
         self.notes: list[str] = []
         """What was cut or left out, for the report to say."""
-        self._sources: dict[str, Source] = {}
-        self._views: dict[str, str] = {}
-        self._tree_sha = ""
+        self.sources: dict[str, Source] = {}
+        self.views: dict[str, Sequence[str]] = {}
+        self.commits: dict[str, str] = {}
+        """Those that the `tree`, the `guidance` and a diff's `fork` came from."""
 
     def add(self, name: str, text: str, source: Source | None = None) -> None:
         self.place(name, source).write_bytes(self.secrets.scrub(text).encode())
 
     def place(self, name: str, source: Source | None = None) -> Path:
         """Where to write an input that is already scrubbed."""
-        self._sources[name] = source or Source(name)
+        self.sources[name] = source or Source(name)
         (self.folder / name).parent.mkdir(exist_ok=True)
         return self.folder / name
 
-    def add_view(self, name: str, text: str, of: str) -> None:
-        """Part of another input. What is quoted from it is looked for in the whole."""
+    def add_view(self, name: str, text: str, *of: str) -> None:
+        """A file that is no evidence itself. What is quoted from it is looked for in `of`."""
         self.add(name, text)
-        self._views[name] = of
+        del self.sources[name]
+        self.views[name] = of
 
     def add_tree(self, commit: Commit) -> None:
-        self._tree_sha = commit.sha
+        self.commits["tree"] = commit.sha
         selection = Selection()
         selection.export(commit, commit.files(), self.folder / _TREE)
         self._note(selection)
@@ -81,10 +85,20 @@ class Dossier:
 
     def add_guidance(self, commit: Commit) -> None:
         """What the maintainers wrote for agents. It is never evidence."""
+        self.commits["guidance"] = commit.sha
         entries = through_links(commit, *_GUIDANCE)
         Selection().export(commit, entries, self.folder / "guidance")
 
-    def cite(self, file: str, quote: str) -> Citation:
+    def check(self, claim: Mapping[str, Any]) -> Citation:
+        """Find a claim's `quote` in its `file`, or raise Rejected."""
+        name = posixpath.normpath(claim["file"]).removeprefix(f"{self.folder}/")
+        *first, last = self.views.get(name) or [name]
+        for whole in first:
+            with suppress(Rejected):
+                return self._cite(whole, claim["quote"])
+        return self._cite(last, claim["quote"])
+
+    def _cite(self, file: str, quote: str) -> Citation:
         name, source = self._resolve(file)
         if too_short(quote):
             raise Rejected("the quote is too short to prove anything; quote the whole line")
@@ -109,15 +123,15 @@ class Dossier:
         text = shown(lines[span.start : span.stop], self.secrets.scrub(quote))
         return Citation(name, line, text, source.label, source.link(line))
 
-    def _resolve(self, file: str) -> tuple[str, Source]:
-        name = posixpath.normpath(file).removeprefix(f"{self.folder}/")
-        name = self._views.get(name, name)
-        if name in self._sources:
-            return name, self._sources[name]
+    def _resolve(self, name: str) -> tuple[str, Source]:
+        if name in self.sources:
+            return name, self.sources[name]
         for candidate in (name, _TREE + name):
             if candidate.startswith(_TREE) and self._is_file(candidate):
                 path = candidate.removeprefix(_TREE)
-                return candidate, Source.in_repository(self.html_url, self._tree_sha, path)
+                return candidate, Source.in_repository(
+                    self.html_url, self.commits.get("tree", ""), path
+                )
         raise Rejected("that is not a file of the dossier that can be evidence")
 
     def _is_file(self, name: str) -> bool:

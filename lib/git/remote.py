@@ -30,10 +30,9 @@ class Remote:
 
     def pull(self, pull: Pull) -> tuple[Commit | None, Commit]:
         """Where a pull request left its base (None if they share no history), and its head."""
+        target = f"refs/heads/{pull.base_branch}" if pull.open else pull.base_sha
         for depth in _DEPTHS:
-            head, base = self._fetch(
-                depth, f"refs/pull/{pull.number}/head", f"refs/heads/{pull.base_branch}"
-            )
+            head, base = self._fetch(depth, f"refs/pull/{pull.number}/head", target)
             if head.sha != pull.head:
                 raise Wait("its head has just moved")
             fork = self._merge_base(base, head)

@@ -94,7 +94,8 @@ class Client:
 
     def write(self, method: str, path: str, body: dict[str, Any]) -> Any:
         self.connection.pace()
-        return _json(self._request(method, path, json=body))
+        reply = self._request(method, path, json=body or None)
+        return _json(reply) if reply.content else None
 
     def graphql(self, query: str) -> Any:
         url = self.connection.api_url.removesuffix("/v3") + "/graphql"

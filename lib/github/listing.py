@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from lib.clock import parse_time
+from lib.clock import BEGINNING, parse_time
 from lib.github.client import Client
 from lib.github.records import Json
 
@@ -40,6 +40,11 @@ class Listing:
             self._reached = datetime.min.replace(tzinfo=UTC)
         elif page:
             self._reached = parse_time(page[-1][self._by])
+
+    def latest(self, most: int) -> list[Json]:
+        while len(self._items) < most and not self.covers(BEGINNING):
+            self.read_page()
+        return sorted(self.items, key=lambda item: (item[self._by], item["id"]))[::-1][:most]
 
     def back_to(self, time: datetime) -> list[Json]:
         """All items from `time` on, and the older ones that shared a page with them."""

@@ -4,11 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from lib.clock import parse_time
-from lib.github.client import Client
-from lib.github.listing import Listing
+from lib.clock import now, parse_time
+from lib.github.lists import Lists
 from lib.github.marker import Marker, read_marker
-from lib.github.records import Json, author, label_names, thread_number
+from lib.github.records import (
+    Json,
+    Remark,
+    api_path,
+    author,
+    inline_root,
+    thread_number,
+)
 from lib.github.tokens import Access
 
 _CLOCK_SLACK = timedelta(minutes=5)
@@ -30,6 +36,14 @@ class Post:
         return thread_number(self.item)
 
     @property
+    def path(self) -> str:
+        return api_path(self.item)
+
+    @property
+    def inline_root(self) -> int:
+        return inline_root(self.item)
+
+    @property
     def url(self) -> str:
         return str(self.item["html_url"])
 
@@ -47,22 +61,9 @@ class Post:
 
 
 class Posts:
-    """Listings are shared by all who use one instance. Make a new one to look again."""
-
-    def __init__(self, client: Client, access: Access, repo: str) -> None:
-        self._client, self._access, self._path = client, access, f"/repos/{repo}"
-        self._issues: dict[str, Listing] = {}
-        self._comments = Listing(
-            client, f"{self._path}/issues/comments", "updated_at", sort="updated", direction="desc"
-        )
-
-    def wrote(self, item: Json) -> None:
-        """Keep the listings true to an issue or comment that we have just posted."""
-        if "issue_url" in item:
-            self._comments.add(item)
-        else:
-            for label in ("", *label_names(item)):
-                self._listing(label).add(item)
+    def __init__(self, lists: Lists, access: Access) -> None:
+        self._lists, self._access = lists, access
+        self._client, self._path, self._comments = lists.client, lists.path, lists.comments
 
     def issue(self, marker: Marker, since: datetime) -> Post | None:
         """Our issue, open or closed, about something that happened at `since`."""
@@ -71,12 +72,19 @@ class Posts:
 
     def labelled(self, label: str, since: datetime) -> list[Post]:
         """Our issues, oldest first, back to `since` at least. An empty label stands for any."""
-        items = self._listing(label).back_to(since - _CLOCK_SLACK)
+        items = self._lists.issues(label).back_to(since - _CLOCK_SLACK)
         return self.ours(item for item in items if "pull_request" not in item)
 
-    def comment(self, marker: Marker, number: int) -> Post | None:
+    def comment(self, marker: Marker, number: int, inline: bool = False) -> Post | None:
         """Our comment in one thread, read now."""
-        return self._find(marker, self._client.all(f"{self._path}/issues/{number}/comments"))
+        kind = "pulls" if inline else "issues"
+        return self._find(marker, self._client.all(f"{self._path}/{kind}/{number}/comments"))
+
+    def replies_near(self, remark: Remark) -> list[Post]:
+        """Our comments of the same kind in that thread: all since the remark, and some before."""
+        if remark.inline_root:
+            return self.ours(self._client.all(f"{self._path}/pulls/{remark.number}/comments"))
+        return self.comments(remark.number, min(remark.created_at, now() - timedelta(days=1)))
 
     def comment_anywhere(self, marker: Marker, since: datetime) -> Post | None:
         return self._find(marker, self._comments.back_to(since - _CLOCK_SLACK))
@@ -110,11 +118,6 @@ class Posts:
             if (marker := read_marker(item.get("body") or ""))
             and author(item).lower() == self._access.login.lower()
         ]
-
-    def _listing(self, label: str) -> Listing:
-        query = {"state": "all", "sort": "created", "direction": "desc", "labels": label or None}
-        fresh = Listing(self._client, f"{self._path}/issues", "created_at", "", **query)
-        return self._issues.setdefault(label.lower(), fresh)
 
     def _listed(self, number: int) -> list[Json]:
         return [item for item in self._comments.items if thread_number(item) == number]

@@ -1,5 +1,6 @@
 """The parts of GitHub's replies that we use."""
 
+import hashlib
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -23,6 +24,72 @@ def thread_number(item: Json) -> int:
     """Of an issue or pull request, or of the one that a comment or review is on."""
     parent = item.get("issue_url") or item.get("pull_request_url") or ""
     return int(item.get("number") or parent.rpartition("/")[2])
+
+
+def inline_root(item: Json) -> int:
+    """The first comment of an inline comment's thread; 0 for any other post."""
+    return int(item.get("in_reply_to_id") or item["id"]) if "diff_hunk" in item else 0
+
+
+def api_path(item: Json) -> str:
+    """Of an issue or either kind of comment, below its repository."""
+    if "number" in item:
+        return f"issues/{item['number']}"
+    return f"{'pulls' if inline_root(item) else 'issues'}/comments/{item['id']}"
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A comment in a conversation, or an inline one."""
+
+    id: int
+    number: int
+    path: str
+    url: str
+    author: str
+    body: str
+    created_at: datetime
+    updated_at: datetime
+    inline_root: int
+    file: str
+    hunk: str
+
+    @property
+    def version(self) -> str:
+        return hashlib.sha256(self.body.encode(errors="replace")).hexdigest()[:12]
+
+    @classmethod
+    def read(cls, item: Json) -> Self:
+        return cls(
+            id=item["id"],
+            number=thread_number(item),
+            path=api_path(item),
+            url=item["html_url"],
+            author=author(item),
+            body=item.get("body") or "",
+            created_at=parse_time(item["created_at"]),
+            updated_at=parse_time(item["updated_at"]),
+            inline_root=inline_root(item),
+            file=item.get("path", ""),
+            hunk=item.get("diff_hunk", ""),
+        )
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that was done to an issue, such as `labeled`."""
+
+    id: int
+    kind: str
+    actor: str
+    time: datetime
+    label: str
+
+    @classmethod
+    def read(cls, item: Json) -> Self:
+        label = (item.get("label") or {}).get("name", "").lower()
+        time = parse_time(item["created_at"])
+        return cls(item["id"], item["event"], author(item, "actor"), time, label)
 
 
 @dataclass(frozen=True)
@@ -57,6 +124,12 @@ class Pull:
     body: str
     author: str
     head: str
+    url: str
+    open: bool
+    labels: tuple[str, ...]
+    mergeable: bool | None
+    """None in a list, and while GitHub works it out."""
+    base_sha: str
     base_branch: str
     from_fork: bool
     draft: bool
@@ -73,6 +146,11 @@ class Pull:
             body=item.get("body") or "",
             author=author(item),
             head=item["head"]["sha"],
+            url=item["html_url"],
+            open=item["state"] == "open",
+            labels=tuple(label_names(item)),
+            mergeable=item.get("mergeable"),
+            base_sha=item["base"]["sha"],
             base_branch=item["base"]["ref"],
             from_fork=not head_repo or head_repo.get("full_name") != base_repo.get("full_name"),
             draft=item.get("draft", False),

@@ -7,13 +7,14 @@ from lib.errors import NeedsPerson
 from lib.github.client import Client
 from lib.github.errors import Invalid, Missing, Moved
 from lib.github.listing import Listing
-from lib.github.records import Json, Pull
+from lib.github.records import Event, Json, Pull
 
 _LINK = (
     r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
     r"(?:(?:{repo})?#|https?://[^/\s]+/{repo}/issues/)([0-9]{{1,9}})\b"
 )
 _MOST_LINKED = 3
+_DECISIONS = ("APPROVED", "CHANGES_REQUESTED")
 
 
 class Threads:
@@ -60,12 +61,37 @@ class Threads:
         merged.sort(key=lambda item: item.get("merge_commit_sha") != sha)
         return Pull.read(merged[0]) if merged else None
 
+    def issue(self, number: int) -> Json:
+        """Or a pull request, as an issue."""
+        return dict(self._client.get(f"{self._path}/issues/{number}"))
+
+    def comments(self, number: int) -> list[Json]:
+        return self._client.all(f"{self._path}/issues/{number}/comments")
+
+    def inline_comments(self, number: int) -> list[Json]:
+        return self._client.all(f"{self._path}/pulls/{number}/comments")
+
+    def labels(self) -> list[Json]:
+        return self._client.all(f"{self._path}/labels")
+
+    def thumbs_down(self, path: str) -> list[Json]:
+        return self._client.all(f"{self._path}/{path}/reactions", content="-1")
+
+    def events(self, number: int) -> list[Event]:
+        """Oldest first."""
+        events = map(Event.read, self._client.all(f"{self._path}/issues/{number}/events"))
+        return sorted(events, key=lambda event: (event.time, event.id))
+
+    def last_labelled(self, number: int, label: str) -> Event | None:
+        added = [e for e in self.events(number) if (e.kind, e.label) == ("labeled", label.lower())]
+        return added[-1] if added else None
+
     def conversation(self, number: int) -> list[Json]:
         """A pull request's comments, reviews and inline comments, oldest first."""
         paths = (f"issues/{number}/comments", f"pulls/{number}/reviews", f"pulls/{number}/comments")
         items = [item for path in paths for item in self._client.all(f"{self._path}/{path}")]
         return sorted(
-            (item for item in items if item.get("body")),
+            (item for item in items if item.get("body") or item.get("state") in _DECISIONS),
             key=lambda item: item.get("created_at") or item.get("submitted_at") or "",
         )
 

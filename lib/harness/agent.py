@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Generic, TypeVar
 
 from lib.github.tokens import Permissions
@@ -13,6 +14,19 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
+class Options:
+    """What the command line asked of this run."""
+
+    dry_run: bool = False
+    retry_parked: bool = False
+    only: int | None = None
+    force: bool = False
+    by_name: bool = False
+    """The agent's own command was run, and not the tick."""
+    prints_results: bool = True
+
+
+@dataclass(frozen=True)
 class Work(Generic[T]):
     subject: str
     """Its name in markers and in memory, such as run/123."""
@@ -21,23 +35,32 @@ class Work(Generic[T]):
     item: T
     after: Sequence[str] = ()
     """It waits while one of these subjects, which come earlier in the list, is unfinished."""
+    time: datetime | None = None
+    """While it is unfinished, `Repo.catch_up` reaches back this far."""
 
 
 @dataclass(frozen=True)
 class Agent(Generic[T]):
     name: str
     summary: str
-    find: Callable[[Repo, int | None], Sequence[Work[T]]]
-    """List candidates cheaply, or just the one with this number. Memory weeds out the settled."""
+    find: Callable[[Repo, Options], Sequence[Work[T]]]
+    """List candidates cheaply; memory weeds out the settled. Raise Off for "not here"."""
     run: Callable[[Work[T], Repo, Desk], Sequence[Effect]]
     """Decide. No effects means that nothing is left to do; raise Wait for "not now"."""
-    picks: str
-    """What that number counts: the name of the command's option."""
     reads: Sequence[str]
     """Permissions without which it cannot look for work."""
-    writes: Sequence[str]
+    writes: Sequence[str] = ()
     """Permissions without which it cannot post."""
     may_write: Sequence[str] = ()
+    picks: str = ""
+    """The name of the command's option for `Options.only`, if it has one."""
+    forces: str = ""
+    """What `--force` does, if it has that."""
+    in_tick: bool = True
+    """Whether it runs when TICK_AGENTS is unset."""
+    asks_model: bool = True
+    catches_up: bool = False
+    """Memory keeps the time up to which all its work is done."""
 
     @property
     def write_permissions(self) -> Permissions:

@@ -1,9 +1,10 @@
 """Where an agent works on one subject: its dossier, its model and its templates."""
 
+import json
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -11,11 +12,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from lib.errors import NeedsPerson
 from lib.evidence.dossier import Dossier
-from lib.evidence.verify import Attempt, Consultation, verify
+from lib.evidence.packing import pack
+from lib.evidence.verify import Consultation
+from lib.harness.asking import Task, consult
+from lib.learning.choice import choose
 from lib.log import Log
 from lib.memory.store import Memory
-from lib.model.budget import Budget, NeverFits
-from lib.model.interface import Question, Usage
+from lib.model.budget import Budget
+from lib.model.interface import READING, Usage
+from lib.publishing.effects import Effect, seal
 from lib.rules import Rules
 from lib.settings import Settings
 from lib.text.secrets import Secrets
@@ -24,7 +29,6 @@ if TYPE_CHECKING:
     from lib.publishing.render import Renderer
 
 T = TypeVar("T")
-_ATTEMPTS = 2
 
 
 @dataclass(frozen=True)
@@ -38,93 +42,86 @@ class Office:
     rules: Rules
     memory: Memory | None = None
     html_url: str = ""
-    check_may_post: Callable[[], None] = lambda: None
+    check_may_post: Callable[[Sequence[str]], None] = lambda writes: None
+    claim: Callable[[Sequence[Effect]], None] = lambda effects: None
 
 
 class Desk:
     def __init__(self, office: Office, subject: str, cleanup: ExitStack) -> None:
-        self._office, self._subject, self._cleanup = office, subject, cleanup
-        self._stranger = False
+        self.office, self.subject, self._cleanup = office, subject, cleanup
         self.settings, self.rules = office.settings, office.rules
         self.secrets: Secrets = office.log.secrets
+        self.role = office.agent
+        self.for_stranger = False
+        self.topics: set[str] = set()
+        """The files and the failure that this work is about. They pick its lessons."""
         self.usage = Usage()
         self.answer: dict[str, Any] | None = None
+        self.case: dict[str, Any] | None = None
+        """What memory keeps for a replay."""
 
-    def admit(self, stranger: bool = False, needs_model: bool = True) -> None:
-        """Call this before gathering: it raises if the work could not be asked about or posted."""
-        self._stranger = stranger
-        self._office.check_may_post()
+    def admit(
+        self, stranger: bool = False, needs_model: bool = True, writes: Sequence[str] = ()
+    ) -> None:
+        """Call this before gathering: it raises if the work could not be asked about or posted.
+
+        `writes` are permissions that this subject needs beyond those that the agent always does.
+        """
+        self.for_stranger = stranger
+        self.office.check_may_post(writes)
         if needs_model:
-            self._office.budget.admit(self._office.memory, stranger)
+            self.office.budget.admit(self.office.memory, stranger)
+
+    def claim(self, *effects: Effect) -> None:
+        """Have these published now, before the model runs."""
+        self.office.claim([seal(effect, self.secrets, "") for effect in effects])
+
+    def take_role(self, agent: str, subject: str) -> None:
+        """Write another agent's report: with its prompt, model and lessons, and in its name."""
+        self.role, self.subject = agent, subject
 
     @cached_property
     def dossier(self) -> Dossier:
         self.secrets = self.secrets.with_shapes(self.rules.credential_shapes())
         folder = self._cleanup.enter_context(TemporaryDirectory(prefix="agent-dossier-"))
-        dossier = Dossier(Path(folder) / "dossier", self.secrets, self._office.html_url)
+        dossier = Dossier(Path(folder) / "dossier", self.secrets, self.office.html_url)
         if keep := self.settings.keep_dossier:
             self._cleanup.callback(self._keep, dossier.folder, self._place_in(keep))
         return dossier
 
     def render(self, template: str, /, **values: Any) -> str:
-        return self._renderer().report(template, **values)
+        return self.prompts().report(template, **values)
 
     def describe(self, template: str, /, **values: Any) -> str:
         """Fill a template for the dossier, where nothing needs escaping."""
-        return self._renderer().plain(template, **values)
+        return self.prompts().plain(template, **values)
 
     def ask(
-        self, claims: str, check: Callable[[dict[str, Any]], T], **values: Any
+        self,
+        claims: str,
+        check: Callable[[dict[str, Any]], T],
+        tools: Sequence[str] = READING,
+        **values: Any,
     ) -> Consultation[T]:
-        """Ask, and `check` each item of the answer's list `claims`. A fault earns one retry.
+        """Ask, and `check` each item of the answer's list `claims`. A fault earns one retry."""
+        memory, task = self.office.memory, Task(self.role, claims, list(tools), values)
+        if memory and (lessons := choose(memory.lessons.active(), self.role, self.topics)):
+            self.dossier.add_view("lessons.json", json.dumps(lessons, indent=1, ensure_ascii=False))
+        if memory and memory.lasts and self.settings.keep_inputs:
+            self.case = {"task": asdict(task), "dossier": pack(self.dossier)}
+        asked = consult(self, task, check)
+        self.answer = asked.readable[0].answer if asked.readable else None
+        return asked
 
-        `values` fill the prompt, so they must be our own words and never foreign text.
-        """
-        from lib.publishing.render import read_prompt, read_schema
-
-        office, schema = self._office, read_schema(self._office.agent)
-        attempts: list[Attempt[T]] = []
-        while len(attempts) < _ATTEMPTS and (not attempts or attempts[-1].faults):
-            prompt = self.describe(f"{office.agent}.md", **values)
-            if attempts:
-                prompt += "\n" + self.describe("_retry.md", faults=attempts[-1].faults_as_json())
-            question = Question(
-                agent=office.agent,
-                model=self.settings.model.names[office.agent],
-                rules=read_prompt("_rules.md"),
-                prompt=prompt,
-                schema=schema,
-                folder=self.dossier.folder,
-                timeout=self.settings.model.timeout,
-                progress=lambda text: office.log.status(f"{office.agent} {self._subject}: {text}"),
-            )
-            office.log.info(f"{self._subject}: asking {question.model}{' again' * len(attempts)}")
-            try:
-                reply = office.budget.ask(question, office.memory, self._stranger, len(attempts))
-            except NeverFits as limit:
-                return Consultation(attempts, f"its answer failed our checks, and {limit}")
-            self.usage += reply.usage
-            if reply.gave_up:
-                office.log.warn(f"{self._subject}: {reply.gave_up}")
-                return Consultation(attempts, reply.gave_up)
-            attempts.append(verify(reply.answer, schema, claims, check))
-            self.answer = attempts[-1].answer or self.answer
-            self.usage += Usage(rejected=int(bool(attempts[-1].faults)))
-            for fault in attempts[-1].faults:
-                office.log.info(f"{self._subject}: rejected {fault.where}: {fault.reason}")
-        return Consultation(
-            attempts, "two answers failed our checks" if attempts[-1].faults else ""
-        )
-
-    def _renderer(self) -> "Renderer":
+    def prompts(self) -> "Renderer":
         from lib.publishing.render import Renderer  # an idle tick needs no jinja2
 
-        return Renderer(self.secrets)
+        return Renderer(self.secrets, self.settings.prompts_dir)
 
     def _place_in(self, keep: Path) -> Path:
         try:
             keep.mkdir(parents=True, exist_ok=True)
-            name = f"{self._office.agent}-{self._subject.replace('/', '-')}-"
+            name = f"{self.office.agent}-{self.subject.replace('/', '-')}-"
             return Path(mkdtemp(prefix=name, dir=keep))
         except OSError as error:
             raise NeedsPerson(f"KEEP_DOSSIER must name a writable folder: {error}") from None
@@ -133,9 +130,9 @@ class Desk:
         try:
             shutil.copytree(folder, place, dirs_exist_ok=True)
         except OSError as error:  # the report is paid for, and must not be lost to this
-            self._office.log.warn(f"the dossier could not be kept in {place}: {error}")
+            self.office.log.warn(f"the dossier could not be kept in {place}: {error}")
         else:
-            self._office.log.info(f"{self._subject}: the dossier is kept in {place}")
+            self.office.log.info(f"{self.subject}: the dossier is kept in {place}")
 
 
 @contextmanager

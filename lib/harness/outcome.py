@@ -9,7 +9,7 @@ from lib.model.interface import Usage
 from lib.publishing.signature import dollars
 from lib.text.plain import count
 
-_STATUSES = ("posted", "previewed", "waiting", "parked", "failed")
+_STATUSES = ("posted", "applied", "previewed", "waiting", "parked", "failed")
 
 
 @dataclass(frozen=True)

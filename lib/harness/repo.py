@@ -1,37 +1,47 @@
 """A watched repository as agents see it: read-only, and each thing read once in a tick."""
 
 import base64
+from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote
 
+from lib.clock import now, parse_time
 from lib.errors import NeedsPerson
 from lib.git.command import Git
+from lib.git.commit import Commit
 from lib.git.remote import Remote
 from lib.github.actions import Actions
 from lib.github.errors import Forbidden, Missing
+from lib.github.lists import Lists
 from lib.github.posts import Posts
-from lib.github.records import Pull, Repository
+from lib.github.records import Json, Pull, Repository
 from lib.github.threads import Threads
 from lib.github.tokens import READ_ONLY, Access
 from lib.log import Log
+from lib.memory.store import Memory
 from lib.rules import Rules
 from lib.settings import Settings
+
+_LONGEST_OUTAGE = timedelta(days=1)
+_CLOCK_SLACK = timedelta(minutes=5)
 
 
 class Repo:
     def __init__(
-        self, name: str, access: Access, settings: Settings, log: Log, scratch: Path
+        self, name: str, access: Access, settings: Settings, log: Log, memory: Memory, scratch: Path
     ) -> None:
+        """`log` and `memory` are those of the agent whose turn it is."""
         self.name, self.access, self.settings = name, access, settings
-        self.log, self.scratch = log, scratch
+        self.log, self.memory, self.scratch = log, memory, scratch
         self.client = access.client(READ_ONLY)
         self.info = Repository.read(self.client.get(f"/repos/{name}"))
         if self.info.archived:
             raise NeedsPerson(f"{name} is archived, so nothing can be posted. Take it out of REPO.")
         self.actions = Actions(self.client, name)
         self.threads = Threads(self.client, name)
-        self.posts = Posts(self.client, access, name)
+        self.lists = Lists(self.client, name)
+        self.posts = Posts(self.lists, access)
         self.rules = Rules(self._on_default_branch)
         self._writers: dict[str, bool] = {}
         self._sees_permissions = True
@@ -41,6 +51,31 @@ class Repo:
         env = {"PATH": self.settings.path, **self.settings.network.child_env}
         git = Git(self.scratch / "git", env)
         return Remote(git, self.info.clone_url, self.client.credential, self.log.secrets)
+
+    @cached_property
+    def mention_names(self) -> list[str]:
+        """A person's token, or an Action's, has no name that is ours to answer to."""
+        slug, is_bot, _ = self.access.login.partition("[bot]")
+        own = slug if is_bot and slug != "github-actions" else ""
+        return [name for name in (self.settings.mention_name, own) if name]
+
+    def default_tip(self) -> Commit | None:
+        """None without the Contents permission, and in an empty repository."""
+        may_read = self.may("contents", "read")
+        return self.remote.branch(self.info.default_branch) if may_read else None
+
+    def catch_up(self, lookback: timedelta) -> datetime:
+        """How far back to look: `lookback`, and further where memory knows of work not done."""
+        horizon = self.memory.horizon()
+        behind = min(now() - horizon + _CLOCK_SLACK, _LONGEST_OUTAGE) if horizon else lookback
+        return self.settings.oldest_work(max(lookback, behind))
+
+    def remarks_since(self, since: datetime) -> list[Json]:
+        """The comments, inline ones too, that were written or edited from `since` on."""
+        items = self.lists.comments.back_to(since)
+        if self.may("pull_requests", "read"):
+            items += self.lists.inline_comments.back_to(since)
+        return [item for item in items if parse_time(item["updated_at"]) >= since]
 
     def may(self, permission: str, level: str) -> bool:
         return self.access.allows(permission, level)
@@ -83,5 +118,5 @@ class Repo:
         return found["permission"] in ("admin", "write")
 
     def _on_default_branch(self, path: str) -> bytes | None:
-        tip = self.may("contents", "read") and self.remote.branch(self.info.default_branch)
+        tip = self.default_tip()
         return tip.read(path) if tip else None

@@ -2,21 +2,23 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from lib.errors import Failure, as_failure
+from lib.clock import now
+from lib.errors import Failure, Off, as_failure
 from lib.github.client import Connection
 from lib.github.errors import RateLimited
 from lib.github.tokens import sign_in
-from lib.harness.agent import Agent
+from lib.harness.agent import Agent, Options
 from lib.harness.outcome import Outcome
 from lib.harness.repo import Repo
-from lib.harness.turn import Options, Turn
+from lib.harness.turn import Turn
 from lib.log import Log
 from lib.memory.connect import Link
+from lib.memory.reports import drop_old_inputs
 from lib.memory.store import Memory
 from lib.model.budget import Budget
 from lib.model.interface import Model
@@ -32,7 +34,7 @@ class Tick:
         self._account = sign_in(
             settings.github, Connection(settings.github, settings.network, log, ends)
         )
-        self._budget = Budget(model, settings.model, ends)
+        self.budget = Budget(model, settings.model, ends)
         self._link = Link(settings, log, read_only=options.dry_run)
 
     def run(self, agents: Sequence[Agent[Any]]) -> Iterator[Outcome]:
@@ -40,6 +42,17 @@ class Tick:
             for name in self._repos:
                 with TemporaryDirectory(prefix="agent-repo-") as scratch:
                     yield from self._turns(name, agents, Path(scratch))
+            drop_old_inputs(self._link, now() - self._settings.keep_inputs)
+
+    @contextmanager
+    def only_repo(self) -> Iterator[Repo]:
+        """For a command that reads one repository and runs no agent."""
+        with closing(self._link), TemporaryDirectory(prefix="agent-repo-") as scratch:
+            memory = Memory(self._link, self._log.secrets, self._repos[0], "")
+            yield self._open(self._repos[0], self._log, memory, Path(scratch))
+
+    def _open(self, name: str, log: Log, memory: Memory, scratch: Path) -> Repo:
+        return Repo(name, self._account.access(name), self._settings, log, memory, scratch)
 
     def _turns(self, name: str, agents: Sequence[Agent[Any]], scratch: Path) -> Iterator[Outcome]:
         repo: Repo | None = None
@@ -52,13 +65,13 @@ class Tick:
                     raise shared_failure
                 with memory.lock() as held:
                     if held:
-                        repo = repo or Repo(
-                            name, self._account.access(name), self._settings, log, scratch
-                        )
-                        repo.log = log
-                        Turn(agent, repo, memory, self._budget, self._options, outcome).run()
+                        repo = repo or self._open(name, log, memory, scratch)
+                        repo.log, repo.memory = log, memory
+                        Turn(agent, repo, self.budget, self._options, outcome).run()
                     else:
                         outcome.note = "skipped: another run holds the lock"
+            except Off as reason:
+                outcome.note = f"off: {reason}"
             except Exception as error:  # noqa: BLE001
                 failure = as_failure(error)
                 if failure is not shared_failure:

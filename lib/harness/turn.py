@@ -1,21 +1,23 @@
 """One agent's turn on one repository: find work, finish what was begun, decide, store, publish."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from lib.clock import now
 from lib.errors import NeedsPerson, Wait, as_failure
 from lib.github.errors import Forbidden, RateLimited, Unreachable, missing_permission
-from lib.harness.agent import Agent, Work
+from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Office, open_desk
 from lib.harness.outcome import Item, Outcome
 from lib.harness.repo import Repo
-from lib.memory.store import PARK_AFTER, Memory, State, Subject
+from lib.memory.reports import Report
+from lib.memory.store import PARK_AFTER, State, Subject
 from lib.model.budget import Budget
 from lib.model.interface import Crashed, Misconfigured, Unavailable
-from lib.publishing.effects import from_data, preview, seal, to_data
+from lib.publishing.effects import Effect, Learn, Relabel, Retire, from_data, seal, text_of, to_data
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
 
@@ -24,25 +26,16 @@ OUTAGES = (RateLimited, Unreachable)
 _PAUSES = (Wait, Unavailable, Misconfigured, *OUTAGES)
 
 
-@dataclass(frozen=True)
-class Options:
-    dry_run: bool = False
-    retry_parked: bool = False
-    only: int | None = None
-    prints_results: bool = True
-
-
 class Turn:
     def __init__(
         self,
         agent: Agent[Any],
         repo: Repo,
-        memory: Memory,
         budget: Budget,
         options: Options,
         outcome: Outcome,
     ) -> None:
-        self._agent, self._repo, self._memory = agent, repo, memory
+        self._agent, self._repo, self._memory = agent, repo, repo.memory
         self._budget, self._options, self._outcome = budget, options, outcome
         self._log = repo.log
         self._publisher = Publisher(repo, agent.write_permissions)
@@ -53,16 +46,32 @@ class Turn:
             repo.log,
             budget,
             repo.rules,
-            memory,
+            repo.memory,
             repo.info.html_url,
             self._check_may_post,
+            self._claim,
         )
 
     def run(self) -> None:
         for permission in self._agent.reads:
             if not self._repo.may(permission, "read"):
                 raise missing_permission(f"{permission}: read", self._agent.name)
-        works = {work.subject: work for work in self._agent.find(self._repo, self._options.only)}
+        started, found = now(), self._agent.find(self._repo, self._options)
+        if not self._agent.catches_up:
+            self._attend_all(found)
+            return
+        if times := [work.time for work in found if work.time]:  # should this run be killed
+            self._memory.set_horizon(min(times))
+        self._attend_all(found)
+        times = [work.time for work in found if work.time and self._is_unfinished(work.subject)]
+        self._memory.set_horizon(min(times, default=started))
+
+    def _is_unfinished(self, subject: str) -> bool:
+        items = (item for item in self._outcome.items if item.subject == subject)
+        return any(item.status in ("waiting", "failed") for item in items)
+
+    def _attend_all(self, found: Sequence[Work[Any]]) -> None:
+        works = {work.subject: work for work in found}
         known = self._memory.recall(list(works))
         for stored in self._begun(works):
             works.pop(stored.subject, None)
@@ -107,18 +116,15 @@ class Turn:
             self._record(Item(subject, "failed", str(failure)))
 
     def _work(self, work: Work[Any], subject: Subject) -> Item | None:
-        for item in self._outcome.items:
-            if item.subject in work.after and item.status in ("waiting", "failed"):
-                raise Wait(f"{item.subject} comes first")
+        for earlier in filter(self._is_unfinished, work.after):
+            raise Wait(f"{earlier} comes first")
         with open_desk(self._office, work.subject) as desk:
             try:
                 effects = self._agent.run(work, self._repo, desk)
-                if not effects:
+                if not effects and not desk.usage.calls:
                     self._memory.settle(work.subject, work.version)
                     return None
-                signed = signature(
-                    self._agent.name, desk.usage, desk.settings, self._repo.info.private
-                )
+                signed = signature(desk.role, desk.usage, desk.settings, self._repo.info.private)
                 sealed = [to_data(seal(effect, desk.secrets, signed)) for effect in effects]
             except Exception as error:
                 # Nothing is paid for forever: a failure that cost a call counts towards parking.
@@ -130,7 +136,11 @@ class Turn:
             finally:
                 self._outcome.usage += desk.usage
             subject = Subject(work.subject, work.version, effects=sealed)
-            self._memory.save(subject, desk.secrets.scrub_data(desk.answer), desk.usage)
+            answer, topics = desk.secrets.scrub_data([desk.answer, sorted(desk.topics)])
+            report = Report(
+                desk.role, desk.subject, work.version, answer, sealed, topics, desk.usage
+            )
+            self._memory.save(subject, report if self._agent.asks_model else None, desk.case)
         return self._publish(subject)
 
     def _publish(self, subject: Subject) -> Item | None:
@@ -138,7 +148,7 @@ class Turn:
         effects = [from_data(effect) for effect in data]
         if self._options.dry_run:
             if self._options.prints_results:
-                self._log.document("\n".join(map(preview, effects)))
+                self._log.document("\n".join(text_of(effect, "would ") for effect in effects))
             return Item(subject.subject, "previewed", effects=data)
         try:
             urls = self._publisher.publish(effects)
@@ -148,9 +158,16 @@ class Turn:
                 self._count_failure(subject, error)
             raise
         self._memory.settle(subject.subject, subject.version)
-        return Item(subject.subject, "posted", " ".join(urls), urls, data) if urls else None
+        if urls:
+            return Item(subject.subject, "posted", " ".join(urls), urls, data)
+        silent = any(isinstance(effect, Relabel | Learn | Retire) for effect in effects)
+        return Item(subject.subject, "applied", effects=data) if silent else None
 
-    def _check_may_post(self) -> None:
+    def _claim(self, effects: Sequence[Effect]) -> None:
+        if not self._options.dry_run:
+            self._publisher.publish(effects)
+
+    def _check_may_post(self, writes: Sequence[str]) -> None:
         if self._options.dry_run:
             return
         if self._refused:
@@ -161,6 +178,8 @@ class Turn:
         except NeedsPerson:
             self._refused = True
             raise
+        for permission in writes:
+            self._publisher.check(permission, self._agent.name)
 
     def _count_failure(self, subject: Subject, error: Exception) -> None:
         failed = self._memory.fail(subject, str(as_failure(error)))

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
-from lib.errors import NeedsPerson
+from lib.errors import NeedsPerson, TryAgain
 from lib.log import Log
-from lib.memory.database import Database, Unusable, format_version, migrate
+from lib.memory.database import Database, Row, Unusable, format_version, migrate
 from lib.memory.migrations import MIGRATIONS
 from lib.memory.sqlite import Sqlite
 from lib.settings import Settings
@@ -19,8 +19,11 @@ T = TypeVar("T")
 class Link:
     """With no database, or once it has failed, an empty one in this process takes its place."""
 
-    def __init__(self, settings: Settings, log: Log, read_only: bool) -> None:
-        self._log = log
+    def __init__(
+        self, settings: Settings, log: Log, read_only: bool, required: bool = False
+    ) -> None:
+        """Where memory is `required`, a failure is raised and nothing takes its place."""
+        self._log, self._required = log, required
         self.read_only = read_only
         self.lasts = False
         self._database = _empty()
@@ -30,8 +33,13 @@ class Link:
                 errors = database.errors
                 if not read_only:
                     migrate(database)
-                if format_version(database) == len(MIGRATIONS):
-                    self._database, self.lasts = database, True
+                if (version := format_version(database)) == len(MIGRATIONS):
+                    self._database = database
+                elif version:
+                    raise Unusable(f"it is in format {version}; a run that is not dry updates it")
+                self.lasts = True
+            elif required:
+                raise NeedsPerson("There is no memory here to read or write. Set AGENTS_DB_URL.")
         except Exception as error:
             if not isinstance(error, (Unusable, *errors)):
                 raise
@@ -46,11 +54,23 @@ class Link:
             self._database, self.lasts = _empty(), False
             return action(self._database)
 
+    def read(self, sql: str, *values: object) -> list[Row]:
+        return self.use(lambda database: database.run(sql, values))
+
+    def change(self, action: Callable[[Database], object]) -> None:
+        """A dry run changes nothing."""
+        if not self.read_only:
+            self.use(action)
+
     def close(self) -> None:
         with suppress(*self._database.errors):
             self._database.close()
 
     def _warn(self, error: Exception) -> None:
+        if self._required:
+            raise TryAgain(
+                f"The memory database cannot be used ({error}). Check it, and AGENTS_DB_URL."
+            ) from None
         self._log.warn(
             f"the memory database cannot be used ({error}). This run goes on without memory, "
             "locks or the daily cap; check AGENTS_DB_URL and the database."

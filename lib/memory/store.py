@@ -4,17 +4,21 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields, replace
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from lib.clock import now, stamp, today
+from lib.clock import now, parse_time, stamp, today
 from lib.memory.connect import Link
-from lib.memory.database import Database, Row
-from lib.model.interface import Usage
+from lib.memory.database import Database
+from lib.memory.lessons import Lessons
+from lib.memory.reports import Report, Reports
+from lib.memory.rows import insert, marks, upsert
 from lib.text.secrets import Secrets
 
 PARK_AFTER = 3
 _BATCH = 500
+_HORIZON = "horizon"
 
 
 class State(StrEnum):
@@ -43,6 +47,11 @@ class Memory:
     def __init__(self, link: Link, secrets: Secrets, repo: str, agent: str) -> None:
         self._link, self._secrets = link, secrets
         self._key = {"repo": repo.lower(), "agent": agent}
+        self.reports, self.lessons = Reports(link, repo.lower()), Lessons(link, repo.lower())
+
+    @property
+    def lasts(self) -> bool:
+        return self._link.lasts
 
     @contextmanager
     def lock(self) -> Iterator[bool]:
@@ -63,7 +72,7 @@ class Memory:
         return {
             found.subject: found
             for batch in batches
-            for found in self._select(f"subject IN ({_marks(len(batch))})", batch)
+            for found in self._select(f"subject IN ({marks(len(batch))})", batch)
         }
 
     def unpublished(self, state: State) -> list[Subject]:
@@ -73,21 +82,20 @@ class Memory:
         """Nothing is left to do for this version."""
         self._keep(Subject(subject, version, State.DONE))
 
-    def save(self, subject: Subject, answer: object, usage: Usage) -> None:
+    def save(self, subject: Subject, report: Report | None, case: dict[str, Any] | None) -> None:
         """Keep a report, and its effects for the next run should this one not publish them.
 
-        The caller has scrubbed both, with the repository's own credential shapes too.
+        The caller has scrubbed all three, with the repository's own credential shapes too.
         """
-        report = {
-            **self._key,
-            "subject": subject.subject,
-            "version": subject.version,
-            "created_at": stamp(now()),
-            "answer": None if answer is None else json.dumps(answer),
-            "effects": json.dumps(subject.effects),
-            **{name: value for name, value in asdict(usage).items() if name != "engine"},
-        }
-        self._keep(subject, report)
+        self._keep(subject, report, case)
+
+    def horizon(self) -> datetime | None:
+        """No work from before this time is left."""
+        found = self.recall([_HORIZON]).get(_HORIZON)
+        return parse_time(found.version) if found else None
+
+    def set_horizon(self, time: datetime) -> None:
+        self.settle(_HORIZON, stamp(time))
 
     def fail(self, subject: Subject, error: str) -> Subject:
         failures = subject.failures + 1
@@ -99,7 +107,7 @@ class Memory:
     def calls_today(self) -> tuple[int, int]:
         """All calls of this UTC day by all who share the memory, and those for strangers."""
         sql = "SELECT COUNT(*), COALESCE(SUM(stranger), 0) FROM calls WHERE day = ?"
-        ((calls, strangers),) = self._link.use(lambda database: database.run(sql, (today(),)))
+        ((calls, strangers),) = self._link.read(sql, today())
         return calls, strangers
 
     def charge_call(self, stranger: bool) -> int | None:
@@ -107,7 +115,7 @@ class Memory:
         if self._link.read_only or not self._link.lasts:
             return None
         row = {**self._key, "day": today(), "stranger": int(stranger)}
-        return int(self._link.use(lambda db: _insert(db, "calls", row, "RETURNING id"))[0][0])
+        return int(self._link.use(lambda db: insert(db, "calls", row, "RETURNING id"))[0][0])
 
     def refund_call(self, charge: int | None) -> None:
         if charge is not None:
@@ -115,13 +123,15 @@ class Memory:
 
     def _select(self, condition: str, values: Sequence[str]) -> list[Subject]:
         sql = f"SELECT {_COLUMNS} FROM subjects WHERE repo = ? AND agent = ? AND {condition}"
-        rows = self._link.use(lambda database: database.run(sql, [*self._key.values(), *values]))
+        rows = self._link.read(sql, *self._key.values(), *values)
         return [
             Subject(subject, version, State(state), effects and json.loads(effects), *rest)
             for subject, version, state, effects, *rest in rows
         ]
 
-    def _keep(self, subject: Subject, report: dict[str, Any] | None = None) -> None:
+    def _keep(
+        self, subject: Subject, report: Report | None = None, case: dict[str, Any] | None = None
+    ) -> None:
         row = {
             **self._key,
             **asdict(subject),
@@ -129,23 +139,11 @@ class Memory:
             "effects": None if subject.effects is None else json.dumps(subject.effects),
             "updated_at": stamp(now()),
         }
-        changes = ", ".join(f"{name} = excluded.{name}" for name in row)
-        upsert = f"ON CONFLICT (repo, agent, subject) DO UPDATE SET {changes}"
 
         def write(database: Database) -> None:
             with database.transaction():
-                _insert(database, "subjects", row, upsert)
+                upsert(database, "subjects", row, "repo, agent, subject")
                 if report:
-                    _insert(database, "reports", report)
+                    self.reports.write(database, report, case)
 
-        if not self._link.read_only:
-            self._link.use(write)
-
-
-def _insert(database: Database, table: str, row: dict[str, Any], more: str = "") -> list[Row]:
-    sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({_marks(len(row))}) {more}"
-    return database.run(sql, list(row.values()))
-
-
-def _marks(count: int) -> str:
-    return ", ".join("?" * count)
+        self._link.change(write)

@@ -15,7 +15,6 @@ from lib.model.interface import Misconfigured, NotSetUp, Question, Reply
 from lib.process import Child, child
 from lib.settings import MODEL_CREDENTIALS, Settings
 
-TOOLS = ("Read", "Grep", "Glob")
 _FLAGS = (
     "-p",
     "--restricted",
@@ -24,7 +23,6 @@ _FLAGS = (
     "--no-session-persistence",
     "--verbose",
     *("--output-format", "stream-json"),
-    *("--tools", ",".join(TOOLS)),
     *("--permission-mode", "dontAsk"),
     *("--disallowedTools", "Read(**/.git/**)"),
     *("--max-turns", "40"),
@@ -62,6 +60,7 @@ class ClaudeCode:
             (home / "prompt").write_text(question.prompt, encoding="utf-8")
             (home / "rules").write_text(question.rules, encoding="utf-8")
             argv = [str(binary), *_FLAGS, "--model", question.model]
+            argv += ["--tools", ",".join(question.tools)]
             argv += ["--json-schema", json.dumps(question.schema)]
             argv += ["--append-system-prompt-file", str(home / "rules")]
             env = {
@@ -72,7 +71,7 @@ class ClaudeCode:
                 "HOME": name,
                 "TMPDIR": name,
             }
-            transcript = Transcript(question, TOOLS)
+            transcript = Transcript(question)
             with ExitStack() as stack:
                 streams = {
                     "stdin": stack.enter_context((home / "prompt").open("rb")),

@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections.abc import Collection
 from typing import Any
 
 from lib.model.interface import Crashed, Misconfigured, Question, Reply, Unavailable, Usage
@@ -24,9 +23,9 @@ _GAVE_UP = {
 
 
 class Transcript:
-    def __init__(self, question: Question, tools: Collection[str]) -> None:
+    def __init__(self, question: Question) -> None:
         self._question = question
-        self._tools = {*tools, _ANSWER_TOOL}
+        self._tools = {*question.tools, _ANSWER_TOOL}
         self._started = time.monotonic()
         self._unfinished = b""
         self._engine = "Claude Code"

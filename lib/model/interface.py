@@ -1,11 +1,13 @@
 """What every model offers the harness, and the three ways in which a call fails."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from lib.errors import NeedsPerson, TryAgain
+
+READING = ("Read", "Grep", "Glob")
 
 
 class Unavailable(TryAgain):
@@ -31,6 +33,8 @@ class Usage:
     """The program that ran the model, with its version."""
     calls: int = 0
     rejected: int = 0
+    quotes: int = 0
+    verified: int = 0
     turns: int = 0
     seconds: float = 0.0
     input_tokens: int = 0
@@ -56,6 +60,7 @@ class Question:
     prompt: str
     schema: dict[str, Any]
     folder: Path
+    tools: Sequence[str]
     timeout: int
     progress: Callable[[str], None]
 

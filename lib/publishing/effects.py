@@ -1,9 +1,10 @@
 """What an agent may ask for, as plain data. Stored effects are part of the memory's format."""
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, get_args
 
 from lib.github.marker import Marker
+from lib.memory.lessons import Lesson
 from lib.text.markdown import defuse, fit
 from lib.text.plain import one_line
 from lib.text.secrets import Secrets
@@ -32,6 +33,7 @@ class Issue:
     labels: list[str]
     since: str
     """If it exists, it was opened after this time."""
+    is_report: bool = True
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,12 @@ class Comment:
 
     marker: Marker
     number: int
+    """0 for the issue that an earlier effect opened."""
     body: str
     is_report: bool = True
     """A report is signed. Any other comment is posted once and never edited."""
+    reply_to: int = 0
+    """The first comment of the inline thread that it goes in."""
 
 
 @dataclass(frozen=True)
@@ -68,13 +73,34 @@ class Review:
     comments: list[Inline] = field(default_factory=list)
 
 
-Effect = Label | Issue | Comment | Review
-_KINDS: dict[str, type[Effect]] = {
-    "label": Label,
-    "issue": Issue,
-    "comment": Comment,
-    "review": Review,
-}
+@dataclass(frozen=True)
+class Eyes:
+    """The reaction that says a comment was seen."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Relabel:
+    number: int
+    add: list[str] = field(default_factory=list)
+    remove: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Learn:
+    lesson: Lesson
+
+
+@dataclass(frozen=True)
+class Retire:
+    """The lesson from this source."""
+
+    source: str
+
+
+Effect = Label | Issue | Comment | Review | Eyes | Relabel | Learn | Retire
+_KINDS: dict[str, type[Effect]] = {kind.__name__.lower(): kind for kind in get_args(Effect)}
 
 
 def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
@@ -87,9 +113,13 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
     match effect:
         case Issue():
             title = one_line(defuse(one_line(secrets.scrub(effect.title), 1000)), _LONGEST_TITLE)
-            return replace(effect, title=title, body=final(effect.body, effect.marker, True))
+            return replace(
+                effect, title=title, body=final(effect.body, effect.marker, effect.is_report)
+            )
         case Comment():
             return replace(effect, body=final(effect.body, effect.marker, effect.is_report))
+        case Learn():
+            return Learn(Lesson(**secrets.scrub_data(asdict(effect.lesson))))
         case Review():
             return replace(
                 effect,
@@ -108,22 +138,34 @@ def from_data(data: dict[str, Any]) -> Effect:
     fields = _with_marker(data)
     if "comments" in fields:
         fields["comments"] = [Inline(**_with_marker(inline)) for inline in fields["comments"]]
+    if "lesson" in fields:
+        fields["lesson"] = Lesson(**fields["lesson"])
     return _KINDS[fields.pop("kind")](**fields)
 
 
-def preview(effect: Effect) -> str:
-    """For a dry run."""
+def text_of(effect: Effect, lead: str = "") -> str:
+    """For a dry run and for the history."""
     match effect:
         case Label():
-            return f"--- would create the label {effect.name}, if it is missing"
+            what = f"create the label {effect.name}, if it is missing"
         case Issue():
-            return f"--- would open an issue: {effect.title}\n\n{effect.body}\n"
+            what = f"open an issue: {effect.title}\n\n{effect.body}\n"
         case Comment():
-            body = effect.body.replace(THE_ISSUE, "(the new issue)")
-            return f"--- would comment on #{effect.number}\n\n{body}\n"
+            where = f"#{effect.number}" if effect.number else "the new issue"
+            what = f"comment on {where}\n\n{effect.body.replace(THE_ISSUE, '(the new issue)')}\n"
         case Review():
             inline = (f"\n--- on {c.path} line {c.line}\n\n{c.body}\n" for c in effect.comments)
-            return f"--- would review #{effect.number}\n\n{effect.body}\n{''.join(inline)}"
+            what = f"review #{effect.number}\n\n{effect.body}\n{''.join(inline)}"
+        case Eyes():
+            what = f"react to {effect.path}"
+        case Relabel():
+            changes = [*(f"+{name}" for name in effect.add), *(f"-{n}" for n in effect.remove)]
+            what = f"label #{effect.number}: {' '.join(changes)}"
+        case Learn():
+            what = f"keep a lesson for {effect.lesson.agent or 'every agent'}: {effect.lesson.text}"
+        case Retire():
+            what = f"retire the lesson from {effect.source}"
+    return f"--- {lead}{what}"
 
 
 def _with_marker(data: dict[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """The only code that writes to GitHub. Each effect is looked for just before it is written."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -15,10 +17,26 @@ from lib.github.errors import (
     RateLimited,
     missing_permission,
 )
+from lib.github.lists import Lists
 from lib.github.posts import Post, Posts
 from lib.github.tokens import Permissions
 from lib.harness.repo import Repo
-from lib.publishing.effects import THE_ISSUE, Comment, Effect, Inline, Issue, Label, Review
+from lib.memory.lessons import Standing
+from lib.publishing.effects import (
+    THE_ISSUE,
+    Comment,
+    Effect,
+    Eyes,
+    Inline,
+    Issue,
+    Label,
+    Learn,
+    Relabel,
+    Retire,
+    Review,
+)
+
+Posting = Issue | Comment | Review
 
 
 class Publisher:
@@ -50,21 +68,44 @@ class Publisher:
 
     def publish(self, effects: Iterable[Effect]) -> list[str]:
         """The addresses of the posts."""
-        urls, issue = [], ""
+        urls, issue = [], 0
         for effect in effects:
-            if isinstance(effect, Label):
-                self._label(effect)
-                continue
-            try:
-                post = self._post(effect, issue)
-            except (Locked, MissingPermission) as refusal:
-                if not isinstance(effect, Comment) or effect.is_report:
-                    raise
-                self._repo.log.warn(f"#{effect.number} gets no note: {refusal}")
-                continue
-            issue = f"#{post['number']}" if isinstance(effect, Issue) else issue
-            urls.append(post["html_url"])
+            match effect:
+                case Label():
+                    self._label(effect)
+                case Relabel():
+                    self._relabel(effect)
+                case Eyes():
+                    with suppress(Forbidden, Missing, Locked, Invalid):  # only a courtesy
+                        self._write("POST", f"{effect.path}/reactions", content="eyes")
+                case Learn():
+                    self._repo.memory.lessons.learn(effect.lesson)
+                case Retire():
+                    self._repo.memory.lessons.end(effect.source, Standing.RETIRED)
+                case _:
+                    if post := self._post_unless_refused(_linked(effect, issue)):
+                        self._repo.lists.wrote(post)
+                        issue = post["number"] if isinstance(effect, Issue) else issue
+                        urls.append(post["html_url"])
         return urls
+
+    def _post_unless_refused(self, effect: Posting) -> Any:
+        try:
+            return self._post(effect)
+        except (Locked, MissingPermission) as refusal:
+            if not isinstance(effect, Comment) or effect.is_report:
+                raise
+            self._repo.log.warn(f"#{effect.number} gets no note: {refusal}")
+            return None
+
+    def _relabel(self, effect: Relabel) -> None:
+        """Adding comes first, so that a kill between the two leaves both and not neither."""
+        path = f"issues/{effect.number}/labels"
+        if effect.add:
+            self._write("POST", path, labels=effect.add)
+        for name in effect.remove:
+            with suppress(Missing):
+                self._write("DELETE", f"{path}/{quote(name, safe='')}")
 
     def _is_denied(self, permission: str) -> bool:
         """Ask for what can never be made: GitHub checks the permission before the content."""
@@ -78,14 +119,11 @@ class Publisher:
             return isinstance(refusal, MissingPermission)
         return False
 
-    def _post(self, effect: Issue | Comment | Review, issue: str) -> Any:
+    def _post(self, effect: Posting) -> Any:
         found = self._look(effect)
         if not found or _outdated(found, effect):
             try:
-                written = self._write_post(effect, found, issue)
-                if not isinstance(effect, Review):
-                    self._repo.posts.wrote(written)
-                return written
+                return self._write_post(effect, found)
             except RateLimited:
                 raise
             except TryAgain as error:
@@ -96,32 +134,32 @@ class Publisher:
                     return self._review_without_inline(effect, found)
                 if not found or _outdated(found, effect):
                     raise
-        if not isinstance(effect, Review):
-            self._repo.posts.wrote(found.item)
-        return {"number": found.number, "html_url": found.url}
+        return found.item
 
-    def _look(self, effect: Issue | Comment | Review) -> Post | None:
-        posts = Posts(self._repo.client, self._repo.access, self._repo.name)
+    def _look(self, effect: Posting) -> Post | None:
+        posts = Posts(Lists(self._repo.client, self._repo.name), self._repo.access)
         match effect:
             case Issue():
                 return posts.issue(effect.marker, parse_time(effect.since))
             case Comment():
-                return posts.comment(effect.marker, effect.number)
+                return posts.comment(effect.marker, effect.number, bool(effect.reply_to))
             case Review():
                 reviews = posts.reviews(effect.number)
                 return next((post for post in reviews if post.marker == effect.marker), None)
 
-    def _write_post(self, effect: Issue | Comment | Review, found: Post | None, issue: str) -> Any:
+    def _write_post(self, effect: Posting, found: Post | None) -> Any:
         match effect:
             case Issue():
                 return self._write(
                     "POST", "issues", title=effect.title, body=effect.body, labels=effect.labels
                 )
             case Comment():
-                body = effect.body.replace(THE_ISSUE, issue, 1) if issue else effect.body
                 if found:
-                    return self._write("PATCH", f"issues/comments/{found.id}", body=body)
-                return self._write("POST", f"issues/{effect.number}/comments", body=body)
+                    return self._write("PATCH", found.path, body=effect.body)
+                path = f"issues/{effect.number}/comments"
+                if effect.reply_to:
+                    path = f"pulls/{effect.number}/comments/{effect.reply_to}/replies"
+                return self._write("POST", path, body=effect.body)
             case Review():
                 return self._review(
                     effect, body=effect.body, comments=[*map(_inline, effect.comments)]
@@ -130,7 +168,7 @@ class Publisher:
     def _review_without_inline(self, review: Review, left_behind: Post | None) -> Any:
         self._repo.log.info("GitHub refused the inline comments, so the review's body holds them")
         if left_behind:
-            return {"html_url": left_behind.url}
+            return left_behind.item
         return self._review(review, body=review.body_alone)
 
     def _review(self, review: Review, **content: Any) -> Any:
@@ -155,6 +193,13 @@ class Publisher:
 
     def _write(self, method: str, path: str, /, **body: Any) -> Any:
         return self._writer.write(method, f"/repos/{self._repo.name}/{path}", body)
+
+
+def _linked(effect: Posting, issue: int) -> Posting:
+    if not issue or not isinstance(effect, Comment):
+        return effect
+    body = effect.body.replace(THE_ISSUE, f"#{issue}", 1)
+    return replace(effect, number=effect.number or issue, body=body)
 
 
 def _outdated(found: Post, effect: Effect) -> bool:

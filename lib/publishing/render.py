@@ -3,13 +3,16 @@
 import json
 from collections.abc import Callable
 from importlib import resources
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined
+from jinja2 import Environment, FunctionLoader, StrictUndefined, TemplateError
 
+from lib.errors import NeedsPerson
+from lib.publishing.signature import dollars
 from lib.text import markdown
-from lib.text.plain import count
+from lib.text.plain import count, decoded
 from lib.text.secrets import Secrets
 
 
@@ -17,16 +20,11 @@ class Safe(str):
     """Markdown that we built."""
 
 
-def read_prompt(name: str) -> str:
-    return (resources.files("prompts") / name).read_text(encoding="utf-8")
-
-
-def read_schema(agent: str) -> dict[str, Any]:
-    return dict(json.loads(read_prompt(f"{agent}.schema.json")))
-
-
 class Renderer:
-    def __init__(self, secrets: Secrets) -> None:
+    def __init__(self, secrets: Secrets, own_folder: Path | None = None) -> None:
+        """A file in `own_folder` takes the place of ours of that name."""
+        self._own_folder = own_folder
+
         # Secrets go first: escaping would change their shape, and a cut could leave half of one.
         def safely(build: Callable[..., str]) -> Callable[..., Safe]:
             return lambda text, *args: Safe(build(secrets.scrub(str(text)), *args))
@@ -39,7 +37,7 @@ class Renderer:
             return Safe(f"[{inert(text)}]({address})" if url else inert(text))
 
         options: dict[str, Any] = {
-            "loader": FunctionLoader(read_prompt),
+            "loader": FunctionLoader(self.read),
             "undefined": StrictUndefined,
             "trim_blocks": True,
             "lstrip_blocks": True,
@@ -53,12 +51,33 @@ class Renderer:
             "prose": safely(markdown.prose),
             "link": link,
             "counted": count,
+            "dollars": dollars,
             "own": Safe,
         }
 
+    def read(self, name: str) -> str:
+        if self._own_folder and (own := self._own_folder / name).is_file():
+            return decoded(own.read_bytes())
+        return (resources.files("prompts") / name).read_text(encoding="utf-8")
+
+    def schema(self, role: str) -> dict[str, Any]:
+        """Never overridden: code relies on its fields."""
+        return dict(json.loads((resources.files("prompts") / f"{role}.schema.json").read_bytes()))
+
     def report(self, template: str, /, **values: Any) -> str:
-        return self._reports.get_template(template).render(values).strip()
+        return self._fill(self._reports, template, values)
 
     def plain(self, template: str, /, **values: Any) -> str:
         """For the model to read."""
-        return self._plain.get_template(template).render(values).strip() + "\n"
+        return self._fill(self._plain, template, values) + "\n"
+
+    def _fill(self, environment: Environment, template: str, values: dict[str, Any]) -> str:
+        try:
+            return environment.get_template(template).render(values).strip()
+        except (TemplateError, FileNotFoundError) as error:
+            if not self._own_folder:
+                raise
+            raise NeedsPerson(
+                f"{template}, or a file that it includes, cannot be filled in ({error}). Correct "
+                "it in PROMPTS_DIR; a literal {{ is written {{ '{{' }}."
+            ) from None

@@ -1,5 +1,6 @@
 """Plain text: colour codes, control characters, lengths."""
 
+import codecs
 import re
 
 _COLOUR = re.compile(
@@ -8,6 +9,12 @@ _COLOUR = re.compile(
 )
 _SPELT_COLOUR = re.compile(r"\^\[\[[0-9;?]*+[A-Za-z]")  # `gh` spells the escape byte as ^[
 _CONTROLS = "".join(map(chr, (*range(0x09), *range(0x0B, 0x20), *range(0x7F, 0xA0))))
+
+
+def decoded(data: bytes) -> str:
+    """A text file as editors and shells save it, with \\n for line ends."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace"))
 
 
 def without_colour(text: str) -> str:

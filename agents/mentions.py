@@ -1,0 +1,134 @@
+"""Reply once to each comment in which a trusted person names us."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from lib.changes import review
+from lib.changes.heads import Followed
+from lib.clock import today
+from lib.errors import Off, Wait
+from lib.github.marker import Marker
+from lib.github.records import Json, Remark
+from lib.harness.agent import Agent, Options, Work
+from lib.harness.desk import Desk
+from lib.harness.repo import Repo
+from lib.learning.signals import LONGEST_LESSON
+from lib.memory.lessons import Lesson
+from lib.publishing.effects import Comment, Effect, Eyes, Learn
+from lib.talk.request import Request, name_pattern, read_request
+from lib.talk.thread import add_thread
+
+NAME = "mentions"
+MOST_A_DAY = 30
+"""Replies in one thread: two programs under people's tokens could answer each other for ever."""
+
+
+@dataclass(frozen=True)
+class Call:
+    asked: Remark
+    request: Request
+    issue: Json
+    repo: Repo
+    desk: Desk
+
+    def begin(self) -> None:
+        self.desk.admit()
+        self.desk.claim(Eyes(self.asked.path))
+
+    def reply(self, template: str, signed: bool = False, **values: Any) -> Comment:
+        body = self.desk.render(template, name=self.repo.mention_names[0], **values)
+        marker = Marker(NAME, f"comment/{self.asked.id}")
+        return Comment(marker, self.asked.number, body, signed, self.asked.inline_root)
+
+    def say(self, outcome: str, **values: Any) -> Comment:
+        return self.reply("mentions.said.md", outcome=outcome, **values)
+
+
+def find(repo: Repo, options: Options) -> list[Work[Remark]]:
+    if not repo.mention_names:
+        raise Off("a token has no name of its own to be called by; set MENTION_NAME")
+    name, oldest = name_pattern(repo.mention_names), repo.settings.ignore_before
+    items = repo.remarks_since(repo.catch_up(repo.settings.mentions_lookback))
+    named = [item for item in items if name.search(item.get("body") or "")]
+    remarks = [Remark.read(item) for item in named if not repo.posts.ours([item])]
+    return [
+        Work(f"comment/{remark.id}", remark.version, remark, time=remark.updated_at)
+        for remark in sorted(remarks, key=lambda remark: (remark.created_at, remark.id))
+        if not oldest or remark.created_at >= oldest
+    ]
+
+
+def run(work: Work[Remark], repo: Repo, desk: Desk) -> list[Effect]:
+    asked = work.item
+    request = read_request(asked.body, name_pattern(repo.mention_names))
+    if not request or not repo.trusts(asked.author):
+        return []
+    replies = [post for post in repo.posts.replies_near(asked) if post.marker.agent == NAME]
+    if any(post.marker.subject == work.subject for post in replies):
+        return []
+    if sum(post.item["created_at"].startswith(today()) for post in replies) >= MOST_A_DAY:
+        raise Wait(f"its thread has had its {MOST_A_DAY} replies for today (UTC)")
+    issue = repo.threads.issue(asked.number)
+    if issue.get("locked"):
+        raise Wait("its conversation is locked; unlock it to get a reply")
+    kind = "pull_requests" if "pull_request" in issue else "issues"
+    desk.admit(needs_model=False, writes=[kind])
+    return COMMANDS[request.command](Call(asked, request, issue, repo, desk))
+
+
+def answer(call: Call) -> list[Effect]:
+    call.begin()
+    desk = call.desk
+    add_thread(call.issue, call.asked, call.repo, desk)
+    asked = desk.ask("evidence", desk.dossier.check, plan=call.request.command == "plan")
+    accepted = asked.accepted
+    values = {
+        "answer": accepted.answer if accepted else None,
+        "evidence": list(dict.fromkeys(accepted.verified)) if accepted else [],
+        "no_answer": asked.failure,
+        "notes": desk.dossier.notes,
+    }
+    return [call.reply("mentions.report.md", signed=True, **values)]
+
+
+def review_again(call: Call) -> list[Effect]:
+    if "pull_request" not in call.issue or call.issue["state"] != "open":
+        return [call.say("nothing to review")]
+    if not call.repo.may("contents", "read"):
+        return [call.say("cannot read the code")]
+    call.begin()
+    pull = call.repo.threads.pull(call.asked.number)
+    call.desk.take_role(review.NAME, f"pull/{pull.number}")
+    effects = review.of_pull(Followed.read(review.NAME, pull, call.repo), call.repo, call.desk)
+    return [*effects, call.say("reviewed", head=pull.head)]
+
+
+def remember(call: Call) -> list[Effect]:
+    asked, text = call.asked, re.sub(r"\r\n?", "\n", call.request.text)
+    if not call.repo.memory.lasts:
+        return [call.say("no memory")]
+    if not re.search(r"\w", text) or len(text) > LONGEST_LESSON:
+        return [call.say("not a lesson", longest=LONGEST_LESSON)]
+    lesson = Lesson(f"comment/{asked.id}", "", text, asked.author, "", asked.url, asked.number)
+    return [Learn(lesson), call.say("remembered")]
+
+
+COMMANDS: dict[str, Callable[[Call], list[Effect]]] = {
+    "": answer,
+    "plan": answer,
+    "review": review_again,
+    "remember": remember,
+    "help": lambda call: [call.say("help")],
+}
+
+AGENT = Agent(
+    NAME,
+    "Answer trusted people who name the App in a comment.",
+    find,
+    run,
+    reads=("issues",),
+    may_write=("issues", "pull_requests"),
+    catches_up=True,
+)

@@ -1,0 +1,19 @@
+"""Options that several commands share."""
+
+import click
+
+from agents import AGENTS
+
+repo_option = click.option(
+    "--repo", "repos", multiple=True, metavar="OWNER/NAME", help="In place of REPO."
+)
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Print what would be done, and change nothing."
+)
+agent_option = click.option(
+    "--agent",
+    type=click.Choice([name for name in AGENTS if AGENTS[name].asks_model], case_sensitive=False),
+    callback=lambda context, option, value: value or "",
+    metavar="NAME",
+    help="This agent alone.",
+)

@@ -1,0 +1,77 @@
+"""`agent replay`: past cases through today's prompts and model, old beside new."""
+
+from typing import Any
+
+import click
+
+from cli.memory import one_memory, report_by_id
+from cli.options import agent_option, repo_option
+from cli.runtime import guarded, json_option, settings_for, table
+from lib.errors import Failure, Wait
+from lib.harness.agent import Options
+from lib.harness.desk import Office, open_desk
+from lib.harness.tick import Tick
+from lib.learning.replay import default_cases
+from lib.learning.replay import replay as rerun
+from lib.log import Log
+from lib.model.claude import ClaudeCode
+from lib.publishing.signature import dollars
+
+_HEADERS = ("id", "agent", "subject", "feedback", "verdict", "findings", "quotes found", "cost")
+
+
+@click.command()
+@click.argument("ids", nargs=-1, type=click.IntRange(1, 2**62), metavar="[ID]...")
+@repo_option
+@agent_option
+@click.option(
+    "--limit", default=5, type=click.IntRange(1, 500), help="At most this many wrong ones (5)."
+)
+@json_option
+@guarded
+def replay(
+    log: Log, ids: tuple[int, ...], repos: tuple[str, ...], agent: str, limit: int, as_json: bool
+) -> int:
+    """Check a change of prompt or model against past reports. Nothing is posted or stored.
+
+    With no ID: the latest that were called wrong, and as many that were not.
+    """
+    settings, cases, code = settings_for(repos), [], 0
+    with one_memory(log, repos) as memory:
+        reports = [report_by_id(memory, number) for number in ids]
+        reports = reports or default_cases(memory.reports, limit, agent)
+        wrong = {kept.lesson.report_id for kept in memory.lessons.active()}
+    if reports:
+        tick = Tick(settings, ClaudeCode(settings), log, Options(dry_run=True))
+        with tick.only_repo() as repo:
+            for report in reports:
+                case: dict[str, Any] = {"id": report.id, "agent": report.agent}
+                case |= {"subject": report.subject, "wrong": report.id in wrong}
+                office = Office(report.agent, settings, log, tick.budget, repo.rules, repo.memory)
+                try:
+                    with open_desk(office, report.subject) as desk:
+                        case |= rerun(report, repo, desk)
+                except (Wait, Failure) as why:  # what is already paid for is still printed
+                    case |= {"old": None, "new": None, "notes": [f"Not replayed: {why}"]}
+                    code = max(code, why.exit_code if isinstance(why, Failure) else 0)
+                cases.append(case)
+    if as_json:
+        log.data({"exit_code": code, "cases": cases})
+        return code
+    empty = "No report is marked wrong. Name some by id: `agent history` lists them."
+    log.document(table(_HEADERS, [*map(_row, cases)], empty))
+    for case in cases:
+        for note in case["notes"]:
+            log.document(f"{case['id']}: {note}")
+    return code
+
+
+def _row(case: dict[str, Any]) -> tuple[object, ...]:
+    def cells(side: dict[str, Any]) -> list[str]:
+        found = f"{side['verified']}/{side['quotes']}"
+        values = (side["verdict"], side["findings"], found, dollars(side["cost_usd"]))
+        return ["-" if value is None else str(value) for value in values]
+
+    pairs = zip(cells(case["old"]), cells(case["new"]), strict=True) if case["new"] else ()
+    compared = ["" if old == new == "-" else f"{old} → {new}" for old, new in pairs] or [""] * 4
+    return (case["id"], case["agent"], case["subject"], "wrong" * case["wrong"], *compared)

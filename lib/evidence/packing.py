@@ -1,0 +1,36 @@
+"""A dossier as plain data, for memory to keep, and back. The code is kept as its commit alone."""
+
+from dataclasses import asdict
+from typing import Any
+
+from lib.evidence.dossier import Dossier, Source
+from lib.git.remote import Remote
+
+_LARGEST_INPUT = 5 << 20
+
+
+def pack(dossier: Dossier) -> dict[str, Any]:
+    def text(name: str) -> str:
+        """A log too large to keep is replaced by its excerpt and tail."""
+        if (dossier.folder / name).stat().st_size <= _LARGEST_INPUT:
+            return (dossier.folder / name).read_bytes().decode(errors="replace")
+        return "".join(text(view) for view, whole in dossier.views.items() if name in whole)
+
+    return {
+        "inputs": {name: [text(name), asdict(source)] for name, source in dossier.sources.items()},
+        "views": {name: [text(name), whole] for name, whole in dossier.views.items()},
+        "commits": dossier.commits,
+    }
+
+
+def unpack(packed: dict[str, Any], dossier: Dossier, remote: Remote) -> None:
+    for name, (text, source) in packed["inputs"].items():
+        dossier.add(name, text, Source(**source))
+    for name, (text, whole) in packed["views"].items():
+        dossier.add_view(name, text, *whole)
+    for part, add in (("tree", dossier.add_tree), ("guidance", dossier.add_guidance)):
+        if part in packed["commits"]:
+            if commit := remote.commit(packed["commits"][part]):
+                add(commit)
+            else:
+                dossier.notes.append(f"The commit of its {part} is gone, so it ran without.")

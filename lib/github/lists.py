@@ -1,0 +1,37 @@
+"""The repository-wide lists that all agents share in a tick."""
+
+from lib.github.client import Client
+from lib.github.listing import Listing
+from lib.github.records import Json, label_names
+
+
+class Lists:
+    """Make a new one to look again."""
+
+    def __init__(self, client: Client, repo: str) -> None:
+        self.client, self.path = client, f"/repos/{repo}"
+        self.comments, self.inline_comments = (
+            Listing(client, f"{self.path}/{kind}/comments", "updated_at", "", **_by("updated"))
+            for kind in ("issues", "pulls")
+        )
+        self._issues: dict[tuple[str, str], Listing] = {}
+
+    def issues(self, label: str = "", state: str = "all") -> Listing:
+        """Issues and pull requests, by when they were opened. An empty label stands for any."""
+        query = {"state": state, "labels": label or None, **_by("created")}
+        fresh = Listing(self.client, f"{self.path}/issues", "created_at", "", **query)
+        return self._issues.setdefault((label.lower(), state), fresh)
+
+    def wrote(self, item: Json) -> None:
+        """Keep the lists true to an issue or a comment that we have just posted."""
+        if "number" in item:
+            for label in ("", *label_names(item)):
+                self.issues(label).add(item)
+        elif "issue_url" in item:
+            self.comments.add(item)
+        elif "diff_hunk" in item:
+            self.inline_comments.add(item)
+
+
+def _by(field: str) -> dict[str, str]:
+    return {"sort": field, "direction": "desc"}

@@ -1,0 +1,1 @@
+"""The daily digest's snapshot and figures."""

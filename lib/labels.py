@@ -1,0 +1,14 @@
+"""The labels that steer an agent or mark its work. Their names are part of the interface."""
+
+from lib.publishing.effects import Label
+from lib.settings import Settings
+
+FAILURE = Label("deploy-failure", "b60205", "A deploy failed")
+WRONG = Label("report-wrong", "fbca04", "This report by an agent is wrong")
+DIGEST = Label("health-digest", "0e8a16", "The daily health digest")
+_FAMILIES = ("agent-", "loop/", "prioridade/", "status/bloqueado")
+
+
+def controls_an_agent(name: str, settings: Settings) -> bool:
+    ours = {FAILURE.name, WRONG.name, DIGEST.name, *settings.update_labels}
+    return name.lower() in ours or name.lower().startswith(_FAMILIES)

@@ -1,0 +1,1 @@
+"""Feedback, lessons and replay."""

@@ -1,0 +1,28 @@
+"""Which lessons an agent is shown: the most relevant and the latest, within a budget."""
+
+from collections.abc import Collection, Sequence
+from itertools import zip_longest
+
+from lib.memory.lessons import Kept
+
+_MOST = 20
+_MOST_CHARACTERS = 12_000
+
+
+def choose(active: Sequence[Kept], agent: str, topics: Collection[str]) -> list[dict[str, str]]:
+    """`active` has the latest first. The two kinds take turns, so neither crowds the other out."""
+    latest = [kept for kept in active if kept.lesson.agent in ("", agent)]
+    shared = {kept.id: len(set(kept.lesson.topics).intersection(topics)) for kept in latest}
+    relevant = sorted((k for k in latest if shared[k.id]), key=lambda kept: -shared[kept.id])
+    in_turn = {kept.id: kept for pair in zip_longest(relevant, latest) for kept in pair if kept}
+    chosen: list[dict[str, str]] = []
+    room = _MOST_CHARACTERS
+    for kept in in_turn.values():
+        lesson = kept.lesson
+        size = len(lesson.text) + len(lesson.about)
+        if size <= room and len(chosen) < _MOST:
+            room -= size
+            about = {"we_had_written": lesson.about} if lesson.about else {}
+            said = lesson.text or "That was wrong. (No reason was given.)"
+            chosen.append({"date": kept.created_at[:10], **about, "lesson": said})
+    return chosen

@@ -1,0 +1,69 @@
+"""Ask about a past report's inputs again, with today's prompts and model. Nothing is posted."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from lib.changes.change import read_change
+from lib.errors import Wait
+from lib.evidence.findings import anchor
+from lib.evidence.packing import unpack
+from lib.harness.asking import Task, consult
+from lib.harness.desk import Desk
+from lib.harness.repo import Repo
+from lib.memory.reports import Report, Reports
+from lib.model.interface import Usage
+
+
+def default_cases(reports: Reports, most: int, agent: str) -> list[Report]:
+    """Those called wrong, and as many of each agent's that were not."""
+    wrong = reports.replayable(True, most, agent)
+    agents = [report.agent for report in wrong]
+    return wrong + [
+        report
+        for name in dict.fromkeys(agents)
+        for report in reports.replayable(False, agents.count(name), name)
+    ]
+
+
+def replay(report: Report, repo: Repo, desk: Desk) -> dict[str, Any]:
+    case = repo.memory.reports.case(report.id)
+    if not case:
+        raise Wait("its inputs are not kept: no model was asked, or they are past KEEP_DAYS")
+    desk.admit()
+    task = Task(**case["task"])
+    unpack(case["dossier"], desk.dossier, repo.remote)
+    asked = consult(desk, task, _check(case["dossier"]["commits"], repo, desk))
+    answer = asked.readable[0].answer if asked.readable else None
+    return {
+        "old": _measures(report.answer, report.usage),
+        "new": _measures(answer, desk.usage),
+        "notes": [*desk.dossier.notes, *filter(None, [asked.failure])],
+    }
+
+
+def _check(commits: dict[str, str], repo: Repo, desk: Desk) -> Callable[[dict[str, Any]], object]:
+    if "fork" not in commits:
+        return desk.dossier.check
+    fork, head = repo.remote.commit(commits["fork"]), repo.remote.commit(commits["tree"])
+    if not fork or not head:
+        raise Wait("its commits are gone, so findings could not be checked")
+    change = read_change(fork, head, desk.rules, desk.secrets, desk.settings.max_diff_bytes)
+    return partial(anchor, change=change, html_url="")
+
+
+def verdict_of(answer: dict[str, Any] | None) -> str | None:
+    return next((answer[k] for k in ("verdict", "status", "risk") if answer and k in answer), None)
+
+
+def _measures(answer: dict[str, Any] | None, usage: Usage) -> dict[str, Any]:
+    findings = (answer or {}).get("findings")
+    return {
+        "model": usage.model,
+        "verdict": verdict_of(answer),
+        "findings": None if findings is None else len(findings),
+        "quotes": usage.quotes,
+        "verified": usage.verified,
+        "cost_usd": usage.cost_usd,
+        "answer": answer,
+    }

@@ -1,0 +1,119 @@
+"""Each report about one repository, with what it cost and the inputs to replay it from."""
+
+import base64
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+from lib.clock import now, stamp
+from lib.memory.connect import Link
+from lib.memory.database import Database
+from lib.memory.rows import insert
+from lib.model.interface import Usage
+
+_USAGE = [each.name for each in fields(Usage) if each.name != "engine"]
+_CALLED_WRONG = "SELECT report_id FROM lessons WHERE standing = 'active' AND report_id IS NOT NULL"
+_HAS_INPUTS = "EXISTS (SELECT 1 FROM inputs WHERE report_id = reports.id)"
+
+
+@dataclass(frozen=True)
+class Report:
+    agent: str
+    subject: str
+    version: str
+    answer: dict[str, Any] | None
+    effects: list[dict[str, Any]]
+    topics: list[str]
+    usage: Usage
+    created_at: str = field(default_factory=lambda: stamp(now()))
+    id: int = 0
+
+
+@dataclass(frozen=True)
+class Tally:
+    agent: str
+    reports: int
+    rejected: int
+    cost_usd: float
+
+
+class Reports:
+    def __init__(self, link: Link, repo: str) -> None:
+        self._link, self._repo = link, repo
+
+    def write(self, database: Database, report: Report, case: dict[str, Any] | None) -> None:
+        """A step of the caller's transaction."""
+        row = {
+            "repo": self._repo,
+            **{name: getattr(report, name) for name in ("agent", "subject", "version")},
+            "created_at": report.created_at,
+            "answer": None if report.answer is None else json.dumps(report.answer),
+            "effects": json.dumps(report.effects),
+            "topics": json.dumps(report.topics),
+            **{name: asdict(report.usage)[name] for name in _USAGE},
+        }
+        ((number,),) = insert(database, "reports", row, "RETURNING id")
+        if case:
+            packed = base64.b64encode(zlib.compress(json.dumps(case).encode())).decode()
+            kept = {"report_id": number, "created_at": report.created_at, "packed": packed}
+            insert(database, "inputs", kept)
+
+    def case(self, report_id: int) -> dict[str, Any] | None:
+        rows = self._link.read("SELECT packed FROM inputs WHERE report_id = ?", report_id)
+        return json.loads(zlib.decompress(base64.b64decode(rows[0][0]))) if rows else None
+
+    def get(self, report_id: int) -> Report | None:
+        return next(iter(self._select("id = ?", [report_id], 1)), None)
+
+    def latest(self, most: int, agent: str = "", subject: str = "") -> list[Report]:
+        given = {name: value for name, value in (("agent", agent), ("subject", subject)) if value}
+        condition = " AND ".join(f"{name} = ?" for name in given) or "TRUE"
+        return self._select(condition, list(given.values()), most)
+
+    def replayable(self, wrong: bool, most: int, agent: str = "") -> list[Report]:
+        """The latest that have their inputs, and were called wrong or were not."""
+        condition = f"id {'' if wrong else 'NOT'} IN ({_CALLED_WRONG}) AND {_HAS_INPUTS}"
+        if agent:
+            return self._select(f"{condition} AND agent = ?", [agent], most)
+        return self._select(condition, [], most)
+
+    def tallies(self, since: datetime) -> list[Tally]:
+        """Of the reports that a model was asked for."""
+        sql = (
+            "SELECT agent, COUNT(*), SUM(rejected), SUM(cost_usd) FROM reports "
+            "WHERE repo = ? AND created_at >= ? AND calls > 0 GROUP BY agent ORDER BY agent"
+        )
+        return [Tally(*row) for row in self._link.read(sql, self._repo, stamp(since))]
+
+    def _select(self, condition: str, values: Sequence[object], most: int) -> list[Report]:
+        sql = (
+            f"SELECT id, created_at, agent, subject, version, answer, effects, topics, "
+            f"{', '.join(_USAGE)} FROM reports WHERE repo = ? AND {condition} "
+            "ORDER BY id DESC LIMIT ?"
+        )
+        return [
+            Report(
+                agent,
+                subject,
+                version,
+                json.loads(answer or "null"),
+                json.loads(effects),
+                json.loads(topics),
+                Usage(**dict(zip(_USAGE, usage, strict=True))),
+                created_at,
+                number,
+            )
+            for number, created_at, agent, subject, version, answer, effects, topics, *usage in (
+                self._link.read(sql, self._repo, *values, most)
+            )
+        ]
+
+
+def drop_old_inputs(link: Link, before: datetime) -> None:
+    """In every repository. The inputs of a report that was called wrong stay."""
+    old = f"FROM inputs WHERE created_at < ? AND report_id NOT IN ({_CALLED_WRONG})"
+    if link.read(f"SELECT 1 {old} LIMIT 1", stamp(before)):
+        link.change(lambda database: database.run(f"DELETE {old}", (stamp(before),)))

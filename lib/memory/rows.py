@@ -1,0 +1,19 @@
+"""Statements that every table needs. Names come from our code; values are always parameters."""
+
+from typing import Any
+
+from lib.memory.database import Database, Row
+
+
+def insert(database: Database, table: str, row: dict[str, Any], more: str = "") -> list[Row]:
+    sql = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks(len(row))}) {more}"
+    return database.run(sql, list(row.values()))
+
+
+def upsert(database: Database, table: str, row: dict[str, Any], key: str) -> None:
+    changes = ", ".join(f"{name} = excluded.{name}" for name in row)
+    insert(database, table, row, f"ON CONFLICT ({key}) DO UPDATE SET {changes}")
+
+
+def marks(count: int) -> str:
+    return ", ".join("?" * count)

@@ -1,0 +1,1 @@
+"""People who name us in a thread."""

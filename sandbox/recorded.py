@@ -1,0 +1,60 @@
+"""What stands in for the model in the demo: answers written for it, each agent's in order."""
+
+from typing import Any
+
+from sandbox.shop import ERROR, MIGRATION
+
+INVENTED = "FATAL: password authentication failed for user deploy"
+_DIAGNOSIS = {
+    "verdict": "real",
+    "title": "the currency column has no default",
+    "what_failed": "The migration `002_currency.sql` stopped, so the shop was not restarted.",
+    "why": "It adds a `NOT NULL` column with no default to `orders`, which already has rows.",
+    "what_to_do": "Give `currency` a default in the migration, and merge that.",
+    "evidence": [
+        {"file": "logs/1.log", "quote": ERROR},
+        {"file": "repo/migrations/002_currency.sql", "quote": MIGRATION},
+    ],
+}
+_FINDING = {
+    "file": "shop/cart.py",
+    "quote": "return total(items) * percent // 100",
+    "severity": "high",
+    "problem": "This is the discount, not the price after it: 10% off charges 10%.",
+    "suggestion": "    return total(items) * (100 - percent) // 100",
+}
+
+ANSWERS: dict[str, list[dict[str, Any]]] = {
+    "deploy-doctor": [
+        {
+            **_DIAGNOSIS,
+            "why": "The database password is wrong.",
+            "evidence": [{"file": "logs/1.log", "quote": INVENTED}],
+        },
+        _DIAGNOSIS,
+        {
+            **_DIAGNOSIS,
+            "what_to_do": "Backfill `currency` in a migration of its own, and merge that.",
+        },
+    ],
+    "pr-reviewer": [{"summary": "Adds percentage discounts to the cart.", "findings": [_FINDING]}],
+    "mentions": [
+        {
+            "answer": "Not yet. `discounted` returns the discount, and no workflow has run on it.",
+            "evidence": [{"file": "repo/shop/cart.py", "quote": _FINDING["quote"]}],
+        }
+    ],
+    "health-digest": [
+        {
+            "status": "warn",
+            "summary": "The shop is up, but its database's disk is filling.",
+            "items": [
+                {
+                    "text": "Free some space on the database's disk this week.",
+                    "file": "snapshot.txt",
+                    "quote": "/var/lib/postgresql 91% full",
+                }
+            ],
+        }
+    ],
+}
