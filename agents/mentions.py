@@ -62,8 +62,9 @@ def find(repo: Repo, options: Options) -> list[Work[Remark]]:
 
 def run(work: Work[Remark], repo: Repo, desk: Desk) -> list[Effect]:
     asked = work.item
-    request = read_request(asked.body, name_pattern(repo.mention_names))
-    if not request or not repo.trusts(asked.author):
+    if not repo.trusts(asked.author):
+        return []
+    if not (request := read_request(asked.body, name_pattern(repo.mention_names))):
         return []
     replies = [post for post in repo.posts.replies_near(asked) if post.marker.agent == NAME]
     if any(post.marker.subject == work.subject for post in replies):
@@ -106,7 +107,7 @@ def review_again(call: Call) -> list[Effect]:
 
 
 def remember(call: Call) -> list[Effect]:
-    asked, text = call.asked, re.sub(r"\r\n?", "\n", call.request.text)
+    asked, text = call.asked, call.request.text
     if not call.repo.memory.lasts:
         return [call.say("no memory")]
     if not re.search(r"\w", text) or len(text) > LONGEST_LESSON:

@@ -90,6 +90,13 @@ class Threads:
         """A pull request's comments, reviews and inline comments, oldest first."""
         paths = (f"issues/{number}/comments", f"pulls/{number}/reviews", f"pulls/{number}/comments")
         items = [item for path in paths for item in self._client.all(f"{self._path}/{path}")]
+        # A person's token also sees the review that they have not yet submitted.
+        drafts = {item["id"] for item in items if item.get("state") == "PENDING"}
+        items = [
+            item
+            for item in items
+            if item.get("state") != "PENDING" and item.get("pull_request_review_id") not in drafts
+        ]
         return sorted(
             (item for item in items if item.get("body") or item.get("state") in _DECISIONS),
             key=lambda item: item.get("created_at") or item.get("submitted_at") or "",

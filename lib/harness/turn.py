@@ -24,6 +24,7 @@ from lib.publishing.signature import signature
 OUTAGES = (RateLimited, Unreachable)
 """These say nothing about a subject, and further requests would only make them worse."""
 _PAUSES = (Wait, Unavailable, Misconfigured, *OUTAGES)
+_UNFINISHED = ("waiting", "failed")
 
 
 class Turn:
@@ -63,12 +64,14 @@ class Turn:
         if times := [work.time for work in found if work.time]:  # should this run be killed
             self._memory.set_horizon(min(times))
         self._attend_all(found)
-        times = [work.time for work in found if work.time and self._is_unfinished(work.subject)]
+        # Parked work holds the horizon too, or --retry-parked would no longer find it.
+        left = {i.subject for i in self._outcome.items if i.status in (*_UNFINISHED, "parked")}
+        times = [work.time for work in found if work.time and work.subject in left]
         self._memory.set_horizon(min(times, default=started))
 
     def _is_unfinished(self, subject: str) -> bool:
         items = (item for item in self._outcome.items if item.subject == subject)
-        return any(item.status in ("waiting", "failed") for item in items)
+        return any(item.status in _UNFINISHED for item in items)
 
     def _attend_all(self, found: Sequence[Work[Any]]) -> None:
         works = {work.subject: work for work in found}

@@ -121,7 +121,7 @@ class Publisher:
 
     def _post(self, effect: Posting) -> Any:
         found = self._look(effect)
-        if not found or _outdated(found, effect):
+        if not found or (_outdated(found, effect) and not self._is_overtaken(effect, found)):
             try:
                 return self._write_post(effect, found)
             except RateLimited:
@@ -135,6 +135,15 @@ class Publisher:
                 if not found or _outdated(found, effect):
                     raise
         return found.item
+
+    def _is_overtaken(self, effect: Posting, found: Post) -> bool:
+        """Two agents write the review comment. One that was held up must not undo the other."""
+        ours, theirs = effect.marker.data, found.marker.data
+        if {"head", "day", "count"} - ours.keys() or theirs.get("head") in (None, ours["head"]):
+            return False
+        if (theirs.get("day", ""), theirs.get("count", 0)) < (ours["day"], ours["count"]):
+            return False
+        return bool(self._repo.threads.pull(found.number).head == theirs["head"])
 
     def _look(self, effect: Posting) -> Post | None:
         posts = Posts(Lists(self._repo.client, self._repo.name), self._repo.access)

@@ -8,10 +8,17 @@ BARE = ("review", "help")
 """Commands that take no text: with more after them, they are the first word of a question."""
 WITH_TEXT = ("plan", "remember")
 
-_LEAD = r"[\s,:;.!*_/-]*(?:please\b[\s,]*)?"
-_FILLER = r"(?:[\s,.!?*_]|\b(?:please|again|now|this|it|pr|pull request|issue|thanks)\b)*"
-_MOST_WORDS_BEFORE = 2
-_HTML_QUOTE = re.compile(r"<(/?)(?:code|pre|blockquote|kbd|tt|samp)\b", re.IGNORECASE)
+_OPENERS = {
+    *("hi", "hey", "hello", "ok", "okay", "so", "now", "please", "thanks", "cc"),
+    *("and", "also", "then", "done", "fixed", "updated", "lgtm"),
+}
+_LEAD = r"[\s,:;.!*_/\u2013\u2014-]*(?P<asks>(?:can|could|would) you\s+)?(?:please\b[\s,]*)?"
+_FILLER = r"(?:[\W_]|\b(?:please|again|now|this|that|it|the|pr|pull request|issue|thanks)\b)*"
+_NOT_SAID = ("code", "pre", "blockquote", "kbd", "tt", "samp")
+_TAG = "\ue000"  # for private use, so Markdown gives it no meaning
+_HTML = re.compile(
+    rf"<!--.*?(?:-->|\Z)|<(?P<end>/?)(?P<element>\w+)[^<>]*>|{_TAG}(?P<place>[0-9]+){_TAG}", re.S
+)
 
 
 @dataclass(frozen=True)
@@ -22,59 +29,56 @@ class Request:
 
 
 def name_pattern(names: Sequence[str]) -> re.Pattern[str]:
-    """Not in an address, a longer login or a team's name."""
+    """Not in an address, a longer login or a team's name. `_@name_` is emphasis."""
     either = "|".join(map(re.escape, names))
-    return re.compile(rf"(?<![\w@/.+=-])@(?:{either})(?:\[bot\])?(?![\w-]|[/.@]\w)", re.IGNORECASE)
+    start, end = r"(?:(?<![\w@/.+=-])|(?<=(?<!\w)_))", r"(?!_*[^\W_]|-|[/.@]\w)"
+    return re.compile(rf"{start}@(?:{either})(?:\[bot\])?{end}", re.IGNORECASE)
 
 
 def read_request(body: str, name: re.Pattern[str]) -> Request | None:
     """The first command wins. Without one, any live mention makes the comment a question."""
+    body = re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).replace(_TAG, "")
     mentions = list(_live_mentions(body, name))
-    for before, after in mentions:
-        if len(before.split()) <= _MOST_WORDS_BEFORE and (request := _command(after)):
+    for start, end in mentions:
+        if _opens_a_clause(body[:start]) and (request := _command(body[end:])):
             return request
     if not mentions:
         return None
-    return Request("" if re.search(r"\w", name.sub("", body)) else "help")
+    return Request("" if re.search(r"[^\W_]", name.sub("", body)) else "help")
+
+
+def _opens_a_clause(before: str) -> bool:
+    """Tells "Fixed it. @name review" from "does @name remember that"."""
+    clause = re.split(r"[.!?,;]\s", before.rpartition("\n")[2])[-1]
+    words = re.findall(r"@[\w/-]+|[^\W_]+", clause.lower())
+    return all(word in _OPENERS or word.startswith("@") for word in words)
 
 
 def _command(after: str) -> Request | None:
-    for command in (*BARE, *WITH_TEXT):
-        words = command.replace(" ", r"\s+")
-        if found := re.match(
-            rf"{_LEAD}`?{words}(?![^\W_]|['\u2019-]\w)`?:?(.*)", after, re.I | re.S
-        ):
-            line = found[1].partition("\n")[0]
-            is_bare = re.fullmatch(_FILLER, line, re.IGNORECASE)
-            if is_bare or (command in WITH_TEXT and not line.rstrip().endswith("?")):
-                return Request(command, found[1].strip())
+    words = "|".join((*BARE, *WITH_TEXT))
+    pattern = rf"{_LEAD}`?(?P<word>(?a:{words}))(?!_*[^\W_]|['\u2019./-]\w)[`*_]*[:,]?(?P<text>.*)"
+    if not (found := re.match(pattern, after, re.I | re.S)):
+        return None
+    command = found["word"].lower()
+    line, _, below = found["text"].partition("\n")
+    if command == "help" and (found["asks"] or re.search(r"\w", below)):
+        return None  # help with something, and not the list of commands
+    if re.fullmatch(_FILLER, line, re.IGNORECASE):
+        return Request(command, below.strip())
+    if command in WITH_TEXT and not line.rstrip().endswith("?"):
+        return Request(command, found["text"].strip())
     return None
 
 
-def _live_mentions(body: str, name: re.Pattern[str]) -> Iterator[tuple[str, str]]:
-    """For each mention outside quotes and code: its line up to it, and all that follows it."""
+def _live_mentions(body: str, name: re.Pattern[str]) -> Iterator[tuple[int, int]]:
+    """Where each mention is that a reader sees outside quotes and code."""
     from markdown_it import MarkdownIt  # an idle tick does not need it
 
-    lines = re.split(r"\r\n|\r|\n", body.removeprefix("\ufeff"))
+    ends = {found.start(): found.end() for found in name.finditer(body)}
+    tagged = name.sub(lambda found: f"@{_TAG}{found.start()}{_TAG}x", body)
     quoted = 0
-    for block in MarkdownIt("commonmark").parse("\n".join(lines)):
-        if block.type.startswith("blockquote"):
-            quoted += block.nesting
-        elif block.type == "html_block":
-            quoted = max(0, quoted + _html_depth(block.content))
-        if block.type != "inline" or not block.map:
-            continue
-        written, place = list(name.finditer(block.content)), 0
-        for piece in block.children or ():
-            if piece.type == "html_inline":
-                quoted = max(0, quoted + _html_depth(piece.content))
-            for _ in name.finditer(piece.content):
-                if piece.type == "text" and not quoted and place < len(written):
-                    found = written[place]
-                    before = block.content[: found.start()].rpartition("\n")[2]
-                    yield before, "\n".join([block.content[found.end() :], *lines[block.map[1] :]])
-                place += 1
-
-
-def _html_depth(html: str) -> int:
-    return sum(-1 if closing else 1 for closing in _HTML_QUOTE.findall(html))
+    for piece in _HTML.finditer(MarkdownIt("commonmark").render(tagged)):
+        if (piece["element"] or "").lower() in _NOT_SAID:
+            quoted = max(0, quoted + (-1 if piece["end"] else 1))
+        elif piece["place"] and not quoted and (start := int(piece["place"])) in ends:
+            yield start, ends[start]

@@ -5,16 +5,17 @@ from textwrap import indent
 
 from lib.changes.change import read_change
 from lib.ci.facts import add_jobs
-from lib.ci.failures import failed_jobs
+from lib.ci.failures import FAILED, failed_jobs
 from lib.evidence.dossier import Dossier, Source
-from lib.github.errors import Missing
-from lib.github.records import Json, Remark, Run, author
+from lib.github.errors import Missing, MissingPermission
+from lib.github.records import Json, Remark, Run, author, inline_root
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.text.plain import count
 
 _MOST_COMMENTS = 100
 _MOST_RUNS = 3
+_FACTS = ("created_at", "submitted_at", "state", "commit_id", "path", "line")
 
 
 def add_thread(issue: Json, asked: Remark, repo: Repo, desk: Desk) -> None:
@@ -24,52 +25,61 @@ def add_thread(issue: Json, asked: Remark, repo: Repo, desk: Desk) -> None:
     heard = [item for item in items if repo.posts.ours([item]) or repo.trusts(author(item))]
     if (older := len(heard) - _MOST_COMMENTS) > 0:
         dossier.notes.append(f"The thread's first {count(older, 'comment')} went unread.")
-    _add_posts(dossier, [issue, *heard[-_MOST_COMMENTS:]], repo)
-    dossier.add("request.md", desk.describe("mentions.request.md", asked=asked))
+    posts = {f"thread/{n}.md": item for n, item in enumerate([issue, *heard[-_MOST_COMMENTS:]])}
+    _add_posts(dossier, posts, repo)
+    beside = [name for name, item in posts.items() if inline_root(item) == asked.inline_root]
+    dossier.add("request.md", desk.describe("mentions.request.md", asked=asked, beside=beside))
 
-    runs: list[Run] = []
+    if not repo.may("contents", "read"):
+        dossier.notes.append("The code went unread: the App lacks the Contents permission.")
     if is_pull:
-        runs = _add_pull(number, repo, desk)
+        add_runs(_latest_runs(_add_pull(issue, repo, desk), repo), repo, desk)
     else:
-        runs = _diagnosed_run(issue, repo)
         if tip := repo.default_tip():
             dossier.add_tree(tip)
             dossier.add_guidance(tip)
-    if runs or is_pull:
-        add_runs(runs, repo, desk)
+        if runs := _diagnosed_run(issue, repo):
+            add_runs(runs, repo, desk)
 
 
-def add_runs(runs: list[Run], repo: Repo, desk: Desk) -> None:
-    """`runs.md`, and the logs of those that failed."""
-    failed = [run for run in runs if run.conclusion not in ("", "success", "skipped", "neutral")]
+def add_runs(runs: list[Run] | None, repo: Repo, desk: Desk) -> None:
+    """`runs.md`, and the logs of those that failed. None stands for runs that we may not see."""
+    seen, runs = runs is not None, runs or []
+    if not seen:
+        desk.dossier.notes.append("The runs went unread: the Actions permission is missing.")
+    failed = [run for run in runs if run.conclusion in FAILED]
+    failed += [run for run in runs if run.conclusion == "cancelled"]  # perhaps by a time limit
     jobs, first = {}, 1
     for run in failed[:_MOST_RUNS]:
         jobs[run.id] = add_jobs(desk.dossier, failed_jobs(run, repo) or [], repo, first=first)
         first += len(jobs[run.id])
     if (more := len(failed) - _MOST_RUNS) > 0:
         desk.dossier.notes.append(f"The logs of {count(more, 'more failed run')} went unread.")
-    seen = repo.may("actions", "read")
     summary = desk.describe("_runs.md", runs=runs, jobs=jobs, seen=seen)
     desk.dossier.add("runs.md", summary, Source("the workflow runs"))
 
 
-def _add_posts(dossier: Dossier, items: list[Json], repo: Repo) -> None:
+def _add_posts(dossier: Dossier, posts: dict[str, Json], repo: Repo) -> None:
     """Each is a file, so that a quote links to its post. `thread.md` has them all, to read."""
     parts = {}
-    for place, item in enumerate(items):
-        login, name = author(item), f"thread/{place}.md"
+    for name, item in posts.items():
+        login = author(item)
         standing = "ours" if repo.posts.ours([item]) else "trusted" if repo.trusts(login) else ""
-        text = "\n\n".join(filter(None, (item.get("title"), item.get("body"))))
+        # A review's decision is in its text, so that a bare approval can be quoted.
+        decision = f"Review by {login}: {item['state']}" if "submitted_at" in item else ""
+        text = "\n\n".join(filter(None, (item.get("title"), decision, item.get("body"))))
         dossier.add(name, text, Source(f"post by {login}", item["html_url"]))
-        facts = {key: item[key] for key in ("state", "path", "line") if item.get(key)}
+        facts = {key: item[key] for key in _FACTS if item.get(key)}
         heading = f"# {name}, by {login} ({standing or 'not trusted'}) {json.dumps(facts)}"
         parts[name] = f"{heading}\n\n{indent(text, '    ')}\n"
     dossier.add_view("thread.md", "\n".join(parts.values()), *parts)
 
 
-def _add_pull(number: int, repo: Repo, desk: Desk) -> list[Run]:
-    dossier, pull = desk.dossier, repo.threads.pull(number)
+def _add_pull(issue: Json, repo: Repo, desk: Desk) -> str:
+    """Returns its head."""
+    dossier, pull = desk.dossier, repo.threads.pull(issue["number"])
     facts = {key: getattr(pull, key) for key in ("head", "base_branch", "draft", "mergeable")}
+    facts["state"] = "merged" if issue["pull_request"].get("merged_at") else issue["state"]
     dossier.add("pull-request.json", json.dumps(facts, indent=1), Source("its state", pull.url))
     if repo.may("contents", "read"):
         fork, head = repo.remote.pull(pull)
@@ -84,7 +94,20 @@ def _add_pull(number: int, repo: Repo, desk: Desk) -> list[Run]:
             desk.topics.update(file.path for file in change.read)
             if over := len(change.unread.get("over_budget", ())):
                 dossier.notes.append(f"The diff of {count(over, 'file')} was too long to read.")
-    return repo.actions.runs_of(pull.head) if repo.may("actions", "read") else []
+        else:
+            dossier.notes.append("There is no diff: the branch shares no history with its base.")
+    return pull.head
+
+
+def _latest_runs(head: str, repo: Repo) -> list[Run] | None:
+    """A run that a later one of its workflow has replaced is no longer why anything is red."""
+    if not repo.may("actions", "read"):
+        return None
+    try:
+        runs = sorted(repo.actions.runs_of(head), key=lambda run: run.id)
+    except MissingPermission:  # a plain token's permissions are known only by trying
+        return None
+    return list({(run.workflow_id, run.by_pull_request): run for run in runs}.values())
 
 
 def _diagnosed_run(issue: Json, repo: Repo) -> list[Run]:
@@ -93,5 +116,5 @@ def _diagnosed_run(issue: Json, repo: Repo) -> list[Run]:
         return []
     try:
         return [repo.actions.run(int(subjects[0].removeprefix("run/")))]
-    except Missing:
+    except (Missing, MissingPermission):
         return []

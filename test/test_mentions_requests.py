@@ -1,0 +1,60 @@
+"""What a comment asks of us."""
+
+import pytest
+
+from lib.talk.request import Request, name_pattern, read_request
+
+NAME = name_pattern(["bot", "shop-helper"])
+NOT_FOR_US = [
+    *("bot review", "@bots review", "@bot-two review", "@bot_two review", "@bot/team review"),
+    *("me@bot.example", "me@bot", "me_@bot", "me+@bot", "https://example.com/@bot", "@@bot"),
+    *("`@bot review`", "``a ` @bot``", "```\n@bot review\n```", "~~~\r\n@bot\r\n~~~"),
+    *("```\n@bot never closed", "````\n```\n@bot\n```\n````", "text\n\n    @bot review"),
+    *("> @bot review", ">> @bot", "> said\n@bot review", "- > @bot", "- a\n  ```\n  @bot\n  ```"),
+    *("<!-- @bot review -->", "<CODE>@bot</CODE>", "<pre>\n\n@bot\n\n</pre>"),
+    *("<blockquote>\n\n@bot\n\n</blockquote>", "![@bot](a.png)", '[a](b "@bot")', "\ue0000\ue000"),
+]
+COMMANDS = {
+    "": [
+        *("@bot why?", "@BOT why?", "@Shop-Helper why?", "@bot[bot] why?", "why, @bot?"),
+        *("_@bot_ why?", "(@bot) why?", "Why is it red?\n\n@bot", "@bot なぜ"),
+        *('<img src="a.png" />\n@bot why?', "<details>\n@bot why?\n</details>"),
+        *("@bot review the locking only", "@bot reviewer?", "@bot plan.md is stale"),
+        *("@bot plan_b fails", "@bot help me with this", "@bot help\nWhy is it red?"),
+        *("@bot can you help?", "@bot remember when this broke?", "@bot plan's wrong"),
+        *("Does @bot remember things", "Don't @bot review", "> @bot review\n\n@bot why?"),
+        *("`@bot review` did nothing. @bot why?", "@bot why does <script> fail"),
+    ],
+    "review": [
+        *("@bot review", "@Bot REVIEW.", "\ufeff@bot review\r\n", "@bot: review again, please"),
+        *("@bot /review", "@bot `review`", "**@bot** review", "@bot **review**", "- @bot review"),
+        *("hey @bot please review this PR", "@bot can you review this?", "@bot review 🙏"),
+        *("I fixed all three findings. @bot review", "@ann @bob @cy @bot review"),
+        *("> @bot help\n\n@bot review", '[a](b "@bot") \n`@bot` is slow\n@bot review'),
+        *("@bot\u00a0review", "@bot review\n@bot help", "@bot — review"),
+    ],
+    "plan": ["@bot plan", "@bot plan the move to Postgres", "@bot could you plan this?"],
+    "help": ["@bot", "@bot?", "@bot help", "Hi @bot, HELP please"],
+}
+
+
+def test_a_name_counts_only_where_it_is_said():
+    assert [body for body in NOT_FOR_US if read_request(body, NAME)] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_commands(command):
+    read = {body: read_request(body, NAME) for body in COMMANDS[command]}
+    assert {body: r for body, r in read.items() if not r or r.command != command} == {}
+
+
+def test_a_lesson_is_kept_as_it_was_written():
+    lessons = {
+        "@bot remember Use `make test`.": "Use `make test`.",
+        "@bot Remember: one\r\n\r\n```\r\n  two\r\n```": "one\n\n```\n  two\n```",
+        "@bot remember this:\n- one\n- two": "- one\n- two",
+        "@bot remember, *.lock is generated": "*.lock is generated",
+        "@bot remember this": "",
+    }
+    for body, text in lessons.items():
+        assert read_request(body, NAME) == Request("remember", text)
