@@ -1,18 +1,22 @@
 """Say how risky each head of an update's pull request is, and what to watch after it deploys."""
 
 import json
+import re
 
 from lib.changes.change import read_change
 from lib.changes.flake import moved_inputs
 from lib.changes.heads import Followed, live_pulls, work_on
 from lib.evidence.dossier import Source
-from lib.github.records import Pull
+from lib.evidence.quotes import Citation, Rejected
+from lib.github.records import Json, Pull
 from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.publishing.effects import Comment, Effect
 
 NAME = "flake-annotator"
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+"""`nix store diff-closures` colours its output even in a pipe."""
 
 
 def find(repo: Repo, options: Options) -> list[Work[Pull]]:
@@ -35,14 +39,19 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
     dossier, budget = desk.dossier, desk.settings.max_diff_bytes
     change = read_change(fork, head, desk.rules, dossier.secrets, budget, with_generated=True)
     moves, unreadable = moved_inputs(change)
-    dossier.add("body.md", pull.body, Source("the description", pull.url))
+    dossier.add("body.md", COLOUR.sub("", pull.body), Source("the description", pull.url))
     dossier.add("changes.diff", change.diff(), Source("the diff", f"{pull.url}/files"))
-    dossier.add("inputs.json", json.dumps([vars(move) for move in moves], indent=1))
+    dossier.add_view("inputs.json", json.dumps([vars(move) for move in moves], indent=1))
     dossier.add_tree(head)
     dossier.add_guidance(repo.remote.branch(pull.base_branch) or fork)
-    desk.topics.update(move.name for move in moves)
+    desk.topics.update(change.paths, (move.name for move in moves))
 
-    asked = desk.ask("watch", lambda item: (item, dossier.check(item)))
+    def check(item: Json) -> tuple[Json, Citation]:
+        if (cited := dossier.check(item)).file not in ("body.md", "changes.diff"):
+            raise Rejected("the quote must come from body.md or changes.diff")
+        return item, cited
+
+    asked = desk.ask("watch", check)
     body = desk.render(
         f"{NAME}.report.md",
         answer=asked.accepted.answer if asked.accepted else None,

@@ -3,10 +3,11 @@
 import json
 from datetime import timedelta
 
-from lib.clock import parse_time
-from lib.errors import Off
+from lib.clock import now, parse_time
+from lib.errors import NeedsPerson, Off
 from lib.evidence.dossier import Dossier, Source
 from lib.evidence.quotes import Citation, Rejected
+from lib.github.errors import Missing, Moved
 from lib.github.marker import Marker
 from lib.github.records import Json, author, label_names
 from lib.harness.agent import Agent, Options, Work
@@ -18,6 +19,7 @@ from lib.text.plain import one_line
 
 NAME = "triage"
 NEW = timedelta(days=1)
+LONGEST_WAIT = timedelta(days=7)
 MOST_EARLIER = 300
 
 
@@ -25,17 +27,32 @@ def find(repo: Repo, options: Options) -> list[Work[Json]]:
     if not repo.memory.lasts:
         raise Off("it needs a memory to know which issues it passed in silence (AGENTS_DB_URL)")
     if options.only:
-        items = [repo.threads.issue(options.only)]
-    else:
-        since = repo.settings.oldest_work(NEW)
-        items = repo.lists.issues().back_to(since)
-        items = [item for item in items if parse_time(item["created_at"]) >= since]
+        return [Work(f"issue/{options.only}", "", named(options.only, repo))]
+    # Further back than a day while an issue waits, or if no tick has run since it was opened.
+    behind = now() - (repo.memory.horizon() or now()) + timedelta(minutes=5)
+    since = repo.settings.oldest_work(min(max(NEW, behind), LONGEST_WAIT))
     return [
-        Work(f"issue/{item['number']}", "", item)
-        for item in sorted(items, key=lambda item: item["number"])
-        if item["state"] == "open" and "pull_request" not in item and not item["locked"]
+        Work(f"issue/{item['number']}", "", item, time=opened)
+        for item in sorted(repo.lists.issues().back_to(since), key=lambda item: item["number"])
+        if (opened := parse_time(item["created_at"])) >= since and not obstacle(item)
         if not author(item).endswith("[bot]") and not repo.posts.ours([item])
     ]
+
+
+def named(number: int, repo: Repo) -> Json:
+    try:
+        item = repo.threads.issue(number)
+    except (Missing, Moved):
+        raise NeedsPerson(f"{repo.name} has no issue #{number}. Check the number.") from None
+    if reason := obstacle(item):
+        raise NeedsPerson(f"#{number} is {reason}. Name an open issue that is not locked.")
+    return item
+
+
+def obstacle(item: Json) -> str:
+    if "pull_request" in item:
+        return "a pull request"
+    return "closed" if item["state"] != "open" else "locked" if item["locked"] else ""
 
 
 def run(work: Work[Json], repo: Repo, desk: Desk) -> list[Effect]:
@@ -44,15 +61,18 @@ def run(work: Work[Json], repo: Repo, desk: Desk) -> list[Effect]:
     if repo.posts.listed_comment(marker, number, parse_time(issue["created_at"])):
         return []
     desk.admit(stranger=not repo.trusts(author(issue)))
+    # A label that a person took off stays off, even if memory has lost our first visit.
+    decided = {*label_names(issue), *(event.label for event in repo.threads.events(number))}
     offered = {
         label["name"].lower(): {"name": label["name"], "description": label.get("description")}
         for label in repo.threads.labels()
         if not controls_an_agent(label["name"], desk.settings)
+        if label["name"].lower() not in decided
     }
     dossier = desk.dossier
     dossier.add("issue.md", text_of(issue))
     dossier.add("labels.json", json.dumps(list(offered.values()), indent=1, ensure_ascii=False))
-    add_earlier(dossier, number, repo)
+    add_earlier(dossier, issue, repo)
 
     def check(claim: Json) -> tuple[Json, Citation]:
         if not (cited := dossier.check(claim)).file.startswith("issues/"):
@@ -63,16 +83,22 @@ def run(work: Work[Json], repo: Repo, desk: Desk) -> list[Effect]:
     if not asked.readable or not (answer := (latest := asked.readable[0]).answer):
         return []
     chosen = dict.fromkeys(name.strip().lower() for name in answer["labels"])
-    labels = [offered[n]["name"] for n in chosen if n in offered and n not in label_names(issue)]
+    duplicates = list({cited.file: (claim, cited) for claim, cited in latest.verified}.values())
+    if not duplicates:
+        chosen.pop("duplicate", None)
+    labels = [offered[name]["name"] for name in chosen if name in offered]
+    questions = list(dict.fromkeys(filter(None, map(str.strip, answer["questions"]))))
     effects: list[Effect] = [Relabel(number, add=labels)] if labels else []
-    if latest.verified or answer["questions"]:
-        values = {"duplicates": latest.verified, "questions": answer["questions"]}
+    if duplicates or questions:
+        values = {"duplicates": duplicates, "questions": questions}
         effects.append(Comment(marker, number, desk.render(f"{NAME}.report.md", **values)))
     return effects
 
 
-def add_earlier(dossier: Dossier, number: int, repo: Repo) -> None:
-    items = repo.lists.issues().latest(MOST_EARLIER)
+def add_earlier(dossier: Dossier, issue: Json, repo: Repo) -> None:
+    listing, number = repo.lists.issues(), issue["number"]
+    later = sum(i["number"] >= number for i in listing.back_to(parse_time(issue["created_at"])))
+    items = listing.latest(later + MOST_EARLIER)
     earlier = [item for item in items if item["number"] < number and "pull_request" not in item]
     index = []
     for item in earlier:
@@ -95,4 +121,5 @@ AGENT = Agent(
     reads=("issues",),
     writes=("issues",),
     in_tick=False,
+    catches_up=True,
 )

@@ -18,9 +18,11 @@ def words(text: str) -> list[str]:
 
 
 def labels(text: str) -> list[str]:
-    """In lower case. A label may hold spaces, so each entry counts whole and word by word."""
-    entries = filter(None, (entry.strip(" \t\r\"'") for entry in re.split(r"[,\n]", text.lower())))
-    return list(dict.fromkeys(name for entry in entries for name in (entry, *entry.split())))
+    """In lower case. A label may hold spaces, so a list with no comma is read both ways."""
+    entries = re.split(r"[,\n]", text.lower())
+    if len(entries) == 1:
+        entries += entries[0].split()
+    return list(dict.fromkeys(filter(None, (entry.strip(" \t\r\"'") for entry in entries))))
 
 
 class Environment:

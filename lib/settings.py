@@ -107,7 +107,7 @@ def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
         inline_review=env.switch("INLINE_REVIEW", True),
         pr_max_age=timedelta(days=env.number("PR_MAX_AGE_DAYS", 14, 365)),
         max_diff_bytes=env.number("MAX_DIFF_BYTES", 200_000, 2_000_000),
-        mention_name=env.text("MENTION_NAME").removeprefix("@").removesuffix("[bot]"),
+        mention_name=re.sub(r"(?i)^@|\[bot\]$", "", env.text("MENTION_NAME")),
         mentions_lookback=timedelta(minutes=env.number("MENTIONS_LOOKBACK_MINUTES", 60, 1440)),
         update_labels=frozenset(["flake-update", *labels(env.text("UPDATE_LABELS"))]),
         keep_inputs=timedelta(days=env.number("KEEP_DAYS", 90, 3650, least=0)),

@@ -25,6 +25,8 @@ class Change:
     base: Commit
     head: Commit
     secrets: Secrets
+    paths: dict[str, str] = field(default_factory=dict)
+    """Every changed file, with the path that it had before."""
     read: list[FileDiff] = field(default_factory=list)
     """What the model is shown, scrubbed."""
     unread: dict[str, list[str]] = field(default_factory=dict)
@@ -59,6 +61,7 @@ def read_change(
     protected, generated = rules.paths("protected.txt"), rules.generated()
     change = Change(base, head, secrets)
     for file in file_diffs(base, head):
+        change.paths[file.path] = file.old_path
         for check, place in _check(file, protected, secrets):
             change.checks.setdefault(check, []).append(place)
         reason = "generated"

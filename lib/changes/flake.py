@@ -1,11 +1,14 @@
 """Which inputs moved in a Nix flake.lock."""
 
 import json
+from collections import deque
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from lib.changes.change import Change
+
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,14 @@ class Move:
 
 def moved_inputs(change: Change) -> tuple[list[Move], list[str]]:
     """The moves in every flake.lock that changed, and the locks that could not be read."""
-    paths = [file.path for file in change.read]
-    paths += [path for unread in change.unread.values() for path in unread]
     moves, unreadable = [], []
-    for path in (path for path in paths if path.rpartition("/")[2] == "flake.lock"):
+    for path, old_path in change.paths.items():
+        if path.rpartition("/")[2] != "flake.lock":
+            continue
+        before, after = change.base.read(old_path), change.head.read(path)
         try:
-            old, new = _pins(change.base.read(path)), _pins(change.head.read(path))
-        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, OSError):
+            old, new = _pins(before), _pins(after)
+        except (*_MALFORMED, OSError):  # the last is a date that the system cannot hold
             unreadable.append(path)
             continue
         moves += [
@@ -37,14 +41,28 @@ def moved_inputs(change: Change) -> tuple[list[Move], list[str]]:
 
 
 def _pins(lock: bytes | None) -> dict[str, tuple[str, str]]:
-    nodes: dict[str, Any] = json.loads(lock)["nodes"] if lock is not None else {}
-    pins = {}
-    for name, node in nodes.items():
-        if locked := node.get("locked"):
-            time = locked.get("lastModified")
-            day = datetime.fromtimestamp(time, UTC).date().isoformat() if time else ""
-            pins[name] = str(locked.get("rev") or locked.get("narHash") or "local"), day
+    """By each input's path from the root: Nix renumbers nodes such as `nixpkgs_2` at will."""
+    if lock is None:
+        return {}
+    graph = json.loads(lock)
+    nodes, pins = graph["nodes"], {}
+    queue, seen = deque([("", graph["root"])]), {graph["root"]}
+    while queue:
+        prefix, parent = queue.popleft()
+        for name, key in sorted(nodes[parent].get("inputs", {}).items()):
+            if isinstance(key, list):  # it follows another input, which is listed itself
+                continue
+            pins[prefix + name] = _pin(nodes[key]["locked"])
+            if key not in seen:
+                seen.add(key)
+                queue.append((f"{prefix}{name}/", key))
     return pins
+
+
+def _pin(locked: dict[str, Any]) -> tuple[str, str]:
+    time = locked.get("lastModified")
+    day = datetime.fromtimestamp(time, UTC).date().isoformat() if time else ""
+    return str(locked.get("rev") or locked.get("narHash") or "local"), day
 
 
 def _describe(pin: tuple[str, str] | None) -> str:
