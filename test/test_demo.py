@@ -2,20 +2,29 @@
 
 from support.cases import finding, review
 
-from sandbox import shop
+from sandbox import recorded
 
 
-def test_the_demo_posts_catches_an_invented_quote_and_then_rests(world):
+def test_the_demo_catches_an_invented_quote_rests_answers_learns_and_digests(world):
     result = world.agent("demo", CLAUDE_BIN="no-such-program")
 
     assert result.code == 0, result
-    introduction, first, second = result.out.split("\n===== ")
+    introduction, first, second, mention, thumb, again, digest = result.out.split("\n===== ")
     assert "recorded" in introduction
     assert "rejected evidence 1: the quote is not in that file" in result.err
-    assert shop.INVENTED not in first
+    assert recorded.INVENTED not in first
     assert "contains null values" in first
     assert "```suggestion" in first
     assert "0 writes, 0 model calls" in second
+    assert "is this ready?" in mention
+    assert "Not yet. `discounted` returns the discount" in mention
+    assert '"agent":"feedback"' in thumb
+    assert "lessons.json" not in first + second + mention + thumb
+    dossier = again.partition("In the model's dossier: lessons.json")[2].split("\n----- ")[0]
+    assert "We never give money columns a default." in dossier
+    assert "Backfill `currency`" in again
+    assert "/var/lib/postgresql 91% full" in digest
+    assert '"status":"warn"' in digest
     assert (world.hub.requests, world.model.calls) == ([], 0)
     assert not (world.folder / "memory").exists()
     assert [*world.tmp.iterdir(), *world.home.iterdir()] == []
@@ -23,12 +32,16 @@ def test_the_demo_posts_catches_an_invented_quote_and_then_rests(world):
 
 def test_the_live_demo_asks_claude_code(world):
     quote = finding("return total(items) * percent // 100", "shop/cart.py", problem="Asked live.")
-    world.model.play({"answer": shop.ANSWERS["deploy-doctor"][1]}, review(quote))
+    first, *later = (
+        {"answer": recorded.ANSWERS[agent][-1]}
+        for agent in ("deploy-doctor", "mentions", "deploy-doctor", "health-digest")
+    )
+    world.model.play(first, review(quote), *later)
 
     result = world.agent("demo", "--live", "--json")
 
-    assert [tick["model_calls"] for tick in result.json["ticks"]] == [2, 0]
-    assert "Asked live." in result.json["posts"][-1]["body"]
+    assert [tick["model_calls"] for tick in result.json["ticks"]] == [2, 0, 1, 0, 1, 1]
+    assert any("Asked live." in post["body"] for post in result.json["posts"])
 
 
 def test_the_live_demo_says_how_to_get_a_credential(world):

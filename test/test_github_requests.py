@@ -35,7 +35,7 @@ def test_a_failure_is_said_once_with_its_fix(world, trouble):
     assert result.code == code, result
     (line,) = result.err.splitlines()
     assert fix in line
-    assert [": failed: " in line for line in result.out.splitlines()] == [True, True]
+    assert [": failed: " in line for line in result.out.splitlines()] == [True] * 5
 
 
 def test_a_refused_read_names_the_permission(world):
@@ -72,7 +72,10 @@ def test_lists_are_read_no_further_back_than_needed(world):
         world.repo.add_run(age=timedelta(days=3))
     logless_deploy(world.repo)
 
-    assert (world.tick().code, len(world.repo.issues)) == (0, 11)
+    # Not feedback, whose hourly sweep reads two weeks back.
+    result = world.tick(TICK_AGENTS="deploy-doctor pr-reviewer mentions flake-annotator")
+
+    assert (result.code, len(world.repo.issues)) == (0, 11)
     assert [request for request in world.hub.requests if "page" in request.query] == []
 
 

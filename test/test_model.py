@@ -12,7 +12,8 @@ from support.cases import (
     review,
 )
 
-from lib.publishing.render import read_prompt, read_schema
+from lib.publishing.render import Renderer
+from lib.text.secrets import Secrets
 
 
 def test_each_agent_asks_its_model_with_the_rules_and_its_schema(world):
@@ -25,10 +26,11 @@ def test_each_agent_asks_its_model_with_the_rules_and_its_schema(world):
     assert result.code == 0, result
     bodies = [request["body"] for request in world.model.requests]
     assert [body["model"] for body in bodies] == ["claude-sonnet-5-5", "claude-haiku-5-5"]
+    prompts = Renderer(Secrets([]))
     for body, agent in zip(bodies, ["deploy-doctor", "pr-reviewer"], strict=True):
-        assert read_prompt("_rules.md").strip() in "".join(part["text"] for part in body["system"])
+        assert prompts.read("_rules.md").strip() in "".join(p["text"] for p in body["system"])
         (answer,) = (tool for tool in body["tools"] if tool["name"] == "StructuredOutput")
-        assert answer["input_schema"]["required"] == read_schema(agent)["required"]
+        assert answer["input_schema"]["required"] == prompts.schema(agent)["required"]
     for foreign in (ERROR, "A title that is only data"):
         assert foreign not in json.dumps(bodies)
 

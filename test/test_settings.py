@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support.cases import failed_deploy, failed_job
 
+from agents import AGENTS
 from cli.runtime import settings_from
 from lib.environment import Environment
 from lib.settings import read_settings, repo_names
@@ -30,6 +31,9 @@ from lib.settings import read_settings, repo_names
         ({"AGENTS_DB_URL": "mysql://db"}, "postgresql://user:password@host/database"),
         ({"SSL_CERT_FILE": "no-such.pem"}, "which is no file"),
         ({"ANTHROPIC_API_KEY": "two\nlines"}, "on one line"),
+        ({"MENTION_NAME": "two names"}, "Set it to one login"),
+        ({"HEALTH_CONFIGMAP": "snapshot"}, "as namespace/name"),
+        ({"PROMPTS_DIR": "no-such-folder"}, "which is no folder"),
     ],
 )
 def test_a_wrong_setting_stops_the_run(world, setting, said):
@@ -50,6 +54,8 @@ def test_settings_as_typed_read_as_clean_ones():
         "REVIEW_ON": "open",
         "IGNORE_BEFORE": "2026-01-31T09:00:00Z",
         "GITHUB_API_URL": "https://github.example/api/v3",
+        "MENTION_NAME": "shop-bot",
+        "UPDATE_LABELS": "dependencies,type: update",
     }
     typed = {
         "TICK_AGENTS": " PR-Reviewer,deploy-doctor, \r\n",
@@ -60,9 +66,19 @@ def test_settings_as_typed_read_as_clean_ones():
         "IGNORE_BEFORE": "2026-01-31 06:00-03:00",
         "GITHUB_API_URL": "https://github.example/api/v3/",
         "LOOKBACK_HOURS": "",
+        "MENTION_NAME": "@shop-bot[Bot]",
+        "UPDATE_LABELS": '"Type: Update", Dependencies,\r\n',
     }
 
     assert settings_from(typed) == settings_from(clean) != settings_from({})
+
+
+@pytest.mark.parametrize(
+    ("typed", "labels"),
+    [("deps nix", {"deps nix", "deps", "nix"}), ("type: update,", {"type: update"}), ("", set())],
+)
+def test_a_comma_keeps_a_label_with_spaces_whole(typed, labels):
+    assert settings_from({"UPDATE_LABELS": typed}).update_labels == {"flake-update", *labels}
 
 
 def test_repositories_as_typed():
@@ -90,6 +106,9 @@ def test_a_pod_can_have_json_lines(world):
     assert [(line["agent"], line["message"]) for line in closing] == [
         ("deploy-doctor", "1 posted"),
         ("pr-reviewer", "nothing to do"),
+        ("mentions", "nothing to do"),
+        ("flake-annotator", "nothing to do"),
+        ("feedback", "nothing to do"),
     ]
 
 
@@ -101,7 +120,8 @@ def test_the_manual_names_every_setting():
             asked.add(name.upper())
             return default
 
-    read_settings(Environment(Recording()), ["deploy-doctor", "pr-reviewer"])
+    asking = [name for name, agent in AGENTS.items() if agent.asks_model]
+    read_settings(Environment(Recording()), asking)
     manual = (Path(__file__).parent.parent / "docs/settings.md").read_text()
 
     assert "LOG_LINES" in asked

@@ -9,6 +9,8 @@ from support.ticks import logless_deploy, merged_pull
 
 from lib.github.marker import Marker
 
+TICK = ("deploy-doctor", "pr-reviewer", "mentions", "flake-annotator", "feedback")
+
 
 def test_a_tick_reports_once_and_the_next_does_nothing(world, memory_url):
     failed_deploy(world.repo)
@@ -28,10 +30,10 @@ def test_a_tick_reports_once_and_the_next_does_nothing(world, memory_url):
         again = world.tick(AGENTS_DB_URL=url)
 
         assert again.code == 0, again
-        assert again.out.splitlines() == [
-            "acme/shop deploy-doctor: nothing to do",
-            "acme/shop pr-reviewer: nothing to do",
-        ]
+        *others, feedback = again.out.splitlines()
+        assert others == [f"acme/shop {agent}: nothing to do" for agent in TICK[:-1]]
+        assert feedback.startswith("acme/shop feedback: ")
+        assert ("needs a memory" if url == "none" else "nothing to do") in feedback
     assert (len(world.hub.writes()), world.model.calls) == (writes, 2)
     assert list(world.tmp.iterdir()) == []
 
@@ -46,11 +48,11 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
         world.repo.add_comment(pull.number, reviewed.line(), world.hub.bot)
     assert world.tick().code == 0
 
-    for memory, requests in (({}, 6), ({"AGENTS_DB_URL": "none"}, 10)):
+    for memory, requests in (({}, 10), ({"AGENTS_DB_URL": "none"}, 11)):
         world.hub.requests.clear()
         result = world.tick(PYTHONPROFILEIMPORTTIME=1, **memory)
 
-        assert result.out.count("nothing to do") == 2
+        assert result.out.count("nothing to do") == len(TICK) - bool(memory)  # feedback is off
         assert [request.kind for request in world.hub.requests] == ["api"] * requests
         imported = set(re.findall(r"\| +(\w+)", result.err))
         assert "requests" in imported
