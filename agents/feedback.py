@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from lib.clock import BEGINNING, now, parse_time
@@ -13,8 +13,8 @@ from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.labels import WRONG
-from lib.learning.signals import Objection, by_label, by_thumb, recent_posts, thumbs_on
-from lib.memory.lessons import Lesson
+from lib.learning.signals import Objection, Thumbs, by_label, recent_posts
+from lib.memory.lessons import Lesson, Standing
 from lib.publishing.effects import Comment, Effect, Learn, Retire
 
 NAME = "feedback"
@@ -30,16 +30,17 @@ def find(repo: Repo, options: Options) -> list[Work[Reading]]:
     for issue in repo.posts.labelled(WRONG.name, BEGINNING):
         source, version = f"label/{issue.number}", "{updated_at} {comments}".format(**issue.item)
         works.append(Work(source, version, partial(by_label, source, issue, WRONG.name, repo)))
-    looked_at = ["label/"]
-    if sweeping := options.by_name or sweep_is_due(active, repo):
-        for post in (post for post in recent_posts(repo) if post.marker.agent != NAME):
-            looked_at.append(thumbs_on(post))
-            works += map(work_on, by_thumb(post, repo))
-    standing = {work.subject for work in works}
-    for lesson in active:
-        if lesson.source.startswith(tuple(looked_at)) and lesson.source not in standing:
-            works.append(Work(lesson.source, "taken back", lambda: None))
-    return [*works, Work(SWEEP, now().isoformat(), lambda: None)] if sweeping else works
+    labelled = {work.subject for work in works}
+    gone = [x.source for x in active if x.source.startswith("label/") and x.source not in labelled]
+    started, last = now(), repo.memory.recall([SWEEP]).get(SWEEP)
+    since = parse_time(last.version) if last and not options.by_name else BEGINNING
+    if sweeping := sweep_is_due(since, active, repo):
+        posts = [post for post in recent_posts(repo) if post.marker.agent != NAME]
+        thumbs = Thumbs(posts, repo)
+        works += map(work_on, thumbs.objections())
+        gone += thumbs.taken_back(active, on_older_posts=since.date() < started.date())
+    works += [Work(source, "taken back", lambda: None) for source in gone]
+    return [*works, Work(SWEEP, started.isoformat(), lambda: None)] if sweeping else works
 
 
 def work_on(objection: Objection) -> Work[Reading]:
@@ -47,10 +48,9 @@ def work_on(objection: Objection) -> Work[Reading]:
     return Work(objection.source, version, lambda: objection)
 
 
-def sweep_is_due(active: list[Lesson], repo: Repo) -> bool:
+def sweep_is_due(since: datetime, active: list[Lesson], repo: Repo) -> bool:
     """Hourly, and as soon as someone whose 👎 has no reason yet writes in that thread."""
-    last = repo.memory.recall([SWEEP]).get(SWEEP)
-    if not last or (since := parse_time(last.version)) < now() - timedelta(hours=1):
+    if since < now() - timedelta(hours=1):
         return True
     owed = {(x.thread, x.author) for x in active if x.source.startswith("thumb/") and not x.text}
     remarks = map(Remark.read, repo.remarks_since(since.replace(microsecond=0)) if owed else ())
@@ -59,15 +59,19 @@ def sweep_is_due(active: list[Lesson], repo: Repo) -> bool:
 
 def run(work: Work[Reading], repo: Repo, desk: Desk) -> list[Effect]:
     objection, known = work.item(), repo.memory.lessons.from_source(work.subject)
-    if not objection:
-        return [Retire(work.subject)] if known and known.standing == "active" else []
+    if known and known.standing is Standing.FORGOTTEN:
+        return []
+    active = known.lesson if known and known.standing is Standing.ACTIVE else None
+    if not objection or not repo.trusts(objection.person):
+        # What someone taught while trusted stands until it is taken back.
+        stands = active and objection and objection.person == active.author
+        return [Retire(work.subject)] if active and not stands else []
     lesson, post = objection.lesson(repo), objection.post
     if known:
-        same = (known.lesson.text, known.standing) == (lesson.text, "active")
-        return [] if same or known.standing == "forgotten" else [Learn(lesson)]
+        return [] if active and active.text == lesson.text else [Learn(lesson)]
     thanks = desk.render("feedback.report.md", lesson=lesson)
     marker = Marker(NAME, work.subject)
-    return [Learn(lesson), Comment(marker, post.number, thanks, False, post.inline_root)]
+    return [Comment(marker, post.number, thanks, False, post.inline_root), Learn(lesson)]
 
 
 AGENT = Agent(

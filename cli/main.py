@@ -20,8 +20,9 @@ class _Commands(click.Group):
     def _add_the_rest(self) -> None:
         from agents import AGENTS
         from cli.demo import demo
+        from cli.history import history
+        from cli.lessons import lessons
         from cli.local import diagnose, review
-        from cli.memory import history, lessons
         from cli.replay import replay
         from cli.tick import agent_command, tick
 

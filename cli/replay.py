@@ -7,7 +7,7 @@ import click
 from cli.memory import one_memory, report_by_id
 from cli.options import agent_option, repo_option
 from cli.runtime import guarded, json_option, settings_for, table
-from lib.errors import Failure, Wait
+from lib.errors import Wait, as_failure
 from lib.harness.agent import Options
 from lib.harness.desk import Office, open_desk
 from lib.harness.tick import Tick
@@ -15,7 +15,9 @@ from lib.learning.replay import default_cases
 from lib.learning.replay import replay as rerun
 from lib.log import Log
 from lib.model.claude import ClaudeCode
+from lib.publishing.render import Renderer
 from lib.publishing.signature import dollars
+from lib.text.plain import one_line
 
 _HEADERS = ("id", "agent", "subject", "feedback", "verdict", "findings", "quotes found", "cost")
 
@@ -38,9 +40,14 @@ def replay(
     """
     settings, cases, code = settings_for(repos), [], 0
     with one_memory(log, repos) as memory:
-        reports = [report_by_id(memory, number) for number in ids]
+        reports = [report_by_id(memory, number) for number in dict.fromkeys(ids)]
         reports = reports or default_cases(memory.reports, limit, agent)
         wrong = {kept.lesson.report_id for kept in memory.lessons.active()}
+    if reports and settings.prompts_dir:
+        if own := Renderer(log.secrets, settings.prompts_dir).overridden():
+            log.info(f"from PROMPTS_DIR: {', '.join(own)}")
+        else:
+            log.warn("PROMPTS_DIR changes nothing: name its files as the .md files of prompts/")
     if reports:
         tick = Tick(settings, ClaudeCode(settings), log, Options(dry_run=True))
         with tick.only_repo() as repo:
@@ -51,9 +58,10 @@ def replay(
                 try:
                     with open_desk(office, report.subject) as desk:
                         case |= rerun(report, repo, desk)
-                except (Wait, Failure) as why:  # what is already paid for is still printed
+                except Exception as error:  # noqa: BLE001 - what is paid for is still printed
+                    why = error if isinstance(error, Wait) else as_failure(error)
                     case |= {"old": None, "new": None, "notes": [f"Not replayed: {why}"]}
-                    code = max(code, why.exit_code if isinstance(why, Failure) else 0)
+                    code = max(code, 1 if isinstance(why, Wait) else why.exit_code)
                 cases.append(case)
     if as_json:
         log.data({"exit_code": code, "cases": cases})
@@ -61,9 +69,16 @@ def replay(
     empty = "No report is marked wrong. Name some by id: `agent history` lists them."
     log.document(table(_HEADERS, [*map(_row, cases)], empty))
     for case in cases:
-        for note in case["notes"]:
-            log.document(f"{case['id']}: {note}")
+        said = [f"{side}: {line}" for side in ("old", "new") for line in _gist(case[side])]
+        log.document("".join(f"\n{case['id']} {line}" for line in (*said, *case["notes"])))
     return code
+
+
+def _gist(side: dict[str, Any] | None) -> list[str]:
+    answer = (side and side["answer"]) or {}
+    lines = [answer[key] for key in ("title", "why", "summary", "answer") if answer.get(key)]
+    lines += ["{file} ({severity}): {problem}".format(**f) for f in answer.get("findings", ())]
+    return [one_line(line, 200) for line in lines]
 
 
 def _row(case: dict[str, Any]) -> tuple[object, ...]:

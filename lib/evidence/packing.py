@@ -11,13 +11,18 @@ _LARGEST_INPUT = 5 << 20
 
 def pack(dossier: Dossier) -> dict[str, Any]:
     def text(name: str) -> str:
-        """A log too large to keep is replaced by its excerpt and tail."""
-        if (dossier.folder / name).stat().st_size <= _LARGEST_INPUT:
-            return (dossier.folder / name).read_bytes().decode(errors="replace")
-        return "".join(text(view) for view, whole in dossier.views.items() if name in whole)
+        """A log too large to keep is replaced by its excerpt and tail; any other file is cut."""
+        path, views = dossier.folder / name, [v for v, of in dossier.views.items() if name in of]
+        if views and path.stat().st_size > _LARGEST_INPUT:
+            return "".join(map(text, views))
+        with path.open("rb") as file:
+            return file.read(_LARGEST_INPUT).decode(errors="replace")
 
     return {
-        "inputs": {name: [text(name), asdict(source)] for name, source in dossier.sources.items()},
+        "inputs": {
+            name: [text(name), dossier.secrets.scrub_data(asdict(source))]
+            for name, source in dossier.sources.items()
+        },
         "views": {name: [text(name), whole] for name, whole in dossier.views.items()},
         "commits": dossier.commits,
     }

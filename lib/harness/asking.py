@@ -31,6 +31,7 @@ class Task:
 def consult(desk: "Desk", task: Task, check: Callable[[dict[str, Any]], T]) -> Consultation[T]:
     office, prompts, subject = desk.office, desk.prompts(), desk.subject
     log, schema = office.log, prompts.schema(task.role)
+    prompts.check()
     opening = prompts.plain(f"{task.role}.md", **task.values)
     if (desk.dossier.folder / "lessons.json").exists():
         opening += "\n" + prompts.plain("_lessons.md")

@@ -108,7 +108,10 @@ class Desk:
         if memory and (lessons := choose(memory.lessons.active(), self.role, self.topics)):
             self.dossier.add_view("lessons.json", json.dumps(lessons, indent=1, ensure_ascii=False))
         if memory and memory.lasts and self.settings.keep_inputs:
-            self.case = {"task": asdict(task), "dossier": pack(self.dossier)}
+            self.case = {
+                "task": self.secrets.scrub_data(asdict(task)),
+                "dossier": pack(self.dossier),
+            }
         asked = consult(self, task, check)
         self.answer = asked.readable[0].answer if asked.readable else None
         return asked

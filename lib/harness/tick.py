@@ -18,7 +18,7 @@ from lib.harness.repo import Repo
 from lib.harness.turn import Turn
 from lib.log import Log
 from lib.memory.connect import Link
-from lib.memory.reports import drop_old_inputs
+from lib.memory.reports import Reports
 from lib.memory.store import Memory
 from lib.model.budget import Budget
 from lib.model.interface import Model
@@ -42,7 +42,9 @@ class Tick:
             for name in self._repos:
                 with TemporaryDirectory(prefix="agent-repo-") as scratch:
                     yield from self._turns(name, agents, Path(scratch))
-            drop_old_inputs(self._link, now() - self._settings.keep_inputs)
+                Reports(self._link, name.lower()).drop_old_inputs(
+                    now() - self._settings.keep_inputs
+                )
 
     @contextmanager
     def only_repo(self) -> Iterator[Repo]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from lib.changes.change import read_change
-from lib.errors import Wait
+from lib.errors import NeedsPerson
 from lib.evidence.findings import anchor
 from lib.evidence.packing import unpack
 from lib.harness.asking import Task, consult
@@ -29,12 +29,14 @@ def default_cases(reports: Reports, most: int, agent: str) -> list[Report]:
 def replay(report: Report, repo: Repo, desk: Desk) -> dict[str, Any]:
     case = repo.memory.reports.case(report.id)
     if not case:
-        raise Wait("its inputs are not kept: no model was asked, or they are past KEEP_DAYS")
+        raise NeedsPerson(
+            "its inputs are not kept: no model was asked, or they are past KEEP_DAYS. Name another."
+        )
     desk.admit()
     task = Task(**case["task"])
     unpack(case["dossier"], desk.dossier, repo.remote)
     asked = consult(desk, task, _check(case["dossier"]["commits"], repo, desk))
-    answer = asked.readable[0].answer if asked.readable else None
+    answer = desk.secrets.scrub_data(asked.readable[0].answer) if asked.readable else None
     return {
         "old": _measures(report.answer, report.usage),
         "new": _measures(answer, desk.usage),
@@ -47,7 +49,7 @@ def _check(commits: dict[str, str], repo: Repo, desk: Desk) -> Callable[[dict[st
         return desk.dossier.check
     fork, head = repo.remote.commit(commits["fork"]), repo.remote.commit(commits["tree"])
     if not fork or not head:
-        raise Wait("its commits are gone, so findings could not be checked")
+        raise NeedsPerson("its commits are gone, so findings could not be checked. Name another.")
     change = read_change(fork, head, desk.rules, desk.secrets, desk.settings.max_diff_bytes)
     return partial(anchor, change=change, html_url="")
 

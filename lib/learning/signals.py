@@ -1,16 +1,18 @@
 """Read what people say about our posts: the label `report-wrong`, and 👎."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from lib.clock import BEGINNING, now, parse_time
+from lib.github.errors import Missing, Moved
 from lib.github.posts import Post
-from lib.github.records import Remark, author
+from lib.github.records import Json, Remark, author
 from lib.harness.repo import Repo
 from lib.memory.lessons import Lesson
 from lib.memory.reports import Report
+from lib.talk.request import name_pattern, read_request
 from lib.text.plain import clip
 
 LONGEST_LESSON = 2000
@@ -23,7 +25,7 @@ _SMALL_PRINT = re.compile(r"\n<sub>.*|\n<!-- tick-agents.*", re.DOTALL)
 
 @dataclass(frozen=True)
 class Objection:
-    """A trusted person called a post of ours wrong."""
+    """Someone called a post of ours wrong."""
 
     source: str
     post: Post
@@ -35,12 +37,14 @@ class Objection:
         post, report = self.post, self._report(repo)
         marked = [post.marker.data.get("fingerprint"), post.item.get("path")]
         body = _SMALL_PRINT.sub("", post.item["body"])
+        # Before the cut, which could leave half of a secret.
+        scrub = repo.log.secrets.with_shapes(repo.rules.credential_shapes()).scrub
         return Lesson(
             source=self.source,
             agent=post.marker.agent,
-            text=self.reason,
+            text=clip(scrub(self.reason), LONGEST_LESSON),
             author=self.person,
-            about=clip(f"{post.item.get('title', '')}\n{body}".strip(), _LONGEST_ABOUT),
+            about=clip(scrub(f"{post.item.get('title', '')}\n{body}".strip()), _LONGEST_ABOUT),
             url=post.url,
             thread=post.number,
             topics=[topic for topic in marked if topic] or (report.topics if report else []),
@@ -62,9 +66,10 @@ class Objection:
 
 def by_label(source: str, issue: Post, label: str, repo: Repo) -> Objection | None:
     added = repo.threads.last_labelled(issue.number, label)
-    if not added or not repo.trusts(added.actor):
+    if not added:
         return None
-    reason = _reason(issue, added.actor, added.time, BEGINNING, repo)
+    trusted = repo.trusts(added.actor)
+    reason = _reason(issue, added.actor, added.time, BEGINNING, repo) if trusted else ""
     return Objection(source, issue, added.actor, reason, added.time)
 
 
@@ -78,19 +83,42 @@ def recent_posts(repo: Repo) -> list[Post]:
     return [post for post in posts if parse_time(post.item["updated_at"]) >= since]
 
 
-def thumbs_on(post: Post) -> str:
-    """How the source of each 👎 on this post starts."""
-    return f"thumb/{post.path}/"
+class Thumbs:
+    """The 👎 on some posts. The source of each is thumb/<the post's path>/<login>."""
 
+    def __init__(self, posts: Sequence[Post], repo: Repo) -> None:
+        self._posts, self._repo = posts, repo
+        self._read: dict[str, list[Json]] = {
+            post.path: [] for post in posts if post.item.get("reactions", {}).get("-1") == 0
+        }
 
-def by_thumb(post: Post, repo: Repo) -> Iterator[Objection]:
-    if post.item.get("reactions", {}).get("-1") == 0:
-        return
-    for reaction in repo.threads.thumbs_down(post.path):
-        person, time = author(reaction), parse_time(reaction["created_at"])
-        if repo.trusts(person):
-            reason = _reason(post, person, time, time - _JUST_BEFORE, repo)
-            yield Objection(thumbs_on(post) + person.lower(), post, person, reason, time)
+    def objections(self) -> Iterator[Objection]:
+        """Those of trusted people."""
+        for post in self._posts:
+            for reaction in self._on(post.path) or ():
+                person, time = author(reaction), parse_time(reaction["created_at"])
+                if self._repo.trusts(person):
+                    reason = _reason(post, person, time, time - _JUST_BEFORE, self._repo)
+                    source = f"thumb/{post.path}/{person.lower()}"
+                    yield Objection(source, post, person, reason, time)
+
+    def taken_back(self, lessons: Sequence[Lesson], on_older_posts: bool) -> Iterator[str]:
+        """The sources whose 👎 is gone. Each older post that has a lesson costs a request."""
+        recent = {post.path for post in self._posts}
+        for source in (each.source for each in lessons if each.source.startswith("thumb/")):
+            path, _, login = source.removeprefix("thumb/").rpartition("/")
+            reactions = self._on(path) if on_older_posts or path in recent else None
+            if reactions is not None and login not in (author(r).lower() for r in reactions):
+                yield source
+
+    def _on(self, path: str) -> list[Json] | None:
+        """None for a post that was deleted or moved, which takes nothing back."""
+        if path not in self._read:
+            try:
+                self._read[path] = self._repo.threads.thumbs_down(path)
+            except (Missing, Moved):
+                return None
+        return self._read[path]
 
 
 def _reason(post: Post, person: str, time: datetime, earliest: datetime, repo: Repo) -> str:
@@ -110,8 +138,13 @@ def _reason(post: Post, person: str, time: datetime, earliest: datetime, repo: R
         if remark.author.lower() == person.lower()
         and remark.created_at >= start
         and f"comment/{remark.id}" != post.marker.subject  # the question that the post answers
+        and not _is_command(remark, repo)
     ]
     before = [remark for remark in theirs if remark.created_at < time]
     said = (before[-1:] + theirs[len(before) :])[:_MOST_REASONS]
-    text = "\n\n".join(remark.body.strip() for remark in said)
-    return clip(repo.log.secrets.scrub(text), LONGEST_LESSON)
+    return re.sub(r"\r\n?", "\n", "\n\n".join(remark.body.strip() for remark in said))
+
+
+def _is_command(remark: Remark, repo: Repo) -> bool:
+    request = repo.mention_names and read_request(remark.body, name_pattern(repo.mention_names))
+    return bool(request and request.command)

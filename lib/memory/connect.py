@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from lib.errors import NeedsPerson, TryAgain
 from lib.log import Log
-from lib.memory.database import Database, Row, Unusable, format_version, migrate
+from lib.memory.database import Database, Row, Unusable, WrongFormat, format_version, migrate
 from lib.memory.migrations import MIGRATIONS
 from lib.memory.sqlite import Sqlite
 from lib.settings import Settings
@@ -36,7 +36,7 @@ class Link:
                 if (version := format_version(database)) == len(MIGRATIONS):
                     self._database = database
                 elif version:
-                    raise Unusable(f"it is in format {version}; a run that is not dry updates it")
+                    raise WrongFormat(f"it is in format {version}; `agent tick` updates it")
                 self.lasts = True
             elif required:
                 raise NeedsPerson("There is no memory here to read or write. Set AGENTS_DB_URL.")
@@ -67,6 +67,8 @@ class Link:
             self._database.close()
 
     def _warn(self, error: Exception) -> None:
+        if self._required and isinstance(error, WrongFormat):
+            raise NeedsPerson(f"The memory database cannot be used: {error}.") from None
         if self._required:
             raise TryAgain(
                 f"The memory database cannot be used ({error}). Check it, and AGENTS_DB_URL."

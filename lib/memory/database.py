@@ -11,6 +11,10 @@ Row = tuple[Any, ...]
 
 
 class Unusable(Exception):
+    """The database cannot be opened."""
+
+
+class WrongFormat(Unusable):
     """The database answers, but not with a format that this run can use."""
 
 
@@ -39,7 +43,7 @@ def format_version(database: Database) -> int:
         return 0
     version = int(database.run("SELECT COALESCE(MAX(version), 0) FROM migrations")[0][0])
     if version > len(MIGRATIONS):
-        raise Unusable(f"a newer release wrote it in format {version}; upgrade this one")
+        raise WrongFormat(f"a newer release wrote it in format {version}; upgrade this one")
     return version
 
 

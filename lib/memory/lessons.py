@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 
 from lib.clock import now, stamp
+from lib.errors import Wait
 from lib.memory.connect import Link
 from lib.memory.rows import insert
 
@@ -71,6 +72,8 @@ class Lessons:
             f"WHERE lessons.standing <> '{Standing.FORGOTTEN}'"
         )
         self._link.change(lambda database: insert(database, "lessons", row, known))
+        if not self._link.lasts:
+            raise Wait("the lesson could not be kept, since the memory database failed")
 
     def end(self, source: str, standing: Standing) -> None:
         sql = "UPDATE lessons SET standing = ? WHERE repo = ? AND source = ? AND standing = ?"

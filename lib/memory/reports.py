@@ -88,6 +88,16 @@ class Reports:
         )
         return [Tally(*row) for row in self._link.read(sql, self._repo, stamp(since))]
 
+    def drop_old_inputs(self, before: datetime) -> None:
+        """Those of a report that was called wrong stay, and those of other repositories."""
+        old = (
+            f"FROM inputs WHERE created_at < ? AND report_id NOT IN ({_CALLED_WRONG}) "
+            "AND EXISTS (SELECT 1 FROM reports WHERE id = inputs.report_id AND repo = ?)"
+        )
+        values = (stamp(before), self._repo)
+        if self._link.read(f"SELECT 1 {old} LIMIT 1", *values):
+            self._link.change(lambda database: database.run(f"DELETE {old}", values))
+
     def _select(self, condition: str, values: Sequence[object], most: int) -> list[Report]:
         sql = (
             f"SELECT id, created_at, agent, subject, version, answer, effects, topics, "
@@ -110,10 +120,3 @@ class Reports:
                 self._link.read(sql, self._repo, *values, most)
             )
         ]
-
-
-def drop_old_inputs(link: Link, before: datetime) -> None:
-    """In every repository. The inputs of a report that was called wrong stay."""
-    old = f"FROM inputs WHERE created_at < ? AND report_id NOT IN ({_CALLED_WRONG})"
-    if link.read(f"SELECT 1 {old} LIMIT 1", stamp(before)):
-        link.change(lambda database: database.run(f"DELETE {old}", (stamp(before),)))

@@ -1,13 +1,14 @@
 """Fill the files of prompts/. In a report, a value is inert text unless a filter says otherwise."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from jinja2 import Environment, FunctionLoader, StrictUndefined, TemplateError
+from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from lib.errors import NeedsPerson
 from lib.publishing.signature import dollars
@@ -60,6 +61,17 @@ class Renderer:
             return decoded(own.read_bytes())
         return (resources.files("prompts") / name).read_text(encoding="utf-8")
 
+    def overridden(self) -> list[str]:
+        ours = sorted(f.name for f in resources.files("prompts").iterdir() if f.name[-3:] == ".md")
+        return [name for name in ours if self._own_folder and (self._own_folder / name).is_file()]
+
+    def check(self) -> None:
+        """Find a broken template before an answer is paid for. The rules are no template."""
+        for name in self.overridden():
+            if name != "_rules.md":
+                with self._blaming(name):
+                    self._reports.get_template(name)
+
     def schema(self, role: str) -> dict[str, Any]:
         """Never overridden: code relies on its fields."""
         return dict(json.loads((resources.files("prompts") / f"{role}.schema.json").read_bytes()))
@@ -72,9 +84,14 @@ class Renderer:
         return self._fill(self._plain, template, values) + "\n"
 
     def _fill(self, environment: Environment, template: str, values: dict[str, Any]) -> str:
-        try:
+        with self._blaming(template):
             return environment.get_template(template).render(values).strip()
-        except (TemplateError, FileNotFoundError) as error:
+
+    @contextmanager
+    def _blaming(self, template: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # a template can raise whatever Python can
             if not self._own_folder:
                 raise
             raise NeedsPerson(

@@ -1,0 +1,61 @@
+"""`agent history`: past reports, with no GitHub and no model."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from cli.memory import lesson_data, one_memory, report_by_id
+from cli.options import agent_option, repo_option
+from cli.runtime import guarded, json_option, table
+from lib.learning.replay import verdict_of
+from lib.log import Log
+from lib.memory.lessons import Kept
+from lib.memory.reports import Report
+from lib.publishing.effects import from_data, text_of
+from lib.publishing.signature import dollars
+
+
+@click.command()
+@click.argument("number", required=False, type=click.IntRange(1, 2**62), metavar="[ID]")
+@repo_option
+@agent_option
+@click.option("--limit", default=20, type=click.IntRange(1, 100_000), help="How many (20).")
+@json_option
+@guarded
+def history(
+    log: Log, number: int | None, repos: tuple[str, ...], agent: str, limit: int, as_json: bool
+) -> int:
+    """List the latest reports with their cost and feedback, or show report ID whole."""
+    with one_memory(log, repos) as memory:
+        reports = [report_by_id(memory, number)] if number else memory.reports.latest(limit, agent)
+        said = memory.lessons.active()
+    rows = [_report_data(r, [k for k in said if k.lesson.report_id == r.id]) for r in reports]
+    if as_json:
+        whole = number and {**rows[0], "answer": reports[0].answer, "effects": reports[0].effects}
+        log.data(whole or {"reports": rows})
+        return 0
+    headers = ("id", "time", "agent", "subject", "verdict", "cost", "feedback")
+    cells = [
+        (
+            *(row[key] for key in ("id", "created_at", "agent", "subject", "verdict")),
+            dollars(row["cost_usd"]),
+            "wrong" if row["feedback"] else "",
+        )
+        for row in rows
+    ]
+    log.document(table(headers, cells, "No reports."))
+    if number:
+        for given in rows[0]["feedback"]:
+            log.document(f"\nCalled wrong by {given['author']}: {given['text'] or '(no reason)'}")
+        log.document("\n" + "\n\n".join(text_of(from_data(e)) for e in reports[0].effects))
+    return 0
+
+
+def _report_data(report: Report, feedback: list[Kept]) -> dict[str, Any]:
+    return {
+        **{key: getattr(report, key) for key in ("id", "created_at", "agent", "subject")},
+        "verdict": verdict_of(report.answer),
+        **{key: value for key, value in asdict(report.usage).items() if key != "engine"},
+        "feedback": [*map(lesson_data, feedback)],
+    }
