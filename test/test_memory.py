@@ -15,6 +15,13 @@ each_database = pytest.mark.parametrize("memory_url", ["sqlite", "postgres"], in
 WARNING = "the memory database cannot be used"
 
 
+@pytest.fixture
+def world(world):
+    """Agents that store nothing in an idle tick, so that every row is some test's work."""
+    world.env["TICK_AGENTS"] = "deploy-doctor pr-reviewer"
+    return world
+
+
 @each_database
 def test_a_report_is_kept_with_what_it_cost(world, memory_url):
     run = failed_deploy(world.repo)
