@@ -5,7 +5,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import OPENAPI
+from support import OPENAPI, kubernetes
 from support.contract import violations
 from support.postgres import Postgres, find_programs
 from support.world import World
@@ -76,6 +76,14 @@ def own_postgres(postgres_programs):
         yield server
 
 
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """A Kubernetes API server, with `kubectl()`, `helm()`, `kubeconfig` and `token()`."""
+    programs = kubernetes.find_programs() or pytest.skip(f"needs {NO_KUBERNETES}")
+    with kubernetes.Cluster(programs, tmp_path_factory.mktemp("kubernetes")) as running:
+        yield running
+
+
 @pytest.fixture(params=["sqlite", "postgres", "none"])
 def memory_url(request, tmp_path):
     """Each kind of AGENTS_DB_URL in turn."""
@@ -88,19 +96,26 @@ def memory_url(request, tmp_path):
 
 NO_POSTGRES = "a PostgreSQL server (install it, or micromamba, and run test/run.sh)"
 NO_OPENAPI = "GitHub's OpenAPI description (install npm and run test/run.sh)"
+NO_KUBERNETES = "etcd, kube-apiserver, kubectl and helm (install micromamba and run test/run.sh)"
 IN_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
 left_out = {}
 
 
 @functools.cache
 def missing_parts():
-    present = {NO_POSTGRES: find_programs(), NO_OPENAPI: OPENAPI.exists()}
+    present = {
+        NO_POSTGRES: find_programs(),
+        NO_OPENAPI: OPENAPI.exists(),
+        NO_KUBERNETES: kubernetes.find_programs(),
+    }
     return [part for part, found in present.items() if not found]
 
 
 def needs(item, part):
     if part == NO_OPENAPI:
         return "openapi_path" in item.fixturenames
+    if part == NO_KUBERNETES:
+        return "cluster" in item.fixturenames
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     return "postgres_programs" in item.fixturenames or "postgres" in map(str, parameters.values())
 

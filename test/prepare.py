@@ -9,7 +9,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from support import CACHE, OPENAPI
+from support import CACHE, OPENAPI, kubernetes
 from support.postgres import CONDA_PREFIX, find_programs
 
 OPENAPI_PACKAGE = "@octokit/openapi@24.0.0"
@@ -41,12 +41,16 @@ def get_openapi():
     OPENAPI.write_bytes(description)
 
 
+def conda_installers(prefix, *packages):
+    for conda in filter(shutil.which, ["micromamba", "conda"]):
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        yield [conda, "create", "--yes", "--prefix", prefix, *channel, *packages]
+
+
 def postgres_installers():
     """Commands that may bring a server, those that leave the system alone first."""
     if not CONDA_PREFIX.exists():
-        for conda in filter(shutil.which, ["micromamba", "conda"]):
-            channel = ["--override-channels", "--channel", "conda-forge"]
-            yield [conda, "create", "--yes", "--prefix", CONDA_PREFIX, *channel, "postgresql"]
+        yield from conda_installers(CONDA_PREFIX, "postgresql")
     if shutil.which("apt-get"):
         sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
         if not sudo or (shutil.which("sudo") and run(*sudo, "true")):
@@ -63,7 +67,15 @@ def get_postgres():
         run(*command)
 
 
+def get_kubernetes():
+    installers = conda_installers(kubernetes.CONDA_PREFIX, *kubernetes.PACKAGES)
+    while not kubernetes.find_programs() and (command := next(installers, None)):
+        shutil.rmtree(kubernetes.CONDA_PREFIX, ignore_errors=True)  # an interrupted install
+        run(*command)
+
+
 if __name__ == "__main__":
     CACHE.mkdir(exist_ok=True)
     get_openapi()
     get_postgres()
+    get_kubernetes()

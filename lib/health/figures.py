@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
-from lib.ci.failures import FAILED
-from lib.clock import now, stamp
+from lib.ci.failures import FAILED, deploy_runs
+from lib.clock import stamp
+from lib.github.errors import MissingPermission
 from lib.github.records import Run
+from lib.harness.repo import Repo
 from lib.memory.store import Memory
 
 _BARS = "·▁▂▃▄▅▆▇█"
@@ -45,13 +47,22 @@ class Work:
     cost_usd: float
 
 
-def last_days(count: int) -> list[date]:
+def last_days(count: int, today: date) -> list[date]:
     """UTC days, today last."""
-    return [now().date() - timedelta(days=back) for back in reversed(range(count))]
+    return [today - timedelta(days=back) for back in reversed(range(count))]
 
 
-def start_of(day: date) -> datetime:
-    return datetime.combine(day, time(), now().tzinfo)
+def _start_of(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
+def deploys_since(repo: Repo, first: date) -> list[Run] | None:
+    """None if we may not see them."""
+    try:
+        runs = deploy_runs(repo, _start_of(first)) if repo.may("actions", "read") else None
+    except MissingPermission:  # a plain token's permissions are known only by trying
+        return None
+    return runs and [run for run in runs if not run.by_pull_request]
 
 
 def count_deploys(runs: Sequence[Run], days: Sequence[date]) -> Deploys:
@@ -62,7 +73,8 @@ def count_deploys(runs: Sequence[Run], days: Sequence[date]) -> Deploys:
     return Deploys(series("success"), series(*FAILED))
 
 
-def count_work(memory: Memory, since: datetime) -> list[Work]:
+def count_work(memory: Memory, first: date) -> list[Work]:
+    since = _start_of(first)
     wrong = Counter(
         kept.lesson.agent
         for kept in memory.lessons.active()

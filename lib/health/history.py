@@ -1,0 +1,49 @@
+"""The standing issue, and the digests before today's."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+
+from lib.clock import BEGINNING
+from lib.github.posts import Post
+from lib.github.records import Json
+from lib.harness.repo import Repo
+from lib.labels import DIGEST
+from lib.memory.store import Memory
+
+_SMALL_PRINT = re.compile(r"\n\n(?:<sub>.*\n\n)?<!-- tick-agents.*\s*\Z")
+
+
+@dataclass(frozen=True)
+class Standing:
+    issue: Json | None
+    """The oldest open one with the label."""
+    issues_so_far: int
+    previous: Post | None
+    """It may be on an issue that has since been closed."""
+
+
+def read_standing(repo: Repo, agent: str) -> Standing:
+    labelled = repo.lists.issues(DIGEST.name).back_to(BEGINNING)
+    issues = [item for item in labelled if "pull_request" not in item]
+    oldest = sorted((i for i in issues if i["state"] == "open"), key=lambda i: i["id"])[:1]
+    recent = sorted(issues, key=lambda issue: (issue["updated_at"], issue["id"]))[-3:]
+    numbers = sorted({issue["number"] for issue in (*oldest, *recent)})
+    comments = [item for number in numbers for item in repo.threads.comments(number)]
+    digests = [post for post in repo.posts.ours(comments) if post.marker.agent == agent]
+    return Standing(oldest[0] if oldest else None, len(issues), digests[-1] if digests else None)
+
+
+def words_of(body: str) -> str:
+    return _SMALL_PRINT.sub("", body)
+
+
+def digests_since(memory: Memory, agent: str, first: date) -> str:
+    """Each day's last, as it was posted: the model's own answer may hold what was dropped."""
+    by_day = {
+        report.created_at[:10]: words_of(effect["body"])
+        for report in reversed(memory.reports.latest(200, agent))
+        for effect in report.effects
+        if effect["kind"] == "comment" and report.created_at >= first.isoformat()
+    }
+    return "\n\n---\n\n".join(reversed(by_day.values()))
