@@ -112,6 +112,7 @@ def remember(call: Call) -> list[Effect]:
         return [call.say("no memory")]
     if not re.search(r"\w", text) or len(text) > LONGEST_LESSON:
         return [call.say("not a lesson", longest=LONGEST_LESSON)]
+    text = call.desk.secrets.with_shapes(call.repo.rules.credential_shapes()).scrub(text)
     lesson = Lesson(f"comment/{asked.id}", "", text, asked.author, "", asked.url, asked.number)
     return [Learn(lesson), call.say("remembered")]
 

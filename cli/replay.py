@@ -15,7 +15,6 @@ from lib.learning.replay import default_cases
 from lib.learning.replay import replay as rerun
 from lib.log import Log
 from lib.model.claude import ClaudeCode
-from lib.publishing.render import Renderer
 from lib.publishing.signature import dollars
 from lib.text.plain import one_line
 
@@ -38,6 +37,8 @@ def replay(
 
     With no ID: the latest that were called wrong, and as many that were not.
     """
+    from lib.publishing.render import Renderer  # an idle tick needs no jinja2
+
     settings, cases, code = settings_for(repos), [], 0
     with one_memory(log, repos) as memory:
         reports = [report_by_id(memory, number) for number in dict.fromkeys(ids)]

@@ -10,7 +10,7 @@ from lib.clock import now
 from lib.errors import NeedsPerson, Wait, as_failure
 from lib.github.errors import Forbidden, RateLimited, Unreachable, missing_permission
 from lib.harness.agent import Agent, Options, Work
-from lib.harness.desk import Office, open_desk
+from lib.harness.desk import Desk, Office, open_desk
 from lib.harness.outcome import Item, Outcome
 from lib.harness.repo import Repo
 from lib.memory.reports import Report
@@ -58,7 +58,7 @@ class Turn:
             if not self._repo.may(permission, "read"):
                 raise missing_permission(f"{permission}: read", self._agent.name)
         started, found = now(), self._agent.find(self._repo, self._options)
-        if not self._agent.catches_up:
+        if not self._agent.catches_up or self._options.only:
             self._attend_all(found)
             return
         if times := [work.time for work in found if work.time]:  # should this run be killed
@@ -135,14 +135,13 @@ class Turn:
                     desk.usage.calls and not isinstance(error, _PAUSES)
                 ):
                     self._count_failure(subject, error)
+                if desk.usage.calls:  # the history and the digest count what was spent
+                    self._memory.note(_report(desk, work, []))
                 raise
             finally:
                 self._outcome.usage += desk.usage
             subject = Subject(work.subject, work.version, effects=sealed)
-            answer, topics = desk.secrets.scrub_data([desk.answer, sorted(desk.topics)])
-            report = Report(
-                desk.role, desk.subject, work.version, answer, sealed, topics, desk.usage
-            )
+            report = _report(desk, work, sealed)
             self._memory.save(subject, report if self._agent.asks_model else None, desk.case)
         return self._publish(subject)
 
@@ -195,6 +194,11 @@ class Turn:
             self._log.error(f"{item.subject}: {item.note}")
         else:
             self._log.info(f"{item.subject}: {item.status}{': ' if item.note else ''}{item.note}")
+
+
+def _report(desk: Desk, work: Work[Any], effects: list[dict[str, Any]]) -> Report:
+    answer, topics = desk.secrets.scrub_data([desk.answer, sorted(desk.topics)])
+    return Report(desk.role, desk.subject, work.version, answer, effects, topics, desk.usage)
 
 
 def _unparked(subject: Subject) -> Subject:

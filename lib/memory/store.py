@@ -89,6 +89,10 @@ class Memory:
         """
         self._keep(subject, report, case)
 
+    def note(self, report: Report) -> None:
+        """Keep what was spent on work that came to no effects."""
+        self._link.change(lambda database: self.reports.write(database, report, None))
+
     def horizon(self) -> datetime | None:
         """No work from before this time is left."""
         found = self.recall([_HORIZON]).get(_HORIZON)
