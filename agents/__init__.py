@@ -7,7 +7,10 @@ from agents import (
     feedback,
     flake_annotator,
     health_digest,
+    issue_worker,
+    loop,
     mentions,
+    mirror_keeper,
     pr_reviewer,
     triage,
 )
@@ -17,9 +20,13 @@ _ALL: tuple[Agent[Any], ...] = (
     deploy_doctor.AGENT,
     pr_reviewer.AGENT,
     mentions.AGENT,
+    mirror_keeper.AGENT,
     flake_annotator.AGENT,
     feedback.AGENT,
     triage.AGENT,
     health_digest.AGENT,
+    issue_worker.AGENT,
+    loop.AGENT,
+    loop.GRAMATICO,
 )
 AGENTS = {agent.name: agent for agent in _ALL}

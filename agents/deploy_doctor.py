@@ -14,6 +14,7 @@ from lib.ci.failures import (
 )
 from lib.ci.repeats import FailureRecord
 from lib.clock import stamp
+from lib.editing.fixes import fix_unasked
 from lib.errors import NeedsPerson
 from lib.evidence.dossier import Source
 from lib.github.marker import Marker
@@ -43,11 +44,14 @@ def find(repo: Repo, options: Options) -> list[Work[Run]]:
         )
         for green in latest_passes(runs)
     ]
-    return failures + passes
+    fixes = [Work(f"fix/{w.item.id}", w.version, w.item, [w.subject]) for w in failures]
+    return failures + passes + (fixes if repo.settings.work.fix_prs else [])
 
 
 def run(work: Work[Run], repo: Repo, desk: Desk) -> list[Effect]:
     deploy, record = work.item, FailureRecord(repo, NAME, FAILURE.name)
+    if work.subject.startswith("fix/"):
+        return fix_unasked(deploy, record, repo, desk)
     if deploy.conclusion == "success":
         return [
             Comment(marker, issue.number, desk.render(f"{NAME}.passed.md", run=deploy), False)

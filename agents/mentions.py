@@ -2,48 +2,26 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 from lib.changes import review
 from lib.changes.heads import Followed
 from lib.clock import today
+from lib.editing.attempt import CHARGED, RETURNED
 from lib.errors import Off, Wait
-from lib.github.marker import Marker
-from lib.github.records import Json, Remark
+from lib.github.records import Remark
 from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.learning.signals import LONGEST_LESSON
 from lib.memory.lessons import Lesson
-from lib.publishing.effects import Comment, Effect, Eyes, Learn
-from lib.talk.request import Request, name_pattern, read_request
+from lib.publishing.effects import Effect, Learn
+from lib.talk import changes
+from lib.talk.call import NAME, Call
+from lib.talk.request import name_pattern, read_request
 from lib.talk.thread import add_thread
 
-NAME = "mentions"
 MOST_A_DAY = 30
 """Replies in one thread: two programs under people's tokens could answer each other for ever."""
-
-
-@dataclass(frozen=True)
-class Call:
-    asked: Remark
-    request: Request
-    issue: Json
-    repo: Repo
-    desk: Desk
-
-    def begin(self) -> None:
-        self.desk.admit()
-        self.desk.claim(Eyes(self.asked.path))
-
-    def reply(self, template: str, signed: bool = False, **values: Any) -> Comment:
-        body = self.desk.render(template, name=self.repo.mention_names[0], **values)
-        marker = Marker(NAME, f"comment/{self.asked.id}")
-        return Comment(marker, self.asked.number, body, signed, self.asked.inline_root)
-
-    def say(self, outcome: str, **values: Any) -> Comment:
-        return self.reply("mentions.said.md", outcome=outcome, **values)
 
 
 def find(repo: Repo, options: Options) -> list[Work[Remark]]:
@@ -67,7 +45,8 @@ def run(work: Work[Remark], repo: Repo, desk: Desk) -> list[Effect]:
     if not (request := read_request(asked.body, name_pattern(repo.mention_names))):
         return []
     replies = [post for post in repo.posts.replies_near(asked) if post.marker.agent == NAME]
-    if any(post.marker.subject == work.subject for post in replies):
+    earlier = next((post for post in replies if post.marker.subject == work.subject), None)
+    if earlier and earlier.marker.data.get("state") not in (CHARGED, RETURNED):
         return []
     if sum(post.item["created_at"].startswith(today()) for post in replies) >= MOST_A_DAY:
         raise Wait(f"its thread has had its {MOST_A_DAY} replies for today (UTC)")
@@ -76,7 +55,10 @@ def run(work: Work[Remark], repo: Repo, desk: Desk) -> list[Effect]:
         raise Wait("its conversation is locked; unlock it to get a reply")
     kind = "pull_requests" if "pull_request" in issue else "issues"
     desk.admit(needs_model=False, writes=[kind])
-    return COMMANDS[request.command](Call(asked, request, issue, repo, desk))
+    call = Call(asked, request, issue, repo, desk)
+    if earlier and earlier.marker.data["state"] == CHARGED:
+        return [changes.note_of(call).died(desk, earlier)]
+    return COMMANDS[request.command](call)
 
 
 def answer(call: Call) -> list[Effect]:
@@ -86,6 +68,7 @@ def answer(call: Call) -> list[Effect]:
     asked = desk.ask("evidence", desk.dossier.check, plan=call.request.command == "plan")
     accepted = asked.accepted
     values = {
+        "command": next((a.answer.get("command") for a in asked.readable if a.answer), None),
         "answer": accepted.answer if accepted else None,
         "evidence": list(dict.fromkeys(accepted.verified)) if accepted else [],
         "no_answer": asked.failure,
@@ -95,7 +78,7 @@ def answer(call: Call) -> list[Effect]:
 
 
 def review_again(call: Call) -> list[Effect]:
-    if "pull_request" not in call.issue or call.issue["state"] != "open":
+    if not call.on_pull or call.issue["state"] != "open":
         return [call.say("nothing to review")]
     if not call.repo.may("contents", "read"):
         return [call.say("cannot read the code")]
@@ -122,6 +105,11 @@ COMMANDS: dict[str, Callable[[Call], list[Effect]]] = {
     "plan": answer,
     "review": review_again,
     "remember": remember,
+    "try a fix": changes.try_a_fix,
+    "implement": changes.implement,
+    "change": changes.change,
+    "stop": changes.stop,
+    "retry": changes.retry,
     "help": lambda call: [call.say("help")],
 }
 

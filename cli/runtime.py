@@ -31,9 +31,10 @@ def settings_from(variables: Mapping[str, str]) -> Settings:
     )
 
 
-def settings_for(repos: Sequence[str]) -> Settings:
-    """The environment's, with `--repo` in place of REPO."""
-    return settings_from({**os.environ, **({"REPO": " ".join(repos)} if repos else {})})
+def settings_for(repos: Sequence[str], own: Mapping[str, str] | None = None) -> Settings:
+    """The environment's, then an agent's `own`, with `--repo` in place of REPO."""
+    named = {"REPO": " ".join(repos)} if repos else {}
+    return settings_from({**os.environ, **(own or {}), **named})
 
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[object]], if_empty: str) -> str:

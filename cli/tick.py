@@ -1,5 +1,6 @@
 """`agent tick`, and a command for each agent."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,7 +9,8 @@ import click
 from agents import AGENTS
 from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option, settings_for
-from lib.errors import NeedsPerson
+from lib.environment import Environment
+from lib.errors import NeedsPerson, Off
 from lib.harness.agent import Agent, Options
 from lib.harness.outcome import Outcome
 from lib.harness.tick import Tick
@@ -56,12 +58,14 @@ def agent_command(agent: Agent[Any]) -> click.Command:
 def run_agents(
     agents: Sequence[Agent[Any]], settings: Settings, model: Model, log: Log, options: Options
 ) -> list[Outcome]:
-    outcomes = []
-    for outcome in Tick(settings, model, log, options).run(agents):
-        say = log.about(outcome.repo, outcome.agent)
-        (say.result if options.prints_results else say.info)(outcome.closing_line())
-        outcomes.append(outcome)
-    return outcomes
+    tick = Tick(settings, model, log, options, max(agent.seconds(settings) for agent in agents))
+    return [_said(outcome, log, options) for outcome in tick.run(agents)]
+
+
+def _said(outcome: Outcome, log: Log, options: Options) -> Outcome:
+    say = log.about(outcome.repo, outcome.agent)
+    (say.result if options.prints_results else say.info)(outcome.closing_line())
+    return outcome
 
 
 def _run(
@@ -74,10 +78,17 @@ def _run(
     only: int | None = None,
     force: bool = False,
 ) -> int:
-    settings = settings_for(repos)
-    agents = [agent] if agent else agents_named(settings.tick_agents)
     options = Options(dry_run, retry_parked, only, force, bool(agent), prints_results=not as_json)
-    outcomes = run_agents(agents, settings, ClaudeCode(settings), log, options)
+    try:
+        env = Environment({**os.environ, **({"LOOP_REPO": " ".join(repos)} if repos else {})})
+        settings = settings_for(repos, agent.variables(env) if agent else {})
+    except Off as reason:
+        outcomes = [
+            _said(Outcome("", agent.name if agent else "", note=f"off: {reason}"), log, options)
+        ]
+    else:
+        agents = [agent] if agent else tick_agents(settings)
+        outcomes = run_agents(agents, settings, ClaudeCode(settings), log, options)
     code = max(outcome.exit_code for outcome in outcomes)
     if as_json:
         log.data({"exit_code": code, "dry_run": dry_run, "agents": [o.as_data() for o in outcomes]})
@@ -91,3 +102,13 @@ def agents_named(names: Sequence[str]) -> list[Agent[Any]]:
             f"Choose from: {', '.join(AGENTS)}."
         )
     return [AGENTS[name] for name in names] or [each for each in AGENTS.values() if each.in_tick]
+
+
+def tick_agents(settings: Settings) -> list[Agent[Any]]:
+    agents = agents_named(settings.tick_agents)
+    for name in (agent.name for agent in agents if agent.one_step):
+        raise NeedsPerson(
+            f"TICK_AGENTS names {name}, which would hold the others up. Take it out, and "
+            f"schedule `agent {name}` by itself."
+        )
+    return agents

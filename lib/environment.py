@@ -17,6 +17,10 @@ def words(text: str) -> list[str]:
     return list(dict.fromkeys(re.findall(r"[^\s,]+", text)))
 
 
+def logins(text: str) -> frozenset[str]:
+    return frozenset(words(text.lower().replace("@", "")))
+
+
 def labels(text: str) -> list[str]:
     """In lower case. A label may hold spaces, so a list with no comma is read both ways."""
     entries = re.split(r"[,\n]", text.lower())

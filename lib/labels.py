@@ -2,6 +2,7 @@
 
 from lib.publishing.effects import Label
 from lib.settings import Settings
+from lib.work.policy import Policy
 
 FAILURE = Label("deploy-failure", "b60205", "A deploy failed")
 WRONG = Label("report-wrong", "fbca04", "This report by an agent is wrong")
@@ -9,6 +10,14 @@ DIGEST = Label("health-digest", "0e8a16", "The daily health digest")
 _FAMILIES = ("agent-", "loop/", "prioridade/", "status/bloqueado")
 
 
+def worker_labels(policy: Policy) -> list[Label]:
+    return [
+        Label(policy.go, "0e8a16", "The issue-worker may take this"),
+        Label(policy.working, "1d76db", "The issue-worker has taken this"),
+        Label(policy.blocked, "d93f0b", "The issue-worker needs a person"),
+    ]
+
+
 def controls_an_agent(name: str, settings: Settings) -> bool:
-    ours = {FAILURE.name, WRONG.name, DIGEST.name, *settings.update_labels}
+    ours = {FAILURE.name, WRONG.name, DIGEST.name, *settings.update_labels, *settings.work.labels}
     return name.lower() in ours or name.lower().startswith(_FAMILIES)

@@ -19,7 +19,7 @@ class Rules:
     def patterns(self, name: str, flags: int = re.IGNORECASE) -> list[re.Pattern[str]]:
         """A file of regular expressions."""
         patterns = []
-        for where, line in self._lines(name):
+        for where, line in self.lines(name):
             try:
                 patterns.append(re.compile(line, flags))
             except re.error as error:
@@ -36,7 +36,7 @@ class Rules:
         from pathspec import GitIgnoreSpec
 
         globs = []
-        for where, line in self._lines(name):
+        for where, line in self.lines(name):
             if not _is_glob(line):
                 raise NeedsPerson(f"{where} is not a .gitignore pattern. Correct it.")
             globs.append(line.removeprefix(".") if line.startswith("./") else line)
@@ -60,7 +60,8 @@ class Rules:
     def credential_shapes(self) -> list[re.Pattern[str]]:
         return self.patterns("credentials.txt", re.MULTILINE)
 
-    def _lines(self, name: str) -> Iterator[tuple[str, str]]:
+    def lines(self, name: str) -> Iterator[tuple[str, str]]:
+        """Each with the place where it stands."""
         yield from _numbered(f"rules/{name}", (resources.files("rules") / name).read_bytes())
         path = f"{REPO_FOLDER}/{name}"
         yield from _numbered(path, self._file(path))

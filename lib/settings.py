@@ -7,13 +7,15 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from lib.clock import now
-from lib.environment import Environment, labels, words
+from lib.environment import Environment, labels, logins, words
 from lib.errors import NeedsPerson
 from lib.network import Network
+from lib.work.policy import WorkSettings
 
 DEFAULT_MODEL = "claude-sonnet-5-5"
 _OWN_DEFAULTS = {"health-digest": "claude-haiku-5-5"}
 _SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
+CHECKER = "checker"
 MODEL_CREDENTIALS = ("CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY")
 
 
@@ -29,7 +31,7 @@ class GitHubSettings:
 @dataclass(frozen=True)
 class ModelSettings:
     names: dict[str, str]
-    """The model of each agent."""
+    """The model of each agent, and of the checker if there is one."""
     claude_bin: str
     timeout: int
     calls_per_tick: int
@@ -53,6 +55,7 @@ class Settings:
     github: GitHubSettings
     model: ModelSettings
     health: HealthSettings
+    work: WorkSettings
     network: Network
     path: str
     repos: str
@@ -92,12 +95,13 @@ def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
         github=_github(env),
         model=_model(env, agents),
         health=_health(env),
+        work=WorkSettings.read(env),
         network=Network.read(env),
         path=env.text("PATH"),
         repos=env.text("REPO") or env.text("GITHUB_REPOSITORY"),
         tick_agents=words(env.text("TICK_AGENTS").lower()),
         tick_timeout=env.number("TICK_TIMEOUT", 1500, 86_400),
-        trusted_users=frozenset(words(env.text("TRUSTED_USERS").lower().replace("@", ""))),
+        trusted_users=logins(env.text("TRUSTED_USERS")),
         ignore_before=env.time("IGNORE_BEFORE"),
         deploy_workflows=env.text("DEPLOY_WORKFLOWS"),
         lookback=timedelta(hours=env.number("LOOKBACK_HOURS", 24, 720)),
@@ -123,6 +127,11 @@ def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
         raise NeedsPerson(
             f"MODEL_TIMEOUT ({settings.model.timeout}) must be less than TICK_TIMEOUT "
             f"({settings.tick_timeout}), or no model call could start. Change one of them."
+        )
+    if CHECKER in settings.model.names and 2 * settings.model.timeout >= settings.tick_timeout:
+        raise NeedsPerson(
+            "With CHECKER_MODEL, a change takes two calls. Set TICK_TIMEOUT to more than twice "
+            f"MODEL_TIMEOUT ({settings.model.timeout})."
         )
     if settings.prompts_dir and not settings.prompts_dir.is_dir():
         raise NeedsPerson(f"PROMPTS_DIR names {settings.prompts_dir}, which is no folder. Fix it.")
@@ -172,8 +181,9 @@ def _health(env: Environment) -> HealthSettings:
 def _model(env: Environment, agents: Iterable[str]) -> ModelSettings:
     passed = {name: env.token(name) for name in MODEL_CREDENTIALS}
     passed["ANTHROPIC_BASE_URL"] = _url(env, "ANTHROPIC_BASE_URL")
+    roles = [*agents, *[CHECKER] * bool(env.text("CHECKER_MODEL"))]
     return ModelSettings(
-        names={agent: _model_name(env, agent) for agent in agents},
+        names={role: _model_name(env, role) for role in roles},
         claude_bin=env.text("CLAUDE_BIN"),
         timeout=env.number("MODEL_TIMEOUT", 600, 3600),
         calls_per_tick=env.number("MAX_CALLS_PER_TICK", 10, 1000, least=0),
@@ -183,7 +193,7 @@ def _model(env: Environment, agents: Iterable[str]) -> ModelSettings:
 
 
 def model_variable(agent: str) -> str:
-    return f"{agent.upper().replace('-', '_')}_MODEL"
+    return f"{agent.removeprefix('gramatico-').upper().replace('-', '_')}_MODEL"
 
 
 def _model_name(env: Environment, agent: str) -> str:

@@ -51,6 +51,11 @@ class FailureRecord:
         posts = self._thread(issue) + (self._thread(latest) if latest is not issue else [])
         return Repeat(issue, 1 + max(int(post.marker.data.get("count", 1)) for post in posts))
 
+    def is_second_open(self, issue: Post) -> bool:
+        same = issue.marker.data.get("fingerprint")
+        earlier = (each for each in self._issues() if each.open and each.number < issue.number)
+        return bool(same) and any(each.marker.data.get("fingerprint") == same for each in earlier)
+
     def ended_by(self, green: Run) -> list[tuple[Post, Marker]]:
         """The open issues that have yet to hear of this pass, and the marker for telling each."""
         ended = []
@@ -75,4 +80,5 @@ class FailureRecord:
 
     def _thread(self, issue: Post) -> list[Post]:
         comments = self.repo.posts.comments(issue.number, issue.created_at)
-        return [issue, *(post for post in comments if post.marker.agent == self.agent)]
+        own = (post for post in comments if post.marker.agent == self.agent)
+        return [issue, *(post for post in own if post.marker.subject.startswith("run/"))]

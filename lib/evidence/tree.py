@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lib.git.commit import Commit, Entry
 
-_LARGEST_FILE = 5 << 20
+LARGEST_FILE = 5 << 20
 _LARGEST_TREE = 1 << 30
 _LONGEST_NAME, _LONGEST_PATH = 255, 800  # git holds names that a file system cannot
 _LINK = "120000"
@@ -28,7 +28,7 @@ class Selection:
     def takes(self, path: str, size: int) -> bool:
         if not _HIDDEN.isdisjoint(path.lower().split("/")) or not _fits_on_disk(path):
             return False
-        if size > min(_LARGEST_FILE, self._room):
+        if size > min(LARGEST_FILE, self._room):
             self.too_large += 1
             return False
         self._room -= size

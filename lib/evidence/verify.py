@@ -64,7 +64,7 @@ def verify(
         ]
         return Attempt(None, faults)
     attempt: Attempt[T] = Attempt(answer, [])
-    for number, claim in enumerate(answer[claims], 1):
+    for number, claim in enumerate(answer.get(claims, ()), 1):
         try:
             attempt.verified.append(check(claim))
         except Rejected as reason:

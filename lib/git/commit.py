@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 
-from lib.git.command import Git
+from lib.git.command import Git, GitFailed
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,30 @@ class Commit:
         A file that a sparse, partial clone never fetched has no size, and is left out.
         """
         entries = []
-        for row in self.git("ls-tree", "-r", "-l", "-z", self.sha, "--", *paths).split(b"\0")[:-1]:
+        for row in self._rows("ls-tree", "-r", "-l", "-z", self.sha, "--", *paths):
             head, _, path = row.partition(b"\t")
             mode, kind, sha, size = head.decode().split()
             if kind == "blob" and size.isdigit():
                 entries.append(Entry(mode, sha, int(size), os.fsdecode(path)))
         return entries
+
+    def modes(self) -> dict[str, str]:
+        """Of every path, submodules too."""
+        rows = (row.split(b"\t", 1) for row in self._rows("ls-tree", "-r", "-z", self.sha))
+        return {os.fsdecode(path): head[:6].decode() for head, path in rows}
+
+    def changed_since(self, base: "Commit") -> list[str]:
+        names = self._rows("diff-tree", "-r", "-z", "--name-only", base.sha, self.sha)
+        return [*map(os.fsdecode, names)]
+
+    def conflicts_with(self, other: "Commit") -> list[str]:
+        """The files that a merge would stop at. git names them from version 2.38 on."""
+        command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
+        with TemporaryFile() as out:
+            with suppress(GitFailed):  # its way of saying that there are some
+                self.git(*command, self.sha, other.sha, out=out)
+            out.seek(0)
+            return [os.fsdecode(name) for name in out.read().split(b"\0")[1:] if name]
 
     def read(self, path: str) -> bytes | None:
         found = [entry for entry in self.files(path) if entry.path == path]
@@ -52,3 +72,6 @@ class Commit:
         shape = "--format=%h %an%n%w(0,4,4)%B"
         commits = f"{base.sha}..{self.sha}"
         return self.git.text("log", shape, f"--max-count={most}", *options, commits, "--")
+
+    def _rows(self, *args: str) -> list[bytes]:
+        return self.git(*args).split(b"\0")[:-1]

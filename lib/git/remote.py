@@ -1,8 +1,9 @@
-"""Fetch just enough of a repository on GitHub, once for each commit in a tick."""
+"""A repository on GitHub: fetch just enough, once for each commit in a tick, and push."""
 
 import base64
 import hashlib
 import re
+from itertools import count
 
 from lib.errors import Wait
 from lib.git.command import Git, GitFailed
@@ -14,6 +15,11 @@ from lib.text.secrets import Secrets
 _DEPTHS = (16, 256, 4096, 2**31 - 1)
 _GONE = re.compile(r"not our ref|couldn't find remote ref|unadvertised object")
 _REJECTED = re.compile(r"could not read Username|Authentication failed|returned error: 401")
+_REFUSED = re.compile(r"\[(?:remote )?rejected\]|returned error: 403")
+
+
+class PushRefused(Exception):
+    """Sending it again would not help."""
 
 
 class Remote:
@@ -53,6 +59,28 @@ class Remote:
         log = head.log_since(base, most, "--name-status") or "None: this commit is an older one."
         return f"At most the last {most}, newest first.\n\n{log}"
 
+    def heads(self, stem: str) -> dict[str, str]:
+        """The branches whose names start with `stem`, as they are now."""
+        listed = self._signed(self._credential, "ls-remote", "--heads", "--", self._url, f"{stem}*")
+        rows = (row.split("\trefs/heads/") for row in listed.decode(errors="replace").splitlines())
+        return {name: sha for sha, name in rows if name.startswith(stem)}
+
+    def free_branch(self, stem: str) -> str:
+        """A branch that exists may be anyone's, so a number is added until the name is new."""
+        taken = self.heads(stem)
+        names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+        return next(n for n in names if not any(f"{t}/".startswith(f"{n}/") for t in taken))
+
+    def push(self, commit: Commit, branch: str, credential: Credential, *options: str) -> None:
+        """Only ever forwards: git refuses whatever would take a commit off the branch."""
+        refspec = f"{commit.sha}:refs/heads/{branch}"
+        try:
+            self._signed(credential, "push", "--no-verify", *options, "--", self._url, refspec)
+        except GitFailed as error:
+            if _REFUSED.search(error.said):
+                raise PushRefused(error.said) from None
+            raise
+
     def _merge_base(self, base: Commit, head: Commit) -> Commit | None:
         try:
             return Commit(self._git, self._git.text("merge-base", base.sha, head.sha))
@@ -81,18 +109,21 @@ class Remote:
         refs = [f"refs/fetched/{hashlib.sha256(s.encode()).hexdigest()}" for s in sources]
         args = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", f"--depth={depth}"]
         args += ["--", self._url, *(f"+{s}:{ref}" for s, ref in zip(sources, refs, strict=True))]
-        try:
-            self._git(*args, config=self._authorization())
-        except GitFailed as error:
-            if not _REJECTED.search(error.said) or not self._credential.renew():
-                raise
-            self._git(*args, config=self._authorization())
+        self._signed(self._credential, *args)
         commits = [Commit(self._git, sha) for sha in self._git.text("rev-parse", *refs).split()]
         for source, commit in zip(sources, commits, strict=True):
             self._fetched[source] = self._fetched[commit.sha] = commit
         return commits
 
-    def _authorization(self) -> dict[str, str]:
-        basic = base64.b64encode(f"x-access-token:{self._credential.value()}".encode()).decode()
-        self._secrets.add(basic)
-        return {"http.extraHeader": f"Authorization: Basic {basic}"}
+    def _signed(self, credential: Credential, *args: str) -> bytes:
+        def run() -> bytes:
+            basic = base64.b64encode(f"x-access-token:{credential.value()}".encode()).decode()
+            self._secrets.add(basic)
+            return self._git(*args, config={"http.extraHeader": f"Authorization: Basic {basic}"})
+
+        try:
+            return run()
+        except GitFailed as error:
+            if not _REJECTED.search(error.said) or not credential.renew():
+                raise
+            return run()

@@ -97,9 +97,10 @@ class Client:
         reply = self._request(method, path, json=body or None)
         return _json(reply) if reply.content else None
 
-    def graphql(self, query: str) -> Any:
+    def graphql(self, query: str, **variables: Any) -> Any:
         url = self.connection.api_url.removesuffix("/v3") + "/graphql"
-        return _json(self._request("POST", "/graphql", url, json={"query": query})).get("data")
+        body = {"query": query, **({"variables": variables} if variables else {})}
+        return _json(self._request("POST", "/graphql", url, json=body)).get("data")
 
     def pages(self, path: str, key: str = "", **params: Any) -> Iterator[tuple[list[Any], bool]]:
         """Each page when it is asked for, and whether it is the last."""

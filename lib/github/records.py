@@ -131,6 +131,8 @@ class Pull:
     """None in a list, and while GitHub works it out."""
     base_sha: str
     base_branch: str
+    branch: str
+    merged: bool
     from_fork: bool
     draft: bool
     locked: bool
@@ -152,6 +154,8 @@ class Pull:
             mergeable=item.get("mergeable"),
             base_sha=item["base"]["sha"],
             base_branch=item["base"]["ref"],
+            branch=item["head"]["ref"],
+            merged=bool(item.get("merged_at")),
             from_fork=not head_repo or head_repo.get("full_name") != base_repo.get("full_name"),
             draft=item.get("draft", False),
             locked=item.get("locked", False),
@@ -171,6 +175,8 @@ class Run:
     conclusion: str
     branch: str
     sha: str
+    actor: str
+    from_fork: bool
     title: str
     url: str
     created_at: datetime
@@ -188,6 +194,7 @@ class Run:
     @classmethod
     def read(cls, item: Json) -> Self:
         path = (item.get("path") or "").partition("@")[0]
+        head, base = (item.get(key) or {} for key in ("head_repository", "repository"))
         return cls(
             id=item["id"],
             attempt=item.get("run_attempt", 1),
@@ -198,6 +205,8 @@ class Run:
             conclusion=item.get("conclusion") or "",
             branch=item.get("head_branch") or "",
             sha=item["head_sha"],
+            actor=author(item, "actor"),
+            from_fork=head.get("full_name") != base.get("full_name"),
             title=item.get("display_title") or "",
             url=item["html_url"],
             created_at=parse_time(item["created_at"]),

@@ -35,6 +35,11 @@ class Threads:
         recent = (pull for pull in pulls if pull.updated_at >= since)
         return sorted(recent, key=lambda pull: (pull.updated_at, pull.number))
 
+    def pulls_from(self, branch: str) -> list[Json]:
+        """Open or not, from a branch of this repository."""
+        head = f"{self._repo.partition('/')[0]}:{branch}"
+        return self._client.all(f"{self._path}/pulls", state="all", head=head)
+
     def pull(self, number: int) -> Pull:
         return Pull.read(self._client.get(f"{self._path}/pulls/{number}"))
 
@@ -64,6 +69,14 @@ class Threads:
     def issue(self, number: int) -> Json:
         """Or a pull request, as an issue."""
         return dict(self._client.get(f"{self._path}/issues/{number}"))
+
+    def labelled(self, label: str, state: str = "open", since: str | None = None) -> list[Json]:
+        """Issues alone, read now."""
+        items = self._client.all(f"{self._path}/issues", labels=label, state=state, since=since)
+        return [item for item in items if "pull_request" not in item]
+
+    def reviews(self, number: int) -> list[Json]:
+        return self._client.all(f"{self._path}/pulls/{number}/reviews")
 
     def comments(self, number: int) -> list[Json]:
         return self._client.all(f"{self._path}/issues/{number}/comments")

@@ -1,14 +1,16 @@
 """What an agent is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
 
+from lib.environment import Environment
 from lib.github.tokens import Permissions
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.publishing.effects import Effect
+from lib.settings import Settings
 
 T = TypeVar("T")
 
@@ -61,6 +63,12 @@ class Agent(Generic[T]):
     asks_model: bool = True
     catches_up: bool = False
     """Memory keeps the time up to which all its work is done."""
+    one_step: bool = False
+    """A run ends with the first subject that has effects. Such an agent is no part of a tick."""
+    seconds: Callable[[Settings], int] = lambda settings: 0
+    """What one run needs, if that can be more than TICK_TIMEOUT."""
+    variables: Callable[[Environment], Mapping[str, str]] = lambda env: {}
+    """Settings that it takes from other variables, or has other defaults for."""
 
     @property
     def write_permissions(self) -> Permissions:

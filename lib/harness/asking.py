@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from lib.harness.desk import Desk
 
 T = TypeVar("T")
-_ATTEMPTS = 2
 
 
 @dataclass(frozen=True)
@@ -26,17 +25,27 @@ class Task:
     tools: list[str]
     values: dict[str, Any]
     """They fill the prompt, so they must be our own words and never foreign text."""
+    form: str = ""
+    """The name of a prompt and schema to take in place of the role's."""
+    seconds: int = 0
+    """In place of MODEL_TIMEOUT."""
+
+    @property
+    def edits(self) -> bool:
+        return "Edit" in self.tools
 
 
 def consult(desk: "Desk", task: Task, check: Callable[[dict[str, Any]], T]) -> Consultation[T]:
     office, prompts, subject = desk.office, desk.prompts(), desk.subject
-    log, schema = office.log, prompts.schema(task.role)
+    form = task.form or task.role
+    log, schema = office.log, prompts.schema(form)
     prompts.check()
-    opening = prompts.plain(f"{task.role}.md", **task.values)
+    opening = prompts.plain(f"{form}.md", **task.values)
     if (desk.dossier.folder / "lessons.json").exists():
         opening += "\n" + prompts.plain("_lessons.md")
     attempts: list[Attempt[T]] = []
-    while len(attempts) < _ATTEMPTS and (not attempts or attempts[-1].faults):
+    most = 1 if task.edits else 2  # an edit is charged for one call, and leaves the copy changed
+    while len(attempts) < most and (not attempts or attempts[-1].faults):
         retry = attempts and prompts.plain("_retry.md", faults=attempts[-1].faults_as_json())
         question = Question(
             agent=task.role,
@@ -46,7 +55,8 @@ def consult(desk: "Desk", task: Task, check: Callable[[dict[str, Any]], T]) -> C
             schema=schema,
             folder=desk.dossier.folder,
             tools=task.tools,
-            timeout=desk.settings.model.timeout,
+            timeout=task.seconds or desk.settings.model.timeout,
+            idle=desk.settings.work.idle_grace if task.edits else 0,
             progress=lambda text: log.status(f"{office.agent} {subject}: {text}"),
         )
         log.info(f"{subject}: asking {question.model}{' again' * len(attempts)}")
@@ -66,4 +76,5 @@ def consult(desk: "Desk", task: Task, check: Callable[[dict[str, Any]], T]) -> C
         )
         for fault in attempt.faults:
             log.info(f"{subject}: rejected {fault.where}: {fault.reason}")
-    return Consultation(attempts, "two answers failed our checks" if attempts[-1].faults else "")
+    failed = f"{'its answer' if most == 1 else 'two answers'} failed our checks"
+    return Consultation(attempts, failed if attempts[-1].faults else "")

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from lib.errors import NeedsPerson
+from lib.errors import Failure, NeedsPerson
 from lib.evidence.dossier import Dossier
 from lib.evidence.packing import pack
 from lib.evidence.verify import Consultation
@@ -59,22 +59,32 @@ class Desk:
         self.answer: dict[str, Any] | None = None
         self.case: dict[str, Any] | None = None
         """What memory keeps for a replay."""
+        self.undo: list[Effect] = []
+        self.trouble: Failure | None = None
+        """A failure that the effects tell of, and that the exit code must show too."""
 
     def admit(
-        self, stranger: bool = False, needs_model: bool = True, writes: Sequence[str] = ()
+        self,
+        stranger: bool = False,
+        needs_model: bool = True,
+        writes: Sequence[str] = (),
+        limits: Sequence[int] = (),
     ) -> None:
         """Call this before gathering: it raises if the work could not be asked about or posted.
 
         `writes` are permissions that this subject needs beyond those that the agent always does.
+        `limits` are the time limits of its calls, if that is not one of MODEL_TIMEOUT.
         """
         self.for_stranger = stranger
         self.office.check_may_post(writes)
         if needs_model:
-            self.office.budget.admit(self.office.memory, stranger)
+            limits = limits or [self.settings.model.timeout]
+            self.office.budget.admit(self.office.memory, stranger, limits)
 
-    def claim(self, *effects: Effect) -> None:
-        """Have these published now, before the model runs."""
+    def claim(self, *effects: Effect, undo: Sequence[Effect] = ()) -> None:
+        """Have these published now, before the model runs, and `undo` should it not be there."""
         self.office.claim([seal(effect, self.secrets, "") for effect in effects])
+        self.undo += [seal(effect, self.secrets, "") for effect in undo]
 
     def take_role(self, agent: str, subject: str) -> None:
         """Write another agent's report: with its prompt, model and lessons, and in its name."""
@@ -104,7 +114,11 @@ class Desk:
         **values: Any,
     ) -> Consultation[T]:
         """Ask, and `check` each item of the answer's list `claims`. A fault earns one retry."""
-        memory, task = self.office.memory, Task(self.role, claims, list(tools), values)
+        return self.consult(Task(self.role, claims, list(tools), values), check)
+
+    def consult(self, task: Task, check: Callable[[dict[str, Any]], T]) -> Consultation[T]:
+        """With lessons, and kept for the history and for a replay."""
+        memory = self.office.memory
         if memory and (lessons := choose(memory.lessons.active(), self.role, self.topics)):
             self.dossier.add_view("lessons.json", json.dumps(lessons, indent=1, ensure_ascii=False))
         if memory and memory.lasts and self.settings.keep_inputs:

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from lib.clock import now, parse_time
-from lib.errors import NeedsPerson
+from lib.errors import NeedsPerson, Off
 from lib.git.command import Git
 from lib.git.commit import Commit
 from lib.git.remote import Remote
@@ -23,6 +23,7 @@ from lib.memory.store import Memory
 from lib.rules import Rules
 from lib.settings import Settings
 
+CANNOT_PUSH = "no change can be proposed without write access to Contents and Pull requests"
 _LONGEST_OUTAGE = timedelta(days=1)
 _CLOCK_SLACK = timedelta(minutes=5)
 
@@ -45,6 +46,7 @@ class Repo:
         self.rules = Rules(self._on_default_branch)
         self._writers: dict[str, bool] = {}
         self._sees_permissions = True
+        self._paths: dict[str, set[str]] = {}
 
     @cached_property
     def remote(self) -> Remote:
@@ -58,6 +60,32 @@ class Repo:
         slug, is_bot, _ = self.access.login.partition("[bot]")
         own = slug if is_bot and slug != "github-actions" else ""
         return [name for name in (self.settings.mention_name, own) if name]
+
+    @cached_property
+    def committer(self) -> str:
+        """The form in which GitHub links a commit to our account."""
+        login = self.access.login
+        number = self.client.get(f"/users/{quote(login)}")["id"]
+        return f"{login} <{number}+{login}@users.noreply.github.com>"
+
+    def check_may_push(self) -> None:
+        if not (self.may("contents", "write") and self.may("pull_requests", "write")):
+            raise Off(CANNOT_PUSH)
+
+    def paths(self, branch: str) -> set[str]:
+        """Every file's path. git is used only where GitHub's API cannot list them all."""
+        if branch not in self._paths:
+            try:
+                tree = f"/repos/{self.name}/git/trees/{quote(branch, safe='')}"
+                listed = self.client.get(tree, recursive=1)
+            except Missing:
+                listed = None
+            if listed and not listed["truncated"]:
+                self._paths[branch] = {entry["path"] for entry in listed["tree"]}
+            else:
+                tip = self.remote.branch(branch)
+                self._paths[branch] = set(tip.modes() if tip else ())
+        return self._paths[branch]
 
     def default_tip(self) -> Commit | None:
         """None without the Contents permission, and in an empty repository."""
@@ -118,5 +146,8 @@ class Repo:
         return found["permission"] in ("admin", "write")
 
     def _on_default_branch(self, path: str) -> bytes | None:
+        listed = self._paths.get(self.info.default_branch)
+        if listed is not None and path not in listed:
+            return None
         tip = self.default_tip()
         return tip.read(path) if tip else None

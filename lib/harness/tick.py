@@ -26,11 +26,13 @@ from lib.settings import Settings, repo_names
 
 
 class Tick:
-    def __init__(self, settings: Settings, model: Model, log: Log, options: Options) -> None:
+    def __init__(
+        self, settings: Settings, model: Model, log: Log, options: Options, seconds: int = 0
+    ) -> None:
         """Every setting is checked here, before anything is spent."""
         self._settings, self._log, self._options = settings, log, options
         self._repos = repo_names(settings.repos)
-        ends = time.monotonic() + settings.tick_timeout
+        ends = time.monotonic() + max(settings.tick_timeout, seconds)
         self._account = sign_in(
             settings.github, Connection(settings.github, settings.network, log, ends)
         )

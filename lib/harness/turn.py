@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from lib.clock import now
-from lib.errors import NeedsPerson, Wait, as_failure
+from lib.errors import NeedsPerson, Off, Wait, as_failure
 from lib.github.errors import Forbidden, RateLimited, Unreachable, missing_permission
 from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk, Office, open_desk
@@ -40,7 +40,7 @@ class Turn:
         self._budget, self._options, self._outcome = budget, options, outcome
         self._log = repo.log
         self._publisher = Publisher(repo, agent.write_permissions)
-        self._refused = False
+        self._refused = self._stepped = False
         self._office = Office(
             agent.name,
             repo.settings,
@@ -99,11 +99,13 @@ class Turn:
             stored
             for stored in begun
             if (work := works.get(stored.subject)) or not self._options.only
-            if not work or work.version == stored.version
+            if not work or work.version == stored.version or self._agent.one_step
         ]
 
     def _attend(self, subject: str, step: Callable[[], Item | None]) -> None:
         """One bad item does not stop the rest."""
+        if self._agent.one_step and self._stepped:
+            return
         try:
             if time.monotonic() > self._budget.ends:
                 raise Wait("TICK_TIMEOUT is reached")
@@ -111,6 +113,8 @@ class Turn:
                 self._record(item)
         except Wait as reason:
             self._record(Item(subject, "waiting", str(reason)))
+        except Off as reason:
+            self._outcome.note = f"off: {reason}"
         except OUTAGES:
             raise
         except Exception as error:  # noqa: BLE001
@@ -137,15 +141,21 @@ class Turn:
                     self._count_failure(subject, error)
                 if desk.usage.calls:  # the history and the digest count what was spent
                     self._memory.note(_report(desk, work, []))
+                elif isinstance(error, Unavailable | Misconfigured | Wait):
+                    self._claim(desk.undo)
                 raise
             finally:
                 self._outcome.usage += desk.usage
+                self._stepped |= bool(desk.undo)
+            if desk.trouble:
+                self._outcome.stop(desk.trouble)
             subject = Subject(work.subject, work.version, effects=sealed)
             report = _report(desk, work, sealed)
             self._memory.save(subject, report if self._agent.asks_model else None, desk.case)
         return self._publish(subject)
 
     def _publish(self, subject: Subject) -> Item | None:
+        self._stepped = True
         data = subject.effects or []
         effects = [from_data(effect) for effect in data]
         if self._options.dry_run:

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 
 from lib.errors import Wait
 from lib.memory.store import Memory
@@ -19,8 +20,13 @@ class Budget:
         self._calls: Counter[bool] = Counter()  # by whether they were for a stranger
         self._down = False
 
-    def admit(self, memory: Memory | None, stranger: bool, used: int = 0) -> None:
-        """Raise unless a call may start now. `used` is what this subject has had in this tick."""
+    def admit(
+        self, memory: Memory | None, stranger: bool, limits: Sequence[int], used: int = 0
+    ) -> None:
+        """Raise unless calls with these time limits may start now, one after another.
+
+        `used` is what this subject has had in this tick.
+        """
         if self._down:
             raise Wait("the model failed earlier in this run")
         settings, calls = self._settings, self._calls.total()
@@ -29,12 +35,13 @@ class Budget:
             caps.append(("MAX_CALLS_PER_DAY", settings.calls_per_day, *memory.calls_today()))
         for name, limit, by_all, by_strangers in caps:
             share = max(1, limit // 2) if stranger else limit
-            if by_all >= limit or (stranger and by_strangers >= share):
-                part = "the cap" if by_all >= limit else "the strangers' half of"
+            full = by_all + len(limits) > limit
+            if full or (stranger and by_strangers >= share):
+                part = "the cap" if full else "the strangers' half of"
                 raise (NeverFits if used >= share > 0 else Wait)(
                     f"{part} {name} ({limit}) is reached"
                 )
-        if time.monotonic() + settings.timeout > self.ends:
+        if time.monotonic() + sum(limits) > self.ends:
             raise (NeverFits if used >= calls > 0 else Wait)(
                 "a model call could not finish within TICK_TIMEOUT"
             )
@@ -45,7 +52,7 @@ class Budget:
             raise
 
     def ask(self, question: Question, memory: Memory | None, stranger: bool, used: int) -> Reply:
-        self.admit(memory, stranger, used)
+        self.admit(memory, stranger, [question.timeout], used)
         self._calls[stranger] += 1
         charge = memory.charge_call(stranger) if memory else None
         try:

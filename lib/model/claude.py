@@ -25,7 +25,6 @@ _FLAGS = (
     *("--output-format", "stream-json"),
     *("--permission-mode", "dontAsk"),
     *("--disallowedTools", "Read(**/.git/**)"),
-    *("--max-turns", "40"),
 )
 _ENV = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -61,6 +60,11 @@ class ClaudeCode:
             (home / "rules").write_text(question.rules, encoding="utf-8")
             argv = [str(binary), *_FLAGS, "--model", question.model]
             argv += ["--tools", ",".join(question.tools)]
+            argv += ["--max-turns", str(question.most_turns)]
+            if question.edits:  # the rule binds Write too
+                argv += ["--allowedTools", "Edit(./repo/**)"]
+            if question.idle:  # or a long reply would look like silence
+                argv.append("--include-partial-messages")
             argv += ["--json-schema", json.dumps(question.schema)]
             argv += ["--append-system-prompt-file", str(home / "rules")]
             env = {
@@ -112,7 +116,7 @@ def _follow(claude: Child, transcript: Transcript, question: Question) -> int | 
     pipe = claude.process.stdout.fileno()
     with selectors.DefaultSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
-        while not transcript.result and transcript.seconds < question.timeout:
+        while not transcript.result and not transcript.overdue:
             question.progress(f"{transcript.seconds:.0f} s, {transcript.activity}")
             claude.note_descendants()
             gone = claude.process.poll() is not None  # first, or its last words could go unread
@@ -124,5 +128,5 @@ def _follow(claude: Child, transcript: Transcript, question: Question) -> int | 
                 break
     claude.note_descendants()
     with suppress(subprocess.TimeoutExpired):
-        claude.process.wait(_EXIT_SECONDS if transcript.seconds < question.timeout else 0)
+        claude.process.wait(0 if transcript.overdue else _EXIT_SECONDS)
     return claude.process.poll()

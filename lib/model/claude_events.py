@@ -26,7 +26,7 @@ class Transcript:
     def __init__(self, question: Question) -> None:
         self._question = question
         self._tools = {*question.tools, _ANSWER_TOOL}
-        self._started = time.monotonic()
+        self._started = self._heard = time.monotonic()
         self._unfinished = b""
         self._engine = "Claude Code"
         self._replies: set[str | None] = set()
@@ -39,10 +39,21 @@ class Transcript:
         return time.monotonic() - self._started
 
     @property
+    def overdue(self) -> str:
+        """The limit that the call has passed, if any."""
+        timeout, idle = self._question.timeout, self._question.idle
+        if self.seconds >= timeout:
+            return f"its time limit of {timeout} s"
+        if idle and time.monotonic() - self._heard >= idle:
+            return f"{idle} s with no sign of life"
+        return ""
+
+    @property
     def _turns(self) -> int:
         return len(self._replies)
 
     def feed(self, data: bytes) -> None:
+        self._heard = time.monotonic()
         *lines, rest = (self._unfinished + data).split(b"\n")
         for line in lines:
             self._read(line)
@@ -68,7 +79,7 @@ class Transcript:
         return self._after_error()
 
     def _without_result(self, exit_code: int | None, said: str) -> Reply:
-        limit = f"its time limit of {self._question.timeout} s"
+        limit = self.overdue or "the time that it ran"
         if exit_code is None and self._retried and not self._turns:
             raise _unavailable(f"it gave only errors within {limit}")
         if exit_code is None:

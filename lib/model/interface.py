@@ -8,6 +8,8 @@ from typing import Any, Protocol
 from lib.errors import NeedsPerson, TryAgain
 
 READING = ("Read", "Grep", "Glob")
+EDITING = (*READING, "Edit", "Write")
+"""These can change the dossier's `repo/`, and nothing else."""
 
 
 class Unavailable(TryAgain):
@@ -63,6 +65,16 @@ class Question:
     tools: Sequence[str]
     timeout: int
     progress: Callable[[str], None]
+    idle: int = 0
+    """Seconds with no sign of life that end the call; 0 for no such limit."""
+
+    @property
+    def edits(self) -> bool:
+        return "Edit" in self.tools
+
+    @property
+    def most_turns(self) -> int:
+        return 200 if self.edits else 40
 
 
 @dataclass(frozen=True)

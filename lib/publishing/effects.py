@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, get_args
 
+from lib.git.writing import Draft
 from lib.github.marker import Marker
 from lib.memory.lessons import Lesson
 from lib.text.markdown import defuse, fit
@@ -10,7 +11,9 @@ from lib.text.plain import one_line
 from lib.text.secrets import Secrets
 
 THE_ISSUE = "<!--issue-->"
-"""In a comment, stands for the number of the issue that an earlier effect opened."""
+"""In a comment, stands for the issue or pull request that an earlier effect opened."""
+THE_REASON = "<!--reason-->"
+"""Stands for why a proposal was withdrawn."""
 
 _LONGEST_BODY = 65_000  # GitHub's limit is 65,536
 _LONGEST_TITLE = 240
@@ -99,7 +102,46 @@ class Retire:
     source: str
 
 
-Effect = Label | Issue | Comment | Review | Eyes | Relabel | Learn | Retire
+@dataclass(frozen=True)
+class Opening:
+    """A pull request to open."""
+
+    marker: Marker
+    base: str
+    title: str
+    body: str
+
+
+@dataclass(frozen=True)
+class Guard:
+    """What must still hold at the moment of a push."""
+
+    threads: list[int]
+    """Each is open, and no trusted person has said `stop` there since `since`."""
+    since: str
+    after: int = 0
+    """Comments up to this id were heard before."""
+    label: str = ""
+    """The first thread has it."""
+    halt: str = ""
+    """No open issue has it."""
+
+
+@dataclass(frozen=True)
+class Propose:
+    """Push a commit that was checked. If that is no longer wanted, `otherwise` ends the subject."""
+
+    branch: str
+    tip: str
+    """Where the branch must be; empty if it must not exist."""
+    draft: Draft
+    sha: str
+    opening: Opening | None
+    guard: Guard
+    otherwise: list["Effect"]
+
+
+Effect = Label | Issue | Comment | Review | Eyes | Relabel | Learn | Retire | Propose
 _KINDS: dict[str, type[Effect]] = {kind.__name__.lower(): kind for kind in get_args(Effect)}
 
 
@@ -111,8 +153,16 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
         return fit(secrets.scrub(body).strip(), _LONGEST_BODY - len(end)) + end
 
     match effect:
+        case Propose():
+            opening = effect.opening and replace(
+                effect.opening,
+                title=final_title(effect.opening.title, secrets),
+                body=final(effect.opening.body, effect.opening.marker),
+            )
+            otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
+            return replace(effect, opening=opening, otherwise=otherwise)
         case Issue():
-            title = one_line(defuse(one_line(secrets.scrub(effect.title), 1000)), _LONGEST_TITLE)
+            title = final_title(effect.title, secrets)
             return replace(
                 effect, title=title, body=final(effect.body, effect.marker, effect.is_report)
             )
@@ -130,8 +180,15 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
     return effect
 
 
+def final_title(text: str, secrets: Secrets) -> str:
+    return one_line(defuse(one_line(secrets.scrub(text), 1000)), _LONGEST_TITLE)
+
+
 def to_data(effect: Effect) -> dict[str, Any]:
-    return {"kind": type(effect).__name__.lower(), **asdict(effect)}
+    data = {"kind": type(effect).__name__.lower(), **asdict(effect)}
+    if isinstance(effect, Propose):
+        data["otherwise"] = [*map(to_data, effect.otherwise)]
+    return data
 
 
 def from_data(data: dict[str, Any]) -> Effect:
@@ -140,6 +197,10 @@ def from_data(data: dict[str, Any]) -> Effect:
         fields["comments"] = [Inline(**_with_marker(inline)) for inline in fields["comments"]]
     if "lesson" in fields:
         fields["lesson"] = Lesson(**fields["lesson"])
+    if "draft" in fields:
+        fields["draft"], fields["guard"] = Draft.read(fields["draft"]), Guard(**fields["guard"])
+        fields["opening"] = fields["opening"] and Opening(**_with_marker(fields["opening"]))
+        fields["otherwise"] = [*map(from_data, fields["otherwise"])]
     return _KINDS[fields.pop("kind")](**fields)
 
 
@@ -152,10 +213,16 @@ def text_of(effect: Effect, lead: str = "") -> str:
             what = f"open an issue: {effect.title}\n\n{effect.body}\n"
         case Comment():
             where = f"#{effect.number}" if effect.number else "the new issue"
-            what = f"comment on {where}\n\n{effect.body.replace(THE_ISSUE, '(the new issue)')}\n"
+            what = f"comment on {where}\n\n{effect.body.replace(THE_ISSUE, '(the new one)')}\n"
         case Review():
             inline = (f"\n--- on {c.path} line {c.line}\n\n{c.body}\n" for c in effect.comments)
             what = f"review #{effect.number}\n\n{effect.body}\n{''.join(inline)}"
+        case Propose():
+            what = f"push {effect.sha[:7]} to {effect.branch}\n\n{effect.draft.describe()}"
+            if new := effect.opening:
+                what += (
+                    f"\n--- and open a pull request into {new.base}: {new.title}\n\n{new.body}\n"
+                )
         case Eyes():
             what = f"react to {effect.path}"
         case Relabel():

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
 from lib.clock import parse_time
-from lib.errors import NeedsPerson, TryAgain
+from lib.errors import NeedsPerson, Off, TryAgain
 from lib.github.errors import (
     Forbidden,
     Invalid,
@@ -20,10 +21,11 @@ from lib.github.errors import (
 from lib.github.lists import Lists
 from lib.github.posts import Post, Posts
 from lib.github.tokens import Permissions
-from lib.harness.repo import Repo
+from lib.harness.repo import CANNOT_PUSH, Repo
 from lib.memory.lessons import Standing
 from lib.publishing.effects import (
     THE_ISSUE,
+    THE_REASON,
     Comment,
     Effect,
     Eyes,
@@ -31,10 +33,14 @@ from lib.publishing.effects import (
     Issue,
     Label,
     Learn,
+    Propose,
     Relabel,
     Retire,
     Review,
 )
+from lib.publishing.proposals import Withdrawn, may_push, propose
+from lib.text.markdown import inline
+from lib.text.plain import one_line
 
 Posting = Issue | Comment | Review
 
@@ -49,6 +55,11 @@ class Publisher:
     def check(self, permission: str, agent: str) -> None:
         """Raise unless we may write with this permission. Nothing is changed."""
         repo = self._repo
+        if permission == "contents":
+            repo.check_may_push()
+            if not repo.access.knows_permissions and not self._may_push:
+                raise Off(CANNOT_PUSH)
+            return
         if not repo.may(permission, "write"):
             raise missing_permission(f"{permission}: write", agent)
         if repo.info.read_only:
@@ -68,7 +79,7 @@ class Publisher:
 
     def publish(self, effects: Iterable[Effect]) -> list[str]:
         """The addresses of the posts."""
-        urls, issue = [], 0
+        urls, issue = list[str](), 0
         for effect in effects:
             match effect:
                 case Label():
@@ -78,6 +89,14 @@ class Publisher:
                 case Eyes():
                     with suppress(Forbidden, Missing, Locked, Invalid):  # only a courtesy
                         self._write("POST", f"{effect.path}/reactions", content="eyes")
+                case Propose():
+                    try:
+                        pull = self._propose(effect)
+                    except Withdrawn as reason:
+                        return urls + self._withdraw(effect, str(reason))
+                    if pull:
+                        issue = pull["number"]
+                        urls.append(pull["html_url"])
                 case Learn():
                     self._repo.memory.lessons.learn(effect.lesson)
                 case Retire():
@@ -88,6 +107,26 @@ class Publisher:
                         issue = post["number"] if isinstance(effect, Issue) else issue
                         urls.append(post["html_url"])
         return urls
+
+    @cached_property
+    def _may_push(self) -> bool:
+        return may_push(self._repo) and not self._is_denied("pull_requests")
+
+    def _propose(self, effect: Propose) -> Any:
+        for note in (each for each in effect.otherwise if isinstance(each, Comment)):
+            if (found := self._look(note)) and not _outdated(found, note):
+                raise Withdrawn("an earlier run withdrew it")
+        return propose(effect, self._repo, self._writer)
+
+    def _withdraw(self, effect: Propose, reason: str) -> list[str]:
+        self._repo.log.info(f"{effect.branch}: withdrawn: {reason}")
+        said = inline(one_line(self._repo.log.secrets.scrub(reason), 400))
+        return self.publish(
+            replace(each, body=each.body.replace(THE_REASON, said, 1))
+            if isinstance(each, Comment)
+            else each
+            for each in effect.otherwise
+        )
 
     def _post_unless_refused(self, effect: Posting) -> Any:
         try:

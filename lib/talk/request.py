@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-BARE = ("review", "help")
+BARE = ("review", "help", "try a fix", "implement", "stop", "retry")
 """Commands that take no text: with more after them, they are the first word of a question."""
-WITH_TEXT = ("plan", "remember")
+WITH_TEXT = ("plan", "remember", "change")
 
 _OPENERS = {
     *("hi", "hey", "hello", "ok", "okay", "so", "now", "please", "thanks", "cc"),
@@ -55,15 +55,19 @@ def _opens_a_clause(before: str) -> bool:
 
 
 def _command(after: str) -> Request | None:
-    words = "|".join((*BARE, *WITH_TEXT))
+    words = "|".join((*BARE, *WITH_TEXT)).replace(" ", r"[ \t]+")
     pattern = rf"{_LEAD}`?(?P<word>(?a:{words}))(?!_*[^\W_]|['\u2019./-]\w)[`*_]*[:,]?(?P<text>.*)"
     if not (found := re.match(pattern, after, re.I | re.S)):
         return None
-    command = found["word"].lower()
+    command = " ".join(found["word"].lower().split())
     line, _, below = found["text"].partition("\n")
     if command == "help" and (found["asks"] or re.search(r"\w", below)):
         return None  # help with something, and not the list of commands
-    if re.fullmatch(_FILLER, line, re.IGNORECASE):
+    # To stop is the safe reading, so a reason may follow the word.
+    explains = command == "stop" and re.match(
+        r"[`*_]*\s*[,:;.!\u2013\u2014-]", after[found.end("word") :]
+    )
+    if explains or re.fullmatch(_FILLER, line, re.IGNORECASE):
         return Request(command, below.strip())
     if command in WITH_TEXT and not line.rstrip().endswith("?"):
         return Request(command, found["text"].strip())

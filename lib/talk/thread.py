@@ -4,17 +4,14 @@ import json
 from textwrap import indent
 
 from lib.changes.change import read_change
-from lib.ci.facts import add_jobs
-from lib.ci.failures import FAILED, failed_jobs
+from lib.ci.runs import add_runs, diagnosed_run, latest_runs
 from lib.evidence.dossier import Dossier, Source
-from lib.github.errors import Missing, MissingPermission
-from lib.github.records import Json, Remark, Run, author, inline_root
+from lib.github.records import Json, Remark, author, inline_root
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.text.plain import count
 
 _MOST_COMMENTS = 100
-_MOST_RUNS = 3
 _FACTS = ("created_at", "submitted_at", "state", "commit_id", "path", "line")
 
 
@@ -33,30 +30,13 @@ def add_thread(issue: Json, asked: Remark, repo: Repo, desk: Desk) -> None:
     if not repo.may("contents", "read"):
         dossier.notes.append("The code went unread: the App lacks the Contents permission.")
     if is_pull:
-        add_runs(_latest_runs(_add_pull(issue, repo, desk), repo), repo, desk)
+        add_runs(latest_runs(_add_pull(issue, repo, desk), repo), repo, desk)
     else:
         if tip := repo.default_tip():
             dossier.add_tree(tip)
             dossier.add_guidance(tip)
-        if runs := _diagnosed_run(issue, repo):
+        if runs := diagnosed_run(issue, repo):
             add_runs(runs, repo, desk)
-
-
-def add_runs(runs: list[Run] | None, repo: Repo, desk: Desk) -> None:
-    """`runs.md`, and the logs of those that failed. None stands for runs that we may not see."""
-    seen, runs = runs is not None, runs or []
-    if not seen:
-        desk.dossier.notes.append("The runs went unread: the Actions permission is missing.")
-    failed = [run for run in runs if run.conclusion in FAILED]
-    failed += [run for run in runs if run.conclusion == "cancelled"]  # perhaps by a time limit
-    jobs, first = {}, 1
-    for run in failed[:_MOST_RUNS]:
-        jobs[run.id] = add_jobs(desk.dossier, failed_jobs(run, repo) or [], repo, first=first)
-        first += len(jobs[run.id])
-    if (more := len(failed) - _MOST_RUNS) > 0:
-        desk.dossier.notes.append(f"The logs of {count(more, 'more failed run')} went unread.")
-    summary = desk.describe("_runs.md", runs=runs, jobs=jobs, seen=seen)
-    desk.dossier.add("runs.md", summary, Source("the workflow runs"))
 
 
 def _add_posts(dossier: Dossier, posts: dict[str, Json], repo: Repo) -> None:
@@ -97,24 +77,3 @@ def _add_pull(issue: Json, repo: Repo, desk: Desk) -> str:
         else:
             dossier.notes.append("There is no diff: the branch shares no history with its base.")
     return pull.head
-
-
-def _latest_runs(head: str, repo: Repo) -> list[Run] | None:
-    """A run that a later one of its workflow has replaced is no longer why anything is red."""
-    if not repo.may("actions", "read"):
-        return None
-    try:
-        runs = sorted(repo.actions.runs_of(head), key=lambda run: run.id)
-    except MissingPermission:  # a plain token's permissions are known only by trying
-        return None
-    return list({(run.workflow_id, run.by_pull_request): run for run in runs}.values())
-
-
-def _diagnosed_run(issue: Json, repo: Repo) -> list[Run]:
-    subjects = [post.marker.subject for post in repo.posts.ours([issue])]
-    if not subjects or not subjects[0].startswith("run/") or not repo.may("actions", "read"):
-        return []
-    try:
-        return [repo.actions.run(int(subjects[0].removeprefix("run/")))]
-    except (Missing, MissingPermission):
-        return []

@@ -11,6 +11,7 @@ from sandbox.payloads.repos import abilities, api_url, repository, web_url
 from sandbox.routing import REPO, Call, route
 
 MAX_INLINE_CONTENT = 1024 * 1024
+MAX_TREE = 100_000
 
 
 @route("GET", REPO, "metadata=read")
@@ -70,3 +71,18 @@ def get_file(call: Call) -> Json | Response:
         "download_url": None,
         "_links": links,
     }
+
+
+@route("GET", REPO + "/git/trees/{tree_sha}", "contents=read")
+def get_tree(call: Call) -> Json:
+    store = call.repo.store
+    commit = store.resolve(call.params["tree_sha"])
+    if commit is None:
+        raise not_found()
+    depth = ["-r", "-t"] if "recursive" in call.query else []
+    rows = store.run("ls-tree", "-z", *depth, commit).decode(errors="replace").split("\0")[:-1]
+    entries = [
+        {"path": path, **dict(zip(("mode", "type", "sha"), head.split(), strict=True))}
+        for head, path in (row.split("\t", 1) for row in rows)
+    ]
+    return {"sha": commit, "tree": entries[:MAX_TREE], "truncated": len(entries) > MAX_TREE}

@@ -59,3 +59,29 @@ def finding(quote=BUG, file="app.py", **changes):
 def review(*findings, summary="Adds the mean of the prices."):
     """A turn of the scripted model."""
     return {"answer": {"summary": summary, "findings": list(findings)}}
+
+
+def write(path, content):
+    """A turn of the scripted model, as are the next two."""
+    return {"tool": "Write", "input": {"file_path": f"repo/{path}", "content": content}}
+
+
+def replace(path, old, new):
+    given = {"file_path": f"repo/{path}", "old_string": old, "new_string": new}
+    return {"tool": "Edit", "input": given}
+
+
+def done(**changes):
+    valid = {"status": "done", "title": "Round the total", "summary": "Prices are now rounded."}
+    return {"answer": valid | changes}
+
+
+def rounding():
+    """The turns of a valid change."""
+    return replace("app.py", "sum(prices)", "round(sum(prices), 2)"), done()
+
+
+def ready_issue(repo, label="agent-ready", by="maintainer", **changes):
+    issue = repo.add_issue(**{"title": "Round the total", "body": "To two places."} | changes)
+    repo.label(issue, label, by)
+    return issue

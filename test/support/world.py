@@ -78,6 +78,7 @@ class World(contextlib.ExitStack):
             "ANTHROPIC_BASE_URL": self.model.url,
             "AGENTS_DB_URL": (folder / "memory").as_uri(),
             "GITHUB_WRITE_PAUSE": "0",
+            "FIX_PRS": "0",
             "PYTHONPYCACHEPREFIX": str(CACHE / "pycache"),
         }
 

@@ -1,0 +1,89 @@
+"""When a pull request changes a document and not its mirror, propose the mirror's change to it."""
+
+import hashlib
+
+from lib.changes.diff import file_diffs
+from lib.changes.heads import MOST_A_DAY, live_pulls, work_on
+from lib.clock import now, stamp, today
+from lib.editing.attempt import CHARGED, RETURNED, Note, Target, add_attempts, attempt, pulls_of
+from lib.editing.checks import Limits
+from lib.editing.engine import Job, time_limits
+from lib.editing.mirrors import Mirrors
+from lib.errors import Wait
+from lib.github.marker import Marker
+from lib.github.records import Pull
+from lib.harness.agent import Agent, Options, Work
+from lib.harness.desk import Desk
+from lib.harness.repo import Repo
+from lib.publishing.effects import Effect, Guard
+
+NAME = "mirror-keeper"
+MOST_FILES, MOST_LINES = 20, 2000
+
+
+def find(repo: Repo, options: Options) -> list[Work[Pull]]:
+    repo.check_may_push()
+    pulls = [repo.threads.open_pull(options.only)] if options.only else live_pulls(repo)
+    if not repo.memory.lasts and not options.only:  # or each would be fetched at every tick
+        pulls = [pull for pull in pulls if pull.updated_at >= now() - repo.settings.lookback]
+    return [work_on(pull) for pull in pulls if not pull.from_fork]
+
+
+def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
+    pull, files = work.item, repo.paths(work.item.base_branch)
+    mirrors = Mirrors(repo.rules)
+    if not any(any(mirrors.of(path, files)) for path in files) or not repo.trusts(pull.author):
+        return []
+    if pull.branch == repo.info.default_branch or pull.branch.startswith("agents/mirror-"):
+        return []
+    marker = Marker(NAME, work.subject)
+    earlier = repo.posts.listed_comment(marker, pull.number, pull.created_at)
+    was = earlier.marker.data if earlier else {}
+    if earlier and was["state"] == CHARGED:
+        return [Note(marker, pull.number, "mirror").died(desk, earlier)]
+    fork, head = repo.remote.pull(pull)
+    if not fork:
+        return []
+    behind = mirrors.left_behind(head.changed_since(fork), head.modes())
+    diff = "\n".join(f.patch() for f in file_diffs(fork, head) if f.path in behind.values())
+    documents = hashlib.sha256(diff.encode(errors="replace")).hexdigest()[:12]
+    if was.get("documents") == documents and was["state"] != RETURNED:
+        return []
+
+    data = {**was, "documents": documents}
+    note = Note(Marker(NAME, work.subject, data), pull.number, "mirror")
+    ours = [Pull.read(post.item) for post in pulls_of([earlier] if earlier else [], repo)]
+    last = ours[-1] if ours and not ours[-1].merged else None
+    if not behind:
+        return [note.say(desk, "unneeded", into=f"#{last.number}")] if last and last.open else []
+    if last and (not last.open or last.head != was.get("sha")):
+        return [note.say(desk, "theirs" if last.open else "closed", into=f"#{last.number}")]
+    if pull.locked:
+        raise Wait("its conversation is locked; unlock it to get a mirror")
+    tries = was["tries"] - (was["state"] == RETURNED) if was.get("day") == today() else 0
+    if tries >= MOST_A_DAY:
+        raise Wait(f"it has had its {MOST_A_DAY} for today (UTC)")
+
+    desk.admit(writes=["contents"], limits=time_limits(repo.settings))
+    data["tries"] = tries + 1
+    desk.dossier.add("task.md", desk.describe(f"{NAME}.task.md", behind=behind))
+    desk.dossier.add("changes.diff", diff)
+    add_attempts(desk, [earlier] if earlier else [])
+    desk.topics.update(behind)
+    branch = last.branch if last else repo.remote.free_branch(f"agents/mirror-{pull.number}")
+    limits = Limits(MOST_FILES, MOST_LINES, only=behind)
+    job = Job("mirror", head, limits, branch, last.head if last else "")
+    target = Target(last.number if last else 0, pull.branch, mirrors=pull.number)
+    guard = Guard([pull.number, *([last.number] if last else [])], stamp(now()))
+    return attempt(job, target, guard, note, repo, desk)
+
+
+AGENT = Agent(
+    NAME,
+    "Keep a document's mirror in step with each pull request.",
+    find,
+    run,
+    picks="pr",
+    reads=(),
+    writes=("pull_requests",),
+)

@@ -1,0 +1,56 @@
+"""The workflow runs that bear on a pull request or an issue, and their logs in the dossier."""
+
+from lib.ci.facts import add_jobs, failure_name
+from lib.ci.failures import FAILED, failed_jobs
+from lib.evidence.dossier import Source
+from lib.github.errors import Missing, MissingPermission
+from lib.github.records import Json, Run
+from lib.harness.desk import Desk
+from lib.harness.repo import Repo
+from lib.logs.fingerprint import combined
+from lib.text.plain import count
+
+_MOST_RUNS = 3
+
+
+def add_runs(runs: list[Run] | None, repo: Repo, desk: Desk) -> str:
+    """`runs.md`, and the logs of those that failed. None stands for runs that we may not see.
+
+    Returns the fingerprint of the failure, or nothing if a log is missing.
+    """
+    seen, runs = runs is not None, runs or []
+    if not seen:
+        desk.dossier.notes.append("The runs went unread: the Actions permission is missing.")
+    failed = [run for run in runs if run.conclusion in FAILED]
+    failed += [run for run in runs if run.conclusion == "cancelled"]  # perhaps by a time limit
+    jobs, first = {}, 1
+    for run in failed[:_MOST_RUNS]:
+        jobs[run.id] = add_jobs(desk.dossier, failed_jobs(run, repo) or [], repo, first=first)
+        first += len(jobs[run.id])
+    if (more := len(failed) - _MOST_RUNS) > 0:
+        desk.dossier.notes.append(f"The logs of {count(more, 'more failed run')} went unread.")
+    summary = desk.describe("_runs.md", runs=runs, jobs=jobs, seen=seen)
+    desk.dossier.add("runs.md", summary, Source("the workflow runs"))
+    names = [failure_name(run, jobs[run.id]) for run in failed if jobs.get(run.id)]
+    return combined(sorted(set(names))) if names and all(names) else ""
+
+
+def latest_runs(head: str, repo: Repo) -> list[Run] | None:
+    """A run that a later one of its workflow has replaced is no longer why anything is red."""
+    if not repo.may("actions", "read"):
+        return None
+    try:
+        runs = sorted(repo.actions.runs_of(head), key=lambda run: run.id)
+    except MissingPermission:  # a plain token's permissions are known only by trying
+        return None
+    return list({(run.workflow_id, run.by_pull_request): run for run in runs}.values())
+
+
+def diagnosed_run(issue: Json, repo: Repo) -> list[Run]:
+    subjects = [post.marker.subject for post in repo.posts.ours([issue])]
+    if not subjects or not subjects[0].startswith("run/") or not repo.may("actions", "read"):
+        return []
+    try:
+        return [repo.actions.run(int(subjects[0].removeprefix("run/")))]
+    except (Missing, MissingPermission):
+        return []

@@ -1,0 +1,1 @@
+"""The one engine that makes every change."""

@@ -1,0 +1,132 @@
+"""One attempt as GitHub records it: charged before the model runs, and then its outcome."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from textwrap import indent
+from typing import Any
+
+from lib.clock import today
+from lib.editing.copy import WorkingCopy
+from lib.editing.engine import Job, Result, edit
+from lib.github.marker import Marker
+from lib.github.posts import Post
+from lib.github.records import Json, author
+from lib.harness.desk import Desk
+from lib.harness.repo import Repo
+from lib.publishing.effects import THE_ISSUE, THE_REASON, Comment, Effect, Guard, Opening, Propose
+
+CHARGED, RETURNED = "charged", "returned"
+_MOST_POSTS = 50
+
+
+@dataclass(frozen=True)
+class Note:
+    """The comment that tells of an attempt. It is edited when its `state` changes."""
+
+    marker: Marker
+    number: int
+    again: str
+    """How a person gets another attempt: a key of `_again.md`."""
+    reply_to: int = 0
+
+    def say(
+        self, desk: Desk, state: str, data: dict[str, Any] | None = None, **values: Any
+    ) -> Comment:
+        fields = {**self.marker.data, "state": state, **(data or {})}
+        body = desk.render("_attempt.md", **{**fields, "again": self.again, **values})
+        return Comment(replace(self.marker, data=fields), self.number, body, True, self.reply_to)
+
+    def died(self, desk: Desk, charge: Post) -> Comment:
+        """A charge that a later run finds is an attempt whose run was killed."""
+        return self.say(desk, "died", {**charge.marker.data, "state": "died"})
+
+
+@dataclass(frozen=True)
+class Target:
+    """The pull request that a change goes into."""
+
+    number: int = 0
+    """0 to open one, into `base`."""
+    base: str = ""
+    closes: int = 0
+    mirrors: int = 0
+
+
+def attempt(
+    job: Job,
+    target: Target,
+    guard: Guard,
+    note: Note,
+    repo: Repo,
+    desk: Desk,
+    outcome: Note | None = None,
+    ending: Callable[[str], Sequence[Effect]] = lambda state: (),
+    claim: Sequence[Effect] = (),
+) -> list[Effect]:
+    """The dossier holds the task. `note` is edited with the result, unless an `outcome` is given.
+
+    `ending` gives the effects that follow each state, and `claim` those that precede the charge.
+    """
+    dossier, outcome = desk.dossier, outcome or note
+    if "tree" not in dossier.commits:
+        dossier.add_tree(job.start)
+    if "guidance" not in dossier.commits and (tip := repo.default_tip()):
+        dossier.add_guidance(tip)
+    lists = ["protected.txt", *["loop-protected.txt"] * job.limits.strict]
+    protected = [line for name in lists for _, line in repo.rules.lines(name)]
+    dossier.add_view("protected.txt", "\n".join(protected))
+    # Whatever can fail with no model must do so before the charge.
+    copy, _ = WorkingCopy(dossier.folder / "repo", job.start), repo.committer
+    for name in lists:
+        repo.rules.paths(name)
+    desk.prompts().check()
+    data = {"branch": job.branch, "day": today()}
+    desk.claim(*claim, note.say(desk, CHARGED, data), undo=[note.say(desk, RETURNED, data)])
+
+    result = edit(job, copy, repo, desk)
+    told = {**vars(result), "notes": dossier.notes}
+    del told["state"]
+    if not result.draft:
+        return [outcome.say(desk, result.state, data, **told), *ending(result.state)]
+    opening = None if target.number else _opening(target, result, outcome.marker, desk)
+    withdrawn = [outcome.say(desk, "withdrawn", data, why=THE_REASON), *ending("withdrawn")]
+    pushed = data | {"sha": result.sha, "parent": job.tip}
+    pull = f"#{target.number}" if target.number else THE_ISSUE
+    return [
+        Propose(job.branch, job.tip, result.draft, result.sha, opening, guard, withdrawn),
+        outcome.say(desk, result.state, pushed, **told, into=pull, opened=bool(opening)),
+        *ending(result.state),
+    ]
+
+
+def pulls_of(posts: Iterable[Post], repo: Repo) -> list[Post]:
+    """Our pull requests from the branches that these notes name, oldest first."""
+    branches = {post.marker.data.get("branch") for post in posts if "state" in post.marker.data}
+    return repo.posts.ours(p for name in branches if name for p in repo.threads.pulls_from(name))
+
+
+def add_posts(desk: Desk, name: str, items: Iterable[Json]) -> None:
+    """Indented, so that no text can pose as another person's."""
+    parts = []
+    for item in list(items)[-_MOST_POSTS:]:
+        place = f" on {item['path']!r}" if "path" in item else ""
+        text = "\n\n".join(filter(None, (item.get("diff_hunk"), item.get("body"))))
+        parts.append(f"# By {author(item)}{place}\n\n{indent(text, '    ')}\n")
+    if parts:
+        desk.dossier.add(name, "\n".join(parts))
+
+
+def add_attempts(desk: Desk, posts: Iterable[Post]) -> None:
+    """What came of earlier attempts: refusals, objections, questions."""
+    told = (p.item for p in posts if p.marker.data.get("state") not in (None, CHARGED, RETURNED))
+    add_posts(desk, "attempts.md", told)
+
+
+def _opening(target: Target, result: Result, marker: Marker, desk: Desk) -> Opening:
+    answer, languages = result.answer, desk.settings.work.languages
+    summaries = {t["language"].lower(): t["summary"] for t in answer.get("translations", ())}
+    summaries[languages[0].lower()] = answer["summary"]
+    sections = [(tag[:3].rstrip("-"), summaries.get(tag)) for tag in map(str.lower, languages)]
+    body = desk.render("_pull.md", sections=sections, target=target)
+    ours = replace(marker, data={**marker.data, "sha": result.sha})
+    return Opening(ours, target.base, answer["title"], body)

@@ -1,0 +1,91 @@
+"""What a change may not do. Paths are checked first, then the diff of the commit itself."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from lib.changes.diff import FileDiff
+from lib.editing.copy import Refusal
+from lib.editing.mirrors import Mirrors
+from lib.git.commit import Commit
+from lib.git.writing import FileEdit
+from lib.rules import Rules
+from lib.text.plain import count
+from lib.text.secrets import Secrets
+
+_STATE_VERSION = re.compile(r"""stateVersion["']?\s*=""")
+_WARNING = re.compile("⚠")
+
+
+@dataclass(frozen=True)
+class Limits:
+    files: int
+    lines: int
+    strict: bool = False
+    """The loop's further refusals."""
+    only: Collection[str] | None = None
+
+
+def check_paths(edits: Sequence[FileEdit], limits: Limits, rules: Rules) -> Iterator[Refusal]:
+    lists = ["protected.txt", *["loop-protected.txt"] * limits.strict]
+    protected = [rules.paths(name) for name in lists]
+    yield from _too_many(len(edits), limits.files, "file")
+    for edit in edits:
+        if any(matches(edit.path) for matches in protected):
+            yield Refusal("it is a protected path", edit.path)
+        elif limits.only is not None and (edit.path not in limits.only or not edit.mode):
+            yield Refusal("only the text of the mirrors may change", edit.path)
+        elif limits.strict and not edit.mode:
+            yield Refusal("the loop deletes no file", edit.path)
+
+
+def check_diff(
+    files: Sequence[FileDiff], head: Commit, limits: Limits, rules: Rules, secrets: Secrets
+) -> Iterator[Refusal]:
+    yield from _too_many(len(files), limits.files, "file")
+    changed = sum(line.sign != " " for file in files for line in file.lines())
+    yield from _too_many(changed, limits.lines, "line")
+    for file in files:
+        added = "\n".join([file.path, *_lines(file, "+")])
+        if secrets.first_in(added) is not None or secrets.scrub(added) != added:
+            yield Refusal("it adds something shaped like a credential", file.path)
+        if _sets_state_version(file):
+            yield Refusal("it changes a line that sets `system.stateVersion`", file.path)
+    if limits.strict:
+        yield from _check_strictly(files, head, rules)
+
+
+def _check_strictly(files: Sequence[FileDiff], head: Commit, rules: Rules) -> Iterator[Refusal]:
+    counted = {"test functions": rules.patterns("test-functions.txt", 0), "⚠ signs": [_WARNING]}
+    for what, patterns in counted.items():
+        gone, new = (
+            sum(len(p.findall(text)) for f in files for text in _lines(f, sign) for p in patterns)
+            for sign in "-+"
+        )
+        if new < gone:
+            yield Refusal(f"it leaves fewer {what} than there were")
+    for file in files:
+        if file.status == "modified" and not (head.read(file.path) or b"").strip():
+            yield Refusal("the loop deletes no file, nor empties one", file.path)
+    for mirror in Mirrors(rules).left_behind((file.path for file in files), head.modes()):
+        yield Refusal("its document changes, and this mirror does not", mirror)
+
+
+def _too_many(number: int, most: int, noun: str) -> Iterator[Refusal]:
+    if number > most:
+        yield Refusal(f"it changes {count(number, noun)}, and the limit is {most:,}")
+
+
+def _lines(file: FileDiff, sign: str) -> list[str]:
+    return [line.text for line in file.lines() if line.sign == sign]
+
+
+def _sets_state_version(file: FileDiff) -> bool:
+    """The value may stand on the line after the name."""
+    above = ""
+    for line in file.lines():
+        continues = _STATE_VERSION.search(above) and above.rstrip().endswith("=")
+        if line.sign != " " and (continues or _STATE_VERSION.search(line.text)):
+            return True
+        above = line.text if line.text.strip() else above
+    return False

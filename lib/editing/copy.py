@@ -1,0 +1,101 @@
+"""What became of the model's copy. The folder is walked, so no git setting can hide a change."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from lib.editing.lines import splices
+from lib.evidence.tree import LARGEST_FILE
+from lib.git.commit import Commit
+from lib.git.writing import FileEdit
+
+_PLAIN, _EXECUTABLE, _LINK, _SUBMODULE = "100644", "100755", "120000", "160000"
+# Some file system reads each of these as another name, such as .git.
+_ODD_NAME = re.compile(r"\\|[. ](/|$)|~[0-9](/|$)|(^|/)\.git:", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Refusal:
+    reason: str
+    """In our own words."""
+    path: str = ""
+
+
+class _Refused(Exception):
+    pass
+
+
+class WorkingCopy:
+    def __init__(self, folder: Path, start: Commit) -> None:
+        """Call this before the model runs."""
+        folder.mkdir(exist_ok=True)
+        self._folder, self._start = folder, start
+        self._before = dict(_walk(folder))
+
+    def edits(self, deleted: Iterable[str]) -> tuple[list[FileEdit], list[Refusal]]:
+        """No tool deletes, so the model names the files that are to go."""
+        after, modes = dict(_walk(self._folder)), self._start.modes()
+        edits, refusals = list[FileEdit](), []
+        for name in deleted:
+            path = name if name in modes or name in after else name.removeprefix("repo/")
+            if after.pop(path, None):
+                (self._folder / path).unlink()
+            elif path not in self._before:
+                refusals.append(Refusal("it is to be deleted, and is no file of the copy", name))
+        for path in sorted(self._before.keys() | after.keys()):
+            if _identity(self._before.get(path)) != _identity(after.get(path)):
+                try:
+                    edits += filter(None, [self._edit(path, after.get(path), modes)])
+                except _Refused as reason:
+                    refusals.append(Refusal(str(reason), path))
+        return edits, refusals
+
+    def _edit(
+        self, path: str, now: os.stat_result | None, modes: dict[str, str]
+    ) -> FileEdit | None:
+        mode, parts = modes.get(path, _PLAIN), PurePosixPath(path)
+        if not path.isprintable() or _ODD_NAME.search(path):
+            raise _Refused("its name is not safe on every system")
+        if parts.name.lower() == ".gitmodules" or any(
+            modes.get(str(part)) == _SUBMODULE for part in (parts, *parts.parents)
+        ):
+            raise _Refused("it changes a submodule")
+        if mode == _LINK or (now and (not stat.S_ISREG(now.st_mode) or now.st_nlink > 1)):
+            raise _Refused("it is a link, or no plain file")
+        if path not in self._before and any(
+            str(part) in modes and str(part) not in self._before for part in (parts, *parts.parents)
+        ):
+            raise _Refused("it would replace a file that the model was not shown")
+        if now and now.st_size > LARGEST_FILE:
+            raise _Refused("it is over 5 MB")
+        if now and now.st_mode & 0o111 and mode != _EXECUTABLE:
+            raise _Refused("its mode changes")
+        old = (self._start.read(path) or b"") if path in modes else b""
+        new = (self._folder / path).read_bytes() if now else b""
+        if now and path in modes and old == new:
+            return None
+        if b"\0" in old or b"\0" in new:
+            raise _Refused("it is a binary file")
+        if not now:
+            return FileEdit(path, "", [])
+        try:
+            changed = splices(old, new)
+        except UnicodeDecodeError:
+            raise _Refused("it is a binary file, or its new lines are not UTF-8") from None
+        return FileEdit(path, mode, changed) if changed or path not in modes else None
+
+
+def _walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
+    for entry in os.scandir(folder):
+        if entry.is_dir(follow_symlinks=False):
+            yield from _walk(Path(entry.path), f"{prefix}{entry.name}/")
+        else:
+            yield prefix + entry.name, entry.stat(follow_symlinks=False)
+
+
+def _identity(file: os.stat_result | None) -> object:
+    """No write leaves all of these as they were."""
+    return file and (file.st_ino, file.st_mode, file.st_size, file.st_mtime_ns, file.st_ctime_ns)

@@ -1,0 +1,110 @@
+"""From a task to a checked commit, or to the reason why there is none. Nothing is pushed here."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from lib.changes.diff import FileDiff, file_diffs
+from lib.clock import now
+from lib.editing.checks import Limits, check_diff, check_paths
+from lib.editing.copy import Refusal, WorkingCopy
+from lib.errors import Failure, Wait
+from lib.evidence.dossier import Source
+from lib.evidence.quotes import Citation
+from lib.git.commit import Commit
+from lib.git.writing import Draft, build
+from lib.harness.asking import Task, consult
+from lib.harness.desk import Desk
+from lib.harness.repo import Repo
+from lib.model.interface import EDITING, READING
+from lib.publishing.effects import final_title
+from lib.settings import CHECKER, Settings
+
+_SKIPS_CI = re.compile(r"\[([^\]]*(?:skip|no ci)[^\]]*)\]", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: str
+    """Which part of the prompt applies: `issue`, `fix`, `change` or `mirror`."""
+    start: Commit
+    """The commit in the dossier's `repo/`."""
+    limits: Limits
+    branch: str
+    tip: str = ""
+    """Where the branch is; empty if it is new."""
+    fork: Commit | None = None
+    """Given this, the limits hold for the whole branch and not for one commit."""
+    seconds: int = 0
+
+
+@dataclass(frozen=True)
+class Result:
+    state: str
+    """`pushed`, or why not: `asked`, `unchanged`, `refused`, `objected`, `unchecked`, `failed`."""
+    answer: dict[str, Any] = field(default_factory=dict)
+    refusals: list[Refusal] = field(default_factory=list)
+    objections: list[tuple[str, Citation]] = field(default_factory=list)
+    why: str = ""
+    draft: Draft | None = None
+    sha: str = ""
+
+
+def time_limits(settings: Settings, seconds: int = 0) -> list[int]:
+    """Of the calls that one attempt makes."""
+    usual = settings.model.timeout
+    return [seconds or usual, *[usual] * (CHECKER in settings.model.names)]
+
+
+def edit(job: Job, copy: WorkingCopy, repo: Repo, desk: Desk) -> Result:
+    values = {"kind": job.kind, "languages": repo.settings.work.languages}
+    task = Task(desk.role, "", list(EDITING), values | _told(job), "edit", job.seconds)
+    asked = desk.consult(task, desk.dossier.check)
+    if not asked.accepted or not (answer := asked.accepted.answer):
+        return Result("failed", why=asked.failure)
+    if answer["status"] == "blocked":
+        return Result("asked", answer)
+    edits, refusals = copy.edits(answer.get("delete", ()))
+    desk.topics.update(each.path for each in edits)
+    if refusals := [*refusals, *check_paths(edits, job.limits, repo.rules)]:
+        return Result("refused", answer, refusals)
+    if not edits:
+        return Result("unchanged", answer)
+
+    parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
+    message = _SKIPS_CI.sub(r"(\1)", final_title(answer["title"], desk.secrets))
+    draft = Draft(job.start.sha, parents, repo.committer, int(now().timestamp()), message, edits)
+    commit = build(draft, job.start)
+    if not (files := list(file_diffs(job.fork or job.start, commit))):
+        return Result("unchanged", answer)
+    if refusals := list(check_diff(files, commit, job.limits, repo.rules, desk.secrets)):
+        return Result("refused", answer, refusals)
+    return _objection(answer, files, desk) or Result("pushed", answer, draft=draft, sha=commit.sha)
+
+
+def _told(job: Job) -> dict[str, Any]:
+    """Being told the limits saves attempts. Code enforces them whatever the model makes of it."""
+    return {"files": job.limits.files, "lines": job.limits.lines, "strict": job.limits.strict}
+
+
+def _objection(answer: dict[str, Any], files: list[FileDiff], desk: Desk) -> Result | None:
+    """None if there is no checker, or it says `pass` and nothing against the change."""
+    if CHECKER not in desk.settings.model.names:
+        return None
+    dossier = desk.dossier
+    dossier.html_url = ""  # repo/ is now in no commit that a link could lead to
+    patch = "\n".join(file.patch() for file in files)
+    dossier.add("proposed.diff", patch, Source("the proposed change"))
+    task = Task(CHECKER, "objections", list(READING), {})
+    try:
+        asked = consult(desk, task, lambda claim: (claim["problem"], dossier.check(claim)))
+    except (Failure, Wait) as error:
+        # The edit is paid for. To give the attempt back would pay for it again at every run.
+        desk.trouble = error if isinstance(error, Failure) else None
+        return Result("unchecked", answer, why="it could not be asked; the run's log says why")
+    said = [attempt.answer for attempt in asked.readable if attempt.answer]
+    if asked.accepted and all(a["verdict"] == "pass" and not a.get("objections") for a in said):
+        return None
+    if objections := next((a.verified for a in asked.readable if a.verified), []):
+        return Result("objected", answer, objections=objections)
+    return Result("unchecked", answer, why=asked.failure or "it gave no reason that I could verify")

@@ -1,0 +1,59 @@
+"""The lines that a model changed, without what its tools changed on the way.
+
+The model sees no CR, no BOM and no invalid byte, so a file that it writes anew has lost them.
+"""
+
+import codecs
+import io
+from difflib import SequenceMatcher
+from itertools import accumulate, takewhile
+
+from lib.git.writing import Splice
+
+
+def splices(old: bytes, new: bytes) -> list[Splice]:
+    """Raises UnicodeDecodeError if a new line is not UTF-8."""
+    mark = len(codecs.BOM_UTF8) if old.startswith(codecs.BOM_UTF8) else 0
+    before = io.BytesIO(old[mark:]).readlines()
+    after = io.BytesIO(new.removeprefix(codecs.BOM_UTF8) if old else new).readlines()
+    starts = [*accumulate(map(len, before), initial=mark)]
+    usual = b"\r\n" if 2 * old.count(b"\r\n") > old.count(b"\n") else b"\n"
+    found = []
+    for first, last, start, end in _changes([*map(_seen, before)], [*map(_seen, after)]):
+        lines = after[start:end]
+        if old:
+            ending = _ending(before[first]) if first < last else b""
+            lines = [_bare(x) + (ending or usual) if _ending(x) else x for x in lines]
+        if lines and last < len(before) and not _ending(lines[-1]):
+            lines.append(usual)
+        if lines and first == len(before) > 0 and not _ending(before[-1]):
+            lines.insert(0, usual)
+        found.append(Splice(starts[first], starts[last], b"".join(lines).decode()))
+    return found
+
+
+def _changes(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
+    head = _alike(old, new)
+    tail = _alike(old[head:][::-1], new[head:][::-1])
+    matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
+    return [
+        (a + head, b + head, c + head, d + head)
+        for kind, a, b, c, d in matcher.get_opcodes()
+        if kind != "equal"
+    ]
+
+
+def _alike(one: list[str], other: list[str]) -> int:
+    return sum(takewhile(bool, (a == b for a, b in zip(one, other, strict=False))))
+
+
+def _ending(line: bytes) -> bytes:
+    return b"\r\n" if line.endswith(b"\r\n") else b"\n" if line.endswith(b"\n") else b""
+
+
+def _bare(line: bytes) -> bytes:
+    return line.removesuffix(_ending(line))
+
+
+def _seen(line: bytes) -> str:
+    return _bare(line).decode(errors="replace")

@@ -1,0 +1,34 @@
+"""Documents that come in pairs, such as a text and its translation."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+from lib.errors import NeedsPerson
+from lib.rules import Rules
+
+
+class Mirrors:
+    def __init__(self, rules: Rules) -> None:
+        self._pairs: list[tuple[re.Pattern[str], str]] = []
+        for where, line in rules.lines("mirrors.txt"):
+            names = [n.removeprefix("./") for n in re.split(r"\s*(?:<?->|,)\s*|\s+", line) if n]
+            if len(names) != 2 or {name.count("*") for name in names} not in ({0}, {1}):
+                raise NeedsPerson(
+                    f"{where} is not a pair. Write two paths, or two patterns with one * each, "
+                    "like docs/*.md docs/pt/*.md."
+                )
+            for one, other in (names, names[::-1]):
+                self._pairs.append((re.compile(re.escape(one).replace(r"\*", "(.+)")), other))
+
+    def of(self, path: str, files: Collection[str]) -> Iterator[str]:
+        """Both must exist."""
+        for pattern, other in self._pairs:
+            if found := pattern.fullmatch(path):
+                mirror = other.replace("*", "".join(found.groups()))
+                if mirror != path and mirror in files and path in files:
+                    yield mirror
+
+    def left_behind(self, changed: Iterable[str], files: Collection[str]) -> dict[str, str]:
+        """Each mirror that did not change, with its document that did."""
+        paths = set(changed)
+        return {m: path for path in sorted(paths) for m in self.of(path, files) if m not in paths}

@@ -1,0 +1,74 @@
+"""Build a commit from plain data. The same draft always gives the same commit."""
+
+import os
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from lib.git.commit import Commit
+
+
+class Splice(NamedTuple):
+    """Put `text` in the place of the old file's bytes from `start` to `end`."""
+
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True)
+class FileEdit:
+    path: str
+    mode: str
+    """Empty for a deletion."""
+    splices: list[Splice]
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Only new lines are held, so that storing one stores no secret that a file already had."""
+
+    start: str
+    """The commit whose files are edited."""
+    parents: list[str]
+    author: str
+    time: int
+    message: str
+    files: list[FileEdit]
+
+    @classmethod
+    def read(cls, data: dict[str, Any]) -> "Draft":
+        files = [
+            FileEdit(file["path"], file["mode"], [Splice(*each) for each in file["splices"]])
+            for file in data["files"]
+        ]
+        return cls(**{**data, "files": files})
+
+    def describe(self) -> str:
+        """Each file with its new lines."""
+        rows = []
+        for file in self.files:
+            rows.append(file.path if file.mode else f"{file.path} (deleted)")
+            rows += [f"  +{line}" for each in file.splices for line in each.text.splitlines()]
+        return "\n".join(rows) + "\n"
+
+
+def build(draft: Draft, start: Commit) -> Commit:
+    """No work tree is involved, so no hook, filter, attribute or ignore rule has a say."""
+    git, rows = start.git, []
+
+    def store(kind: str, data: bytes) -> str:
+        return git("hash-object", "-w", "-t", kind, "--stdin", stdin=data).decode().strip()
+
+    for file in sorted(draft.files, key=lambda file: bool(file.mode)):  # deletions make room first
+        entry = f"0 {'0' * len(start.sha)}"
+        if file.mode:
+            data = start.read(file.path) or b""
+            for splice in reversed(file.splices):
+                data = data[: splice.start] + splice.text.encode() + data[splice.end :]
+            entry = f"{file.mode} {store('blob', data)}"
+        rows.append(f"{entry}\t".encode() + os.fsencode(file.path) + b"\0")
+    git("read-tree", start.sha)
+    git("update-index", "-z", "--index-info", stdin=b"".join(rows))
+    header = [f"tree {git.text('write-tree')}", *(f"parent {sha}" for sha in draft.parents)]
+    header += [f"{role} {draft.author} {draft.time} +0000" for role in ("author", "committer")]
+    return Commit(git, store("commit", "\n".join([*header, "", draft.message, ""]).encode()))

@@ -1,0 +1,48 @@
+"""An issue's text together with who edited it, which only GraphQL tells."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from lib.clock import parse_time
+from lib.errors import TryAgain
+from lib.github.client import Client
+from lib.github.records import Json, author
+
+_QUERY = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    issue(number: $number) {
+      title body lastEditedAt editor { login __typename }
+      userContentEdits(first: 100) { nodes { editedAt editor { login __typename } } }
+    }
+  }
+}
+"""
+
+
+@dataclass(frozen=True)
+class IssueText:
+    title: str
+    body: str
+    edits: list[tuple[str, datetime]]
+    """Who changed the body, and when."""
+
+
+def issue_text(client: Client, repo: str, number: int) -> IssueText:
+    """In one request, so that the text cannot change between reading it and reading its history."""
+    owner, name = repo.split("/")
+    data = client.graphql(_QUERY, owner=owner, name=name, number=number)
+    if not (issue := ((data or {}).get("repository") or {}).get("issue")):
+        raise TryAgain(f"GitHub's GraphQL API would not say who edited #{number}. Try again later.")
+    # The oldest entry is the original text.
+    edits = [*filter(None, (issue.get("userContentEdits") or {}).get("nodes") or ())][:-1]
+    if issue.get("lastEditedAt"):
+        edits.append({"editedAt": issue["lastEditedAt"], "editor": issue.get("editor")})
+    history = [(_login(edit), parse_time(edit["editedAt"])) for edit in edits]
+    return IssueText(issue["title"], issue.get("body") or "", history)
+
+
+def _login(edit: Json) -> str:
+    """GraphQL leaves a bot's suffix out, and the bare name may be a person's."""
+    is_bot = (edit["editor"] or {}).get("__typename") == "Bot"
+    return author(edit, "editor") + "[bot]" * is_bot

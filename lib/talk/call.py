@@ -1,0 +1,41 @@
+"""A comment that calls on us, and the one reply that it gets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lib.github.marker import Marker
+from lib.github.records import Json, Remark
+from lib.harness.desk import Desk
+from lib.harness.repo import Repo
+from lib.publishing.effects import Comment, Eyes
+from lib.talk.request import Request
+
+NAME = "mentions"
+
+
+@dataclass(frozen=True)
+class Call:
+    asked: Remark
+    request: Request
+    issue: Json
+    repo: Repo
+    desk: Desk
+
+    @property
+    def marker(self) -> Marker:
+        return Marker(NAME, f"comment/{self.asked.id}")
+
+    @property
+    def on_pull(self) -> bool:
+        return "pull_request" in self.issue
+
+    def begin(self) -> None:
+        self.desk.admit()
+        self.desk.claim(Eyes(self.asked.path))
+
+    def reply(self, template: str, signed: bool = False, **values: Any) -> Comment:
+        body = self.desk.render(template, name=self.repo.mention_names[0], **values)
+        return Comment(self.marker, self.asked.number, body, signed, self.asked.inline_root)
+
+    def say(self, outcome: str, **values: Any) -> Comment:
+        return self.reply("mentions.said.md", outcome=outcome, **values)

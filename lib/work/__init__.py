@@ -1,0 +1,1 @@
+"""From a labelled issue to a pull request that is seen through."""

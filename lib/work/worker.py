@@ -1,0 +1,201 @@
+"""Carry out the next step of a labelled issue, for the issue-worker and the loop."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from lib.changes.diff import file_diffs
+from lib.clock import BEGINNING, now, stamp
+from lib.editing.attempt import Note, Target, add_attempts, add_posts, attempt
+from lib.editing.checks import Limits
+from lib.editing.engine import Job, time_limits
+from lib.errors import NeedsPerson, Off, Wait
+from lib.github.marker import Marker
+from lib.github.records import Json, label_names
+from lib.harness.agent import Agent, Options, Work
+from lib.harness.desk import Desk
+from lib.harness.repo import Repo
+from lib.labels import worker_labels
+from lib.publishing.effects import Effect, Guard, Relabel
+from lib.settings import Settings
+from lib.work.case import Case, read_case
+from lib.work.policy import Policy
+from lib.work.steps import is_ending, next_step
+
+_RECENTLY = timedelta(days=2)
+_FOR_THE_HARNESS = 600
+_NEEDS_NOBODY = ("merged", "theirs")
+
+
+def worker(
+    name: str, summary: str, policy: Callable[[Settings], Policy], **more: Any
+) -> Agent[Json]:
+    return Agent(
+        name,
+        summary,
+        lambda repo, options: _find(policy(repo.settings), repo, options),
+        lambda work, repo, desk: _run(work.item, name, policy(repo.settings), repo, desk),
+        reads=("issues",),
+        writes=("issues",),
+        may_write=("pull_requests",),
+        picks="issue",
+        in_tick=False,
+        one_step=True,
+        seconds=lambda s: sum(time_limits(s, policy(s).timeout)) + _FOR_THE_HARNESS,
+        **more,
+    )
+
+
+def _find(policy: Policy, repo: Repo, options: Options) -> list[Work[Json]]:
+    repo.check_may_push()
+    threads = repo.threads
+    for issue in threads.labelled(policy.halt) if policy.halt else ():
+        raise Off(f"halted: #{issue['number']} has the label {policy.halt}")
+    labels = dict.fromkeys([policy.go, policy.working, *[policy.blocked] * (not policy.strict)])
+    issues = {issue["number"]: issue for label in labels for issue in threads.labelled(label)}
+    closed = threads.labelled(policy.working, "closed", stamp(now() - _RECENTLY))
+
+    def order(issue: Json) -> tuple[object, ...]:
+        """What is under way comes before what is new."""
+        names = label_names(issue)
+        return issue["state"] == "open", policy.go in names, policy.urgency(names), issue["number"]
+
+    found = sorted([*closed, *issues.values()], key=order)
+    if options.only and not (found := [i for i in found if i["number"] == options.only]):
+        raise NeedsPerson(f"Issue #{options.only} is not open with the label {policy.go}. Add it.")
+    return [Work(f"issue/{issue['number']}", _version(issue), issue) for issue in found]
+
+
+def _version(issue: Json) -> str:
+    return " ".join(
+        [issue["updated_at"], issue["state"], str(issue["comments"]), *label_names(issue)]
+    )
+
+
+def _run(issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk) -> list[Effect]:
+    if issue.get("locked"):
+        raise Wait("its conversation is locked; unlock it")
+    if policy.strict and issue["state"] == "open":
+        _check_turn(issue["number"], policy, repo)
+    if not (case := read_case(issue, agent, policy, repo, desk)):
+        return []
+    step, hands = next_step(case.state, policy), _Hands(issue, case, agent, policy, repo, desk)
+    match step.action:
+        case "wait":
+            raise Wait(step.detail)
+        case "attempt":
+            return hands.attempt()
+        case "say":
+            return hands.say(step.detail)
+        case "tidy":
+            return hands.labels_after(step.detail, label_names(issue))
+    return []
+
+
+def _check_turn(number: int, policy: Policy, repo: Repo) -> None:
+    """One open pull request at a time. This comes first, so that a long queue costs nothing."""
+    name = re.compile(rf"{re.escape(policy.branch)}([0-9]*)")
+    pulls = {
+        found[1]: pull.number
+        for pull in repo.threads.open_pulls(BEGINNING)
+        if not pull.from_fork and (found := name.match(pull.branch))
+    }
+    if pulls and str(number) not in pulls:
+        raise Wait(f"pull request #{min(pulls.values())} is open, and the loop has one at a time")
+
+
+@dataclass(frozen=True)
+class _Hands:
+    issue: Json
+    case: Case
+    agent: str
+    policy: Policy
+    repo: Repo
+    desk: Desk
+
+    def say(self, state: str) -> list[Effect]:
+        self.desk.admit(needs_model=False)
+        following, data = self.case.following, dict[str, Any]()
+        values: dict[str, Any] = {"most": self.policy.attempts, "into": "", "files": []}
+        if following:
+            data["at"], values["into"] = following.pull.head, f"#{following.pull.number}"
+        if following and state == "conflict":
+            _, head = self.repo.remote.pull(following.pull)
+            base = self.repo.remote.branch(following.pull.base_branch)
+            values["files"] = head.conflicts_with(base) if base else []
+        note = self._note(f"note/{len(self.case.notes)}", data)
+        return [note.say(self.desk, state, **values), *self.labels_after(state)]
+
+    def attempt(self) -> list[Effect]:
+        case, policy, repo, desk = self.case, self.policy, self.repo, self.desk
+        desk.admit(writes=["contents"], limits=time_limits(repo.settings, policy.timeout))
+        assert case.text
+        desk.dossier.add("task.md", f"{case.text.title}\n\n{case.text.body}")
+        add_posts(desk, "replies.md", case.replies)
+        add_attempts(desk, case.notes)
+        job, target, data = self._repair() if case.following else self._first()
+
+        data |= {"attempt": case.state.attempts + 1, "most": policy.attempts}
+        charge = self._note(f"attempt/{data['attempt']}", data)
+        outcome = self._note(f"attempt/{data['attempt']}/outcome", data)
+        desk.take_role(self.agent, outcome.marker.subject)
+        number, names = self.issue["number"], label_names(self.issue)
+        threads = [number, *filter(None, [target.number])]
+        guard = Guard(threads, stamp(case.go.time), case.go.heard, policy.working, policy.halt)
+        stale = [n for n in (policy.go, policy.blocked) if n in names and n != policy.working]
+        taken = [policy.working] * (policy.working not in names)
+        claim: list[Effect] = [*worker_labels(policy)] if taken else []
+        claim.append(Relabel(number, taken, stale))
+        return attempt(job, target, guard, charge, repo, desk, outcome, self.labels_after, claim)
+
+    def labels_after(self, state: str, known: list[str] | None = None) -> list[Effect]:
+        """With the issue's `known` labels, only what would change."""
+        policy = self.policy
+        if not is_ending(state, policy):
+            return []
+        add = [policy.blocked] * (state not in _NEEDS_NOBODY)
+        # The loop's go label stays while it waits for an answer: only an approver can put it back.
+        remove = [] if policy.strict and state == "asked" else sorted({policy.go, policy.working})
+        if policy.strict and add and policy.blocked not in self._repository_labels():
+            self.repo.log.warn(f"the loop creates no labels: create {policy.blocked} yourself")
+            add = []
+        if known is not None:
+            add, remove = [n for n in add if n not in known], [n for n in remove if n in known]
+        if not add and not remove:
+            return []
+        created = worker_labels(policy) if add and not policy.strict else []
+        return [*created, Relabel(self.issue["number"], add, remove)]
+
+    def _first(self) -> tuple[Job, Target, dict[str, Any]]:
+        repo, number = self.repo, self.issue["number"]
+        if not (start := repo.default_tip()):
+            raise Wait("the repository has no commit to start from")
+        branch = repo.remote.free_branch(f"{self.policy.branch}{number}")
+        job = Job("issue", start, self._limits(), branch, seconds=self.policy.timeout)
+        return job, Target(base=repo.info.default_branch, closes=number), {}
+
+    def _repair(self) -> tuple[Job, Target, dict[str, Any]]:
+        following = self.case.following
+        assert following
+        pull, desk = following.pull, self.desk
+        fork, head = self.repo.remote.pull(pull)
+        if fork:
+            desk.dossier.add("changes.diff", "\n".join(f.patch() for f in file_diffs(fork, head)))
+        add_posts(desk, "review.md", following.review.values())
+        job = Job("issue", head, self._limits(), pull.branch, head.sha, fork, self.policy.timeout)
+        data = {"failure": following.state.failure or "", "review": list(following.review)}
+        return job, Target(pull.number), data
+
+    def _limits(self) -> Limits:
+        return Limits(self.policy.files, self.policy.lines, self.policy.strict)
+
+    def _note(self, name: str, data: dict[str, Any]) -> Note:
+        number, go = self.issue["number"], self.case.go.id
+        fields = {"issue": number, "go": go, "label": self.policy.go, **data}
+        again = "loop" if self.policy.strict else "worker"
+        return Note(Marker(self.agent, f"issue/{number}/go/{go}/{name}", fields), number, again)
+
+    def _repository_labels(self) -> list[str]:
+        return label_names({"labels": self.repo.threads.labels()})
