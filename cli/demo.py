@@ -31,13 +31,18 @@ _FOR_LIVE = (
 
 
 class Recorded:
-    def __init__(self, answers: dict[str, list[dict[str, Any]]]) -> None:
+    def __init__(
+        self, answers: dict[str, list[dict[str, Any]]], edits: list[dict[str, str]]
+    ) -> None:
+        self._edits = iter(edits)
         self._answers = {agent: iter(each) for agent, each in answers.items()}
 
     def check(self) -> None:
         """It needs nothing."""
 
     def ask(self, question: Question) -> Reply:
+        for path, text in next(self._edits).items() if question.edits else ():
+            (question.folder / "repo" / path).write_text(text)
         usage = Usage("recorded answer", calls=1, turns=1)
         return Reply(usage, next(self._answers[question.agent]))
 
@@ -59,7 +64,7 @@ def demo(log: Log, live: bool, as_json: bool) -> int:
         folder, repo = Path(name), shop.open_shop(hub)
         (folder / "snapshot.txt").write_text(shop.SNAPSHOT)
         settings = _settings(folder, {**hub.env(), "REPO": repo.full_name}, live)
-        model: Model = ClaudeCode(settings) if live else Recorded(recorded.ANSWERS)
+        model: Model = ClaudeCode(settings) if live else Recorded(recorded.ANSWERS, recorded.EDITS)
         model.check()
         say(f"GitHub is a local stand-in, and {repo.full_name} is made up.")
         if not live:
@@ -104,6 +109,7 @@ def _settings(folder: Path, github: dict[str, str], live: bool) -> Settings:
             "HEALTH_SNAPSHOT_FILE": str(folder / "snapshot.txt"),
             "KEEP_DOSSIER": str(folder / "dossiers"),
             "GITHUB_WRITE_PAUSE": "0",
+            "FIX_PRS": "0",
             "SIGNATURE": "short",
         }
     )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sandbox.shop import ERROR, MIGRATION
+from sandbox.shop import CART, ERROR, MIGRATION
 
 INVENTED = "FATAL: password authentication failed for user deploy"
 _DIAGNOSIS = {
@@ -23,6 +23,13 @@ _FINDING = {
     "problem": "This is the discount, not the price after it: 10% off charges 10%.",
     "suggestion": "    return total(items) * (100 - percent) // 100",
 }
+_MEAN = CART + "\n\ndef mean_price(items):\n    return total(items) // {}\n"
+
+EDITS = [
+    {"shop/cart.py": _MEAN.format("sum(item.quantity for item in items)")},
+    {"shop/cart.py": _MEAN.format("max(1, sum(item.quantity for item in items))")},
+]
+"""The files that go with the issue-worker's answers."""
 
 ANSWERS: dict[str, list[dict[str, Any]]] = {
     "deploy-doctor": [
@@ -43,6 +50,18 @@ ANSWERS: dict[str, list[dict[str, Any]]] = {
             "answer": "Not yet. `discounted` returns the discount, and no workflow has run on it.",
             "evidence": [{"file": "repo/shop/cart.py", "quote": _FINDING["quote"]}],
         }
+    ],
+    "issue-worker": [
+        {
+            "status": "done",
+            "title": "Add a cart's mean price",
+            "summary": "`mean_price` divides the total by the number of items.",
+        },
+        {
+            "status": "done",
+            "title": "Give an empty cart a mean price of 0",
+            "summary": "An empty cart divided by zero.",
+        },
     ],
     "health-digest": [
         {

@@ -22,7 +22,7 @@ jobs:
       - name: Restart
         run: ssh shop systemctl restart shop
 """
-_CART = '''\
+CART = '''\
 def total(items):
     """The price of a cart, in cents."""
     return sum(item.price * item.quantity for item in items)
@@ -47,6 +47,12 @@ _LOG = (
     "Post job cleanup.",
     "Cleaning up orphan processes",
 )
+_TEST_LOG = (
+    "##[group]Run pytest",
+    "##[endgroup]",
+    "FAILED test/test_cart.py::test_an_empty_cart - ZeroDivisionError: division by zero",
+    "##[error]Process completed with exit code 1.",
+)
 
 SNAPSHOT = """\
 shop.service active (running)
@@ -65,20 +71,34 @@ class Scene:
 
 
 def open_shop(hub: Sandbox) -> Repo:
-    files = {".github/workflows/deploy.yml": _WORKFLOW, "shop/cart.py": _CART}
+    files = {".github/workflows/deploy.yml": _WORKFLOW, "shop/cart.py": CART}
     repo = hub.add_repo("acme/shop", files=files)
     repo.commit({"migrations/002_currency.sql": f"{MIGRATION}\n"}, "currency", "Add a currency")
     repo.merge(repo.add_pull("currency", title="Store each order's currency"))
     _fail_deploy(repo)
-    repo.commit({"shop/cart.py": _CART + _DISCOUNT}, "discounts", "Add discounts")
+    repo.commit({"shop/cart.py": CART + _DISCOUNT}, "discounts", "Add discounts")
     repo.add_pull("discounts", title="Add discounts")
     return repo
 
 
 def _fail_deploy(repo: Repo) -> None:
-    log = "".join(f"2026-01-01T09:00:{n:02}.0000000Z {line}\n" for n, line in enumerate(_LOG))
     steps = [("Migrate", "failure"), ("Restart", "skipped")]
-    repo.add_run(jobs=[Job(name="deploy", log=log, steps=steps)])
+    repo.add_run(jobs=[Job(name="deploy", log=_stamped(_LOG), steps=steps)])
+
+
+def _stamped(lines: Sequence[str]) -> str:
+    return "".join(f"2026-01-01T09:00:{n:02}.0000000Z {line}\n" for n, line in enumerate(lines))
+
+
+def _label_an_issue(repo: Repo) -> None:
+    wish = "Add `mean_price(items)` to `shop/cart.py`: the mean price of an item, in cents."
+    repo.label(repo.add_issue("Show a cart's mean price", wish), "agent-ready")
+
+
+def _check(repo: Repo, conclusion: str) -> None:
+    job = Job(name="test", conclusion=conclusion, log=_stamped(_TEST_LOG))
+    branch = repo.pulls[-1].branch
+    repo.add_run("test", branch=branch, event="pull_request", conclusion=conclusion, jobs=[job])
 
 
 def _ask(repo: Repo) -> None:
@@ -97,4 +117,7 @@ SCENES = (
     Scene("A maintainer gives the diagnosis a 👎, and says why", _object, ["feedback"]),
     Scene("The deploy fails again, and the doctor has the lesson", _fail_deploy),
     Scene("The daily digest", agents=["health-digest"]),
+    Scene("A maintainer labels an issue agent-ready", _label_an_issue, ["issue-worker"]),
+    Scene("Its pull request's check is red", lambda r: _check(r, "failure"), ["issue-worker"]),
+    Scene("After the repair it is green", lambda r: _check(r, "success"), ["issue-worker"]),
 )

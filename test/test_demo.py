@@ -1,15 +1,18 @@
 """`agent demo` needs no account, and touches none of the user's own."""
 
-from support.cases import finding, review
+import re
+
+from support.cases import finding, review, write
 
 from sandbox import recorded
 
 
-def test_the_demo_catches_an_invented_quote_rests_answers_learns_and_digests(world):
+def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
     result = world.agent("demo", CLAUDE_BIN="no-such-program")
 
     assert result.code == 0, result
-    introduction, first, second, mention, thumb, again, digest = result.out.split("\n===== ")
+    scenes = result.out.split("\n===== ")
+    introduction, first, second, mention, thumb, again, digest, labelled, red, green = scenes
     assert "recorded" in introduction
     assert "rejected evidence 1: the quote is not in that file" in result.err
     assert recorded.INVENTED not in first
@@ -25,6 +28,9 @@ def test_the_demo_catches_an_invented_quote_rests_answers_learns_and_digests(wor
     assert "Backfill `currency`" in again
     assert "/var/lib/postgresql 91% full" in digest
     assert '"status":"warn"' in digest
+    assert re.search(r"Pull request #\d+: Add a cart's mean price", labelled)
+    assert "An empty cart divided by zero." in red
+    assert "have passed" in green
     assert (world.hub.requests, world.model.calls) == ([], 0)
     assert not (world.folder / "memory").exists()
     assert [*world.tmp.iterdir(), *world.home.iterdir()] == []
@@ -37,10 +43,13 @@ def test_the_live_demo_asks_claude_code(world):
         for agent in ("deploy-doctor", "mentions", "deploy-doctor", "health-digest")
     )
     world.model.play(first, review(quote), *later)
+    for files, answer in zip(recorded.EDITS, recorded.ANSWERS["issue-worker"], strict=True):
+        world.model.play(*(write(*file) for file in files.items()), {"answer": answer})
 
     result = world.agent("demo", "--live", "--json")
 
-    assert [tick["model_calls"] for tick in result.json["ticks"]] == [2, 0, 1, 0, 1, 1]
+    assert [tick["model_calls"] for tick in result.json["ticks"]] == [2, 0, 1, 0, 1, 1, 1, 1, 0]
+    assert "have passed" in result.out
     assert any("Asked live." in post["body"] for post in result.json["posts"])
 
 

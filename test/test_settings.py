@@ -107,6 +107,7 @@ def test_a_pod_can_have_json_lines(world):
         ("deploy-doctor", "1 posted"),
         ("pr-reviewer", "nothing to do"),
         ("mentions", "nothing to do"),
+        ("mirror-keeper", "nothing to do"),
         ("flake-annotator", "nothing to do"),
         ("feedback", "nothing to do"),
     ]

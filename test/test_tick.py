@@ -9,7 +9,7 @@ from support.ticks import logless_deploy, merged_pull
 
 from lib.github.marker import Marker
 
-TICK = ("deploy-doctor", "pr-reviewer", "mentions", "flake-annotator", "feedback")
+TICK = ("deploy-doctor", "pr-reviewer", "mentions", "mirror-keeper", "flake-annotator", "feedback")
 
 
 def test_a_tick_reports_once_and_the_next_does_nothing(world, memory_url):
@@ -48,7 +48,7 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
         world.repo.add_comment(pull.number, reviewed.line(), world.hub.bot)
     assert world.tick().code == 0
 
-    for memory, requests in (({}, 10), ({"AGENTS_DB_URL": "none"}, 11)):
+    for memory, requests in (({}, 10), ({"AGENTS_DB_URL": "none"}, 12)):
         world.hub.requests.clear()
         result = world.tick(PYTHONPROFILEIMPORTTIME=1, **memory)
 
