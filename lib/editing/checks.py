@@ -13,7 +13,8 @@ from lib.rules import Rules
 from lib.text.plain import count
 from lib.text.secrets import Secrets
 
-_STATE_VERSION = re.compile(r"""stateVersion["']?\s*=""")
+_STATE_VERSION = re.compile(r'system\.stateVersion"?\s*=(?!=)')
+_IN_NIX = re.compile(r'\bstateVersion"?\s*(=(?!=)|$)|\binherit\b[^;]*\bstateVersion\b')
 _WARNING = re.compile("⚠")
 
 
@@ -49,6 +50,8 @@ def check_diff(
         added = "\n".join([file.path, *_lines(file, "+")])
         if secrets.first_in(added) is not None or secrets.scrub(added) != added:
             yield Refusal("it adds something shaped like a credential", file.path)
+        if file.status == "renamed" and file.old_mode != file.mode:
+            yield Refusal("its mode changes", file.path)
         if _sets_state_version(file):
             yield Refusal("it changes a line that sets `system.stateVersion`", file.path)
     if limits.strict:
@@ -81,11 +84,13 @@ def _lines(file: FileDiff, sign: str) -> list[str]:
 
 
 def _sets_state_version(file: FileDiff) -> bool:
-    """The value may stand on the line after the name."""
-    above = ""
-    for line in file.lines():
-        continues = _STATE_VERSION.search(above) and above.rstrip().endswith("=")
-        if line.sign != " " and (continues or _STATE_VERSION.search(line.text)):
-            return True
-        above = line.text if line.text.strip() else above
+    """In Nix the name may stand inside `system = { }`, and the value runs on to the next `;`."""
+    nix = file.path.endswith(".nix") or file.old_path.endswith(".nix")
+    for hunk in file.hunks:
+        unfinished = False
+        for line in hunk.lines:
+            sets = unfinished or bool((_IN_NIX if nix else _STATE_VERSION).search(line.text))
+            if sets and line.sign != " ":
+                return True
+            unfinished = nix and sets and ";" not in line.text
     return False

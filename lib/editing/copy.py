@@ -40,7 +40,8 @@ class WorkingCopy:
         after, modes = dict(_walk(self._folder)), self._start.modes()
         edits, refusals = list[FileEdit](), []
         for name in deleted:
-            path = name if name in modes or name in after else name.removeprefix("repo/")
+            path = os.path.normpath(name).removeprefix(f"{self._folder.resolve()}/")
+            path = path if path in modes or path in after else path.removeprefix("repo/")
             if after.pop(path, None):
                 (self._folder / path).unlink()
             elif path not in self._before:
@@ -84,7 +85,7 @@ class WorkingCopy:
         try:
             changed = splices(old, new)
         except UnicodeDecodeError:
-            raise _Refused("it is a binary file, or its new lines are not UTF-8") from None
+            raise _Refused("it is a binary file, or a line that changes is not UTF-8") from None
         return FileEdit(path, mode, changed) if changed or path not in modes else None
 
 

@@ -20,7 +20,7 @@ from lib.model.interface import EDITING, READING
 from lib.publishing.effects import final_title
 from lib.settings import CHECKER, Settings
 
-_SKIPS_CI = re.compile(r"\[([^\]]*(?:skip|no ci)[^\]]*)\]", re.IGNORECASE)
+_SKIPS_CI = re.compile(r"\[([^\[\]]*(?:skip|no\s+ci)[^\[\]]*)\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,9 @@ def edit(job: Job, copy: WorkingCopy, repo: Repo, desk: Desk) -> Result:
         return Result("unchanged", answer)
 
     parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
-    message = _SKIPS_CI.sub(r"(\1)", final_title(answer["title"], desk.secrets))
+    # The pull request's title too, since a squash makes that a commit's.
+    answer = answer | {"title": _SKIPS_CI.sub(r"(\1)", answer["title"])}
+    message = final_title(answer["title"], desk.secrets)
     draft = Draft(job.start.sha, parents, repo.committer, int(now().timestamp()), message, edits)
     commit = build(draft, job.start)
     if not (files := list(file_diffs(job.fork or job.start, commit))):

@@ -10,9 +10,11 @@ from itertools import accumulate, takewhile
 
 from lib.git.writing import Splice
 
+_MOST_PAIRS = 1_000_000
+
 
 def splices(old: bytes, new: bytes) -> list[Splice]:
-    """Raises UnicodeDecodeError if a new line is not UTF-8."""
+    """Raises UnicodeDecodeError if a new line is not UTF-8, or has lost a byte that was not."""
     mark = len(codecs.BOM_UTF8) if old.startswith(codecs.BOM_UTF8) else 0
     before = io.BytesIO(old[mark:]).readlines()
     after = io.BytesIO(new.removeprefix(codecs.BOM_UTF8) if old else new).readlines()
@@ -28,19 +30,26 @@ def splices(old: bytes, new: bytes) -> list[Splice]:
             lines.append(usual)
         if lines and first == len(before) > 0 and not _ending(before[-1]):
             lines.insert(0, usual)
-        found.append(Splice(starts[first], starts[last], b"".join(lines).decode()))
+        text = b"".join(lines).decode()
+        if "\ufffd" in text:
+            old[starts[first] : starts[last]].decode()
+        found.append(Splice(starts[first], starts[last], text))
     return found
 
 
-def _changes(old: list[str], new: list[str]) -> list[tuple[int, int, int, int]]:
+def _changes(old: list[str], new: list[str], rough: bool = True) -> list[tuple[int, int, int, int]]:
+    """The rough pass is quick since it overlooks common lines. A second finds them in its gaps."""
     head = _alike(old, new)
     tail = _alike(old[head:][::-1], new[head:][::-1])
-    matcher = SequenceMatcher(None, old[head : len(old) - tail], new[head : len(new) - tail])
-    return [
-        (a + head, b + head, c + head, d + head)
-        for kind, a, b, c, d in matcher.get_opcodes()
-        if kind != "equal"
-    ]
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    matcher = SequenceMatcher(None, old, new, rough or len(old) * len(new) > _MOST_PAIRS)
+    found = []
+    for kind, a, b, c, d in matcher.get_opcodes():
+        if kind != "equal":
+            gaps = _changes(old[a:b], new[c:d], False) if rough else [(0, b - a, 0, d - c)]
+            i, j = head + a, head + c
+            found += [(i + w, i + x, j + y, j + z) for w, x, y, z in gaps]
+    return found
 
 
 def _alike(one: list[str], other: list[str]) -> int:
