@@ -17,7 +17,17 @@ from lib.memory.reports import Report
 from lib.memory.store import PARK_AFTER, State, Subject
 from lib.model.budget import Budget
 from lib.model.interface import Crashed, Misconfigured, Unavailable
-from lib.publishing.effects import Effect, Learn, Relabel, Retire, from_data, seal, text_of, to_data
+from lib.publishing.effects import (
+    Effect,
+    Label,
+    Learn,
+    Relabel,
+    Retire,
+    from_data,
+    seal,
+    text_of,
+    to_data,
+)
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
 
@@ -172,7 +182,7 @@ class Turn:
         self._memory.settle(subject.subject, subject.version)
         if urls:
             return Item(subject.subject, "posted", " ".join(urls), urls, data)
-        silent = any(isinstance(effect, Relabel | Learn | Retire) for effect in effects)
+        silent = any(isinstance(effect, Label | Relabel | Learn | Retire) for effect in effects)
         return Item(subject.subject, "applied", effects=data) if silent else None
 
     def _claim(self, effects: Sequence[Effect]) -> None:

@@ -73,7 +73,7 @@ def read_case(issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk) -
         not_allowed=_not_allowed(issue, go, events, policy, repo),
         stopped=says_stop(heard, go.time, go.heard, repo),
         edited=any(time >= go.time and not repo.trusts(who) for who, time in edits),
-        last=data[-1]["state"] if data else "",
+        last=_last(data),
         answered=bool(current)
         and any(item["id"] > current[-1].id and asks_something(item, repo) for item in replies),
         attempts=sum(each["state"] == CHARGED for each in data),
@@ -84,6 +84,14 @@ def read_case(issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk) -
         pull=following.state if following else None,
     )
     return Case(state, go, notes, replies, text, following)
+
+
+def _last(data: list[Json]) -> str:
+    """A charge that was given back is used again in its old place, so later notes may hide it."""
+    states = {each["attempt"]: each["state"] for each in data if "attempt" in each}
+    if CHARGED in states.values() and all(each["state"] != "died" for each in data):
+        return CHARGED
+    return str(data[-1]["state"]) if data else ""
 
 
 def _go(

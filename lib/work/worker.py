@@ -26,6 +26,7 @@ from lib.work.steps import is_ending, next_step
 
 _RECENTLY = timedelta(days=2)
 _FOR_THE_HARNESS = 600
+_LABELS = "labels"
 _NEEDS_NOBODY = ("merged", "theirs")
 
 
@@ -36,7 +37,7 @@ def worker(
         name,
         summary,
         lambda repo, options: _find(policy(repo.settings), repo, options),
-        lambda work, repo, desk: _run(work.item, name, policy(repo.settings), repo, desk),
+        lambda work, repo, desk: _run(work, name, policy(repo.settings), repo, desk),
         reads=("issues",),
         writes=("issues",),
         may_write=("pull_requests",),
@@ -65,7 +66,14 @@ def _find(policy: Policy, repo: Repo, options: Options) -> list[Work[Json]]:
     found = sorted([*closed, *issues.values()], key=order)
     if options.only and not (found := [i for i in found if i["number"] == options.only]):
         raise NeedsPerson(f"Issue #{options.only} is not open with the label {policy.go}. Add it.")
-    return [Work(f"issue/{issue['number']}", _version(issue), issue) for issue in found]
+    works = [Work(f"issue/{issue['number']}", _version(issue), issue) for issue in found]
+    if not (policy.strict or options.only or set(labels) <= _repository_labels(repo)):
+        works.append(Work(_LABELS, stamp(now()), {}))  # or nobody could add the go label
+    return works
+
+
+def _repository_labels(repo: Repo) -> set[str]:
+    return set(label_names({"labels": repo.threads.labels()}))
 
 
 def _version(issue: Json) -> str:
@@ -74,11 +82,15 @@ def _version(issue: Json) -> str:
     )
 
 
-def _run(issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk) -> list[Effect]:
+def _run(work: Work[Json], agent: str, policy: Policy, repo: Repo, desk: Desk) -> list[Effect]:
+    if work.subject == _LABELS:
+        desk.admit(needs_model=False)
+        return [*worker_labels(policy)]
+    issue = work.item
     if issue.get("locked"):
         raise Wait("its conversation is locked; unlock it")
     if policy.strict and issue["state"] == "open":
-        _check_turn(issue["number"], policy, repo)
+        _check_turn(policy, repo, issue["number"])  # first, so that a long queue costs nothing
     if not (case := read_case(issue, agent, policy, repo, desk)):
         return []
     step, hands = next_step(case.state, policy), _Hands(issue, case, agent, policy, repo, desk)
@@ -86,6 +98,8 @@ def _run(issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk) -> lis
         case "wait":
             raise Wait(step.detail)
         case "attempt":
+            if policy.strict and not case.following:
+                _check_turn(policy, repo)
             return hands.attempt()
         case "say":
             return hands.say(step.detail)
@@ -94,8 +108,8 @@ def _run(issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk) -> lis
     return []
 
 
-def _check_turn(number: int, policy: Policy, repo: Repo) -> None:
-    """One open pull request at a time. This comes first, so that a long queue costs nothing."""
+def _check_turn(policy: Policy, repo: Repo, number: int | None = None) -> None:
+    """One open pull request at a time. With a `number`, that issue's may be the one."""
     name = re.compile(rf"{re.escape(policy.branch)}([0-9]*)")
     pulls = {
         found[1]: pull.number
@@ -121,6 +135,9 @@ class _Hands:
         values: dict[str, Any] = {"most": self.policy.attempts, "into": "", "files": []}
         if following:
             data["at"], values["into"] = following.pull.head, f"#{following.pull.number}"
+        if state == "died":
+            branches = (post.marker.data.get("branch") for post in reversed(self.case.notes))
+            values["branch"] = next(filter(None, branches))
         if following and state == "conflict":
             _, head = self.repo.remote.pull(following.pull)
             base = self.repo.remote.branch(following.pull.base_branch)
@@ -158,7 +175,7 @@ class _Hands:
         add = [policy.blocked] * (state not in _NEEDS_NOBODY)
         # The loop's go label stays while it waits for an answer: only an approver can put it back.
         remove = [] if policy.strict and state == "asked" else sorted({policy.go, policy.working})
-        if policy.strict and add and policy.blocked not in self._repository_labels():
+        if policy.strict and add and policy.blocked not in _repository_labels(self.repo):
             self.repo.log.warn(f"the loop creates no labels: create {policy.blocked} yourself")
             add = []
         if known is not None:
@@ -196,6 +213,3 @@ class _Hands:
         fields = {"issue": number, "go": go, "label": self.policy.go, **data}
         again = "loop" if self.policy.strict else "worker"
         return Note(Marker(self.agent, f"issue/{number}/go/{go}/{name}", fields), number, again)
-
-    def _repository_labels(self) -> list[str]:
-        return label_names({"labels": self.repo.threads.labels()})
