@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from lib.changes import review
 from lib.changes.heads import Followed
@@ -14,7 +15,7 @@ from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.learning.signals import LONGEST_LESSON
 from lib.memory.lessons import Lesson
-from lib.publishing.effects import Effect, Learn
+from lib.publishing.effects import Comment, Effect, Learn
 from lib.talk import changes
 from lib.talk.call import NAME, Call
 from lib.talk.request import name_pattern, read_request
@@ -58,7 +59,10 @@ def run(work: Work[Remark], repo: Repo, desk: Desk) -> list[Effect]:
     call = Call(asked, request, issue, repo, desk)
     if earlier and earlier.marker.data["state"] == CHARGED:
         return [changes.note_of(call).died(desk, earlier)]
-    return COMMANDS[request.command](call)
+    effects = COMMANDS[request.command](call)
+    if earlier:  # it promises an attempt, so whatever is said now takes its place
+        return [replace(e, is_report=True) if isinstance(e, Comment) else e for e in effects]
+    return effects
 
 
 def answer(call: Call) -> list[Effect]:

@@ -5,8 +5,9 @@ import hashlib
 from lib.changes.diff import file_diffs
 from lib.changes.heads import MOST_A_DAY, live_pulls, work_on
 from lib.clock import now, stamp, today
-from lib.editing.attempt import CHARGED, RETURNED, Note, Target, add_attempts, attempt, pulls_of
+from lib.editing.attempt import CHARGED, RETURNED, Note, Target, add_attempts, attempt
 from lib.editing.checks import Limits
+from lib.editing.copy import Refusal
 from lib.editing.engine import Job, time_limits
 from lib.editing.mirrors import Mirrors
 from lib.errors import Wait
@@ -16,6 +17,7 @@ from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.publishing.effects import Effect, Guard
+from lib.talk.stops import says_stop
 
 NAME = "mirror-keeper"
 MOST_FILES, MOST_LINES = 20, 2000
@@ -39,27 +41,40 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
     marker = Marker(NAME, work.subject)
     earlier = repo.posts.listed_comment(marker, pull.number, pull.created_at)
     was = earlier.marker.data if earlier else {}
-    if earlier and was["state"] == CHARGED:
-        return [Note(marker, pull.number, "mirror").died(desk, earlier)]
     fork, head = repo.remote.pull(pull)
     if not fork:
         return []
-    behind = mirrors.left_behind(head.changed_since(fork), head.modes())
+    plain = {path for path, mode in head.modes().items() if mode.startswith("100")}
+    behind = mirrors.left_behind(head.changed_since(fork), plain)
+    is_protected = repo.rules.paths("protected.txt")
+    behind = {mirror: document for mirror, document in behind.items() if not is_protected(mirror)}
     diff = "\n".join(f.patch() for f in file_diffs(fork, head) if f.path in behind.values())
     documents = hashlib.sha256(diff.encode(errors="replace")).hexdigest()[:12]
-    if was.get("documents") == documents and was["state"] != RETURNED:
+    if not behind and not earlier:
         return []
+    same = was.get("documents") == documents
+    if same and was["state"] not in (CHARGED, RETURNED):
+        return []
+    if pull.locked:
+        raise Wait("its conversation is locked; unlock it to get a mirror")
+    if earlier and same and was["state"] == CHARGED:
+        return [Note(marker, pull.number, "mirror").died(desk, earlier)]
 
     data = {**was, "documents": documents}
     note = Note(Marker(NAME, work.subject, data), pull.number, "mirror")
-    ours = [Pull.read(post.item) for post in pulls_of([earlier] if earlier else [], repo)]
-    last = ours[-1] if ours and not ours[-1].merged else None
+    stem = f"agents/mirror-{pull.number}"
+    ours = repo.posts.ours(repo.threads.pulls_from(was.get("branch", stem)))
+    last = next((each for post in ours[-1:] if not (each := Pull.read(post.item)).merged), None)
     if not behind:
         return [note.say(desk, "unneeded", into=f"#{last.number}")] if last and last.open else []
-    if last and (not last.open or last.head != was.get("sha")):
+    if last and (not last.open or last.head not in (was.get("sha"), ours[-1].marker.data["sha"])):
         return [note.say(desk, "theirs" if last.open else "closed", into=f"#{last.number}")]
-    if pull.locked:
-        raise Wait("its conversation is locked; unlock it to get a mirror")
+    threads = [pull.number, *([last.number] if last else [])]
+    if any(says_stop(repo.threads.comments(n), pull.created_at, 0, repo) for n in threads):
+        return []
+    if len(behind) > MOST_FILES:
+        too_many = Refusal(f"{len(behind)} mirrors lag behind, and the limit is {MOST_FILES}")
+        return [note.say(desk, "refused", refusals=[too_many])]
     tries = was["tries"] - (was["state"] == RETURNED) if was.get("day") == today() else 0
     if tries >= MOST_A_DAY:
         raise Wait(f"it has had its {MOST_A_DAY} for today (UTC)")
@@ -70,11 +85,11 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
     desk.dossier.add("changes.diff", diff)
     add_attempts(desk, [earlier] if earlier else [])
     desk.topics.update(behind)
-    branch = last.branch if last else repo.remote.free_branch(f"agents/mirror-{pull.number}")
+    branch = last.branch if last else repo.remote.free_branch(stem)
     limits = Limits(MOST_FILES, MOST_LINES, only=behind)
     job = Job("mirror", head, limits, branch, last.head if last else "")
     target = Target(last.number if last else 0, pull.branch, mirrors=pull.number)
-    guard = Guard([pull.number, *([last.number] if last else [])], stamp(now()))
+    guard = Guard(threads, stamp(pull.created_at))
     return attempt(job, target, guard, note, repo, desk)
 
 

@@ -22,6 +22,7 @@ COMMANDS = {
         *("@bot review the locking only", "@bot reviewer?", "@bot plan.md is stale"),
         *("@bot plan_b fails", "@bot help me with this", "@bot help\nWhy is it red?"),
         *("@bot can you help?", "@bot remember when this broke?", "@bot plan's wrong"),
+        *("@bot stop using tabs", "@bot implement it with a cache", "@bot can you change it to 2?"),
         *("Does @bot remember things", "Don't @bot review", "> @bot review\n\n@bot why?"),
         *("`@bot review` did nothing. @bot why?", "@bot why does <script> fail"),
     ],
@@ -34,6 +35,16 @@ COMMANDS = {
         *("@bot\u00a0review", "@bot review\n@bot help", "@bot — review"),
     ],
     "plan": ["@bot plan", "@bot plan the move to Postgres", "@bot could you plan this?"],
+    "stop": [
+        "@bot stop",
+        "@bot stop, wrong file",
+        "@bot stop now, it's wrong",
+        "@bot stop working",
+    ],
+    "try a fix": ["@bot try a fix", "@bot could you try a fix, please?"],
+    "implement": ["@bot implement this", "@bot implement\nUse Decimal."],
+    "change": ["@bot change the name to mean", "@bot change:\n- one\n- two"],
+    "retry": ["@bot retry", "Fixed the secret. @bot retry now"],
     "help": ["@bot", "@bot?", "@bot help", "Hi @bot, HELP please"],
 }
 

@@ -1,7 +1,10 @@
 """A small pull request against the branch whose deploy failed."""
 
+from datetime import datetime
+
 from lib.ci.repeats import FailureRecord
 from lib.ci.runs import add_runs
+from lib.clock import parse_time, stamp
 from lib.editing.attempt import (
     CHARGED,
     RETURNED,
@@ -14,9 +17,10 @@ from lib.editing.attempt import (
 )
 from lib.editing.checks import Limits
 from lib.editing.engine import Job, time_limits
+from lib.github.edits import issue_text
 from lib.github.marker import Marker
 from lib.github.posts import Post
-from lib.github.records import Json, Run, author
+from lib.github.records import Json, Remark, Run, author
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.publishing.effects import Effect, Guard
@@ -25,7 +29,9 @@ from lib.talk.stops import says_stop
 _LIMITS = Limits(files=5, lines=200)
 
 
-def fix(issue: Json, run: Run, note: Note, repo: Repo, desk: Desk, asked: int = 0) -> list[Effect]:
+def fix(
+    issue: Json, run: Run, note: Note, repo: Repo, desk: Desk, asked: Remark | None = None
+) -> list[Effect]:
     """`issue` is the doctor's report on `run`, and `asked` the comment that asked for this."""
     desk.admit(writes=["contents"], limits=time_limits(repo.settings))
     number = issue["number"]
@@ -37,13 +43,16 @@ def fix(issue: Json, run: Run, note: Note, repo: Repo, desk: Desk, asked: int = 
     for pull in (pull for pull in pulls_of(ours, repo) if pull.open):
         return [note.say(desk, "already open", into=f"#{pull.number}")]
 
-    desk.dossier.add("task.md", f"{issue['title']}\n\n{issue['body']}")
+    since = asked.created_at if asked else parse_time(issue["created_at"])
+    if not (task := _task(number, since, repo)):
+        return [note.say(desk, "edited")]
+    desk.dossier.add("task.md", task)
     others = [item for item in comments if not repo.posts.ours([item])]
     add_posts(desk, "replies.md", (item for item in others if repo.trusts(author(item))))
     add_attempts(desk, ours)
     desk.topics.update(filter(None, (add_runs([run], repo, desk), run.path)))
     job = Job("fix", start, _LIMITS, repo.remote.free_branch(f"agents/fix-{number}"))
-    guard = Guard([number], issue["created_at"], asked)
+    guard = Guard([number], stamp(since), asked.id if asked else 0)
     return attempt(job, Target(base=run.branch, closes=number), guard, note, repo, desk)
 
 
@@ -59,8 +68,17 @@ def fix_unasked(run: Run, record: FailureRecord, repo: Repo, desk: Desk) -> list
         return [note.died(desk, earlier)] if state == CHARGED else []
     if why := _why_not(run, issue, record, repo):
         repo.log.info(f"fix/{run.id}: no fix is tried, since {why}")
-        return []
+        return [note.say(desk, "withdrawn", why=why)] if earlier else []
     return fix(issue.item, run, note, repo, desk)
+
+
+def _task(number: int, since: datetime, repo: Repo) -> str:
+    """Empty if someone who is not trusted has edited the report from `since` on."""
+    text = issue_text(repo.client, repo.name, number)
+    renames = ((e.actor, e.time) for e in repo.threads.events(number) if e.kind == "renamed")
+    if any(time >= since and not repo.trusts(who) for who, time in (*text.edits, *renames)):
+        return ""
+    return f"{text.title}\n\n{text.body}"
 
 
 def _why_not(run: Run, issue: Post, record: FailureRecord, repo: Repo) -> str:
@@ -71,6 +89,10 @@ def _why_not(run: Run, issue: Post, record: FailureRecord, repo: Repo) -> str:
     passes = repo.actions.passes(run.workflow_id, run.branch)
     if any(later.id > run.id and not later.by_pull_request for later in passes):
         return "a later run has passed"
-    if says_stop(repo.threads.comments(issue.number), issue.created_at, 0, repo):
+    comments = repo.threads.comments(issue.number)
+    if says_stop(comments, issue.created_at, 0, repo):
         return "someone said stop"
+    others = (post.marker for post in repo.posts.ours(comments))
+    if any(marker.agent != record.agent and "state" in marker.data for marker in others):
+        return "a person has asked for an attempt already"
     return ""

@@ -6,12 +6,15 @@ from collections.abc import Collection, Iterable, Iterator
 from lib.errors import NeedsPerson
 from lib.rules import Rules
 
+_BETWEEN = re.compile(r"\s*(?:<?[-=]+>|[,=:|\t↔→])\s*")
+_WORD = re.compile(r'"[^"]+"|\S+')
+
 
 class Mirrors:
     def __init__(self, rules: Rules) -> None:
         self._pairs: list[tuple[re.Pattern[str], str]] = []
         for where, line in rules.lines("mirrors.txt"):
-            names = [n.removeprefix("./") for n in re.split(r"\s*(?:<?->|,)\s*|\s+", line) if n]
+            names = _names(line)
             if len(names) != 2 or {name.count("*") for name in names} not in ({0}, {1}):
                 raise NeedsPerson(
                     f"{where} is not a pair. Write two paths, or two patterns with one * each, "
@@ -32,3 +35,10 @@ class Mirrors:
         """Each mirror that did not change, with its document that did."""
         paths = set(changed)
         return {m: path for path in sorted(paths) for m in self.of(path, files) if m not in paths}
+
+
+def _names(line: str) -> list[str]:
+    line = re.sub(r"\s+#.*", "", line).replace("\\", "/")
+    line = re.sub(r"\*\*(/\*)?", "*", line)  # one star already crosses folders
+    names = _BETWEEN.split(line) if _BETWEEN.search(line) else _WORD.findall(line)
+    return [re.sub(r"^\.?/", "", name.strip("\"'`")) for name in names if name]

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import wraps
-from typing import Any
 
 from lib.ci.runs import diagnosed_run
 from lib.clock import stamp
@@ -12,10 +11,11 @@ from lib.editing.checks import Limits
 from lib.editing.engine import Job, time_limits
 from lib.editing.fixes import fix
 from lib.errors import Off, Wait
-from lib.github.records import label_names
+from lib.github.records import inline_root, label_names
 from lib.labels import worker_labels
 from lib.publishing.effects import Effect, Eyes, Guard, Relabel
 from lib.talk.call import Call
+from lib.talk.stops import says_stop
 from lib.talk.thread import add_thread
 
 Command = Callable[[Call], list[Effect]]
@@ -41,8 +41,10 @@ def _writing(command: Command) -> Command:
 @_writing
 def try_a_fix(call: Call) -> list[Effect]:
     for run in diagnosed_run(call.issue, call.repo):
+        if _is_stopped(call):
+            return [call.say("not begun")]
         _begin(call)
-        return fix(call.issue, run, note_of(call), call.repo, call.desk, call.asked.id)
+        return fix(call.issue, run, note_of(call), call.repo, call.desk, call.asked)
     return [call.say("nothing to fix")]
 
 
@@ -54,8 +56,10 @@ def change(call: Call) -> list[Effect]:
     pull = repo.threads.pull(asked.number)
     if pull.from_fork or pull.branch == repo.info.default_branch:
         return [call.say("fork" if pull.from_fork else "default branch")]
+    if _is_stopped(call):
+        return [call.say("not begun")]
     _begin(call)
-    add_thread(call.issue, asked, repo, desk)
+    add_thread(call.issue, asked, repo, desk, to_edit=True)
     if (head := repo.remote.commit(pull.head)) is None or desk.dossier.commits["tree"] != pull.head:
         raise Wait("its head has just moved")
     desk.dossier.add("task.md", (desk.dossier.folder / "request.md").read_text(encoding="utf-8"))
@@ -80,8 +84,8 @@ def implement(call: Call) -> list[Effect]:
 def retry(call: Call) -> list[Effect]:
     if call.on_pull:
         return [call.say("nothing to retry")]
-    if work := _last_note(call):
-        return _queue(call, work["label"])
+    if label := _last_label(call):
+        return _queue(call, label)
     return (
         try_a_fix(call) if diagnosed_run(call.issue, call.repo) else [call.say("nothing to retry")]
     )
@@ -96,7 +100,26 @@ def stop(call: Call) -> list[Effect]:
     steering = {work.worker.go, work.worker.working, work.loop.go}
     labels = sorted(steering & set(label_names(call.repo.threads.issue(number))))
     go = work.loop.go if work.loop.go in labels else work.worker.go
-    return [Relabel(number, remove=labels), call.say("stopped", label=go if labels else "")]
+    if not labels:
+        return [call.say("stopped", label="")]
+    added = (e for e in call.repo.threads.events(number) if (e.kind, e.label) == ("labeled", go))
+    if any(e.time > call.asked.created_at and call.repo.trusts(e.actor) for e in added):
+        return [call.say("started over", label=go)]
+    marker = replace(call.marker, data={"label": go})
+    return [Relabel(number, remove=labels), replace(call.say("stopped", label=go), marker=marker)]
+
+
+def _is_stopped(call: Call) -> bool:
+    """Before the model is paid. The two kinds of comment are numbered apart."""
+    asked, threads = call.asked, call.repo.threads
+    items = threads.conversation(asked.number) if call.on_pull else threads.comments(asked.number)
+    later = (
+        item
+        for item in items
+        if "submitted_at" not in item and "created_at" in item
+        if item["id"] > asked.id or bool(inline_root(item)) != bool(asked.inline_root)
+    )
+    return says_stop(later, asked.created_at, 0, call.repo)
 
 
 def _begin(call: Call) -> None:
@@ -104,9 +127,11 @@ def _begin(call: Call) -> None:
     call.desk.claim(Eyes(call.asked.path))
 
 
-def _last_note(call: Call) -> dict[str, Any] | None:
+def _last_label(call: Call) -> str | None:
+    """The go label that this issue was last worked on, queued or stopped under."""
     posts = call.repo.posts.ours(call.repo.threads.comments(call.asked.number))
-    return next((post.marker.data for post in reversed(posts) if "go" in post.marker.data), None)
+    labels = (p.marker.data.get("label") or p.marker.data.get("queued") for p in reversed(posts))
+    return next(filter(None, labels), None)
 
 
 def _queue(call: Call, label: str) -> list[Effect]:
@@ -118,5 +143,5 @@ def _queue(call: Call, label: str) -> list[Effect]:
         *(worker_labels(policy) if label == policy.go else ()),
         Relabel(asked.number, remove=[label] * (label in label_names(call.issue))),
         Relabel(asked.number, add=[label]),
-        replace(call.say("queued", label=label), marker=marker),
+        replace(call.say("queued", label=label, more=bool(call.request.text)), marker=marker),
     ]

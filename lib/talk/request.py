@@ -14,6 +14,7 @@ _OPENERS = {
 }
 _LEAD = r"[\s,:;.!*_/\u2013\u2014-]*(?P<asks>(?:can|could|would) you\s+)?(?:please\b[\s,]*)?"
 _FILLER = r"(?:[\W_]|\b(?:please|again|now|this|that|it|the|pr|pull request|issue|thanks)\b)*"
+_STOPS = r"[`*_]*(?:\s*(?:please|now|it|this)\b)*\s*(?:[,:;.!\u2013\u2014-]|(?:working|here)\b)"
 _NOT_SAID = ("code", "pre", "blockquote", "kbd", "tt", "samp")
 _TAG = "\ue000"  # for private use, so Markdown gives it no meaning
 _HTML = re.compile(
@@ -64,9 +65,7 @@ def _command(after: str) -> Request | None:
     if command == "help" and (found["asks"] or re.search(r"\w", below)):
         return None  # help with something, and not the list of commands
     # To stop is the safe reading, so a reason may follow the word.
-    explains = command == "stop" and re.match(
-        r"[`*_]*\s*[,:;.!\u2013\u2014-]", after[found.end("word") :]
-    )
+    explains = command == "stop" and re.match(_STOPS, after[found.end("word") :], re.IGNORECASE)
     if explains or re.fullmatch(_FILLER, line, re.IGNORECASE):
         return Request(command, below.strip())
     if command in WITH_TEXT and not line.rstrip().endswith("?"):

@@ -15,7 +15,10 @@ _MOST_COMMENTS = 100
 _FACTS = ("created_at", "submitted_at", "state", "commit_id", "path", "line")
 
 
-def add_thread(issue: Json, asked: Remark, repo: Repo, desk: Desk) -> None:
+def add_thread(issue: Json, asked: Remark, repo: Repo, desk: Desk, to_edit: bool = False) -> None:
+    """A model that is `to_edit` does not get the opening post of someone who is not trusted."""
+    if to_edit and not repo.posts.ours([issue]) and not repo.trusts(author(issue)):
+        issue = {**issue, "title": "", "body": "(Left out.)"}
     dossier, number = desk.dossier, issue["number"]
     is_pull = "pull_request" in issue
     items = repo.threads.conversation(number) if is_pull else repo.threads.comments(number)
