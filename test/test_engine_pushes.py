@@ -80,10 +80,11 @@ def test_the_model_has_file_tools_for_the_copy_alone(world):
     outside = world.folder / "outside"
     paths = ["notes.md", "repo/../notes.md", str(outside)]
     tries = [{"tool": "Write", "input": {"file_path": path, "content": "x"}} for path in paths]
+    tries.append(replace("../protected.txt", "flake.lock", "nothing"))
     found = []
     look = {"call": lambda: found.extend([*world.tmp.rglob("notes.md"), *world.tmp.rglob(".git")])}
     step(world, *tries, look, *rounding())
-    assert [r.get("is_error") for r in world.model.tool_results()[:3]] == [True] * 3
+    assert [r.get("is_error") for r in world.model.tool_results()[:4]] == [True] * 4
     assert (found, outside.exists(), len(world.repo.pulls)) == ([], False, 1)
     tools = {tool["name"] for tool in world.model.requests[0]["body"]["tools"]}
     assert tools == {"Read", "Grep", "Glob", "Edit", "Write", "StructuredOutput"}
