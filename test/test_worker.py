@@ -208,6 +208,7 @@ def test_a_pull_request_that_github_never_accepts(world, status, ticks):
         world.agent("issue-worker")
         world.repo.close(issue)
     assert (states(issue), fault.hits, world.model.calls) == (["charged", "withdrawn"], 1, 1)
+    assert ("agents/issue-1 is pushed" if status == 422 else "was closed") in said(issue)
 
 
 @pytest.mark.parametrize("kind", ["app", "token"])
