@@ -124,9 +124,17 @@ def add_attempts(desk: Desk, posts: Iterable[Post]) -> None:
 
 def _opening(target: Target, result: Result, marker: Marker, desk: Desk) -> Opening:
     answer, languages = result.answer, desk.settings.work.languages
-    summaries = {t["language"].lower(): t["summary"] for t in answer.get("translations", ())}
+    given = {t["language"].lower(): t["summary"] for t in answer.get("translations", ())}
+    summaries = {_primary(tag): text for tag, text in given.items()} | given
     summaries[languages[0].lower()] = answer["summary"]
-    sections = [(tag[:3].rstrip("-"), summaries.get(tag)) for tag in map(str.lower, languages)]
+    sections = [
+        (_primary(tag), summaries.get(tag) or summaries.get(_primary(tag)))
+        for tag in map(str.lower, languages)
+    ]
     body = desk.render("_pull.md", sections=sections, target=target)
     ours = replace(marker, data={**marker.data, "sha": result.sha})
     return Opening(ours, target.base, answer["title"], body)
+
+
+def _primary(language: str) -> str:
+    return language.partition("-")[0]

@@ -47,7 +47,11 @@ def _check(guard: Guard, repo: Repo) -> None:
             raise Withdrawn(f"#{number} was closed")
         if guard.label and number == guard.threads[0] and guard.label not in label_names(thread):
             raise Withdrawn(f"the label {guard.label} was removed")
-        if says_stop(repo.threads.comments(number), parse_time(guard.since), guard.after, repo):
+        since = parse_time(guard.since)
+        inline = repo.threads.inline_comments(number) if "pull_request" in thread else []
+        if says_stop(repo.threads.comments(number), since, guard.after, repo) or says_stop(
+            inline, since, 0, repo
+        ):
             raise Withdrawn("I was told to stop")
     if guard.halt and repo.threads.labelled(guard.halt):
         raise Withdrawn(f"an open issue has the label {guard.halt}")
