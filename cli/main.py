@@ -1,46 +1,60 @@
 """The entry point: the list of commands."""
 
+from importlib import import_module
+
 import click
 
-from cli.excerpt import excerpt
+from cli.env_file import env_file_option
+
+# The module of each command. Only the one that is run is imported.
+_RUN = {"tick": "tick", "watch": "watch"}
+_OPERATE = {"setup": "setup", "check": "check", "status": "status"}
+_LEARN = {"lessons": "lessons", "history": "history", "replay": "replay"}
+_LOCAL = {"demo": "demo", "diagnose": "local", "review": "local", "excerpt": "excerpt"}
 
 
 class _Commands(click.Group):
-    """Imports the agents only when needed: that takes longer than an excerpt of most logs."""
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        self._add_the_rest()
-        return super().list_commands(ctx)
+        return [name for names in _groups().values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands:
-            self._add_the_rest()
-        return super().get_command(ctx, cmd_name)
-
-    def _add_the_rest(self) -> None:
+        if module := (_RUN | _OPERATE | _LEARN | _LOCAL).get(cmd_name):
+            return _with_env_file(getattr(import_module(f"cli.{module}"), cmd_name))
         from agents import AGENTS
-        from cli.demo import demo
-        from cli.history import history
-        from cli.lessons import lessons
-        from cli.local import diagnose, review
-        from cli.replay import replay
-        from cli.tick import agent_command, tick
+        from cli.tick import agent_command
 
-        for command in (
-            tick,
-            *map(agent_command, AGENTS.values()),
-            diagnose,
-            review,
-            lessons,
-            history,
-            replay,
-            demo,
-        ):
-            self.add_command(command)
+        return _with_env_file(agent_command(AGENTS[cmd_name])) if cmd_name in AGENTS else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _groups().items():
+            commands = ((name, self.get_command(ctx, name)) for name in names)
+            with formatter.section(title):
+                formatter.write_dl([(n, c.get_short_help_str(100)) for n, c in commands if c])
+
+
+def _groups() -> dict[str, list[str]]:
+    from agents import AGENTS
+
+    return {
+        "Run": [*_RUN],
+        "Set up and look after": [*_OPERATE],
+        "Run one agent": [*AGENTS],
+        "Learn": [*_LEARN],
+        "With no GitHub": [*_LOCAL],
+    }
+
+
+def _with_env_file(command: click.Command) -> click.Command:
+    if isinstance(command, click.Group):
+        for each in command.commands.values():
+            _with_env_file(each)
+    has_it = any(option.name == "env_file" for option in command.params)
+    return command if has_it else env_file_option(command)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="tick-agents", prog_name="agent")
+@env_file_option
 def main() -> None:
     """Small scheduled agents that look after a GitHub repository.
 
@@ -52,6 +66,3 @@ def main() -> None:
       1  trying again may help
       2  a person must change something; the message says what
     """
-
-
-main.add_command(excerpt)

@@ -80,7 +80,11 @@ def _stop(number: int, frame: object) -> None:
 
 def _own_secrets(env: Environment) -> list[str]:
     """The App's key and minted tokens are added by the code that reads and mints them."""
-    values = list(env.some("GH_TOKEN", "GITHUB_TOKEN", "PGPASSWORD", *MODEL_CREDENTIALS).values())
+    values = list(
+        env.some(
+            "GH_TOKEN", "GITHUB_TOKEN", "PGPASSWORD", "NOTIFY_URL", *MODEL_CREDENTIALS
+        ).values()
+    )
     proxies = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
     for url in env.some("AGENTS_DB_URL", "ANTHROPIC_BASE_URL", *proxies).values():
         with suppress(ValueError):

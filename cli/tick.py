@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import click
@@ -16,8 +18,11 @@ from lib.harness.outcome import Outcome
 from lib.harness.tick import Tick
 from lib.log import Log
 from lib.model.claude import ClaudeCode
-from lib.model.interface import Model
+from lib.model.interface import Model, Usage
+from lib.publishing.signature import dollars
 from lib.settings import Settings
+from lib.text.markdown import inline
+from lib.text.plain import count
 
 
 def _options(command: Callable[..., None]) -> Callable[..., None]:
@@ -36,7 +41,7 @@ def _options(command: Callable[..., None]) -> Callable[..., None]:
 @guarded
 def tick(log: Log, **options: Any) -> int:
     """Run each of TICK_AGENTS once, in order."""
-    return _run(log, None, **options)
+    return run_command(log, None, **options)
 
 
 def agent_command(agent: Agent[Any]) -> click.Command:
@@ -44,7 +49,7 @@ def agent_command(agent: Agent[Any]) -> click.Command:
     @_options
     @guarded
     def command(log: Log, **options: Any) -> int:
-        return _run(log, agent, **options)
+        return run_command(log, agent, **options)
 
     if agent.picks:
         said = "Only this one, even if a tick would pass it over."
@@ -59,7 +64,9 @@ def run_agents(
     agents: Sequence[Agent[Any]], settings: Settings, model: Model, log: Log, options: Options
 ) -> list[Outcome]:
     tick = Tick(settings, model, log, options, max(agent.seconds(settings) for agent in agents))
-    return [_said(outcome, log, options) for outcome in tick.run(agents)]
+    with closing(tick.run(agents)) as outcomes:
+        said = [_said(outcome, log, options) for outcome in outcomes]
+    return sorted(said, key=lambda outcome: tick.places[outcome.repo])
 
 
 def _said(outcome: Outcome, log: Log, options: Options) -> Outcome:
@@ -68,7 +75,7 @@ def _said(outcome: Outcome, log: Log, options: Options) -> Outcome:
     return outcome
 
 
-def _run(
+def run_command(
     log: Log,
     agent: Agent[Any] | None,
     repos: tuple[str, ...],
@@ -89,10 +96,27 @@ def _run(
     else:
         agents = [agent] if agent else tick_agents(settings)
         outcomes = run_agents(agents, settings, ClaudeCode(settings), log, options)
-    code = max(outcome.exit_code for outcome in outcomes)
+    code = max((outcome.exit_code for outcome in outcomes), default=0)
+    if summary := Environment(os.environ).path("GITHUB_STEP_SUMMARY"):
+        _summarise(outcomes, summary, log)
     if as_json:
         log.data({"exit_code": code, "dry_run": dry_run, "agents": [o.as_data() for o in outcomes]})
     return code
+
+
+def _summarise(outcomes: Sequence[Outcome], path: Path, log: Log) -> None:
+    """For the page of a GitHub Actions run."""
+    total = sum((outcome.usage for outcome in outcomes), Usage())
+    lines = [f"**{count(total.calls, 'model call')}, {dollars(total.cost_usd)}**\n"]
+    for each in outcomes:
+        lines.append(
+            f"- {inline(log.secrets.scrub(f'{each.repo} {each.agent}: {each.closing_line()}'))}"
+        )
+    try:
+        with path.open("a", encoding="utf-8") as file:
+            file.write("\n".join(lines) + "\n\n")
+    except OSError as error:
+        log.warn(f"GITHUB_STEP_SUMMARY could not be written: {error}")
 
 
 def agents_named(names: Sequence[str]) -> list[Agent[Any]]:

@@ -17,8 +17,16 @@ class NeedsPerson(Failure):
     exit_code = 2
 
 
+class CredentialRejected(NeedsPerson):
+    pass
+
+
 class Wait(Exception):
     """Nothing is wrong, but this piece of work cannot be done in this run."""
+
+
+class Capped(Wait):
+    """It waits because a limit on spending is reached."""
 
 
 class Off(Exception):

@@ -81,6 +81,10 @@ class Settings:
     image: str
     in_pod: bool
     disk_lasts: bool
+    workers: int
+    shards: int
+    shard: int
+    notify_url: str = field(repr=False)
     db_url: str = field(repr=False)
 
     def oldest_work(self, age: timedelta) -> datetime:
@@ -91,6 +95,14 @@ class Settings:
 
 def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
     in_pod = bool(env.text("KUBERNETES_SERVICE_HOST"))
+    shards = env.number("SHARDS", 1, 100)
+    if shards > 1 and not env.text("JOB_COMPLETION_INDEX"):
+        raise NeedsPerson(
+            f"SHARDS is {shards}, and JOB_COMPLETION_INDEX does not say which share is ours. Run "
+            "this as an Indexed Job, or unset SHARDS."
+        )
+    if not re.fullmatch(r"(?i)(https?://[^\s/?#\[\]]+\S*)?", env.text("NOTIFY_URL")):
+        raise NeedsPerson("NOTIFY_URL is no address. Paste the webhook's, from https:// on.")
     settings = Settings(
         github=_github(env),
         model=_model(env, agents),
@@ -121,6 +133,10 @@ def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
         image=env.text("AGENTS_IMAGE"),
         in_pod=in_pod,
         disk_lasts=not in_pod and not env.text("GITHUB_ACTIONS"),
+        workers=env.number("FLEET_WORKERS", 8, 32),
+        shards=shards,
+        shard=env.number("JOB_COMPLETION_INDEX", 0, shards - 1, least=0) if shards > 1 else 0,
+        notify_url=env.text("NOTIFY_URL"),
         db_url=env.text("AGENTS_DB_URL"),
     )
     if settings.model.timeout >= settings.tick_timeout:
@@ -141,11 +157,11 @@ def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
 
 
 def repo_names(text: str) -> list[str]:
-    """Read `owner/name` entries; the address of a repository's page is taken too."""
+    """Read `owner/name` and `owner/*` entries; the address of a repository's page is taken too."""
     names: dict[str, str] = {}
     for word in words(text):
         name = re.sub(r"^https?://[^/]+/", "", word).rstrip("/").removesuffix(".git")
-        if not re.fullmatch(r"[\w-]+/(?!\.\.?$)[\w.-]+", name, re.ASCII):
+        if not re.fullmatch(r"[\w-]+/(?!\.\.?$)([\w.-]+|\*)", name, re.ASCII):
             raise NeedsPerson(f"{word!r} is not a repository. Write REPO or --repo as owner/name.")
         names.setdefault(name.lower(), name)
     if not names:

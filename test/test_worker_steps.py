@@ -18,7 +18,7 @@ def following(seconds=0, **pull):
 
 ROWS = {
     "19 today": (State(attempts_today=19), "attempt"),
-    "20 today": (State(attempts_today=20), "wait"),
+    "20 today": (State(attempts_today=20), "capped"),
     "2 attempts": (State(last="objected", attempts=2), "attempt"),
     "3 attempts": (State(last="objected", attempts=3), "say spent"),
     "no label": (State(active=False), "rest"),

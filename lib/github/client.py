@@ -1,5 +1,6 @@
 """The one request path to GitHub: credentials, retries, rate limits, pages."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from lib.errors import NeedsPerson
+from lib.errors import NeedsPerson, Stopped
 from lib.github import errors
 from lib.log import Log
 from lib.network import Network
@@ -48,6 +49,9 @@ class Connection:
         self._verify = network.ca_bundle or True
         self._pause = settings.write_pause
         self._next_write = 0.0
+        self._pacing = threading.Lock()
+        self.stopping = threading.Event()
+        """Only the main thread hears a signal. This passes it on to the others."""
         self._session = requests.Session()
         self._session.headers.update(_HEADERS)
         # Only reads are sent again. A write that seems to have failed may have been applied.
@@ -61,9 +65,11 @@ class Connection:
             respect_retry_after_header=False,
         )
         for scheme in ("https://", "http://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
+            self._session.mount(scheme, HTTPAdapter(max_retries=retry, pool_maxsize=32))
 
     def send(self, method: str, url: str, token: str, **options: Any) -> requests.Response:
+        if self.stopping.is_set():
+            raise Stopped
         options.setdefault("allow_redirects", False)
         silence = min(_SILENCE, max(_LATE_SILENCE, self.ends - time.monotonic()))
         options["timeout"] = (_CONNECT, silence)
@@ -76,8 +82,9 @@ class Connection:
             raise errors.unreachable(getattr(error.request, "url", url), error) from None
 
     def pace(self) -> None:
-        time.sleep(max(0.0, self._next_write - time.monotonic()))
-        self._next_write = time.monotonic() + self._pause
+        with self._pacing:
+            self.stopping.wait(self._next_write - time.monotonic())
+            self._next_write = time.monotonic() + self._pause
 
 
 @dataclass(frozen=True)
@@ -147,7 +154,7 @@ class Client:
             if failure.seconds > min(_LONGEST_WAIT, self.connection.ends - time.monotonic()):
                 raise failure
             self.connection.log.info(f"GitHub asks us to wait {failure.seconds} s")
-            time.sleep(failure.seconds)
+            self.connection.stopping.wait(failure.seconds)
             waits += 1
 
 

@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 
 import requests
 
-from lib.errors import Failure, NeedsPerson, TryAgain
+from lib.errors import CredentialRejected, Failure, NeedsPerson, TryAgain
 
 _UNEXPLAINED_WAIT = 61  # GitHub asks for a minute or more when it names no time
 
@@ -117,7 +117,7 @@ def missing_permission(permission: str, purpose: str) -> MissingPermission:
 
 def _unauthorised(reply: requests.Response, said: str, as_app: bool) -> Failure:
     if not as_app:
-        return NeedsPerson(
+        return CredentialRejected(
             f"GitHub rejected the token ({said}). Renew GH_TOKEN or GITHUB_TOKEN, or check that "
             "the App is still installed."
         )
@@ -126,7 +126,7 @@ def _unauthorised(reply: requests.Response, said: str, as_app: bool) -> Failure:
         skew = time.time() - parsedate_to_datetime(date).timestamp() if date else None
         by = "" if skew is None else f" by {abs(skew):.0f} s"
         return NeedsPerson(f"This machine's clock differs from GitHub's{by}. Set it by NTP.")
-    return NeedsPerson(
+    return CredentialRejected(
         f"GitHub rejected the App's key ({said}). Check that GH_APP_ID and GH_APP_PRIVATE_KEY_B64 "
         "belong to one App, or generate a new key in its settings."
     )

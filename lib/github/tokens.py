@@ -11,11 +11,14 @@ from lib.errors import NeedsPerson
 from lib.github.client import Client, Connection
 from lib.github.errors import Forbidden, Missing
 from lib.github.key import AppKey
+from lib.github.records import Json, author
 from lib.settings import GitHubSettings
 
 Permissions = Mapping[str, str]
 
 READ_ONLY = dict.fromkeys(("metadata", "actions", "contents", "issues", "pull_requests"), "read")
+_TO_LIST = {"metadata": "read"}
+"""The only permission of a token that is not for one repository."""
 _LEVELS = ("", "read", "write", "admin")
 _RENEW_EARLY = 300
 _ACTIONS_LOGIN = "github-actions[bot]"
@@ -40,6 +43,9 @@ class Access(Protocol):
 class Account(Protocol):
     def access(self, repo: str) -> Access: ...
 
+    def repositories(self, owner: str) -> list[str]:
+        """What `owner/*` stands for. Archived ones are left out."""
+
 
 def sign_in(settings: GitHubSettings, connection: Connection) -> Account:
     """Check the credentials' form. No request is made."""
@@ -57,12 +63,29 @@ def sign_in(settings: GitHubSettings, connection: Connection) -> Account:
     )
 
 
-@dataclass(frozen=True)
 class App:
-    signed: Client
+    def __init__(self, signed: Client) -> None:
+        self.signed = signed
+        self._listed: dict[str, Json] = {}  # the installation of each repository that was listed
 
     def access(self, repo: str) -> Access:
-        found = self.signed.get(f"/repos/{repo}/installation")
+        found = self._listed.get(repo.lower()) or self.signed.get(f"/repos/{repo}/installation")
+        return self._installation(repo, found)
+
+    def repositories(self, owner: str) -> list[str]:
+        installations = self.signed.all("/app/installations")
+        found = next(
+            (i for i in installations if author(i, "account").lower() == owner.lower()), None
+        )
+        if not found:
+            raise NeedsPerson(f"The App is not installed on {owner}. Install it, or correct REPO.")
+        client = self._installation(f"{owner}/*", found).client(_TO_LIST)
+        listed = client.all("/installation/repositories", "repositories")
+        names = sorted(repo["full_name"] for repo in listed if not repo.get("archived"))
+        self._listed |= dict.fromkeys(map(str.lower, names), found)
+        return names
+
+    def _installation(self, repo: str, found: Json) -> "Installation":
         if found.get("suspended_at"):
             raise NeedsPerson(f"The App is suspended on {repo}. Unsuspend its installation.")
         login = f"{found['app_slug']}[bot]"
@@ -114,14 +137,15 @@ class MintedToken:
                 "Refusing to ask for a token with no repository or no permission, which GitHub "
                 "reads as all. Grant the App the permissions that its agents need."
             )
+        listing = name == "*" and self._permissions == _TO_LIST
         minted = installation.signed.post(
             f"/app/installations/{installation.id}/access_tokens",
-            {"repositories": [name], "permissions": dict(self._permissions)},
+            {**({} if listing else {"repositories": [name]}), "permissions": {**self._permissions}},
         )
         installation.signed.connection.log.secrets.add(minted["token"])
         asked = {"metadata": "read", **self._permissions}
         wider = minted.get("permissions", {}).items() - asked.items()
-        if wider or len(minted.get("repositories", ())) > 1:
+        if wider or (len(minted.get("repositories", ())) > 1 and not listing):
             raise NeedsPerson(
                 "GitHub minted a wider token than we asked for, so it was not used. Check what "
                 "stands between us and GITHUB_API_URL."
@@ -152,6 +176,12 @@ class TokenAccount:
 
     def access(self, repo: str) -> Access:
         return self
+
+    def repositories(self, owner: str) -> list[str]:
+        raise NeedsPerson(
+            f"{owner}/* means all that an App is installed on. Set GH_APP_ID and its key, or name "
+            "each repository in REPO."
+        )
 
     @cached_property
     def login(self) -> str:

@@ -4,10 +4,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from lib.errors import Failure
+from lib.clock import now, stamp
+from lib.errors import Capped, CredentialRejected, Failure
+from lib.memory.runs import LastTurn
 from lib.model.interface import Usage
 from lib.publishing.signature import dollars
 from lib.text.plain import count
+from lib.text.secrets import Secrets
 
 _STATUSES = ("posted", "applied", "previewed", "waiting", "parked", "failed")
 
@@ -30,10 +33,18 @@ class Outcome:
     exit_code: int = 0
     note: str = ""
     """What ended the turn early, if anything did."""
+    alarms: set[str] = field(default_factory=set)
+    """Caps that are reached and credentials that are rejected."""
+
+    def met(self, error: Exception) -> None:
+        if isinstance(error, Capped | CredentialRejected):
+            # What a server said in brackets can differ from run to run.
+            self.alarms.add(str(error) if isinstance(error, Capped) else str(error).split(" (")[0])
 
     def stop(self, failure: Failure) -> None:
         self.exit_code = max(self.exit_code, failure.exit_code)
         self.note = str(failure)
+        self.met(failure)
 
     def closing_line(self) -> str:
         counts = Counter(item.status for item in self.items)
@@ -43,6 +54,15 @@ class Outcome:
         if self.note:
             parts.append(f"failed: {self.note}" if self.exit_code else self.note)
         return ", ".join(parts) or "nothing to do"
+
+    def for_status(self, secrets: Secrets) -> LastTurn:
+        unfinished = [
+            {"subject": item.subject, "status": item.status, "note": secrets.scrub(item.note)}
+            for item in self.items
+            if item.status in ("waiting", "parked", "failed")
+        ]
+        summary = secrets.scrub(self.closing_line())
+        return LastTurn(self.repo, self.agent, stamp(now()), self.exit_code, summary, unfinished)
 
     def as_data(self) -> dict[str, Any]:
         return {

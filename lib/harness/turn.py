@@ -1,7 +1,7 @@
 """One agent's turn on one repository: find work, finish what was begun, decide, store, publish."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +15,7 @@ from lib.harness.outcome import Item, Outcome
 from lib.harness.repo import Repo
 from lib.memory.reports import Report
 from lib.memory.store import PARK_AFTER, State, Subject
-from lib.model.budget import Budget
+from lib.model.budget import Budget, NotYet
 from lib.model.interface import Crashed, Misconfigured, Unavailable
 from lib.publishing.effects import (
     Effect,
@@ -28,6 +28,7 @@ from lib.publishing.effects import (
     text_of,
     to_data,
 )
+from lib.publishing.notices import notify
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
 
@@ -63,17 +64,18 @@ class Turn:
             self._claim,
         )
 
-    def run(self) -> None:
+    def run(self) -> Iterator[None]:
+        """Pauses wherever another repository may have the model first."""
         for permission in self._agent.reads:
             if not self._repo.may(permission, "read"):
                 raise missing_permission(f"{permission}: read", self._agent.name)
         started, found = now(), self._agent.find(self._repo, self._options)
         if not self._agent.catches_up or self._options.only:
-            self._attend_all(found)
+            yield from self._attend_all(found)
             return
         if times := [work.time for work in found if work.time]:  # should this run be killed
             self._memory.set_horizon(min(times))
-        self._attend_all(found)
+        yield from self._attend_all(found)
         # Parked work holds the horizon too, or --retry-parked would no longer find it.
         left = {i.subject for i in self._outcome.items if i.status in (*_UNFINISHED, "parked")}
         times = [work.time for work in found if work.time and work.subject in left]
@@ -83,12 +85,12 @@ class Turn:
         items = (item for item in self._outcome.items if item.subject == subject)
         return any(item.status in _UNFINISHED for item in items)
 
-    def _attend_all(self, found: Sequence[Work[Any]]) -> None:
+    def _attend_all(self, found: Sequence[Work[Any]]) -> Iterator[None]:
         works = {work.subject: work for work in found}
         known = self._memory.recall(list(works))
         for stored in self._begun(works):
             works.pop(stored.subject, None)
-            self._attend(stored.subject, partial(self._publish, stored))
+            yield from self._in_turn(stored.subject, partial(self._publish, stored))
         for work in works.values():
             subject = known.get(work.subject)
             if not subject or subject.version != work.version:
@@ -98,7 +100,7 @@ class Turn:
             elif subject.state is State.PARKED and not self._options.retry_parked:
                 self._record(Item(work.subject, "parked", _parked(subject)))
                 continue
-            self._attend(work.subject, partial(self._work, work, _unparked(subject)))
+            yield from self._in_turn(work.subject, partial(self._work, work, _unparked(subject)))
 
     def _begun(self, works: Mapping[str, Work[Any]]) -> list[Subject]:
         """Reports that are paid for and not yet posted, unless newer work has overtaken them."""
@@ -112,6 +114,16 @@ class Turn:
             if not work or work.version == stored.version or self._agent.one_step
         ]
 
+    def _in_turn(self, subject: str, step: Callable[[], Item | None]) -> Iterator[None]:
+        calls = self._outcome.usage.calls
+        try:
+            self._attend(subject, step)
+        except NotYet:
+            yield
+            self._attend(subject, step)
+        if self._outcome.usage.calls > calls:
+            yield
+
     def _attend(self, subject: str, step: Callable[[], Item | None]) -> None:
         """One bad item does not stop the rest."""
         if self._agent.one_step and self._stepped:
@@ -122,13 +134,14 @@ class Turn:
             if item := step():
                 self._record(item)
         except Wait as reason:
+            self._outcome.met(reason)
             self._record(Item(subject, "waiting", str(reason)))
         except Off as reason:
             self._outcome.note = f"off: {reason}"
-        except OUTAGES:
+        except (NotYet, *OUTAGES):
             raise
         except Exception as error:  # noqa: BLE001
-            failure = as_failure(error)
+            self._outcome.met(failure := as_failure(error))
             self._outcome.exit_code = max(self._outcome.exit_code, failure.exit_code)
             self._record(Item(subject, "failed", str(failure)))
 
@@ -207,6 +220,9 @@ class Turn:
         failed = self._memory.fail(subject, str(as_failure(error)))
         if failed.state is State.PARKED:
             self._log.warn(f"{subject.subject}: parked {_parked(failed)}")
+            said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
+            if not self._options.dry_run:
+                notify(f"{said} {_parked(failed)}", self._repo.settings, self._log)
 
     def _record(self, item: Item) -> None:
         self._outcome.items.append(item)

@@ -1,5 +1,6 @@
 """From AGENTS_DB_URL to a database that a tick can lean on even when it is down."""
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,7 @@ class Link:
         self._log, self._required = log, required
         self.read_only = read_only
         self.lasts = False
+        self._one_thread = threading.RLock()
         self._database = _empty()
         errors = Sqlite.errors
         try:
@@ -46,13 +48,14 @@ class Link:
             self._warn(error)
 
     def use(self, action: Callable[[Database], T]) -> T:
-        try:
-            return action(self._database)
-        except self._database.errors as error:
-            self._warn(error)
-            self.close()
-            self._database, self.lasts = _empty(), False
-            return action(self._database)
+        with self._one_thread:
+            try:
+                return action(self._database)
+            except self._database.errors as error:
+                self._warn(error)
+                self.close()
+                self._database, self.lasts = _empty(), False
+                return action(self._database)
 
     def read(self, sql: str, *values: object) -> list[Row]:
         return self.use(lambda database: database.run(sql, values))

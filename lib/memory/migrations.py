@@ -72,4 +72,15 @@ MIGRATIONS = (
             report_id BIGINT,
             UNIQUE (repo, source))""",
     ),
+    (
+        """CREATE TABLE turns (
+            repo TEXT NOT NULL,
+            agent TEXT NOT NULL,
+            ended_at TEXT NOT NULL,
+            exit_code INTEGER NOT NULL,
+            summary TEXT NOT NULL,
+            unfinished TEXT NOT NULL,
+            PRIMARY KEY (repo, agent))""",
+        "CREATE TABLE alarms (scope TEXT NOT NULL, text TEXT NOT NULL, PRIMARY KEY (scope, text))",
+    ),
 )

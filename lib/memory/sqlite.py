@@ -28,7 +28,9 @@ class Sqlite:
         else:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             uri = (folder / FILE_NAME).as_uri()
-        self._connection = sqlite3.connect(uri, timeout=30, isolation_level=None, uri=True)
+        self._connection = sqlite3.connect(
+            uri, timeout=30, isolation_level=None, uri=True, check_same_thread=False
+        )
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         return self._connection.execute(sql, values).fetchall()
@@ -45,7 +47,8 @@ class Sqlite:
     def try_lock(self, name: str) -> bool:
         if self._folder is None:
             return True
-        lock = FileLock(self._folder / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.lock")
+        path = self._folder / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.lock"
+        lock = FileLock(path, thread_local=False)
         try:
             lock.acquire(blocking=False)
         except Timeout:

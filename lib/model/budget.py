@@ -4,7 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from lib.errors import Wait
+from lib.errors import Capped, Wait
 from lib.memory.store import Memory
 from lib.model.interface import Misconfigured, Model, Question, Reply, Unavailable
 from lib.settings import ModelSettings
@@ -14,11 +14,17 @@ class NeverFits(Wait):
     """This subject alone has used up a limit, so a later tick would have no more room for it."""
 
 
+class NotYet(Exception):
+    """The call could start, and must wait until its repository's turn comes."""
+
+
 class Budget:
     def __init__(self, model: Model, settings: ModelSettings, ends: float) -> None:
         self._model, self._settings, self.ends = model, settings, ends
         self._calls: Counter[bool] = Counter()  # by whether they were for a stranger
         self._down = False
+        self.scouting = False
+        """While many repositories are looked at at once, no call starts."""
 
     def admit(
         self, memory: Memory | None, stranger: bool, limits: Sequence[int], used: int = 0
@@ -38,13 +44,15 @@ class Budget:
             full = by_all + len(limits) > limit
             if full or (stranger and by_strangers >= share):
                 part = "the cap" if full else "the strangers' half of"
-                raise (NeverFits if used >= share > 0 else Wait)(
+                raise (NeverFits if used >= share > 0 else Capped)(
                     f"{part} {name} ({limit}) is reached"
                 )
         if time.monotonic() + sum(limits) > self.ends:
             raise (NeverFits if used >= calls > 0 else Wait)(
                 "a model call could not finish within TICK_TIMEOUT"
             )
+        if self.scouting:
+            raise NotYet
         try:
             self._model.check()
         except Misconfigured:

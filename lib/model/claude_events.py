@@ -4,7 +4,15 @@ import json
 import time
 from typing import Any
 
-from lib.model.interface import Crashed, Misconfigured, Question, Reply, Unavailable, Usage
+from lib.model.interface import (
+    Crashed,
+    KeyRejected,
+    Misconfigured,
+    Question,
+    Reply,
+    Unavailable,
+    Usage,
+)
 from lib.settings import model_variable
 
 _ANSWER_TOOL = "StructuredOutput"
@@ -92,7 +100,7 @@ class Transcript:
         said = str(self.result.get("result") or self.result.get("errors") or "no reason given")
         status, kind = self.result.get("api_error_status"), self.result.get("api_error")
         if status in (401, 403) or kind == "no_credential":
-            raise Misconfigured(f"The model's credential was rejected ({said}). {_LOGIN_FIX}")
+            raise KeyRejected(f"The model's credential was rejected ({said}). {_LOGIN_FIX}")
         if status == 404:
             raise Misconfigured(
                 f"The model {self._question.model} was not found. Correct "

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from lib.errors import NeedsPerson, TryAgain
+from lib.errors import CredentialRejected, NeedsPerson, TryAgain
 
 READING = ("Read", "Grep", "Glob")
 EDITING = (*READING, "Edit", "Write")
@@ -18,6 +18,10 @@ class Unavailable(TryAgain):
 
 class Misconfigured(NeedsPerson):
     """A credential, credit, a model's name or a flag: the work waits for a person."""
+
+
+class KeyRejected(Misconfigured, CredentialRejected):
+    pass
 
 
 class Crashed(TryAgain):

@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
 from lib.clock import parse_time
-from lib.errors import NeedsPerson, Off, TryAgain
+from lib.errors import TryAgain
 from lib.github.errors import (
     Forbidden,
     Invalid,
@@ -16,12 +15,11 @@ from lib.github.errors import (
     Missing,
     MissingPermission,
     RateLimited,
-    missing_permission,
 )
 from lib.github.lists import Lists
 from lib.github.posts import Post, Posts
 from lib.github.tokens import Permissions
-from lib.harness.repo import CANNOT_PUSH, Repo
+from lib.harness.repo import Repo
 from lib.memory.lessons import Standing
 from lib.publishing.effects import (
     THE_ISSUE,
@@ -38,7 +36,9 @@ from lib.publishing.effects import (
     Retire,
     Review,
 )
-from lib.publishing.proposals import Withdrawn, may_push, propose
+from lib.publishing.notices import news, notify
+from lib.publishing.proposals import Withdrawn, propose
+from lib.publishing.rights import Rights
 from lib.text.markdown import inline
 from lib.text.plain import one_line
 
@@ -50,32 +50,7 @@ class Publisher:
         self._repo = repo
         self._writer = repo.access.client(permissions)  # its token is minted at the first write
         self._labels: set[str] = set()
-        self._checked: set[str] = set()
-
-    def check(self, permission: str, agent: str) -> None:
-        """Raise unless we may write with this permission. Nothing is changed."""
-        repo = self._repo
-        if permission == "contents":
-            repo.check_may_push()
-            if not repo.access.knows_permissions and not self._may_push:
-                raise Off(CANNOT_PUSH)
-            return
-        if not repo.may(permission, "write"):
-            raise missing_permission(f"{permission}: write", agent)
-        if repo.info.read_only:
-            raise NeedsPerson(
-                f"The token's owner cannot write to {repo.name}. Use the token of someone who "
-                "can, or pass --dry-run."
-            )
-        if permission == "issues" and not repo.info.has_issues:
-            raise NeedsPerson(
-                f"Issues are disabled in {repo.name}. Turn them on in its settings, or take "
-                f"{agent} out of TICK_AGENTS."
-            )
-        if not repo.access.knows_permissions and permission not in self._checked:
-            if self._is_denied(permission):
-                raise missing_permission(f"{permission}: write", agent)
-            self._checked.add(permission)
+        self.check = Rights(repo, self._write).check
 
     def publish(self, effects: Iterable[Effect]) -> list[str]:
         """The addresses of the posts."""
@@ -107,10 +82,6 @@ class Publisher:
                         issue = post["number"] if isinstance(effect, Issue) else issue
                         urls.append(post["html_url"])
         return urls
-
-    @cached_property
-    def _may_push(self) -> bool:
-        return may_push(self._repo) and not self._is_denied("pull_requests")
 
     def _propose(self, effect: Propose) -> Any:
         for note in (each for each in effect.otherwise if isinstance(each, Comment)):
@@ -146,23 +117,12 @@ class Publisher:
             with suppress(Missing):
                 self._write("DELETE", f"{path}/{quote(name, safe='')}")
 
-    def _is_denied(self, permission: str) -> bool:
-        """Ask for what can never be made: GitHub checks the permission before the content."""
-        branch = self._repo.info.default_branch
-        try:
-            if permission == "issues":
-                self._write("POST", "issues", title="")
-            elif permission == "pull_requests":
-                self._write("POST", "pulls", title="", head=branch, base=branch)
-        except (Invalid, Missing, Forbidden) as refusal:
-            return isinstance(refusal, MissingPermission)
-        return False
-
     def _post(self, effect: Posting) -> Any:
         found = self._look(effect)
+        is_new = not found
         if not found or (_outdated(found, effect) and not self._is_overtaken(effect, found)):
             try:
-                return self._write_post(effect, found)
+                return self._announce(effect, self._write_post(effect, found), is_new)
             except RateLimited:
                 raise
             except TryAgain as error:
@@ -173,7 +133,14 @@ class Publisher:
                     return self._review_without_inline(effect, found)
                 if not found or _outdated(found, effect):
                     raise
+                self._announce(effect, found.item, is_new)
         return found.item
+
+    def _announce(self, effect: Posting, post: Any, is_new: bool) -> Any:
+        repo = self._repo
+        if said := news(effect.marker, post.get("title", ""), is_new):
+            notify(f"{repo.name}: {said}", repo.settings, repo.log, post["html_url"])
+        return post
 
     def _is_overtaken(self, effect: Posting, found: Post) -> bool:
         """Two agents write the review comment. One that was held up must not undo the other."""

@@ -31,6 +31,10 @@ class Secrets:
         """Other shapes and the same values, those added later too."""
         return Secrets(shapes, self._values)
 
+    def copy(self) -> "Secrets":
+        """Values added to it stay its own."""
+        return Secrets(self._shapes, set(self._values))
+
     def scrub(self, text: str) -> str:
         """Every line keeps its number, and text with no secret keeps its characters."""
         if _INVISIBLE.search(text):

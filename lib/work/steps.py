@@ -8,7 +8,7 @@ from lib.work.policy import Policy
 QUIET = timedelta(seconds=90)
 PATIENCE = timedelta(hours=2)
 _GOES_ON = ("pushed", "green", "pending", "returned", "objected")
-_LOOP_RETRIES = ("refused", "unchanged", "failed", "unchecked")
+LOOP_RETRIES = ("refused", "unchanged", "failed", "unchecked")
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,12 @@ class State:
 @dataclass(frozen=True)
 class Step:
     action: str
-    """`attempt`, `say` (a state), `tidy` (the labels), `wait` (for a reason) or `rest`."""
+    """`attempt`, `say` (a state), `tidy` (labels), `wait` or `capped` (a reason), or `rest`."""
     detail: str = ""
 
 
 def is_ending(state: str, policy: Policy) -> bool:
-    return state not in (*_GOES_ON, *(_LOOP_RETRIES if policy.strict else ()))
+    return state not in (*_GOES_ON, *(LOOP_RETRIES if policy.strict else ()))
 
 
 def next_step(state: State, policy: Policy) -> Step:
@@ -88,7 +88,7 @@ def next_step(state: State, policy: Policy) -> Step:
     if state.edited:
         return Step("say", "edited")
     if state.attempts_today >= policy.per_day:
-        return Step("wait", f"today's {policy.per_day} attempts are used (UTC)")
+        return Step("capped", f"today's {policy.per_day} attempts are used (UTC)")
     return Step("attempt")
 
 

@@ -11,7 +11,7 @@ from lib.clock import BEGINNING, now, stamp
 from lib.editing.attempt import Note, Target, add_attempts, add_posts, attempt
 from lib.editing.checks import Limits
 from lib.editing.engine import Job, time_limits
-from lib.errors import NeedsPerson, Off, Wait
+from lib.errors import Capped, NeedsPerson, Off, Wait
 from lib.github.marker import Marker
 from lib.github.records import Json, label_names
 from lib.harness.agent import Agent, Options, Work
@@ -97,6 +97,8 @@ def _run(work: Work[Json], agent: str, policy: Policy, repo: Repo, desk: Desk) -
     match step.action:
         case "wait":
             raise Wait(step.detail)
+        case "capped":
+            raise Capped(step.detail)
         case "attempt":
             if policy.strict and not case.following:
                 _check_turn(policy, repo)
@@ -202,7 +204,7 @@ class _Hands:
             desk.dossier.add("changes.diff", "\n".join(f.patch() for f in file_diffs(fork, head)))
         add_posts(desk, "review.md", following.review.values())
         job = Job("issue", head, self._limits(), pull.branch, head.sha, fork, self.policy.timeout)
-        data = {"failure": following.state.failure or "", "review": list(following.review)}
+        data = {"failure": following.state.failure, "review": list(following.review)}
         return job, Target(pull.number), data
 
     def _limits(self) -> Limits:

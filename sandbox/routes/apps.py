@@ -24,6 +24,27 @@ def get_app(call: Call) -> Json:
     return accounts.app(call.hub)
 
 
+@route("GET", "/app/installations", APP_JWT)
+def list_installations(call: Call) -> list[Json]:
+    owners = list(dict.fromkeys(repo.owner for repo in call.hub.repos if repo.installed))
+    return [accounts.installation(call.hub, owner) for owner in call.page(owners)]
+
+
+@route("GET", "/installation/repositories", ANY_TOKEN)
+def list_installed(call: Call) -> Json:
+    token = call.token
+    if token.kind != "installation":
+        raise Refusal(403, "You must authenticate with an installation access token.")
+    repos = [
+        repo
+        for repo in call.hub.repos
+        if repo.installed and repo.owner == token.owner
+        if not token.repository_ids or repo.id in token.repository_ids
+    ]
+    listed = [repository(call.hub, repo) for repo in call.page(repos)]
+    return {"total_count": len(repos), "repositories": listed}
+
+
 @route("GET", "/user", ANY_TOKEN)
 def get_user(call: Call) -> Json:
     if call.token.kind != "user":

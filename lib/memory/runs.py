@@ -1,0 +1,61 @@
+"""What memory knows about runs as a whole, across repositories."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+from lib.clock import today
+from lib.memory.connect import Link
+from lib.memory.database import Database
+from lib.memory.rows import insert, upsert
+
+
+@dataclass(frozen=True)
+class LastTurn:
+    repo: str
+    agent: str
+    ended_at: str
+    exit_code: int
+    summary: str
+    unfinished: list[dict[str, str]]
+    """Each has a `subject`, a `status` and a `note`."""
+
+
+class Runs:
+    def __init__(self, link: Link) -> None:
+        self._link = link
+
+    def keep(self, turns: Sequence[LastTurn]) -> None:
+        def write(database: Database) -> None:
+            with database.transaction():
+                for turn in turns:
+                    row = {**asdict(turn), "unfinished": json.dumps(turn.unfinished)}
+                    upsert(database, "turns", row | {"repo": turn.repo.lower()}, "repo, agent")
+
+        self._link.change(write)
+
+    def last_turns(self, repo: str) -> list[LastTurn]:
+        sql = "SELECT agent, ended_at, exit_code, summary, unfinished FROM turns WHERE repo = ?"
+        return [
+            LastTurn(repo, agent, ended_at, code, summary, json.loads(unfinished))
+            for agent, ended_at, code, summary, unfinished in self._link.read(sql, repo.lower())
+        ]
+
+    def last_calls(self) -> dict[str, int]:
+        """A number for each repository that has had a call today. Higher is later."""
+        sql = "SELECT repo, MAX(id) FROM calls WHERE day = ? GROUP BY repo"
+        return {row[0]: row[1] for row in self._link.read(sql, today())}
+
+    def alarms(self, scope: str) -> set[str]:
+        return {
+            text for (text,) in self._link.read("SELECT text FROM alarms WHERE scope = ?", scope)
+        }
+
+    def set_alarms(self, scope: str, texts: set[str]) -> None:
+        def write(database: Database) -> None:
+            with database.transaction():
+                database.run("DELETE FROM alarms WHERE scope = ?", (scope,))
+                for text in texts:
+                    insert(database, "alarms", {"scope": scope, "text": text})
+
+        self._link.change(write)

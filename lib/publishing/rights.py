@@ -1,0 +1,56 @@
+"""Whether a write would be allowed, found out before a model is paid for."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+from lib.errors import NeedsPerson, Off
+from lib.github.errors import Forbidden, Invalid, Missing, MissingPermission, missing_permission
+from lib.harness.repo import CANNOT_PUSH, Repo
+from lib.publishing.proposals import may_push
+
+
+class Rights:
+    def __init__(self, repo: Repo, write: Callable[..., object]) -> None:
+        self._repo, self._write = repo, write
+        self._checked: set[str] = set()
+
+    def check(self, permission: str, agent: str) -> None:
+        """Raise unless we may write with this permission. Nothing is changed."""
+        repo = self._repo
+        if permission == "contents":
+            repo.check_may_push()
+            if not repo.access.knows_permissions and not self._may_push:
+                raise Off(CANNOT_PUSH)
+            return
+        if not repo.may(permission, "write"):
+            raise missing_permission(f"{permission}: write", agent)
+        if repo.info.read_only:
+            raise NeedsPerson(
+                f"The token's owner cannot write to {repo.name}. Use the token of someone who "
+                "can, or pass --dry-run."
+            )
+        if permission == "issues" and not repo.info.has_issues:
+            raise NeedsPerson(
+                f"Issues are disabled in {repo.name}. Turn them on in its settings, or take "
+                f"{agent} out of TICK_AGENTS."
+            )
+        if not repo.access.knows_permissions and permission not in self._checked:
+            if self._is_denied(permission):
+                raise missing_permission(f"{permission}: write", agent)
+            self._checked.add(permission)
+
+    @cached_property
+    def _may_push(self) -> bool:
+        return may_push(self._repo) and not self._is_denied("pull_requests")
+
+    def _is_denied(self, permission: str) -> bool:
+        """Ask for what can never be made: GitHub checks the permission before the content."""
+        branch = self._repo.info.default_branch
+        try:
+            if permission == "issues":
+                self._write("POST", "issues", title="")
+            elif permission == "pull_requests":
+                self._write("POST", "pulls", title="", head=branch, base=branch)
+        except (Invalid, Missing, Forbidden) as refusal:
+            return isinstance(refusal, MissingPermission)
+        return False
