@@ -14,6 +14,8 @@ from support.postgres import CONDA_PREFIX, find_programs
 
 OPENAPI_PACKAGE = "@octokit/openapi@24.0.0"
 OPENAPI_SHA256 = "711f6171fc1095c572ee485dfaffd85888b890e19648dba786ebb7dc2fd157c2"
+LINTERS = ("actionlint", "shellcheck")  # for deploy/lint.py
+LINTERS_PREFIX = CACHE / "linters"
 
 
 def run(*command, cwd=None):
@@ -67,15 +69,20 @@ def get_postgres():
         run(*command)
 
 
-def get_kubernetes():
-    installers = conda_installers(kubernetes.CONDA_PREFIX, *kubernetes.PACKAGES)
-    while not kubernetes.find_programs() and (command := next(installers, None)):
-        shutil.rmtree(kubernetes.CONDA_PREFIX, ignore_errors=True)  # an interrupted install
+def get_from_conda(prefix, packages, found):
+    installers = conda_installers(prefix, *packages)
+    while not found() and (command := next(installers, None)):
+        shutil.rmtree(prefix, ignore_errors=True)  # an interrupted install
         run(*command)
+
+
+def has_linters():
+    return all(shutil.which(name) or (LINTERS_PREFIX / "bin" / name).exists() for name in LINTERS)
 
 
 if __name__ == "__main__":
     CACHE.mkdir(exist_ok=True)
     get_openapi()
     get_postgres()
-    get_kubernetes()
+    get_from_conda(kubernetes.CONDA_PREFIX, kubernetes.PACKAGES, kubernetes.find_programs)
+    get_from_conda(LINTERS_PREFIX, LINTERS, has_linters)

@@ -29,7 +29,7 @@ jobs:
           python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: constraints.txt
-      # test/prepare.py installs the Kubernetes API server and Helm with it.
+      # test/prepare.py installs the Kubernetes API server, Helm and the linters with it.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

@@ -1,0 +1,36 @@
+# Copy to .github/workflows/agents.yml in the repository to watch. See docs/running.md.
+name: agents
+
+on:
+  schedule:
+    - cron: "7,22,37,52 * * * *"
+  workflow_dispatch:
+
+permissions:
+  actions: read
+  contents: read
+  issues: write
+  pull-requests: write
+
+# With no memory there is no lock, so this keeps two ticks from overlapping.
+concurrency:
+  group: agents
+  cancel-in-progress: false
+
+jobs:
+  tick:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      # The repository that holds your copy of this project, and a commit of it.
+      - uses: OWNER/agents@COMMIT
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+          CLAUDE_CODE_OAUTH_TOKEN: ${{ secrets.CLAUDE_CODE_OAUTH_TOKEN }}
+          DEPLOY_WORKFLOWS: deploy
+          # A login of yours to answer to. Until it is set, mentions are off.
+          MENTION_NAME: ${{ vars.MENTION_NAME }}
+          MENTIONS_LOOKBACK_MINUTES: "360"
+          # These two leave out what needs `contents: write` or a memory.
+          TICK_AGENTS: deploy-doctor pr-reviewer mentions flake-annotator
+          FIX_PRS: "0"
