@@ -1,5 +1,6 @@
 """A throw-away Kubernetes API server on loopback. RBAC and validation are real; no pod starts."""
 
+import base64
 import contextlib
 import json
 import os
@@ -7,7 +8,9 @@ import secrets
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
@@ -19,6 +22,11 @@ PACKAGES = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "kuberne
 PROGRAMS = ("etcd", "kube-apiserver", "kubectl", "helm")
 HOST = "127.0.0.1"
 TIMEOUT = 120
+ROOT = Path(__file__).parents[2]
+CHART = ROOT / "deploy" / "chart"
+IMAGE = "tick-agents:test"
+_OF_THE_IMAGE = ("PATH", "PYTHONPYCACHEPREFIX")
+_OF_THE_CHART = ("HOME", "TMPDIR", "REPO", "AGENTS_DB_URL")
 
 
 def find_programs():
@@ -153,3 +161,81 @@ class Cluster(contextlib.ExitStack):
         }
         self.kubeconfig.touch(0o600)
         self.kubeconfig.write_text(json.dumps(config))
+
+
+class Release:
+    """The chart, installed in a namespace of its own with a Secret of the world's variables."""
+
+    def __init__(self, cluster, world, name="agents"):
+        self.cluster, self.world, self.name = cluster, world, name
+        self.namespace = cluster.namespace()
+        level = "pod-security.kubernetes.io/enforce=restricted"
+        cluster.kubectl("label", "namespace", self.namespace, level)
+        self.kubectl("create", "serviceaccount", "default")  # no controller runs here
+        given = {k: v for k, v in world.env.items() if k not in (*_OF_THE_IMAGE, *_OF_THE_CHART)}
+        self.secret("agents", **given)
+
+    def kubectl(self, *args, **options):
+        return self.cluster.kubectl("-n", self.namespace, *args, **options)
+
+    def get(self, *args):
+        return json.loads(self.kubectl("get", *args, "-o", "json").stdout)
+
+    def secret(self, name, **variables):
+        file = self.world.folder / f"{name}.env"
+        file.write_text("".join(f"{key}={value}\n" for key, value in variables.items()))
+        self.kubectl("create", "secret", "generic", name, f"--from-env-file={file}")
+
+    def install(self, values="", *args):
+        """Install or upgrade with this YAML, and return the notes. `jobs` holds the CronJobs."""
+        where = [self.name, CHART, "-n", self.namespace]
+        done = self.cluster.helm(
+            "upgrade", "--install", *where, f"--set=image={IMAGE}", "-f-", *args, stdin=values
+        )
+        self.jobs = {
+            job["metadata"]["labels"]["app.kubernetes.io/component"]: job
+            for job in self.get("cronjobs")["items"]
+        }
+        return done.stdout
+
+    def job(self, name):
+        return self.jobs[name]["spec"]["jobTemplate"]["spec"]
+
+    def pod(self, name):
+        return self.job(name)["template"]["spec"]
+
+    def variables(self, pod):
+        """The container's environment, put together as the kubelet does."""
+        (container,), env = pod["containers"], {}
+        for source in container["envFrom"]:
+            env |= self._keys(source["secretRef"]["name"])
+        for each in container["env"]:
+            ref = each.get("valueFrom", {}).get("secretKeyRef")
+            env[each["name"]] = (
+                self._keys(ref["name"])[ref["key"]] if ref else each.get("value", "")
+            )
+        return env
+
+    def start(self, pod, **extra):
+        """Have the server admit this pod, and start its command here with a new /tmp."""
+        manifest = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "run"}, "spec": pod}
+        self.kubectl("create", "--dry-run=server", "-f-", stdin=json.dumps(manifest))
+        folder = Path(tempfile.mkdtemp(dir=self.world.tmp))
+        account = pod.get("serviceAccountName", "default")
+        env = self.cluster.pod_env(self.namespace, account, folder / "account")
+        if not pod["automountServiceAccountToken"]:
+            shutil.rmtree(folder / "account")
+        env |= self.variables(pod) | extra
+        assert env["HOME"] == "/tmp"
+        env |= {"HOME": folder, "TMPDIR": folder}
+        program, *args = pod["containers"][0]["args"]
+        assert (program, "command" in pod["containers"][0]) == ("agent", False)
+        unset = {name: None for name in self.world.env if name not in _OF_THE_IMAGE}
+        return self.world.start(*args, **unset | env)
+
+    def run(self, pod, **extra):
+        return self.world.finish(self.start(pod, **extra))
+
+    def _keys(self, secret):
+        data = self.get("secret", secret)["data"]
+        return {key: base64.b64decode(value).decode() for key, value in data.items()}

@@ -1,0 +1,109 @@
+{{/*
+Takes root, name, job (its values), own (its variables), and optionally command, shards,
+attempt (the name and default of its time limit) and account.
+*/}}
+{{- define "agents.cronJob" -}}
+{{- $values := .root.Values -}}
+{{- $_ := set . "shards" (.shards | default 1 | int) -}}
+{{- $_ := set . "env" (include "agents.env" . | fromJson) -}}
+{{- $labels := include "agents.labels" .root | fromYaml | merge (dict "app.kubernetes.io/component" .name) -}}
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: {{ include "agents.name" .root }}-{{ .name }}
+  namespace: {{ quote .root.Release.Namespace }}
+  labels: {{- toYaml $labels | nindent 4 }}
+spec:
+  schedule: {{ trim .job.schedule | quote }}
+  {{- with $values.timeZone }}
+  timeZone: {{ quote . }}
+  {{- end }}
+  suspend: {{ $values.suspend | default false }}
+  concurrencyPolicy: Forbid
+  startingDeadlineSeconds: 3600
+  successfulJobsHistoryLimit: 3
+  failedJobsHistoryLimit: 3
+  jobTemplate:
+    metadata:
+      labels: {{- toYaml $labels | nindent 8 }}
+    spec:
+      activeDeadlineSeconds: {{ include "agents.deadline" . }}
+      {{- /* The next run is the retry. */}}
+      {{- if gt .shards 1 }}
+      completionMode: Indexed
+      completions: {{ .shards }}
+      parallelism: {{ .shards }}
+      backoffLimitPerIndex: 0
+      {{- else }}
+      backoffLimit: 0
+      {{- end }}
+      template:
+        metadata:
+          labels: {{- merge $labels ($values.podLabels | default dict) | toYaml | nindent 12 }}
+          {{- with $values.podAnnotations }}
+          annotations: {{- toYaml . | nindent 12 }}
+          {{- end }}
+        spec:
+          restartPolicy: Never
+          enableServiceLinks: false
+          automountServiceAccountToken: {{ hasKey . "account" }}
+          {{- with .account }}
+          serviceAccountName: {{ . }}
+          {{- end }}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 10001
+            runAsGroup: 10001
+            fsGroup: 10001
+            seccompProfile:
+              type: RuntimeDefault
+          {{- range $key, $value := pick $values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+          {{- with $value }}
+          {{ $key }}: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          {{- end }}
+          containers:
+            - name: agent
+              image: {{ quote $values.image }}
+              {{- with $values.imagePullPolicy }}
+              imagePullPolicy: {{ . }}
+              {{- end }}
+              args: [agent, {{ .command | default .name }}]
+              envFrom:
+                {{- range prepend ($values.extraSecrets | default list) $values.existingSecret }}
+                - secretRef:
+                    name: {{ quote . }}
+                {{- end }}
+              env:
+                {{- with $values.databaseSecret }}
+                - name: AGENTS_DB_URL
+                  valueFrom:
+                    secretKeyRef:
+                      name: {{ quote . }}
+                      key: {{ quote $values.databaseSecretKey }}
+                {{- end }}
+                {{- range $name, $value := .env }}
+                - name: {{ quote $name }}
+                  value: {{ quote $value }}
+                {{- end }}
+              {{- $resources := deepCopy ($values.resources | default dict) }}
+              resources: {{- mergeOverwrite $resources (.job.resources | default dict) | toYaml | nindent 16 }}
+              terminationMessagePolicy: FallbackToLogsOnError
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities:
+                  drop: [ALL]
+              volumeMounts:
+                - name: tmp
+                  mountPath: /tmp
+                {{- with $values.volumeMounts }}
+                {{- toYaml . | nindent 16 }}
+                {{- end }}
+          volumes:
+            - name: tmp
+              emptyDir: {}
+            {{- with $values.volumes }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+{{- end -}}

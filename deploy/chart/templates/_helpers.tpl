@@ -1,0 +1,86 @@
+{{/* The start of every name. A shard's host name adds 26 characters, may have 63, and has no dot. */}}
+{{- define "agents.name" -}}
+{{- $short := .Release.Name | replace "." "-" | trunc 36 -}}
+{{- if eq $short .Release.Name -}}
+{{ $short }}
+{{- else -}}
+{{ trunc 27 $short }}-{{ sha256sum .Release.Name | trunc 8 }}
+{{- end -}}
+{{- end -}}
+
+{{- define "agents.labels" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ quote .Release.Name }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{/* A value as a variable's text. Printed plainly, 2000000 would be 2e+06. */}}
+{{- define "agents.text" -}}
+{{- if kindIs "slice" . -}}
+{{ join "," . }}
+{{- else if kindIs "string" . -}}
+{{ trim . }}
+{{- else if not (kindIs "invalid" .) -}}
+{{ toJson . }}
+{{- end -}}
+{{- end -}}
+
+{{/* Repositories as REPO takes them. A slip is refused now, not in each pod. */}}
+{{- define "agents.repos" -}}
+{{- $names := regexFindAll `[^\s,]+` (include "agents.text" .) -1 -}}
+{{- range $names -}}
+{{- if not (regexMatch `^(https?://[^/]+/)?[\w-]+/([\w.-]+|\*)/*$` .) -}}
+{{- fail (printf "%q is not a repository. Write it as owner/name or owner/*." .) -}}
+{{- end -}}
+{{- end -}}
+{{ join "," $names }}
+{{- end -}}
+
+{{/* The snapshot, as namespace/name. */}}
+{{- define "agents.configMap" -}}
+{{- $name := .Values.healthDigest.configMap -}}
+{{ contains "/" $name | ternary $name (printf "%s/%s" .Release.Namespace $name) }}
+{{- end -}}
+
+{{/*
+A job's variables, as JSON. The time limits are always among them, so that no Secret can
+make a run outlast its deadline.
+*/}}
+{{- define "agents.env" -}}
+{{- $values := .root.Values -}}
+{{- $env := dict "HOME" "/tmp" "AGENTS_IMAGE" $values.image "SHARDS" (toString .shards) -}}
+{{- $limits := dict "TICK_TIMEOUT" "1500" "MODEL_TIMEOUT" "600" -}}
+{{- with .attempt }}{{ $_ := set $limits .name .seconds }}{{ end -}}
+{{- $owned := dict "REPO" "repos" "SHARDS" "shards" "JOB_COMPLETION_INDEX" "shards" "HEALTH_CONFIGMAP" "healthDigest.configMap" "LOOP_REPO" "loop.repo" "LOOP_APPROVERS" "loop.approvers" -}}
+{{- range list $values.env .job.env -}}
+{{- range $name, $value := . -}}
+{{- with get $owned $name -}}
+{{- fail (printf "The chart sets %s. Take it out of env, and use the value %s." $name .) -}}
+{{- end -}}
+{{- $_ := set $env $name (include "agents.text" $value) -}}
+{{- end -}}
+{{- end -}}
+{{- range $name, $default := $limits -}}
+{{- $seconds := get $env $name | default $default -}}
+{{- if not (regexMatch `^0*[1-9][0-9]{0,4}$` $seconds) -}}
+{{- fail (printf "%s is %q. Set it to a whole number of seconds." $name $seconds) -}}
+{{- end -}}
+{{- $_ := set $env $name $seconds -}}
+{{- end -}}
+{{- if and $values.databaseSecret (hasKey $env "AGENTS_DB_URL") -}}
+{{- fail "Both databaseSecret and env give AGENTS_DB_URL. Take it out of env." -}}
+{{- end -}}
+{{ merge $env .own | toJson }}
+{{- end -}}
+
+{{/*
+The longest run, and 300 seconds to pull the image and to publish. An attempt always has room
+for a checker, since CHECKER_MODEL may be in a Secret.
+*/}}
+{{- define "agents.deadline" -}}
+{{- $run := atoi .env.TICK_TIMEOUT -}}
+{{- with .attempt -}}
+{{- $run = max $run (add (get $.env .name | atoi) 600 (atoi $.env.MODEL_TIMEOUT)) -}}
+{{- end -}}
+{{ add $run 300 }}
+{{- end -}}

@@ -1,0 +1,71 @@
+# docs/kubernetes.md is the guide, and docs/settings.md lists what `env` takes.
+
+# Required: the image that you built from the Dockerfile, with its tag or digest.
+image: ""
+imagePullPolicy: ""
+imagePullSecrets: []
+
+# Required: owner/name or owner/*. A list, or text with commas or spaces.
+repos: []
+
+# Each key of these Secrets becomes a variable. A later Secret wins, and `env` wins over all.
+existingSecret: agents
+extraSecrets: []
+
+# The Secret and key that hold AGENTS_DB_URL. Without a database, pods have no memory.
+databaseSecret: ""
+databaseSecretKey: AGENTS_DB_URL
+
+# How many pods share `repos`, for the tick and the issue-worker. Past 1, it needs databaseSecret.
+shards: 1
+
+# Settings for every job. Time limits belong here, not in a Secret: the deadlines follow them.
+env: {}
+
+timeZone: Etc/UTC
+suspend: false
+
+# Each job may also have `env` and `resources` of its own.
+tick:
+  enabled: true
+  schedule: "*/5 * * * *"
+
+healthDigest:
+  enabled: true
+  # It posts once a UTC day, so the later runs only make up for one that failed.
+  schedule: "0 7,9,11 * * *"
+  # name, or namespace/name if it is not in the release's namespace.
+  configMap: health-snapshot
+  # false if you may not create a Role in that namespace, and someone else binds one.
+  createRole: true
+  # Where it posts. Empty: each of `repos`.
+  repos: []
+
+issueWorker:
+  enabled: true
+  schedule: "*/10 * * * *"
+
+loop:
+  enabled: false
+  schedule: "*/15 * * * *"
+  # Both are required.
+  repo: ""
+  approvers: []
+  # Or gramatico-loop.
+  command: loop
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 384Mi
+  limits:
+    memory: 1Gi
+
+# For every pod, as Kubernetes writes them. Mount a CA file or PROMPTS_DIR with the first two.
+volumes: []
+volumeMounts: []
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podLabels: {}
+podAnnotations: {}

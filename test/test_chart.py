@@ -1,0 +1,145 @@
+"""The chart's values, on a real Kubernetes API server."""
+
+import json
+
+import pytest
+from support.kubernetes import CHART, IMAGE, Release
+
+from lib.environment import Environment
+from lib.settings import read_settings
+
+ALL = "repos: acme/shop\nloop: {enabled: true, repo: acme/shop, approvers: [maintainer]}\n"
+
+
+@pytest.fixture
+def release(cluster, world):
+    return Release(cluster, world)
+
+
+def deadlines(release):
+    return {name: release.job(name)["activeDeadlineSeconds"] for name in release.jobs}
+
+
+def test_by_default_three_confined_jobs_run_and_the_lack_of_memory_is_said(release, cluster):
+    cluster.helm("lint", "--strict", CHART, f"--set=image={IMAGE},repos=acme/shop")
+    assert "WARNING: these pods have no memory" in release.install("", "--set=repos=acme/shop")
+
+    assert set(release.jobs) == {"tick", "health-digest", "issue-worker"}
+    for name, job in release.jobs.items():
+        pod = release.pod(name)
+        assert job["spec"]["concurrencyPolicy"] == "Forbid"
+        assert (release.job(name)["backoffLimit"], pod["restartPolicy"]) == (0, "Never")
+        assert pod["automountServiceAccountToken"] == (name == "health-digest")
+        assert pod["securityContext"]["runAsUser"] == 10001
+        assert pod["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+        assert pod["containers"][0]["volumeMounts"] == [{"name": "tmp", "mountPath": "/tmp"}]
+    (role,) = release.get("roles")["items"]
+    only = {"resources": ["configmaps"], "resourceNames": ["health-snapshot"], "verbs": ["get"]}
+    assert role["rules"] == [{"apiGroups": [""], **only}]
+
+    notes = release.install(
+        "{repos: acme/shop, databaseSecret: db, healthDigest: {enabled: false}}"
+    )
+    assert "WARNING" not in notes
+    assert (set(release.jobs), release.get("roles")["items"]) == ({"tick", "issue-worker"}, [])
+
+
+def test_deadlines_follow_the_time_limits_and_no_secret_can_outlast_them(release):
+    release.secret("more", TICK_TIMEOUT=9000, WORK_TIMEOUT=9000, CHECKER_MODEL="claude-haiku-5-5")
+    release.install(ALL + "extraSecrets: [more]")
+    code = read_settings(Environment({}), [])
+    around = 600 + code.model.timeout + 300
+    assert deadlines(release) == {
+        "tick": code.tick_timeout + 300,
+        "health-digest": code.tick_timeout + 300,
+        "issue-worker": code.work.worker.timeout + around,
+        "loop": code.work.loop.timeout + around,
+    }
+    env = release.variables(release.pod("issue-worker"))
+    assert (env["TICK_TIMEOUT"], env["WORK_TIMEOUT"]) == ("1500", "2400")
+    assert env["CHECKER_MODEL"] == "claude-haiku-5-5"
+
+    limits = "env: {TICK_TIMEOUT: 5000, MODEL_TIMEOUT: '0900', WORK_TIMEOUT: 7200}"
+    release.install(ALL + limits, "--set=tick.env.TICK_TIMEOUT=1000")
+    expected = {"tick": 1300, "health-digest": 5300, "issue-worker": 9000, "loop": 5300}
+    assert deadlines(release) == expected
+
+
+def test_values_arrive_as_they_were_typed(release):
+    release.install("""
+repos: ["acme/shop, acme/*", " https://github.com/acme/site.git "]
+env:
+  MAX_DIFF_BYTES: 2000000
+  FIX_PRS: true
+  KEEP_DAYS: 30
+  IGNORE_BEFORE: 2026-01-31T09:00:00Z
+  TRUSTED_USERS: [alice, bob]
+  UPDATE_LABELS: 'a: "b" #c'
+  MENTION_NAME:
+tick:
+  env: {FIX_PRS: false, KEEP_DAYS: 0}
+  resources: {limits: {memory: 2Gi}}
+volumes: [{name: ca, configMap: {name: ca}}]
+volumeMounts: [{name: ca, mountPath: /ca}]
+nodeSelector: {pool: bots}
+imagePullSecrets: [{name: pull}]
+podLabels: {team: ops}
+""")
+    tick, worker = release.pod("tick"), release.pod("issue-worker")
+    expected = {
+        "REPO": "acme/shop,acme/*,https://github.com/acme/site.git",
+        "MAX_DIFF_BYTES": "2000000",
+        "FIX_PRS": "false",
+        "KEEP_DAYS": "0",
+        "IGNORE_BEFORE": "2026-01-31T09:00:00Z",
+        "TRUSTED_USERS": "alice,bob",
+        "UPDATE_LABELS": 'a: "b" #c',
+        "AGENTS_IMAGE": IMAGE,
+    }
+    env = release.variables(tick)
+    assert {name: env[name] for name in expected} == expected
+    assert not env.get("MENTION_NAME")
+    assert release.variables(worker)["KEEP_DAYS"] == "30"
+    ours, theirs = (pod["containers"][0]["resources"] for pod in (tick, worker))
+    assert ours == theirs | {"limits": {"memory": "2Gi"}} != theirs
+    assert [volume["name"] for volume in tick["volumes"]] == ["tmp", "ca"]
+    assert (tick["nodeSelector"], tick["imagePullSecrets"]) == (
+        {"pool": "bots"},
+        [{"name": "pull"}],
+    )
+    assert release.job("tick")["template"]["metadata"]["labels"]["team"] == "ops"
+
+
+def test_a_wrong_value_is_refused_with_its_fix(cluster):
+    wrong = {
+        "image=": "--set image=NAME:TAG",
+        "repos=": "--set repos=owner/name",
+        "repos=shop": '"shop" is not a repository',
+        "repo=acme/shop": "'repo' not allowed",
+        "shards=2": "Set databaseSecret",
+        "shards=101": "/shards",
+        "tick.schedule=5m": "/tick/schedule",
+        "loop.enabled=true": "Set loop.repo",
+        "loop.enabled=true,loop.repo=acme/shop": "Set loop.approvers",
+        "env.WORK_TIMEOUT=1h": "a whole number of seconds",
+        "env.SHARDS=2": "use the value shards",
+        "databaseSecret=db,env.AGENTS_DB_URL=none": "Take it out of env",
+        "databaseSecret=postgresql://host/db": "/databaseSecret",
+    }
+    valid = f"--set=image={IMAGE},repos=acme/shop"
+    for value, fix in wrong.items():
+        done = cluster.helm("template", CHART, valid, f"--set={value}", check=False)
+        assert (done.returncode, fix in done.stderr) == (1, True), (value, done.stderr)
+
+
+def test_any_release_name_gives_jobs_that_can_be_made_and_that_differ(cluster, world):
+    names = set()
+    for name in ("a" * 52 + "b", "a" * 52 + "c", "a" * 36, "v1.2", "123"):
+        release = Release(cluster, world, name)
+        release.install(ALL + "shards: 100\ndatabaseSecret: db")
+        names |= {job["metadata"]["name"] for job in release.jobs.values()}
+        worker = release.jobs["issue-worker"]
+        job = {"apiVersion": "batch/v1", "kind": "Job", **worker["spec"]["jobTemplate"]}
+        job["metadata"]["name"] = f"{worker['metadata']['name']}-29970000"  # as a CronJob names it
+        release.kubectl("create", "--warnings-as-errors", "-f-", stdin=json.dumps(job))
+    assert len(names) == 5 * 4
