@@ -9,7 +9,7 @@ import sandbox.routes  # noqa: F401  (importing the routes registers them)
 from sandbox import access
 from sandbox.hub import Hub
 from sandbox.messages import Refusal, Request, Response, not_found
-from sandbox.routing import ANY_TOKEN, APP_JWT, ROUTES, Call, Route, check_shape
+from sandbox.routing import ANY_TOKEN, ANYONE, APP_JWT, ROUTES, Call, Route, check_shape
 
 VERSION = "2022-11-28"
 
@@ -36,11 +36,11 @@ def answer(hub: Hub, request: Request) -> Response:
     call = Call(hub, request, params, hub.find_repo(name))
     if route.permission == APP_JWT:
         access.check_jwt(hub, request)
-    else:
+    elif route.permission != ANYONE or "Authorization" in request.headers:
         token = access.check_token(hub, request)
         if name:
             access.check_reach(token, call.repo)
-        if route.permission != ANY_TOKEN:
+        if route.permission not in (ANY_TOKEN, ANYONE):
             access.check_permission(hub, token, route.permission)
     if name and name.lower() != call.repo.full_name.lower():
         return _moved(call)

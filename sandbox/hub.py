@@ -1,6 +1,7 @@
 """Everything the stand-in knows: the App, its installations, repositories and tokens."""
 
 import itertools
+import secrets
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from sandbox import keys
 from sandbox.clock import Clock
 from sandbox.git import Files
+from sandbox.messages import Json
 from sandbox.repo import Repo
 from sandbox.tokens import DEFAULT_PERMISSIONS, Token, short_value
 
@@ -32,6 +34,7 @@ class Hub:
         self.repos: list[Repo] = []
         self.credentials: dict[str, Token] = {}
         self.log_links: dict[str, tuple[bytes, datetime]] = {}
+        self.manifests: dict[str, tuple[Json, str]] = {}
         self._account_ids: dict[str, int] = {}
 
     @property
@@ -89,6 +92,12 @@ class Hub:
     def installation_id(self, owner: str) -> int:
         """Each owner has an installation of its own."""
         return 70_000 + self.account_id(owner)
+
+    def confirm_manifest(self, manifest: Json, owner: str = "maintainer") -> str:
+        """A person creates the App on GitHub's page. Returns the code for its key."""
+        code = secrets.token_hex(20)
+        self.manifests[code] = (manifest, owner)
+        return code
 
     def user_token(self, login: str, permissions: Mapping[str, str] | None = None) -> str:
         """A person's token, limited by their role in each repository and by `permissions`."""

@@ -167,3 +167,12 @@ class Run:
     rerun_by: str | None = None
     jobs: list[Job] = field(default_factory=list)
     earlier_jobs: list[Job] = field(default_factory=list)
+
+
+@dataclass
+class Ruleset:
+    """It asks for a pull request into the default branch. It is described, and not enforced."""
+
+    name: str = "Reviews"
+    approvals: int = 1
+    bypass: str | None = "never"  # what the caller is told of their own right to bypass it

@@ -8,7 +8,7 @@ from pathlib import Path
 from sandbox.clock import Clock
 from sandbox.conversations import Conversations
 from sandbox.git import Files, Git
-from sandbox.records import Job, Pull, Run, Workflow
+from sandbox.records import Job, Pull, Ruleset, Run, Workflow
 
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
 
@@ -35,6 +35,9 @@ class Repo(Conversations):
         self.installed = True
         self.has_issues = True
         self.archived = False
+        self.plan_has_rules = True
+        self.rulesets: list[Ruleset] = []
+        self.protected_branches: set[str] = set()
         self.collaborators = {"maintainer": "write"}
         self.workflows: list[Workflow] = []
         self.runs: list[Run] = []

@@ -17,6 +17,7 @@ from sandbox.tokens import Token
 REPO = "/repos/{owner}/{repo}"
 APP_JWT = "the App's JWT"
 ANY_TOKEN = "any token"
+ANYONE = "no credential"
 READ_EITHER = "issues=read; pull_requests=read"
 WRITE_EITHER = "issues=write; pull_requests=write"
 MAX_BODY = 65_536

@@ -9,7 +9,7 @@ from typing import Protocol
 from lib.clock import parse_time
 from lib.errors import NeedsPerson
 from lib.github.client import Client, Connection
-from lib.github.errors import Forbidden, Missing
+from lib.github.errors import Forbidden, Missing, MissingPermission
 from lib.github.key import AppKey
 from lib.github.records import Json, author
 from lib.settings import GitHubSettings
@@ -41,6 +41,9 @@ class Access(Protocol):
 
 
 class Account(Protocol):
+    def describe(self) -> str:
+        """Who GitHub takes us for. This proves the credential."""
+
     def access(self, repo: str) -> Access: ...
 
     def repositories(self, owner: str) -> list[str]:
@@ -67,6 +70,10 @@ class App:
     def __init__(self, signed: Client) -> None:
         self.signed = signed
         self._listed: dict[str, Json] = {}  # the installation of each repository that was listed
+
+    def describe(self) -> str:
+        app = self.signed.get("/app")
+        return f"the App {app['slug']}, installed from {app['html_url']}/installations/new"
 
     def access(self, repo: str) -> Access:
         found = self._listed.get(repo.lower()) or self.signed.get(f"/repos/{repo}/installation")
@@ -173,6 +180,12 @@ class TokenAccount:
 
     def __init__(self, client: Client) -> None:
         self._client = client
+
+    def describe(self) -> str:
+        try:
+            return f"a token of {self._client.get('/user')['login']}"
+        except MissingPermission:
+            return "the token of an Action or an installation"
 
     def access(self, repo: str) -> Access:
         return self

@@ -1,11 +1,12 @@
 """What every model offers the harness, and the three ways in which a call fails."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from lib.errors import CredentialRejected, NeedsPerson, TryAgain
+from lib.operating.lines import Line
 
 READING = ("Read", "Grep", "Glob")
 EDITING = (*READING, "Edit", "Write")
@@ -93,5 +94,8 @@ class Reply:
 class Model(Protocol):
     def check(self) -> None:
         """Raise Misconfigured for what can be known without a call."""
+
+    def inspect(self) -> Iterator[Line]:
+        """The lines of `agent check`. No call is made."""
 
     def ask(self, question: Question) -> Reply: ...

@@ -1,10 +1,22 @@
 """The API's endpoints. Importing a module adds its routes to the table."""
 
-from sandbox.routes import actions, apps, graphql, issues, labels, pulls, reactions, repos, reviews
+from sandbox.routes import (
+    actions,
+    apps,
+    branches,
+    graphql,
+    issues,
+    labels,
+    pulls,
+    reactions,
+    repos,
+    reviews,
+)
 
 __all__ = [
     "actions",
     "apps",
+    "branches",
     "graphql",
     "issues",
     "labels",

@@ -8,7 +8,7 @@ from sandbox.messages import Json, Refusal, Response, not_found
 from sandbox.payloads import accounts
 from sandbox.payloads.repos import repository
 from sandbox.repo import Repo
-from sandbox.routing import ANY_TOKEN, APP_JWT, REPO, Call, route
+from sandbox.routing import ANY_TOKEN, ANYONE, APP_JWT, REPO, Call, route
 from sandbox.tokens import Token, grants, long_value
 
 TOKEN_LIFETIME = timedelta(hours=1)
@@ -22,6 +22,18 @@ NOT_INSTALLED = (
 @route("GET", "/app", APP_JWT)
 def get_app(call: Call) -> Json:
     return accounts.app(call.hub)
+
+
+@route("POST", "/app-manifests/{code}/conversions", ANYONE)
+def convert_manifest(call: Call) -> Response:
+    """A code works once. The one App that there is takes the manifest's permissions."""
+    hub = call.hub
+    if call.params["code"] not in hub.manifests:
+        raise not_found()
+    manifest, owner = hub.manifests.pop(call.params["code"])
+    hub.permissions = dict(manifest["default_permissions"])
+    keys = {"pem": hub.private_key_pem, "client_secret": "sandbox-secret", "webhook_secret": None}
+    return Response(201, {**accounts.app(hub), **keys, "owner": accounts.account(hub, owner)})
 
 
 @route("GET", "/app/installations", APP_JWT)

@@ -1,0 +1,80 @@
+"""`agent check`: is everything in place? It asks no model and writes nothing."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+import click
+
+from agents import AGENTS
+from cli.options import repo_option
+from cli.runtime import guarded, json_option, settings_from
+from cli.tick import tick_agents
+from lib.errors import NeedsPerson
+from lib.log import Log
+from lib.model.claude import ClaudeCode
+from lib.operating.lines import Line, attempt, failed, ok, unknown
+from lib.operating.machine import machine_lines
+from lib.operating.repositories import Repositories
+from lib.text.plain import count, one_line
+
+_STATES = {"ok": "ok", "problem": "problem", "unknown": "could not check"}
+
+
+@click.command()
+@repo_option
+@json_option
+@guarded
+def check(log: Log, repos: tuple[str, ...], as_json: bool) -> int:
+    """Check the settings, the App, the model and the database.
+
+    It asks no model and writes nothing. Each line is ok, a problem with its fix, or "could not
+    check".
+    """
+    lines = []
+    for line in _lines(log, repos):
+        lines.append(line)
+        if not as_json:
+            about = " ".join(filter(None, (line.repo, line.name)))
+            message = one_line(log.secrets.scrub(line.message), 2000)
+            log.document(f"{_STATES[line.state]:<16} {about}: {message}")
+    code = max(line.exit_code for line in lines)
+    if as_json:
+        log.data({"exit_code": code, "checks": [asdict(line) for line in lines]})
+    else:
+        states = [line.state for line in lines]
+        problems = count(states.count("problem"), "problem")
+        log.info(f"{states.count('ok')} ok, {problems}, {states.count('unknown')} not checked")
+    return code
+
+
+def _lines(log: Log, repos: Sequence[str]) -> Iterator[Line]:
+    variables = {**os.environ, **({"REPO": " ".join(repos)} if repos else {})}
+    dropped = []
+    while True:  # a wrong setting is reported and set aside, so that the next one is found too
+        try:
+            settings = settings_from(variables)
+            break
+        except NeedsPerson as failure:
+            yield failed("settings", failure)
+            named = [name for name in re.findall(r"[A-Z_]{4,}", str(failure)) if name in variables]
+            if not named:
+                yield unknown("the rest", "It needs that setting.")
+                return
+            dropped.append(named[0])
+            del variables[named[0]]
+    try:
+        ticking = [agent.name for agent in tick_agents(settings)]
+        if not dropped:
+            yield ok("settings", f"a tick runs {', '.join(ticking)}")
+    except NeedsPerson as failure:
+        ticking = settings.tick_agents
+        yield failed("settings", failure)
+    if "GITHUB_API_URL" in dropped:  # the default host must not get another's credential
+        yield unknown("key", "It needs GITHUB_API_URL, as do the repositories.")
+    else:
+        repositories = Repositories(settings, [*AGENTS.values()], {*ticking})
+        yield from attempt("repositories", repositories.lines(log))
+    yield from attempt("model", ClaudeCode(settings).inspect())
+    yield from machine_lines(settings, log.secrets)
