@@ -15,7 +15,11 @@ from sandbox.hub import Hub
 from sandbox.messages import Refusal, Request, Response
 from sandbox.server import HOST, Server
 
-NOT_WRITES = ("/app/installations/{installation_id}/access_tokens", "/graphql")
+NOT_WRITES = (
+    "/app/installations/{installation_id}/access_tokens",
+    "/app-manifests/{code}/conversions",
+    "/graphql",
+)
 
 
 class Sandbox(Hub):
