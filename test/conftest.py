@@ -6,6 +6,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 from support import OPENAPI, kubernetes
+from support.browser import Browser, find_chromium
 from support.contract import violations
 from support.postgres import Postgres, find_programs
 from support.world import World
@@ -84,6 +85,14 @@ def cluster(tmp_path_factory):
         yield running
 
 
+@pytest.fixture
+def browser(tmp_path):
+    """Headless Chromium, with `open()`, `evaluate()`, `screenshot()` and `requests`."""
+    program = find_chromium() or pytest.skip(f"needs {NO_CHROMIUM}")
+    with Browser(program, tmp_path / "chromium") as running:
+        yield running
+
+
 @pytest.fixture(params=["sqlite", "postgres", "none"])
 def memory_url(request, tmp_path):
     """Each kind of AGENTS_DB_URL in turn."""
@@ -97,6 +106,7 @@ def memory_url(request, tmp_path):
 NO_POSTGRES = "a PostgreSQL server (install it, or micromamba, and run test/run.sh)"
 NO_OPENAPI = "GitHub's OpenAPI description (install npm and run test/run.sh)"
 NO_KUBERNETES = "etcd, kube-apiserver, kubectl and helm (install micromamba and run test/run.sh)"
+NO_CHROMIUM = "Chromium or Chrome (install it, or run test/run.sh where there is apt-get)"
 IN_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
 left_out = {}
 
@@ -107,6 +117,7 @@ def missing_parts():
         NO_POSTGRES: find_programs(),
         NO_OPENAPI: OPENAPI.exists(),
         NO_KUBERNETES: kubernetes.find_programs(),
+        NO_CHROMIUM: find_chromium(),
     }
     return [part for part, found in present.items() if not found]
 
@@ -116,6 +127,8 @@ def needs(item, part):
         return "openapi_path" in item.fixturenames
     if part == NO_KUBERNETES:
         return "cluster" in item.fixturenames
+    if part == NO_CHROMIUM:
+        return "browser" in item.fixturenames
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     return "postgres_programs" in item.fixturenames or "postgres" in map(str, parameters.values())
 

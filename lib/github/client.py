@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
@@ -91,6 +91,8 @@ class Connection:
 class Client:
     connection: Connection
     credential: Credential
+    rate_limit: dict[str, int] = field(default_factory=dict, compare=False)
+    """The REST API's `remaining`, `limit` and `reset`, from the last reply that gave them."""
 
     def get(self, path: str, **params: Any) -> Any:
         return _json(self._request("GET", path, params=params))
@@ -143,6 +145,7 @@ class Client:
         renewed, waits = False, 0
         while True:
             reply = self.connection.send(method, url, self.credential.value(), **options)
+            self.rate_limit.update(_rate_limit(reply))
             if 200 <= reply.status_code < 300:
                 return reply
             if reply.status_code == 401 and not renewed and self.credential.renew():
@@ -166,6 +169,13 @@ def _bearer(token: str) -> Callable[[requests.PreparedRequest], requests.Prepare
         return request
 
     return sign
+
+
+def _rate_limit(reply: requests.Response) -> dict[str, int]:
+    said = {n: reply.headers.get(f"X-RateLimit-{n}", "") for n in ("remaining", "limit", "reset")}
+    is_rest = reply.headers.get("X-RateLimit-Resource", "core") == "core"
+    usable = is_rest and all(map(str.isdecimal, said.values()))
+    return {name: int(value) for name, value in said.items()} if usable else {}
 
 
 def _json(reply: requests.Response) -> Any:

@@ -82,5 +82,6 @@ MIGRATIONS = (
             unfinished TEXT NOT NULL,
             PRIMARY KEY (repo, agent))""",
         "CREATE TABLE alarms (scope TEXT NOT NULL, text TEXT NOT NULL, PRIMARY KEY (scope, text))",
+        "CREATE INDEX reports_cost ON reports (created_at, repo, cost_usd)",
     ),
 )

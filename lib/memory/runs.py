@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from datetime import date
 
 from lib.clock import today
 from lib.memory.connect import Link
@@ -45,6 +46,17 @@ class Runs:
         """A number for each repository that has had a call today. Higher is later."""
         sql = "SELECT repo, MAX(id) FROM calls WHERE day = ? GROUP BY repo"
         return {row[0]: row[1] for row in self._link.read(sql, today())}
+
+    def costs(self, first: date) -> dict[str, dict[str, float]]:
+        """Dollars by UTC day and then by repository. The index alone answers this."""
+        sql = (
+            "SELECT SUBSTR(created_at, 1, 10), repo, SUM(cost_usd) FROM reports "
+            "WHERE created_at >= ? GROUP BY 1, 2"
+        )
+        days: dict[str, dict[str, float]] = {}
+        for day, repo, cost in self._link.read(sql, first.isoformat()):
+            days.setdefault(day, {})[repo] = cost
+        return days
 
     def alarms(self, scope: str) -> set[str]:
         return {

@@ -43,7 +43,7 @@ def read_case(issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk) -
     number, names, is_open = issue["number"], label_names(issue), issue["state"] == "open"
     comments = repo.threads.comments(number)
     ours = repo.posts.ours(comments)
-    notes = [post for post in ours if post.marker.agent == agent and "go" in post.marker.data]
+    notes = notes_in(ours, agent)
     active = policy.go in names or policy.working in names
     if not active and not (notes and notes[-1].marker.data["state"] == "asked"):
         return None
@@ -84,6 +84,10 @@ def read_case(issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk) -
         pull=following.state if following else None,
     )
     return Case(state, go, notes, replies, text, following)
+
+
+def notes_in(ours: list[Post], agent: str) -> list[Post]:
+    return [post for post in ours if post.marker.agent == agent and "go" in post.marker.data]
 
 
 def _last(data: list[Json]) -> str:

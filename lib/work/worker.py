@@ -22,12 +22,12 @@ from lib.publishing.effects import Effect, Guard, Relabel
 from lib.settings import Settings
 from lib.work.case import Case, read_case
 from lib.work.policy import Policy
-from lib.work.steps import is_ending, next_step
+from lib.work.steps import Step, is_ending, next_step
 
 _RECENTLY = timedelta(days=2)
 _FOR_THE_HARNESS = 600
 _LABELS = "labels"
-_NEEDS_NOBODY = ("merged", "theirs")
+NEEDS_NOBODY = ("merged", "theirs")
 
 
 def worker(
@@ -87,27 +87,38 @@ def _run(work: Work[Json], agent: str, policy: Policy, repo: Repo, desk: Desk) -
         desk.admit(needs_model=False)
         return [*worker_labels(policy)]
     issue = work.item
-    if issue.get("locked"):
-        raise Wait("its conversation is locked; unlock it")
-    if policy.strict and issue["state"] == "open":
-        _check_turn(policy, repo, issue["number"])  # first, so that a long queue costs nothing
-    if not (case := read_case(issue, agent, policy, repo, desk)):
+    if not (decided := decide(issue, agent, policy, repo, desk)):
         return []
-    step, hands = next_step(case.state, policy), _Hands(issue, case, agent, policy, repo, desk)
+    case, step = decided
+    hands = _Hands(issue, case, agent, policy, repo, desk)
     match step.action:
         case "wait":
             raise Wait(step.detail)
         case "capped":
             raise Capped(step.detail)
         case "attempt":
-            if policy.strict and not case.following:
-                _check_turn(policy, repo)
             return hands.attempt()
         case "say":
             return hands.say(step.detail)
         case "tidy":
             return hands.labels_after(step.detail, label_names(issue))
     return []
+
+
+def decide(
+    issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk
+) -> tuple[Case, Step] | None:
+    """Only reads, so `agent status` asks it too. None if no round is under way; may raise Wait."""
+    if issue.get("locked"):
+        raise Wait("its conversation is locked; unlock it")
+    if policy.strict and issue["state"] == "open":
+        _check_turn(policy, repo, issue["number"])  # first, so that a long queue costs nothing
+    if not (case := read_case(issue, agent, policy, repo, desk)):
+        return None
+    step = next_step(case.state, policy)
+    if step.action == "attempt" and policy.strict and not case.following:
+        _check_turn(policy, repo)
+    return case, step
 
 
 def _check_turn(policy: Policy, repo: Repo, number: int | None = None) -> None:
@@ -174,7 +185,7 @@ class _Hands:
         policy = self.policy
         if not is_ending(state, policy):
             return []
-        add = [policy.blocked] * (state not in _NEEDS_NOBODY)
+        add = [policy.blocked] * (state not in NEEDS_NOBODY)
         # The loop's go label stays while it waits for an answer: only an approver can put it back.
         remove = [] if policy.strict and state == "asked" else sorted({policy.go, policy.working})
         if policy.strict and add and policy.blocked not in _repository_labels(self.repo):

@@ -1,0 +1,84 @@
+"""`agent status`: what ran, what waits and why. It asks no model and changes nothing."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from agents import AGENTS
+from cli.options import repo_option
+from cli.runtime import guarded, json_option, settings_for
+from cli.tick import tick_agents
+from lib.environment import Environment
+from lib.errors import NeedsPerson, Off
+from lib.harness.agent import Agent
+from lib.log import Log
+from lib.model.claude import ClaudeCode
+from lib.settings import Settings, repo_names
+from lib.status.reading import Reader
+from lib.status.survey import Survey, Worker
+from lib.status.text import as_text
+
+_WHOLE_FLEET_AND_NO_FILES = {"SHARDS": "1", "KEEP_DOSSIER": ""}
+
+
+@click.command()
+@repo_option
+@click.option(
+    "--issue",
+    type=click.IntRange(min=1),
+    metavar="NUMBER",
+    help="Say why this issue is or is not picked up.",
+)
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also write it as a board, in one file.",
+)
+@json_option
+@guarded
+def status(
+    log: Log, repos: tuple[str, ...], issue: int | None, html: Path | None, as_json: bool
+) -> int:
+    """Show what each agent last did, what waits and why, and what was spent."""
+    if issue and html:
+        raise NeedsPerson("The board shows every issue. Leave out --issue or --html.")
+    env, reader = Environment(os.environ), Reader()
+    named = repos or [settings_for((), _WHOLE_FLEET_AND_NO_FILES).repos, env.text("LOOP_REPO")]
+    settings = settings_for(named, _WHOLE_FLEET_AND_NO_FILES)
+    repo_names(settings.repos)
+    agents = [*(agent.name for agent in tick_agents(settings)), "health-digest"]
+    survey = Survey(settings, ClaudeCode(settings), log, reader)
+    found = log.secrets.scrub_data(survey.take(agents, _workers(settings, env, reader), issue))
+    if html:
+        from lib.status.board import as_html
+
+        try:
+            html.write_text(as_html(found), encoding="utf-8", errors="replace")
+        except OSError as error:
+            raise NeedsPerson(f"--html must name a file that can be written: {error}") from None
+        log.info(f"the board is in {html}")
+    if as_json:
+        log.data(found)
+    else:
+        log.document(as_text(found, only_work=bool(issue)))
+    return int(found["exit_code"])
+
+
+def _workers(settings: Settings, env: Environment, reader: Reader) -> Sequence[Worker]:
+    loops = ("loop", "gramatico-loop") if env.text("LOOP_REPO") else ()
+    found = (reader.read(name, partial(_loop, AGENTS[name], env)) for name in loops)
+    return [Worker(AGENTS["issue-worker"], settings.work.worker, settings), *filter(None, found)]
+
+
+def _loop(agent: Agent[Any], env: Environment) -> Worker | None:
+    try:
+        settings = settings_for((), {**agent.variables(env), **_WHOLE_FLEET_AND_NO_FILES})
+    except Off:
+        return None
+    repo_names(settings.repos)
+    return Worker(agent, settings.work.loop, settings)

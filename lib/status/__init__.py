@@ -1,0 +1,1 @@
+"""What `agent status` reads, and its two forms: text and the board."""
