@@ -15,14 +15,25 @@ class _Unreadable(click.ClickException):
     exit_code = 2
 
 
-def _load(context: click.Context, option: click.Parameter, name: str | None) -> None:
-    """A variable that is already set wins. No value is ever printed."""
-    if name is None or context.resilient_parsing:
+def _load(context: click.Context, option: click.Parameter, names: tuple[str, ...]) -> None:
+    """A variable that is already set wins, and then the last file."""
+    if context.resilient_parsing:
         return
+    values = {key: text for name in names for key, text in _read(name).items()}
+    try:
+        os.environ.update({key: text for key, text in values.items() if not os.environ.get(key)})
+    except UnicodeEncodeError:
+        raise _Unreadable(
+            "--env-file holds a character that this locale lacks. Set PYTHONUTF8=1."
+        ) from None
+
+
+def _read(name: str) -> dict[str, str]:
+    """No value is ever printed."""
     from dotenv.parser import parse_stream
 
     try:
-        with Path(name).expanduser().open("rb") as file:
+        with Path(os.path.expanduser(name)).open("rb") as file:  # noqa: PTH111 (it never raises)
             data = file.read(_LARGEST + 1)
     except OSError as error:
         raise _Unreadable(
@@ -40,12 +51,14 @@ def _load(context: click.Context, option: click.Parameter, name: str | None) -> 
             )
         if entry.key:
             values[entry.key.upper()] = entry.value or ""
-    os.environ.update({key: text for key, text in values.items() if not os.environ.get(key)})
+    return values
 
 
 env_file_option = click.option(
     "--env-file",
     metavar="FILE",
+    type=click.Path(readable=False),  # so that a shell completes it
+    multiple=True,
     is_eager=True,
     expose_value=False,
     callback=_load,

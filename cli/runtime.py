@@ -50,7 +50,7 @@ def guarded(command: Callable[..., int]) -> Callable[..., None]:
     def run(**options: Any) -> None:
         env = Environment(os.environ)
         log = Log(Secrets(Rules().credential_shapes()))
-        log.secrets.add(*_own_secrets(env))
+        log.secrets.add(*own_secrets(env))
         for number in _SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 signal.signal(number, _stop)
@@ -78,7 +78,7 @@ def _stop(number: int, frame: object) -> None:
     raise Stopped(signal.Signals(number).name)
 
 
-def _own_secrets(env: Environment) -> list[str]:
+def own_secrets(env: Environment) -> list[str]:
     """The App's key and minted tokens are added by the code that reads and mints them."""
     values = list(
         env.some(

@@ -34,6 +34,7 @@ def watch(log: Log, every: str, repos: tuple[str, ...], dry_run: bool, as_json: 
     except Stopped as stop:
         log.info(f"stopped by {stop}")
         return 0
+    log.error("watch stops here. Fix what is named above, and start it again.")
     return code
 
 
@@ -47,6 +48,8 @@ def _tick(log: Log, repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int
         if (failure := as_failure(error)).exit_code == 2:
             raise
         log.error(str(failure))
+        if as_json:
+            log.data({"exit_code": 1, "error": str(failure)})
         return 1
 
 

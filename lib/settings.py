@@ -101,7 +101,7 @@ def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
             f"SHARDS is {shards}, and JOB_COMPLETION_INDEX does not say which share is ours. Run "
             "this as an Indexed Job, or unset SHARDS."
         )
-    if not re.fullmatch(r"(?i)(https?://[^\s/?#\[\]]+\S*)?", env.text("NOTIFY_URL")):
+    if not re.fullmatch(r"(?i)(https?://[^\s/?#\[\]]+([/?]\S*)?)?", env.text("NOTIFY_URL")):
         raise NeedsPerson("NOTIFY_URL is no address. Paste the webhook's, from https:// on.")
     settings = Settings(
         github=_github(env),

@@ -1,16 +1,22 @@
 """A wrong setting gives one line with its fix, before anything is spent."""
 
+import ast
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from support.cases import failed_deploy, failed_job
 
 from agents import AGENTS
-from cli.runtime import settings_from
+from cli.runtime import own_secrets, settings_from
 from lib.environment import Environment
+from lib.errors import NeedsPerson, Off
 from lib.settings import read_settings, repo_names
+
+ROOT = Path(__file__).parent.parent
+NAME = r"[A-Z][A-Z0-9_]+"
 
 
 @pytest.mark.parametrize(
@@ -33,6 +39,10 @@ from lib.settings import read_settings, repo_names
         ({"ANTHROPIC_API_KEY": "two\nlines"}, "on one line"),
         ({"MENTION_NAME": "two names"}, "Set it to one login"),
         ({"HEALTH_CONFIGMAP": "snapshot"}, "as namespace/name"),
+        ({"NOTIFY_URL": "hooks.example/services/T0"}, "NOTIFY_URL is no address"),
+        ({"NOTIFY_URL": "https://hooks[example/T0"}, "NOTIFY_URL is no address"),
+        ({"SHARDS": "3"}, "Run this as an Indexed Job"),
+        ({"SHARDS": "3", "JOB_COMPLETION_INDEX": "3"}, "from 0 to its ceiling of 2"),
         ({"PROMPTS_DIR": "no-such-folder"}, "which is no folder"),
     ],
 )
@@ -113,7 +123,8 @@ def test_a_pod_can_have_json_lines(world):
     ]
 
 
-def test_the_manual_names_every_setting():
+def asked_for():
+    """By running the readers, which finds the names that they build."""
     asked = set()
 
     class Recording(dict):
@@ -121,9 +132,37 @@ def test_the_manual_names_every_setting():
             asked.add(name.upper())
             return default
 
-    asking = [name for name, agent in AGENTS.items() if agent.asks_model]
-    read_settings(Environment(Recording()), asking)
-    manual = (Path(__file__).parent.parent / "docs/settings.md").read_text()
+    env = Environment(Recording())
+    read_settings(env, [name for name, agent in AGENTS.items() if agent.asks_model])
+    own_secrets(env)
+    for agent in AGENTS.values():
+        with suppress(NeedsPerson, Off):
+            agent.variables(env)
+    return asked
 
-    assert "LOG_LINES" in asked
-    assert asked - set(re.findall(r"`([A-Z0-9_]+)`", manual)) == set()
+
+def named_in(source):
+    """By reading the code, which finds those that are read anywhere else."""
+    reader = r"(.*\b(env|environ)|Environment\(.*\))\.\w+|(os\.)?(environ|getenv)"
+    for node in ast.walk(ast.parse(source)):
+        match node:
+            case ast.Call(func=through, args=[name, *more]):
+                names = [name, *more] if ast.unparse(through).endswith(".some") else [name]
+            case ast.Subscript(value=through, slice=name, ctx=ast.Load()):
+                names = [name]
+            case ast.keyword(arg="envvar", value=name):
+                through, names = ast.Name("environ"), [name]
+            case _:
+                continue
+
+        if re.fullmatch(reader, ast.unparse(through)):
+            yield from (name.value.upper() for name in names if isinstance(name, ast.Constant))
+
+
+def test_the_manual_and_the_code_have_the_same_settings():
+    sources = [path for name in ("agents", "cli", "lib") for path in (ROOT / name).rglob("*.py")]
+    named = {name for path in sources for name in named_in(path.read_text())}
+    first_cells = re.findall(r"(?m)^\|([^|]*)", (ROOT / "docs/settings.md").read_text())
+
+    assert {"LOG_FORMAT", "GITHUB_STEP_SUMMARY", "PIRSIG_APP_ID", "PGPASSWORD"} <= named
+    assert set(re.findall(f"`({NAME})`", " ".join(first_cells))) == named | asked_for()

@@ -12,6 +12,7 @@ from lib.publishing.signature import dollars
 from lib.text.plain import count
 from lib.text.secrets import Secrets
 
+LOCKED = "skipped: another run holds the lock"
 _STATUSES = ("posted", "applied", "previewed", "waiting", "parked", "failed")
 
 
@@ -35,6 +36,11 @@ class Outcome:
     """What ended the turn early, if anything did."""
     alarms: set[str] = field(default_factory=set)
     """Caps that are reached and credentials that are rejected."""
+
+    @property
+    def was_cut_short(self) -> bool:
+        """By something that passes, so that the turn may not have seen all its work."""
+        return self.note == LOCKED or self.exit_code == 1
 
     def met(self, error: Exception) -> None:
         if isinstance(error, Capped | CredentialRejected):

@@ -1,7 +1,5 @@
 """Give each agent its turn on each repository. One that fails stops no other."""
 
-import hashlib
-import random
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -10,13 +8,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from lib.clock import now
-from lib.errors import Failure, Off, as_failure
+from lib.errors import Failure, NeedsPerson, Off, as_failure
 from lib.github.client import Connection
 from lib.github.errors import RateLimited
 from lib.github.tokens import sign_in
 from lib.harness.agent import Agent, Options
-from lib.harness.fleet import Visit, members, scout, take_turns
-from lib.harness.outcome import Outcome
+from lib.harness.alarms import sound_alarms
+from lib.harness.fleet import Visit, longest_unserved, members, scout, stop, take_turns
+from lib.harness.outcome import LOCKED, Outcome
 from lib.harness.repo import Repo
 from lib.harness.turn import Turn
 from lib.log import Log
@@ -26,10 +25,7 @@ from lib.memory.runs import Runs
 from lib.memory.store import Memory
 from lib.model.budget import Budget
 from lib.model.interface import Model
-from lib.publishing.notices import notify
 from lib.settings import Settings, repo_names
-
-_LOCKED = "skipped: another run holds the lock"
 
 
 class Tick:
@@ -39,6 +35,8 @@ class Tick:
         """Every setting is checked here, before anything is spent."""
         self._settings, self._log, self._options = settings, log, options
         self._named = repo_names(settings.repos)
+        if options.only and (len(self._named) > 1 or self._named[0].endswith("*")):
+            raise NeedsPerson("A number belongs to one repository. Name it: --repo owner/name.")
         ends = time.monotonic() + max(settings.tick_timeout, seconds)
         self._connection = Connection(settings.github, settings.network, log, ends)
         self._account = sign_in(settings.github, self._connection)
@@ -54,8 +52,8 @@ class Tick:
             for outcome in each:
                 outcomes.append(outcome)
                 yield outcome
-            if self._settings.notify_url and self._link.lasts and not self._options.dry_run:
-                self._sound_alarms(agents, outcomes)
+            if self._settings.notify_url and not (self._options.dry_run or self._options.only):
+                sound_alarms(outcomes, self._settings, self._link, self._log)
 
     @contextmanager
     def only_repo(self) -> Iterator[Repo]:
@@ -76,31 +74,25 @@ class Tick:
                 outcome.stop(failure)
                 yield outcome
         if not names and not failures:
-            self._log.warn(
-                "this run has no repository: see REPO, SHARDS and the App's installation"
-            )
+            if self._settings.shards > 1:
+                self._log.info("no repository falls to this shard")
+            else:
+                self._log.warn("REPO matches no repository. Add one to the App's installation.")
         with ExitStack() as stack:
-            visits = {n: stack.enter_context(closing(self._visit(n, agents))) for n in names}
+            visits = {name: self._visit(name, agents) for name in names}
+            for visit in visits.values():
+                stack.callback(stop, visit)
             if len(names) > 1:
                 self.budget.scouting = True
                 found = scout([*visits.values()], self._settings.workers, self._connection.stopping)
-                for name, (outcomes, busy) in zip(
-                    names, stack.enter_context(closing(found)), strict=True
-                ):
+                stack.enter_context(closing(found))
+                for name, (outcomes, busy) in zip(names, found, strict=True):
                     yield from outcomes
                     if not busy:
                         del visits[name]
                 self.budget.scouting = False
-            yield from take_turns([visits[name] for name in self._longest_unserved([*visits])])
-
-    def _longest_unserved(self, names: list[str]) -> list[str]:
-        """A cap can end a tick before all have had a turn. The next begins with those left out."""
-        if len(names) < 2:
-            return names
-        if not self._link.lasts:
-            return random.sample(names, len(names))
-        last = self._runs.last_calls()
-        return sorted(names, key=lambda name: last.get(name.lower(), 0))
+                names = longest_unserved([*visits], self._runs.last_calls())
+            yield from take_turns([visits[name] for name in names])
 
     def _visit(self, name: str, agents: Sequence[Agent[Any]]) -> Visit:
         turns = []
@@ -109,24 +101,11 @@ class Tick:
             closing(self._turns(name, agents, Path(scratch))) as events,
         ):
             for outcome in events:
-                if outcome and outcome.note != _LOCKED and not self._options.only:
+                if outcome and outcome.note != LOCKED and not self._options.only:
                     turns.append(outcome.for_status(self._log.secrets))
                 yield outcome
         self._runs.keep(turns)
         Reports(self._link, name.lower()).drop_old_inputs(now() - self._settings.keep_inputs)
-
-    def _sound_alarms(self, agents: Sequence[Agent[Any]], outcomes: list[Outcome]) -> None:
-        """Once when each begins. It has ended when the same command runs without meeting it."""
-        whose = " ".join(
-            [*(agent.name for agent in agents), *self._named, str(self._settings.shard)]
-        )
-        scope = hashlib.sha256(whose.encode()).hexdigest()[:16]
-        told, met = self._runs.alarms(scope), {text for o in outcomes for text in o.alarms}
-        where = self._named[0] + " and others" * (len(self._named) > 1)
-        new = {t for t in sorted(met - told) if notify(f"{where}: {t}", self._settings, self._log)}
-        saw_all = all(outcome.note != _LOCKED for outcome in outcomes)
-        if (standing := new | (told & met if saw_all else told)) != told:
-            self._runs.set_alarms(scope, standing)
 
     def _turns(self, name: str, agents: Sequence[Agent[Any]], scratch: Path) -> Visit:
         repo: Repo | None = None
@@ -143,7 +122,7 @@ class Tick:
                         repo.log, repo.memory = log, memory
                         yield from Turn(agent, repo, self.budget, self._options, outcome).run()
                     else:
-                        outcome.note = _LOCKED
+                        outcome.note = LOCKED
             except Off as reason:
                 outcome.note = f"off: {reason}"
             except Exception as error:  # noqa: BLE001

@@ -28,7 +28,7 @@ from lib.publishing.effects import (
     text_of,
     to_data,
 )
-from lib.publishing.notices import notify
+from lib.publishing.notices import notify, quoted
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
 
@@ -222,7 +222,7 @@ class Turn:
             self._log.warn(f"{subject.subject}: parked {_parked(failed)}")
             said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
             if not self._options.dry_run:
-                notify(f"{said} {_parked(failed)}", self._repo.settings, self._log)
+                notify(f"{said} {_parked(failed, quoted)}", self._repo.settings, self._log)
 
     def _record(self, item: Item) -> None:
         self._outcome.items.append(item)
@@ -241,5 +241,6 @@ def _unparked(subject: Subject) -> Subject:
     return replace(subject, failures=0) if subject.state is State.PARKED else subject
 
 
-def _parked(subject: Subject) -> str:
-    return f"after {PARK_AFTER} failures ({subject.error}). Fix that, then run with --retry-parked."
+def _parked(subject: Subject, shown: Callable[[str], str] = str) -> str:
+    error = shown(subject.error)
+    return f"after {PARK_AFTER} failures ({error}). Fix that, then run with --retry-parked."

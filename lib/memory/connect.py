@@ -66,7 +66,7 @@ class Link:
             self.use(action)
 
     def close(self) -> None:
-        with suppress(*self._database.errors):
+        with self._one_thread, suppress(*self._database.errors):
             self._database.close()
 
     def _warn(self, error: Exception) -> None:
