@@ -17,6 +17,7 @@ from lib.harness.agent import Options
 from lib.log import Log
 from lib.model.claude import ClaudeCode
 from lib.model.interface import Model, Question, Reply, Usage
+from lib.operating.lines import Line
 from lib.settings import MODEL_CREDENTIALS, Settings, model_variable
 
 if TYPE_CHECKING:
@@ -39,6 +40,9 @@ class Recorded:
 
     def check(self) -> None:
         """It needs nothing."""
+
+    def inspect(self) -> Iterator[Line]:
+        return iter(())
 
     def ask(self, question: Question) -> Reply:
         for path, text in next(self._edits).items() if question.edits else ():

@@ -7,6 +7,7 @@ from support.contract import violations
 from support.sandbox_client import R, connect
 
 from sandbox import Job
+from sandbox.records import Ruleset
 from sandbox.routing import ROUTES
 
 
@@ -64,6 +65,14 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     assert api.get("/repos/ACME/Shop")["clone_url"] == hub.clone_url(repo)
     assert api.git("fetch", "origin", "main").returncode == 0
 
+    repo.rulesets.append(Ruleset())
+    for path in ("/branches", "/branches/main", "/rules/branches/main", "/rulesets/1"):
+        assert api.get(R + path)
+    assert api.get(f"{R}/git/trees/main")
+    assert api.get("/installation/repositories")
+    assert api("GET", "/app/installations", token=api.jwt()).json()
+    code = hub.confirm_manifest({"default_permissions": hub.permissions})
+    api("POST", f"/app-manifests/{code}/conversions")
     served = {(each.method, each.template) for each in hub.requests if each.kind == "api"}
     assert served == {(route.method, route.template) for route in ROUTES}
     assert [each for each in hub.requests if each.status >= 400] == []

@@ -31,7 +31,7 @@ class Link:
         self._database = _empty()
         errors = Sqlite.errors
         try:
-            if database := _open(settings, read_only):
+            if database := open_database(settings, read_only):
                 errors = database.errors
                 if not read_only:
                     migrate(database)
@@ -88,7 +88,7 @@ def _empty() -> Database:
     return database
 
 
-def _open(settings: Settings, read_only: bool) -> Database | None:
+def open_database(settings: Settings, read_only: bool) -> Database | None:
     url = settings.db_url
     scheme, _, rest = url.partition("://")
     if url.lower() == "none" or not (url or settings.disk_lasts):

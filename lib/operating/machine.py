@@ -14,7 +14,7 @@ from platformdirs import user_state_path
 from lib.clock import now
 from lib.errors import TryAgain
 from lib.health.snapshot import read_snapshot
-from lib.memory import connect
+from lib.memory.connect import open_database
 from lib.memory.database import Database, Unusable, WrongFormat, format_version
 from lib.memory.migrations import MIGRATIONS
 from lib.memory.sqlite import FILE_NAME, Sqlite
@@ -46,7 +46,7 @@ def _prompts(settings: Settings, secrets: Secrets) -> Iterator[Line]:
 def _database(settings: Settings) -> Iterator[Line]:
     fix = "Check it, and AGENTS_DB_URL."
     try:
-        if database := connect._open(settings, read_only=True):
+        if database := open_database(settings, read_only=True):
             with closing(database):
                 yield _opened(database, settings.db_url)
         else:
