@@ -63,8 +63,8 @@ class Stage:
 
     def run(self, command: Sequence[str], extra: dict[str, str] | None = None) -> None:
         env = [f"{name}={value}" for name, value in ((extra or {}) | self.env).items()]
-        where = (str(self.root), self.user, self.folder, os.environ.get("PIP_CERT", ""))
-        alone = ("unshare", "--mount", "--pid", "--fork", "--kill-child")
+        where = [str(self.root), self.user, self.folder, os.environ.get("PIP_CERT", "")]
+        alone = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
         run(*alone, "sh", "-ec", ENTER, "sh", *where, *env, *command)
 
 
@@ -89,7 +89,7 @@ def bootstrap(base: Path, image: str, mirror: str | None) -> None:
     if not (found := re.match(r"debian:(\d+)\.\d+-slim", image)) or found[1] not in SUITES:
         raise click.ClickException(f"{image} is no Debian release in SUITES. Add it there.")
     if not base.exists():
-        options = ("--variant=minbase", SUITES[found[1]], base, *filter(None, [mirror]))
+        options = ["--variant=minbase", SUITES[found[1]], str(base), *([mirror] if mirror else [])]
         run("unshare", "--mount", "debootstrap", *options)
         (base / MARK).touch()
     excluded = "".join(f"path-exclude {pattern}\n" for pattern in SLIM)
