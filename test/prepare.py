@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from support import CACHE, OPENAPI, kubernetes
+from support.browser import find_chromium
 from support.postgres import CONDA_PREFIX, find_programs
 
 OPENAPI_PACKAGE = "@octokit/openapi@24.0.0"
@@ -49,23 +50,26 @@ def conda_installers(prefix, *packages):
         yield [conda, "create", "--yes", "--prefix", prefix, *channel, *packages]
 
 
+def apt_installers(package):
+    sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
+    if shutil.which("apt-get") and (not sudo or (shutil.which("sudo") and run(*sudo, "true"))):
+        apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
+        yield [*apt, "update"]
+        options = ["-o", "DPkg::Lock::Timeout=300", "--yes", "--no-install-recommends"]
+        yield [*apt, *options, "install", package]
+
+
 def postgres_installers():
     """Commands that may bring a server, those that leave the system alone first."""
     if not CONDA_PREFIX.exists():
         yield from conda_installers(CONDA_PREFIX, "postgresql")
-    if shutil.which("apt-get"):
-        sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
-        if not sudo or (shutil.which("sudo") and run(*sudo, "true")):
-            apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get"]
-            yield [*apt, "update"]
-            yield [*apt, "-o", "DPkg::Lock::Timeout=300", "install", "--yes", "postgresql"]
+    yield from apt_installers("postgresql")
     if shutil.which("brew"):
         yield ["brew", "install", "postgresql@17"]
 
 
-def get_postgres():
-    installers = postgres_installers()
-    while not find_programs() and (command := next(installers, None)):
+def get(found, installers):
+    while not found() and (command := next(installers, None)):
         run(*command)
 
 
@@ -83,6 +87,7 @@ def has_linters():
 if __name__ == "__main__":
     CACHE.mkdir(exist_ok=True)
     get_openapi()
-    get_postgres()
+    get(find_programs, postgres_installers())
+    get(find_chromium, apt_installers("chromium"))
     get_from_conda(kubernetes.CONDA_PREFIX, kubernetes.PACKAGES, kubernetes.find_programs)
     get_from_conda(LINTERS_PREFIX, LINTERS, has_linters)
