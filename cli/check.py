@@ -13,7 +13,7 @@ from cli.runtime import guarded, json_option, settings_from
 from cli.tick import tick_agents
 from lib.errors import NeedsPerson
 from lib.log import Log
-from lib.model.claude import ClaudeCode
+from lib.model.choice import Models
 from lib.operating.lines import Line, attempt, failed, ok, unknown
 from lib.operating.machine import machine_lines
 from lib.operating.repositories import Repositories
@@ -76,5 +76,5 @@ def _lines(log: Log, repos: Sequence[str]) -> Iterator[Line]:
     else:
         repositories = Repositories(settings, [*AGENTS.values()], {*ticking})
         yield from attempt("repositories", repositories.lines(log))
-    yield from attempt("model", ClaudeCode(settings).inspect())
+    yield from attempt("model", Models(settings).inspect())
     yield from machine_lines(settings, log.secrets)

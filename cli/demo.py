@@ -15,7 +15,7 @@ from cli.tick import agents_named, run_agents
 from lib.errors import NeedsPerson
 from lib.harness.agent import Options
 from lib.log import Log
-from lib.model.claude import ClaudeCode
+from lib.model.choice import Models
 from lib.model.interface import Model, Question, Reply, Usage
 from lib.operating.lines import Line
 from lib.settings import MODEL_CREDENTIALS, Settings, model_variable
@@ -28,6 +28,7 @@ _FOR_LIVE = (
     *map(model_variable, AGENTS),
     *("ANTHROPIC_BASE_URL", "CLAUDE_BIN", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"),
     *("HTTPS_PROXY", "https_proxy"),
+    *(f"LLM_{name}" for name in ("BASE_URL", "MODEL", "API_KEY", "CONTEXT", "MAX_TOKENS")),
 )
 
 
@@ -38,7 +39,7 @@ class Recorded:
         self._edits = iter(edits)
         self._answers = {agent: iter(each) for agent, each in answers.items()}
 
-    def check(self) -> None:
+    def check(self, name: str) -> None:
         """It needs nothing."""
 
     def inspect(self) -> Iterator[Line]:
@@ -52,7 +53,7 @@ class Recorded:
 
 
 @click.command()
-@click.option("--live", is_flag=True, help="Ask real Claude, with your credential.")
+@click.option("--live", is_flag=True, help="Ask your real model.")
 @json_option
 @guarded
 def demo(log: Log, live: bool, as_json: bool) -> int:
@@ -68,8 +69,9 @@ def demo(log: Log, live: bool, as_json: bool) -> int:
         folder, repo = Path(name), shop.open_shop(hub)
         (folder / "snapshot.txt").write_text(shop.SNAPSHOT)
         settings = _settings(folder, {**hub.env(), "REPO": repo.full_name}, live)
-        model: Model = ClaudeCode(settings) if live else Recorded(recorded.ANSWERS, recorded.EDITS)
-        model.check()
+        model: Model = Models(settings) if live else Recorded(recorded.ANSWERS, recorded.EDITS)
+        for name in set(settings.model.names.values()):
+            model.check(name)
         say(f"GitHub is a local stand-in, and {repo.full_name} is made up.")
         if not live:
             say("The model's answers are recorded ones, written for this demo; --live asks Claude.")

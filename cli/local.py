@@ -22,7 +22,7 @@ from lib.git.clone import Clone
 from lib.harness.desk import Desk, Office, open_desk
 from lib.log import Log
 from lib.model.budget import Budget
-from lib.model.claude import ClaudeCode
+from lib.model.choice import Models
 from lib.model.interface import NotSetUp
 from lib.publishing.signature import signature
 from lib.rules import Rules
@@ -125,7 +125,7 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
 
 def _desk(agent: str, subject: str, rules: Rules, log: Log) -> AbstractContextManager[Desk]:
     settings = settings_from(os.environ)
-    budget = Budget(ClaudeCode(settings), settings.model, time.monotonic() + settings.tick_timeout)
+    budget = Budget(Models(settings), settings.model, time.monotonic() + settings.tick_timeout)
     return open_desk(Office(agent, settings, log, budget, rules), subject)
 
 

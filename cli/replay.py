@@ -14,7 +14,7 @@ from lib.harness.tick import Tick
 from lib.learning.replay import default_cases
 from lib.learning.replay import replay as rerun
 from lib.log import Log
-from lib.model.claude import ClaudeCode
+from lib.model.choice import Models
 from lib.publishing.signature import dollars
 from lib.text.plain import one_line
 
@@ -50,7 +50,7 @@ def replay(
         else:
             log.warn("PROMPTS_DIR changes nothing: name its files as the .md files of prompts/")
     if reports:
-        tick = Tick(settings, ClaudeCode(settings), log, Options(dry_run=True))
+        tick = Tick(settings, Models(settings), log, Options(dry_run=True))
         with tick.only_repo() as repo:
             for report in reports:
                 case: dict[str, Any] = {"id": report.id, "agent": report.agent}

@@ -82,11 +82,16 @@ def own_secrets(env: Environment) -> list[str]:
     """The App's key and minted tokens are added by the code that reads and mints them."""
     values = list(
         env.some(
-            "GH_TOKEN", "GITHUB_TOKEN", "PGPASSWORD", "NOTIFY_URL", *MODEL_CREDENTIALS
+            "GH_TOKEN",
+            "GITHUB_TOKEN",
+            "PGPASSWORD",
+            "LLM_API_KEY",
+            "NOTIFY_URL",
+            *MODEL_CREDENTIALS,
         ).values()
     )
     proxies = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
-    for url in env.some("AGENTS_DB_URL", "ANTHROPIC_BASE_URL", *proxies).values():
+    for url in env.some("AGENTS_DB_URL", "ANTHROPIC_BASE_URL", "LLM_BASE_URL", *proxies).values():
         with suppress(ValueError):
             password = urlsplit(url).password or ""
             values += [password, unquote(password)]

@@ -16,7 +16,7 @@ from lib.environment import Environment
 from lib.errors import NeedsPerson, Off
 from lib.harness.agent import Agent
 from lib.log import Log
-from lib.model.claude import ClaudeCode
+from lib.model.choice import Models
 from lib.settings import Settings, repo_names
 from lib.status.reading import Reader
 from lib.status.survey import Survey, Worker
@@ -52,7 +52,7 @@ def status(
     settings = settings_for(named, _WHOLE_FLEET_AND_NO_FILES)
     repo_names(settings.repos)
     agents = [*(agent.name for agent in tick_agents(settings)), "health-digest"]
-    survey = Survey(settings, ClaudeCode(settings), log, reader)
+    survey = Survey(settings, Models(settings), log, reader)
     found = log.secrets.scrub_data(survey.take(agents, _workers(settings, env, reader), issue))
     if html:
         from lib.status.board import as_html

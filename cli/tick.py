@@ -17,7 +17,7 @@ from lib.harness.agent import Agent, Options
 from lib.harness.outcome import Outcome
 from lib.harness.tick import Tick
 from lib.log import Log
-from lib.model.claude import ClaudeCode
+from lib.model.choice import Models
 from lib.model.interface import Model, Usage
 from lib.publishing.signature import dollars
 from lib.settings import Settings
@@ -95,7 +95,7 @@ def run_command(
         ]
     else:
         agents = [agent] if agent else tick_agents(settings)
-        outcomes = run_agents(agents, settings, ClaudeCode(settings), log, options)
+        outcomes = run_agents(agents, settings, Models(settings), log, options)
     code = max((outcome.exit_code for outcome in outcomes), default=0)
     if summary := Environment(os.environ).path("GITHUB_STEP_SUMMARY"):
         _summarise(outcomes, summary, log)

@@ -54,6 +54,12 @@ class Environment:
             )
         return value
 
+    def url(self, name: str) -> str:
+        url = self.text(name).rstrip("/")
+        if url and not re.fullmatch(r"(?i)https?://[^\s/?#]+[^\s?#]*", url):
+            raise NeedsPerson(f"{name} is {url!r}. Write it in full, starting with https://.")
+        return url
+
     def number(self, name: str, default: int, ceiling: int, least: int = 1) -> int:
         value = self.text(name, str(default))
         if not re.fullmatch(r"[0-9]{1,12}", value) or not least <= int(value) <= ceiling:

@@ -1,10 +1,15 @@
 """One proxy and CA setting, in the spelling that each of our three clients understands."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lib.environment import Environment
 from lib.errors import NeedsPerson
+
+if TYPE_CHECKING:
+    from requests import PreparedRequest
 
 _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY")
 _CA_BUNDLES = ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO")
@@ -29,3 +34,13 @@ class Network:
             ca_bundle = str(Path(ca_bundle).absolute())
             child_env |= {"GIT_SSL_CAINFO": ca_bundle, "NODE_EXTRA_CA_CERTS": ca_bundle}
         return cls(ca_bundle, child_env)
+
+
+def bearer(token: str) -> Callable[["PreparedRequest"], "PreparedRequest"]:
+    """As `auth`, not as a header, which an entry in ~/.netrc would replace."""
+
+    def sign(request: "PreparedRequest") -> "PreparedRequest":
+        request.headers["Authorization"] = f"Bearer {token}"
+        return request
+
+    return sign

@@ -1,7 +1,7 @@
 """Every setting, read once at the entry point. docs/settings.md describes them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from lib.clock import now
 from lib.environment import Environment, labels, logins, words
 from lib.errors import NeedsPerson
+from lib.model.endpoint.settings import PREFIX, EndpointSettings
 from lib.network import Network
 from lib.work.policy import WorkSettings
 
@@ -32,11 +33,17 @@ class GitHubSettings:
 class ModelSettings:
     names: dict[str, str]
     """The model of each agent, and of the checker if there is one."""
+    endpoint: EndpointSettings
     claude_bin: str
     timeout: int
     calls_per_tick: int
     calls_per_day: int
     claude_env: dict[str, str] = field(repr=False)
+
+    def calls(self, role: str, limits: Sequence[int] = ()) -> list[tuple[str, int]]:
+        """The model and time limit of a role's call and, given a second limit, of the checker's."""
+        roles = zip((role, CHECKER), limits or [self.timeout], strict=False)
+        return [(self.names[each], seconds) for each, seconds in roles]
 
 
 @dataclass(frozen=True)
@@ -171,7 +178,7 @@ def repo_names(text: str) -> list[str]:
 
 def _github(env: Environment) -> GitHubSettings:
     return GitHubSettings(
-        api_url=_url(env, "GITHUB_API_URL") or "https://api.github.com",
+        api_url=env.url("GITHUB_API_URL") or "https://api.github.com",
         app_id=env.text("GH_APP_ID"),
         app_key=env.text("GH_APP_PRIVATE_KEY_B64"),
         token=env.token("GH_TOKEN") or env.token("GITHUB_TOKEN"),
@@ -196,10 +203,18 @@ def _health(env: Environment) -> HealthSettings:
 
 def _model(env: Environment, agents: Iterable[str]) -> ModelSettings:
     passed = {name: env.token(name) for name in MODEL_CREDENTIALS}
-    passed["ANTHROPIC_BASE_URL"] = _url(env, "ANTHROPIC_BASE_URL")
+    passed["ANTHROPIC_BASE_URL"] = env.url("ANTHROPIC_BASE_URL")
     roles = [*agents, *[CHECKER] * bool(env.text("CHECKER_MODEL"))]
+    endpoint = EndpointSettings.read(env)
+    names = {role: _model_name(env, role, endpoint) for role in roles}
+    if endpoint.url and not any(name.startswith(PREFIX) for name in names.values()):
+        raise NeedsPerson(
+            "LLM_BASE_URL is set, and no agent would use it. Set LLM_MODEL for all of them, or "
+            "one agent's model to openai/<name>."
+        )
     return ModelSettings(
-        names={role: _model_name(env, role) for role in roles},
+        names=names,
+        endpoint=endpoint,
         claude_bin=env.text("CLAUDE_BIN"),
         timeout=env.number("MODEL_TIMEOUT", 600, 3600),
         calls_per_tick=env.number("MAX_CALLS_PER_TICK", 10, 1000, least=0),
@@ -212,16 +227,18 @@ def model_variable(agent: str) -> str:
     return f"{agent.removeprefix('gramatico-').upper().replace('-', '_')}_MODEL"
 
 
-def _model_name(env: Environment, agent: str) -> str:
+def _model_name(env: Environment, agent: str, endpoint: EndpointSettings) -> str:
     variable = model_variable(agent)
-    name = env.text(variable, _OWN_DEFAULTS.get(agent, DEFAULT_MODEL))
-    if not re.fullmatch(r"\w\S*", name):
+    usual = PREFIX + endpoint.model if endpoint.model else _OWN_DEFAULTS.get(agent, DEFAULT_MODEL)
+    name = env.text(variable, usual)
+    if name.lower().startswith(PREFIX) and name[len(PREFIX) :]:
+        if not endpoint.url:
+            wanting = variable if env.text(variable) else "LLM_MODEL"
+            raise NeedsPerson(f"{wanting} needs an endpoint. Set LLM_BASE_URL, or unset it.")
+        return PREFIX + name[len(PREFIX) :]
+    if endpoint.model and not re.search(r"(?i)claude|^(sonnet|haiku|opus|fable)", name):
+        # It would go to Claude Code, and with it code that may be meant to stay at home.
+        raise NeedsPerson(f"{variable} is {name!r}. For the endpoint's, write {PREFIX}{name}.")
+    if not re.fullmatch(r"\w\S*", name) or name.lower() == PREFIX:
         raise NeedsPerson(f"{variable} is {name!r}. Set it to a model's id, like {DEFAULT_MODEL}.")
     return name
-
-
-def _url(env: Environment, name: str) -> str:
-    url = env.text(name).rstrip("/")
-    if url and not re.fullmatch(r"(?i)https?://[^\s/?#]+[^\s?#]*", url):
-        raise NeedsPerson(f"{name} is {url!r}. Write it in full, starting with https://.")
-    return url

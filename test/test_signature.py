@@ -28,11 +28,12 @@ def test_a_private_repository_gets_the_work_of_both_calls_and_the_machine(world)
 
     result = world.tick("--json", AGENTS_IMAGE=IMAGE, KUBERNETES_SERVICE_HOST="set", USER="agents")
 
-    (agent, model, engine, turns, time, cost), machine = signed(world.repo.issues[0])
+    (agent, model, engine, turns, time, cost, tokens), machine = signed(world.repo.issues[0])
     assert (agent, model, turns) == ("deploy-doctor", "claude-sonnet-5-5", "4 turns")
     assert re.fullmatch(r"Claude Code \d+\.\d+\.\d+", engine)
     assert re.fullmatch(r"\d+ s", time)
     assert cost == f"${result.json['agents'][0]['cost_usd']:.2f}" != "$0.00"
+    assert tokens == "100,000 tokens in, 20 out"
     user, pod, system, kernel, cpus, ram, limit, image = machine
     assert (user, pod, image) == ("user agents", f"pod {platform.node()}", f"image {IMAGE}")
     assert system

@@ -89,6 +89,13 @@ class Dossier:
         entries = through_links(commit, *_GUIDANCE)
         Selection().export(commit, entries, self.folder / "guidance")
 
+    def main_files(self) -> list[str]:
+        """The inputs, each by its first view if it has one, and what the maintainers wrote."""
+        first = {whole: view for view, of in reversed(self.views.items()) for whole in of}
+        names = [first.get(name, name) for name in self.sources]
+        names += [view for view, of in self.views.items() if not of]
+        return [n for n in dict.fromkeys([*names, "guidance/AGENTS.md"]) if self._is_file(n)]
+
     def check(self, claim: Mapping[str, Any]) -> Citation:
         """Find a claim's `quote` in its `file`, or raise Rejected."""
         name = posixpath.normpath(claim["file"]).removeprefix(f"{self.folder}/")

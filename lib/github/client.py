@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,7 +14,7 @@ from requests.adapters import HTTPAdapter, Retry
 from lib.errors import NeedsPerson, Stopped
 from lib.github import errors
 from lib.log import Log
-from lib.network import Network
+from lib.network import Network, bearer
 from lib.settings import GitHubSettings
 
 _CONNECT = 10
@@ -75,7 +75,7 @@ class Connection:
         options["timeout"] = (_CONNECT, silence)
         try:
             return self._session.request(
-                method, url, auth=_bearer(token), verify=self._verify, **options
+                method, url, auth=bearer(token), verify=self._verify, **options
             )
         except requests.RequestException as error:
             # After a redirect, the host that failed is not the one that we asked.
@@ -161,23 +161,6 @@ class Client:
             waits += 1
 
 
-def _bearer(token: str) -> Callable[[requests.PreparedRequest], requests.PreparedRequest]:
-    """As `auth`, not as a header, which an entry in ~/.netrc would replace."""
-
-    def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Bearer {token}"
-        return request
-
-    return sign
-
-
-def _rate_limit(reply: requests.Response) -> dict[str, int]:
-    said = {n: reply.headers.get(f"X-RateLimit-{n}", "") for n in ("remaining", "limit", "reset")}
-    is_rest = reply.headers.get("X-RateLimit-Resource", "core") == "core"
-    usable = is_rest and all(map(str.isdecimal, said.values()))
-    return {name: int(value) for name, value in said.items()} if usable else {}
-
-
 def _json(reply: requests.Response) -> Any:
     try:
         return reply.json()
@@ -188,3 +171,10 @@ def _json(reply: requests.Response) -> Any:
 def _origin(url: str) -> str:
     parts = urlsplit(url.lower())
     return f"{parts.scheme}://{parts.netloc.removesuffix(':443')}"
+
+
+def _rate_limit(reply: requests.Response) -> dict[str, int]:
+    said = {n: reply.headers.get(f"X-RateLimit-{n}", "") for n in ("remaining", "limit", "reset")}
+    is_rest = reply.headers.get("X-RateLimit-Resource", "core") == "core"
+    usable = is_rest and all(map(str.isdecimal, said.values()))
+    return {name: int(value) for name, value in said.items()} if usable else {}

@@ -57,6 +57,7 @@ def consult(desk: "Desk", task: Task, check: Callable[[dict[str, Any]], T]) -> C
             tools=task.tools,
             timeout=task.seconds or desk.settings.model.timeout,
             idle=desk.settings.work.idle_grace if task.edits else 0,
+            inputs=desk.dossier.main_files(),
             progress=lambda text: log.status(f"{office.agent} {subject}: {text}"),
         )
         log.info(f"{subject}: asking {question.model}{' again' * len(attempts)}")

@@ -73,13 +73,13 @@ class Desk:
         """Call this before gathering: it raises if the work could not be asked about or posted.
 
         `writes` are permissions that this subject needs beyond those that the agent always does.
-        `limits` are the time limits of its calls, if that is not one of MODEL_TIMEOUT.
+        `limits` are the time limits of its own call and the checker's, if it changes code.
         """
         self.for_stranger = stranger
         self.office.check_may_post(writes)
         if needs_model:
-            limits = limits or [self.settings.model.timeout]
-            self.office.budget.admit(self.office.memory, stranger, limits)
+            calls = self.settings.model.calls(self.role, limits)
+            self.office.budget.admit(self.office.memory, stranger, calls)
 
     def claim(self, *effects: Effect, undo: Sequence[Effect] = ()) -> None:
         """Have these published now, before the model runs, and `undo` should it not be there."""

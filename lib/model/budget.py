@@ -27,9 +27,13 @@ class Budget:
         """While many repositories are looked at at once, no call starts."""
 
     def admit(
-        self, memory: Memory | None, stranger: bool, limits: Sequence[int], used: int = 0
+        self,
+        memory: Memory | None,
+        stranger: bool,
+        limits: Sequence[tuple[str, int]],
+        used: int = 0,
     ) -> None:
-        """Raise unless calls with these time limits may start now, one after another.
+        """Raise unless a call to each model, with its time limit, may start now, in turn.
 
         `used` is what this subject has had in this tick.
         """
@@ -47,20 +51,21 @@ class Budget:
                 raise (NeverFits if used >= share > 0 else Capped)(
                     f"{part} {name} ({limit}) is reached"
                 )
-        if time.monotonic() + sum(limits) > self.ends:
+        if time.monotonic() + sum(seconds for _, seconds in limits) > self.ends:
             raise (NeverFits if used >= calls > 0 else Wait)(
                 "a model call could not finish within TICK_TIMEOUT"
             )
         if self.scouting:
             raise NotYet
         try:
-            self._model.check()
+            for name, _ in limits:
+                self._model.check(name)
         except Misconfigured:
             self._down = True
             raise
 
     def ask(self, question: Question, memory: Memory | None, stranger: bool, used: int) -> Reply:
-        self.admit(memory, stranger, [question.timeout], used)
+        self.admit(memory, stranger, [(question.model, question.timeout)], used)
         self._calls[stranger] += 1
         charge = memory.charge_call(stranger) if memory else None
         try:

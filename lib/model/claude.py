@@ -48,7 +48,7 @@ class ClaudeCode:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
 
-    def check(self) -> None:
+    def check(self, name: str) -> None:
         self._binary()
         self._credential()
 

@@ -49,9 +49,11 @@ class Usage:
     cost_usd: float = 0.0
 
     def __add__(self, other: "Usage") -> "Usage":
-        """Numbers add up; of two names the later one stays."""
+        """Numbers add up; names are listed, each once."""
         sums: dict[str, Any] = {
-            name: (value or getattr(self, name))
+            name: ", ".join(
+                dict.fromkeys(filter(None, f"{getattr(self, name)}, {value}".split(", ")))
+            )
             if isinstance(value, str)
             else value + getattr(self, name)
             for name, value in vars(other).items()
@@ -72,6 +74,8 @@ class Question:
     progress: Callable[[str], None]
     idle: int = 0
     """Seconds with no sign of life that end the call; 0 for no such limit."""
+    inputs: Sequence[str] = ()
+    """The dossier's files that the model should start from."""
 
     @property
     def edits(self) -> bool:
@@ -92,7 +96,7 @@ class Reply:
 
 
 class Model(Protocol):
-    def check(self) -> None:
+    def check(self, name: str) -> None:
         """Raise Misconfigured for what can be known without a call."""
 
     def inspect(self) -> Iterator[Line]:

@@ -20,7 +20,10 @@ def signature(agent: str, usage: Usage, settings: Settings, private: bool) -> st
         # Only a call that ran to its end says what it cost.
         cost = dollars(usage.cost_usd) if usage.cost_usd else "cost unknown"
         spent = [count(usage.turns, "turn"), f"{usage.seconds:.0f} s", cost]
-        work = [agent, usage.model, usage.engine, *spent]
+        tokens = (
+            usage.input_tokens and f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+        )
+        work = [agent, usage.model, usage.engine, *spent, tokens or ""]
     full = settings.signature == "full" if settings.signature else private
     lines = [work, _machine(settings)] if full else [work]
     return f"<sub>{'<br>'.join(inline(' · '.join(filter(None, line))) for line in lines)}</sub>"

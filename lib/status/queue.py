@@ -107,7 +107,8 @@ class Queue:
                     return self._outside(work.item)
             case, step = decided
             if step.action == "attempt":
-                self.budget.admit(repo.memory, False, time_limits(repo.settings, policy.timeout))
+                limits = time_limits(repo.settings, policy.timeout)
+                self.budget.admit(repo.memory, False, repo.settings.model.calls(name, limits))
         except Wait as reason:
             return "waiting", str(reason)
         except NotYet:

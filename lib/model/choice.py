@@ -1,0 +1,37 @@
+"""The one model that the harness sees. A name says which implementation answers."""
+
+from collections.abc import Iterator
+
+from lib.model.endpoint.settings import PREFIX
+from lib.model.interface import Model, Question, Reply
+from lib.operating.lines import Line
+from lib.settings import Settings
+
+
+class Models:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._made: dict[bool, Model] = {}
+
+    def check(self, name: str) -> None:
+        self._for(name).check(name)
+
+    def inspect(self) -> Iterator[Line]:
+        for model in dict.fromkeys(map(self._for, self._settings.model.names.values())):
+            yield from model.inspect()
+
+    def ask(self, question: Question) -> Reply:
+        return self._for(question.model).ask(question)
+
+    def _for(self, name: str) -> Model:
+        """An idle tick imports neither."""
+        if (own := name.startswith(PREFIX)) not in self._made:
+            if own:
+                from lib.model.endpoint.model import Endpoint
+
+                self._made[own] = Endpoint(self._settings)
+            else:
+                from lib.model.claude import ClaudeCode
+
+                self._made[own] = ClaudeCode(self._settings)
+        return self._made[own]

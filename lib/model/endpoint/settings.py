@@ -1,0 +1,41 @@
+"""Where the user's own endpoint is, and what it holds and costs."""
+
+import re
+from dataclasses import dataclass, field
+
+from lib.environment import Environment
+from lib.errors import NeedsPerson
+
+PREFIX = "openai/"
+"""A model's name that starts with this is asked at the endpoint."""
+
+
+@dataclass(frozen=True)
+class EndpointSettings:
+    model: str
+    context: int
+    reply_tokens: int
+    input_price: float
+    output_price: float
+    url: str = field(repr=False)
+    key: str = field(repr=False)
+
+    @classmethod
+    def read(cls, env: Environment) -> "EndpointSettings":
+        context = env.number("LLM_CONTEXT", 32_768, 10_000_000, least=2048)
+        return cls(
+            model=env.text("LLM_MODEL"),
+            context=context,
+            reply_tokens=env.number("LLM_MAX_TOKENS", min(context // 4, 8192), context // 2, 64),
+            input_price=_price(env, "LLM_INPUT_PRICE"),
+            output_price=_price(env, "LLM_OUTPUT_PRICE"),
+            url=env.url("LLM_BASE_URL").removesuffix("/chat/completions"),
+            key=env.token("LLM_API_KEY"),
+        )
+
+
+def _price(env: Environment, name: str) -> float:
+    text = env.text(name, "0").removeprefix("$")
+    if not re.fullmatch(r"[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,9}", text):
+        raise NeedsPerson(f"{name} is {text!r}. Set it to dollars for a million tokens, like 0.15.")
+    return float(text)
