@@ -1,11 +1,10 @@
 """The model interface, on the user's own endpoint."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from lib.model.endpoint.call import Call, Dialect
-from lib.model.endpoint.server import NoApi, Server, Silent, TooLong, Unsupported
+from lib.model.endpoint.call import Call
+from lib.model.endpoint.server import Declined, NoApi, Server, Silent, TooLong, Unsupported
 from lib.model.endpoint.settings import PREFIX
 from lib.model.interface import Question, Reply, Unavailable
 from lib.operating.lines import Line, attempt, ok, problem, unknown
@@ -18,7 +17,7 @@ class Endpoint:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._names = settings.model.endpoint, settings.model.names
         self._server = Server(self._settings, settings.network)
-        self._dialects: dict[str, Dialect] = defaultdict(Dialect)
+        self._worked: set[tuple[str, str]] = set()
 
     def check(self, name: str) -> None:
         """The settings are checked where they are read, and only a request tells more."""
@@ -27,14 +26,18 @@ class Endpoint:
         yield from attempt("endpoint", self._probe())
 
     def ask(self, question: Question) -> Reply:
-        return Call(question, self._server, self._settings, self._dialects[question.model]).run()
+        use = question.agent, question.model
+        reply = Call(question, self._server, self._settings, use in self._worked).run()
+        if reply.usage.turns:
+            self._worked.add(use)
+        return reply
 
     def _probe(self) -> Iterator[Line]:
         try:
             listed = {str(each.get("id")): each for each in self._server.models()}
         except Silent:
             raise Unavailable("The endpoint did not answer in 30 s. Check LLM_BASE_URL.") from None
-        except (NoApi, Unsupported, TooLong):
+        except (NoApi, Unsupported, TooLong, Declined):
             yield problem("endpoint", "It has no list of models. Check LLM_BASE_URL.")
             return
         yield ok("endpoint", "it answers, and has not refused the key")

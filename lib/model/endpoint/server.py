@@ -2,12 +2,14 @@
 
 import json
 import re
+import threading
 import time
+from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any
 
 import requests
 import urllib3
-from requests.adapters import HTTPAdapter, Retry
 
 from lib.model.endpoint.settings import EndpointSettings
 from lib.model.interface import KeyRejected, Misconfigured, Unavailable
@@ -15,6 +17,8 @@ from lib.network import Network, bearer
 from lib.text.plain import one_line
 
 _CONNECT = 10
+_PAUSES, _LONGEST_PAUSE = (0.5, 1, 2), 60
+_PASSING = (408, 429, 500, 502, 503, 504, 529)
 _LARGEST_REPLY = 16 << 20
 _TOO_LONG = re.compile(
     r"context.{0,20}(length|size|window|limit)|exceed.{0,30}context|max_model_len"
@@ -22,6 +26,9 @@ _TOO_LONG = re.compile(
     re.IGNORECASE,
 )
 _UNSUPPORTED = re.compile(r"tool|grammar|schema|response_format|jinja", re.IGNORECASE)
+_FILTERED = re.compile(r"content.?(filter|policy|management)|moderation|flagged", re.IGNORECASE)
+
+_Received = tuple[requests.Response, bytes]
 
 
 class Silent(Exception):
@@ -36,6 +43,18 @@ class Unsupported(Exception):
     """The endpoint refuses something in the request, which a plainer one may lack."""
 
 
+class Garbled(Unsupported):
+    """The server could not parse its own model's reply."""
+
+
+class Declined(Exception):
+    """A content filter refuses this text, and would take another."""
+
+
+class Broke(Unavailable):
+    """Status 500, which is an outage or a fault that this very request meets."""
+
+
 class NoApi(Misconfigured):
     pass
 
@@ -44,20 +63,7 @@ class Server:
     def __init__(self, settings: EndpointSettings, network: Network) -> None:
         url, self._key = settings.url, settings.key
         self._bases = [url] if re.search(r"/v[0-9]+$", url) else [f"{url}/v1", url]
-        self._session = requests.Session()
         self._verify = network.ca_bundle or True
-        retry = Retry(
-            total=3,
-            read=False,
-            other=0,
-            allowed_methods=None,
-            status_forcelist={429, 500, 502, 503, 504, 529},
-            backoff_factor=0.5,
-            retry_after_max=20,
-            raise_on_status=False,
-        )
-        for scheme in ("https://", "http://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=retry))
 
     def chat(self, body: dict[str, Any], seconds: float) -> dict[str, Any]:
         reply = self._request("POST", "/chat/completions", body, seconds)
@@ -75,7 +81,7 @@ class Server:
         ends, misses = time.monotonic() + seconds, []
         for base in self._bases:
             try:
-                reply = _understood(*self._send(method, base + path, body, ends))
+                reply = _understood(*self._patiently(method, base + path, body, ends))
             except NoApi as miss:
                 misses.append(miss)
             else:
@@ -83,15 +89,51 @@ class Server:
                 return reply
         raise misses[0]
 
-    def _send(self, method: str, url: str, body: Any, ends: float) -> tuple[int, bytes]:
-        seconds = max(0.1, ends - time.monotonic())
+    def _patiently(self, method: str, url: str, body: Any, ends: float) -> tuple[int, bytes]:
+        """Try a passing failure again, where the pause that it asks for ends in time."""
+        reply, data = self._in_time(method, url, body, ends)
+        for usual in _PAUSES:
+            asked = reply.headers.get("Retry-After", "")
+            pause = max(usual, float(asked) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked) else 0)
+            most = min(_LONGEST_PAUSE, ends - time.monotonic())
+            if reply.status_code not in _PASSING or pause >= most:
+                break
+            time.sleep(pause)
+            with suppress(Silent):  # time spent on errors is an outage, not a slow model
+                reply, data = self._in_time(method, url, body, ends)
+        if not reply.ok and (signed := reply.request.headers.get("Authorization")):
+            data = data.replace(str(signed).encode(), b"[redacted]")  # a proxy may echo it
+        return reply.status_code, data
+
+    def _in_time(self, method: str, url: str, body: Any, ends: float) -> _Received:
+        """On a thread, since a socket's time-out starts afresh with each byte."""
+        if (seconds := ends - time.monotonic()) <= 0:
+            raise Silent
+        outcome: Future[_Received] = Future()
+
+        def send() -> None:
+            try:
+                outcome.set_result(self._send(method, url, body, seconds))
+            except Exception as error:  # noqa: BLE001
+                outcome.set_exception(error)
+
+        threading.Thread(target=send, daemon=True).start()
         try:
-            with self._session.request(
+            return outcome.result(seconds)
+        except TimeoutError:
+            raise Silent from None
+
+    def _send(self, method: str, url: str, body: Any, seconds: float) -> _Received:
+        ends = time.monotonic() + seconds
+        try:
+            with requests.request(
                 method,
                 url,
-                json=body,
+                # Servers refuse the lone surrogates that a file's name can hold.
+                data=body and json.dumps(body, ensure_ascii=False).encode(errors="replace"),
+                headers={"Content-Type": "application/json"},
                 auth=bearer(self._key) if self._key else None,
-                timeout=(_CONNECT, seconds),
+                timeout=(min(_CONNECT, seconds / 2), seconds),
                 verify=self._verify,
                 allow_redirects=False,
                 stream=True,
@@ -99,11 +141,11 @@ class Server:
                 data = bytearray()
                 while piece := reply.raw.read1(1 << 16, decode_content=True):
                     data += piece
-                    if time.monotonic() > ends:  # a trickle never meets the time-out
+                    if time.monotonic() > ends:  # hanging up stops the server's work
                         raise Silent
                     if len(data) > _LARGEST_REPLY:
                         raise _unavailable("its reply is over 16 MB")
-                return reply.status_code, bytes(data)
+                return reply, bytes(data)
         except (requests.ReadTimeout, urllib3.exceptions.ReadTimeoutError):
             raise Silent from None
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
@@ -128,6 +170,8 @@ def _understood(status: int, data: bytes) -> dict[str, Any]:
         status = code if isinstance(code, int) else 502
     whole = data[:4000].decode(errors="replace")
     said = one_line(str(error.get("message") if isinstance(error, dict) else error or whole), 2000)
+    if status in (400, 403) and _FILTERED.search(whole):
+        raise Declined
     if status in (401, 403):
         raise KeyRejected(f"The endpoint rejected the key (status {status}). Correct LLM_API_KEY.")
     if status == 402 or "insufficient_quota" in whole:
@@ -140,10 +184,12 @@ def _understood(status: int, data: bytes) -> dict[str, Any]:
             f"The endpoint has no such model or API ({reason}). Correct LLM_BASE_URL, or the "
             "model's name; `agent check` lists the names."
         )
+    if status == 500 and re.search(r"(?i)pars(e|ing)", said):
+        raise Garbled(said)
     if status in (400, 422) or (status in (500, 501) and _UNSUPPORTED.search(said)):
         raise Unsupported(said)
-    raise _unavailable(f"status {status}: {said}")
+    raise _unavailable(f"status {status}: {said}", Broke if status == 500 else Unavailable)
 
 
-def _unavailable(why: str) -> Unavailable:
-    return Unavailable(f"The endpoint is unavailable ({why}). The work waits for a later run.")
+def _unavailable(why: str, kind: type[Unavailable] = Unavailable) -> Unavailable:
+    return kind(f"The endpoint is unavailable ({why}). The work waits for a later run.")

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
 from lib.environment import Environment
 from lib.errors import NeedsPerson
@@ -29,9 +30,22 @@ class EndpointSettings:
             reply_tokens=env.number("LLM_MAX_TOKENS", min(context // 4, 8192), context // 2, 64),
             input_price=_price(env, "LLM_INPUT_PRICE"),
             output_price=_price(env, "LLM_OUTPUT_PRICE"),
-            url=env.url("LLM_BASE_URL").removesuffix("/chat/completions"),
+            url=_url(env),
             key=env.token("LLM_API_KEY"),
         )
+
+
+def _url(env: Environment) -> str:
+    """A wrong one is not shown, since no scrubber can find the password in it."""
+    try:
+        url = env.url("LLM_BASE_URL")
+        _ = urlsplit(url).port
+    except (NeedsPerson, ValueError):
+        raise NeedsPerson(
+            "LLM_BASE_URL is no address. Write it like http://localhost:8000/v1, with no query, "
+            "and with any password percent-encoded."
+        ) from None
+    return url.removesuffix("/chat/completions")
 
 
 def _price(env: Environment, name: str) -> float:

@@ -14,10 +14,11 @@ from jsonschema import Draft7Validator
 from lib.evidence.tree import LARGEST_FILE
 from lib.text.plain import clip
 
-_SEARCH_SECONDS = 20
+_SEARCH_SECONDS, _LARGEST_PROGRAM = 20, 2000
 _LONGEST_LINE = 1 << 20
 _SHOWN_OF_A_LINE, _SHOWN_OF_A_MATCH = 2000, 300
 _TEXT, _PATTERN = {"type": "string"}, {"type": "string", "maxLength": 500}
+_PATH = {"type": "string", "maxLength": 800}
 _NUMBER = {"type": "integer", "minimum": 0}
 
 
@@ -30,7 +31,7 @@ TOOLS = {
     "Read": _tool(
         "read",
         "Read a file's numbered lines, from line `offset` on.",
-        {"path": _TEXT},
+        {"path": _PATH},
         offset=_NUMBER,
         limit=_NUMBER,
     ),
@@ -38,21 +39,21 @@ TOOLS = {
         "search",
         "Find the lines that match a regular expression, in a file or under a folder.",
         {"pattern": _PATTERN},
-        path=_TEXT,
+        path=_PATH,
     ),
     "Glob": _tool(
         "list",
         "List a folder, or all files under it that match a `pattern` such as *.py.",
         {},
-        path=_TEXT,
+        path=_PATH,
         pattern=_PATTERN,
     ),
     "Edit": _tool(
         "edit",
         "In a file under repo/, replace the text `old`, which must occur once, with `new`.",
-        {"path": _TEXT, "old": _TEXT, "new": _TEXT},
+        {"path": _PATH, "old": _TEXT, "new": _TEXT},
     ),
-    "Write": _tool("create", "Write a whole file under repo/.", {"path": _TEXT, "content": _TEXT}),
+    "Write": _tool("create", "Write a whole file under repo/.", {"path": _PATH, "content": _TEXT}),
 }
 """By the name that the model interface has for each."""
 
@@ -62,13 +63,13 @@ class _Refused(Exception):
 
 
 class Toolbox:
-    def __init__(self, folder: Path, allowed: list[str], page: int, ends: float) -> None:
-        """`page` is the most characters that one call returns."""
-        self._folder, self._page, self._ends = folder.resolve(), page, ends
+    def __init__(self, folder: Path, allowed: list[str], ends: float) -> None:
+        self._folder, self._ends, self._page = folder.resolve(), ends, 0
         self.offered = {TOOLS[name]["name"]: TOOLS[name] for name in allowed}
 
-    def run(self, name: str, arguments: object) -> str:
-        """A failure is text too."""
+    def run(self, name: str, arguments: object, page: int) -> str:
+        """A failure is text too. `page` is about the most characters to return."""
+        self._page = max(_SHOWN_OF_A_MATCH, page)
         if not (tool := self.offered.get(name.lower())):
             return f"Error: there is no such tool. Use one of: {', '.join(self.offered)}."
         if not isinstance(arguments, dict):
@@ -83,6 +84,8 @@ class Toolbox:
             return f"Error: {clip(fault.message, 200)}"
         try:
             return str(getattr(self, f"_{tool['name']}")(**given))
+        except FileNotFoundError:
+            return "Error: there is no such file. A path in the repository starts with repo/."
         except OSError as error:
             return f"Error: {error.strerror}."
         except Exception as error:  # noqa: BLE001
@@ -102,6 +105,8 @@ class Toolbox:
         options = re2.Options()
         options.log_errors = False
         wanted = re2.compile(pattern.encode(), options)  # linear in the text, whatever the pattern
+        if wanted.programsize > _LARGEST_PROGRAM:  # times the length of a line
+            raise _Refused("the pattern is too complex. Use smaller counts.")
         ends = min(self._ends, time.monotonic() + _SEARCH_SECONDS)
 
         def matches() -> Iterator[str]:
