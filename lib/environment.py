@@ -57,7 +57,7 @@ class Environment:
     def url(self, name: str) -> str:
         url = self.text(name).rstrip("/")
         if url and not re.fullmatch(r"(?i)https?://[^\s/?#]+[^\s?#]*", url):
-            raise NeedsPerson(f"{name} is {url!r}. Write it in full, starting with https://.")
+            raise NeedsPerson(f"{name} is no address. Write it in full, starting with https://.")
         return url
 
     def number(self, name: str, default: int, ceiling: int, least: int = 1) -> int:
