@@ -1,32 +1,40 @@
-"""Every agent, in the order that a tick runs them by default."""
+"""Every agent. Each is imported when it is first wanted, since most runs want few."""
 
+from collections.abc import Iterator, Mapping
+from pkgutil import resolve_name
 from typing import Any
 
-from agents import (
-    deploy_doctor,
-    feedback,
-    flake_annotator,
-    health_digest,
-    issue_worker,
-    loop,
-    mentions,
-    mirror_keeper,
-    pr_reviewer,
-    triage,
-)
 from lib.harness.agent import Agent
 
-_ALL: tuple[Agent[Any], ...] = (
-    deploy_doctor.AGENT,
-    pr_reviewer.AGENT,
-    mentions.AGENT,
-    mirror_keeper.AGENT,
-    flake_annotator.AGENT,
-    feedback.AGENT,
-    triage.AGENT,
-    health_digest.AGENT,
-    issue_worker.AGENT,
-    loop.AGENT,
-    loop.GRAMATICO,
-)
-AGENTS = {agent.name: agent for agent in _ALL}
+_IN_TICK = {
+    "deploy-doctor": "deploy_doctor:AGENT",
+    "pr-reviewer": "pr_reviewer:AGENT",
+    "mentions": "mentions:AGENT",
+    "mirror-keeper": "mirror_keeper:AGENT",
+    "flake-annotator": "flake_annotator:AGENT",
+    "feedback": "feedback:AGENT",
+}
+_ALL = _IN_TICK | {
+    "triage": "triage:AGENT",
+    "health-digest": "health_digest:AGENT",
+    "issue-worker": "issue_worker:AGENT",
+    "loop": "loop:AGENT",
+    "gramatico-loop": "loop:GRAMATICO",
+}
+
+
+class _Agents(Mapping[str, Agent[Any]]):
+    def __getitem__(self, name: str) -> Agent[Any]:
+        agent: Agent[Any] = resolve_name(f"agents.{_ALL[name]}")
+        return agent
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_ALL)
+
+    def __len__(self) -> int:
+        return len(_ALL)
+
+
+AGENTS = _Agents()
+DEFAULT_TICK = [*_IN_TICK]
+WITH_A_MODEL = [name for name in _ALL if name != "feedback"]

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from lib.ci.diagnosis import diagnose, report
-from lib.ci.facts import add_jobs, add_source, failure_name
 from lib.ci.failures import (
     deploy_runs,
     failed_jobs,
@@ -12,11 +10,8 @@ from lib.ci.failures import (
     may_be_failed_deploy,
     pull_to_tell,
 )
-from lib.ci.repeats import FailureRecord
 from lib.clock import stamp
-from lib.editing.fixes import fix_unasked
 from lib.errors import NeedsPerson
-from lib.evidence.dossier import Source
 from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Run
@@ -49,6 +44,12 @@ def find(repo: Repo, options: Options) -> list[Work[Run]]:
 
 
 def run(work: Work[Run], repo: Repo, desk: Desk) -> list[Effect]:
+    from lib.ci.diagnosis import diagnose, report
+    from lib.ci.facts import add_jobs, add_source, failure_name
+    from lib.ci.repeats import FailureRecord
+    from lib.editing.fixes import fix_unasked
+    from lib.evidence.dossier import Source
+
     deploy, record = work.item, FailureRecord(repo, NAME, FAILURE.name)
     if work.subject.startswith("fix/"):
         return fix_unasked(deploy, record, repo, desk)

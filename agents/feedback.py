@@ -81,5 +81,4 @@ AGENT = Agent(
     run,
     reads=("issues",),
     may_write=("issues", "pull_requests"),
-    asks_model=False,
 )

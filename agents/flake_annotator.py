@@ -3,11 +3,7 @@
 import json
 import re
 
-from lib.changes.change import read_change
-from lib.changes.flake import moved_inputs
 from lib.changes.heads import Followed, live_pulls, work_on
-from lib.evidence.dossier import Source
-from lib.evidence.quotes import Citation, Rejected
 from lib.github.records import Json, Pull
 from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk
@@ -27,6 +23,11 @@ def find(repo: Repo, options: Options) -> list[Work[Pull]]:
 
 
 def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
+    from lib.changes.change import read_change
+    from lib.changes.flake import moved_inputs
+    from lib.evidence.dossier import Source
+    from lib.evidence.quotes import Citation, Rejected
+
     pull = work.item
     followed = Followed.read(NAME, pull, repo, each_head=True)
     if followed.is_current:

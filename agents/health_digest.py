@@ -107,6 +107,5 @@ AGENT = Agent(
     run,
     reads=("issues",),
     writes=("issues",),
-    in_tick=False,
     forces="Post another, even if today has one.",
 )

@@ -1,25 +1,15 @@
 """Reply once to each comment in which a trusted person names us."""
 
-import re
-from collections.abc import Callable
 from dataclasses import replace
 
-from lib.changes import review
-from lib.changes.heads import Followed
 from lib.clock import today
-from lib.editing.attempt import CHARGED, RETURNED
 from lib.errors import Off, Wait
 from lib.github.records import Remark
 from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
-from lib.learning.signals import LONGEST_LESSON
-from lib.memory.lessons import Lesson
-from lib.publishing.effects import Comment, Effect, Learn
-from lib.talk import changes
-from lib.talk.call import NAME, Call
-from lib.talk.request import name_pattern, read_request
-from lib.talk.thread import add_thread
+from lib.publishing.effects import Comment, Effect
+from lib.talk.request import NAME, name_pattern, read_request
 
 MOST_A_DAY = 30
 """Replies in one thread: two programs under people's tokens could answer each other for ever."""
@@ -40,6 +30,11 @@ def find(repo: Repo, options: Options) -> list[Work[Remark]]:
 
 
 def run(work: Work[Remark], repo: Repo, desk: Desk) -> list[Effect]:
+    from lib.editing.attempt import CHARGED, RETURNED
+    from lib.talk import changes
+    from lib.talk.call import Call
+    from lib.talk.commands import COMMANDS
+
     asked = work.item
     if not repo.trusts(asked.author):
         return []
@@ -64,58 +59,6 @@ def run(work: Work[Remark], repo: Repo, desk: Desk) -> list[Effect]:
         return [replace(e, is_report=True) if isinstance(e, Comment) else e for e in effects]
     return effects
 
-
-def answer(call: Call) -> list[Effect]:
-    call.begin()
-    desk = call.desk
-    add_thread(call.issue, call.asked, call.repo, desk)
-    asked = desk.ask("evidence", desk.dossier.check, plan=call.request.command == "plan")
-    accepted = asked.accepted
-    values = {
-        "command": next((a.answer.get("command") for a in asked.readable if a.answer), None),
-        "answer": accepted.answer if accepted else None,
-        "evidence": list(dict.fromkeys(accepted.verified)) if accepted else [],
-        "no_answer": asked.failure,
-        "notes": desk.dossier.notes,
-    }
-    return [call.reply("mentions.report.md", signed=True, **values)]
-
-
-def review_again(call: Call) -> list[Effect]:
-    if not call.on_pull or call.issue["state"] != "open":
-        return [call.say("nothing to review")]
-    if not call.repo.may("contents", "read"):
-        return [call.say("cannot read the code")]
-    call.begin()
-    pull = call.repo.threads.pull(call.asked.number)
-    call.desk.take_role(review.NAME, f"pull/{pull.number}")
-    effects = review.of_pull(Followed.read(review.NAME, pull, call.repo), call.repo, call.desk)
-    return [*effects, call.say("reviewed", head=pull.head)]
-
-
-def remember(call: Call) -> list[Effect]:
-    asked, text = call.asked, call.request.text
-    if not call.repo.memory.lasts:
-        return [call.say("no memory")]
-    if not re.search(r"\w", text) or len(text) > LONGEST_LESSON:
-        return [call.say("not a lesson", longest=LONGEST_LESSON)]
-    text = call.desk.secrets.with_shapes(call.repo.rules.credential_shapes()).scrub(text)
-    lesson = Lesson(f"comment/{asked.id}", "", text, asked.author, "", asked.url, asked.number)
-    return [Learn(lesson), call.say("remembered")]
-
-
-COMMANDS: dict[str, Callable[[Call], list[Effect]]] = {
-    "": answer,
-    "plan": answer,
-    "review": review_again,
-    "remember": remember,
-    "try a fix": changes.try_a_fix,
-    "implement": changes.implement,
-    "change": changes.change,
-    "stop": changes.stop,
-    "retry": changes.retry,
-    "help": lambda call: [call.say("help")],
-}
 
 AGENT = Agent(
     NAME,

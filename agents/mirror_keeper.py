@@ -2,14 +2,8 @@
 
 import hashlib
 
-from lib.changes.diff import file_diffs
 from lib.changes.heads import MOST_A_DAY, live_pulls, work_on
 from lib.clock import now, stamp, today
-from lib.editing.attempt import CHARGED, RETURNED, Note, Target, add_attempts, attempt
-from lib.editing.checks import Limits
-from lib.editing.copy import Refusal
-from lib.editing.engine import Job, time_limits
-from lib.editing.mirrors import Mirrors
 from lib.errors import Wait
 from lib.github.marker import Marker
 from lib.github.records import Pull
@@ -32,6 +26,13 @@ def find(repo: Repo, options: Options) -> list[Work[Pull]]:
 
 
 def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
+    from lib.changes.diff import file_diffs
+    from lib.editing.attempt import CHARGED, RETURNED, Note, Target, add_attempts, attempt
+    from lib.editing.checks import Limits
+    from lib.editing.copy import Refusal
+    from lib.editing.engine import Job, time_limits
+    from lib.editing.mirrors import Mirrors
+
     pull, files = work.item, repo.paths(work.item.base_branch)
     mirrors = Mirrors(repo.rules)
     if not any(any(mirrors.of(path, files)) for path in files) or not repo.trusts(pull.author):

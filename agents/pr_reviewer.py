@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from lib.changes import review
 from lib.changes.heads import Followed, live_pulls, work_on
 from lib.github.records import Pull
 from lib.harness.agent import Agent, Options, Work
@@ -24,6 +23,8 @@ def find(repo: Repo, options: Options) -> list[Work[Pull]]:
 
 
 def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
+    from lib.changes import review
+
     followed = Followed.read(review.NAME, work.item, repo)
     if followed.is_current or (followed.earlier and work.version.endswith(IF_FIRST)):
         return []
@@ -33,7 +34,7 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
 
 
 AGENT = Agent(
-    review.NAME,
+    "pr-reviewer",
     "Review each new head of the open pull requests.",
     find,
     run,

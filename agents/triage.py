@@ -120,6 +120,5 @@ AGENT = Agent(
     picks="issue",
     reads=("issues",),
     writes=("issues",),
-    in_tick=False,
     catches_up=True,
 )

@@ -24,11 +24,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 
 
 def settings_from(variables: Mapping[str, str]) -> Settings:
-    from agents import AGENTS  # `agent excerpt` needs none of them
+    from agents import WITH_A_MODEL  # `agent excerpt` needs none of them
 
-    return read_settings(
-        Environment(variables), [name for name in AGENTS if AGENTS[name].asks_model]
-    )
+    return read_settings(Environment(variables), WITH_A_MODEL)
 
 
 def settings_for(repos: Sequence[str], own: Mapping[str, str] | None = None) -> Settings:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from agents import AGENTS
+from agents import AGENTS, DEFAULT_TICK
 from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option, settings_for
 from lib.environment import Environment
@@ -125,7 +125,7 @@ def agents_named(names: Sequence[str]) -> list[Agent[Any]]:
             f"TICK_AGENTS names {', '.join(unknown)}, which is no agent. "
             f"Choose from: {', '.join(AGENTS)}."
         )
-    return [AGENTS[name] for name in names] or [each for each in AGENTS.values() if each.in_tick]
+    return [AGENTS[name] for name in names or DEFAULT_TICK]
 
 
 def tick_agents(settings: Settings) -> list[Agent[Any]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.cases import failed_deploy, failed_job
 
-from agents import AGENTS
+from agents import AGENTS, WITH_A_MODEL
 from cli.runtime import own_secrets, settings_from
 from lib.environment import Environment
 from lib.errors import NeedsPerson, Off
@@ -133,7 +133,7 @@ def asked_for():
             return default
 
     env = Environment(Recording())
-    read_settings(env, [name for name, agent in AGENTS.items() if agent.asks_model])
+    read_settings(env, WITH_A_MODEL)
     own_secrets(env)
     for agent in AGENTS.values():
         with suppress(NeedsPerson, Off):

@@ -26,6 +26,7 @@ class Remote:
     def __init__(self, git: Git, url: str, credential: Credential, secrets: Secrets) -> None:
         self._git, self._url, self._credential, self._secrets = git, url, credential, secrets
         self._fetched: dict[str, Commit | None] = {}
+        self._pulls: dict[tuple[str, str], tuple[Commit | None, Commit]] = {}
 
     def commit(self, sha: str) -> Commit | None:
         """None if GitHub no longer has it."""
@@ -37,14 +38,16 @@ class Remote:
     def pull(self, pull: Pull) -> tuple[Commit | None, Commit]:
         """Where a pull request left its base (None if they share no history), and its head."""
         target = f"refs/heads/{pull.base_branch}" if pull.open else pull.base_sha
-        for depth in _DEPTHS:
-            head, base = self._fetch(depth, f"refs/pull/{pull.number}/head", target)
-            if head.sha != pull.head:
-                raise Wait("its head has just moved")
-            fork = self._merge_base(base, head)
-            if not self._history_is_cut(base, head, fork):
-                break
-        return fork, head
+        if (pull.head, target) not in self._pulls:
+            for depth in _DEPTHS:
+                head, base = self._fetch(depth, f"refs/pull/{pull.number}/head", target)
+                if head.sha != pull.head:
+                    raise Wait("its head has just moved")
+                fork = self._merge_base(base, head)
+                if not self._history_is_cut(base, head, fork):
+                    break
+            self._pulls[pull.head, target] = fork, head
+        return self._pulls[pull.head, target]
 
     def log_between(self, old: str, new: str, most: int) -> str:
         """The commits that `new` has and `old` lacks, with their files, in words if none."""

@@ -1,10 +1,11 @@
 """Build a commit from plain data. The same draft always gives the same commit."""
 
 import os
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from lib.git.commit import Commit
+if TYPE_CHECKING:  # every effect's module imports this one, and an idle tick runs no git
+    from lib.git.commit import Commit
 
 
 class Splice(NamedTuple):
@@ -52,7 +53,7 @@ class Draft:
         return "\n".join(rows) + "\n"
 
 
-def build(draft: Draft, start: Commit) -> Commit:
+def build(draft: Draft, start: "Commit") -> "Commit":
     """No work tree is involved, so no hook, filter, attribute or ignore rule has a say."""
     git, rows = start.git, []
 
@@ -71,4 +72,4 @@ def build(draft: Draft, start: Commit) -> Commit:
     git("update-index", "-z", "--index-info", stdin=b"".join(rows))
     header = [f"tree {git.text('write-tree')}", *(f"parent {sha}" for sha in draft.parents)]
     header += [f"{role} {draft.author} {draft.time} +0000" for role in ("author", "committer")]
-    return Commit(git, store("commit", "\n".join([*header, "", draft.message, ""]).encode()))
+    return replace(start, sha=store("commit", "\n".join([*header, "", draft.message, ""]).encode()))

@@ -25,6 +25,10 @@ class RateLimited(TryAgain):
         self.seconds = seconds
 
 
+OUTAGES = (RateLimited, Unreachable)
+"""These say nothing about a subject, and further requests would only make them worse."""
+
+
 class Missing(NeedsPerson):
     """404 or 410."""
 

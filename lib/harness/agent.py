@@ -58,9 +58,6 @@ class Agent(Generic[T]):
     """The name of the command's option for `Options.only`, if it has one."""
     forces: str = ""
     """What `--force` does, if it has that."""
-    in_tick: bool = True
-    """Whether it runs when TICK_AGENTS is unset."""
-    asks_model: bool = True
     catches_up: bool = False
     """Memory keeps the time up to which all its work is done."""
     one_step: bool = False

@@ -11,10 +11,6 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from lib.errors import Failure, NeedsPerson
-from lib.evidence.dossier import Dossier
-from lib.evidence.packing import pack
-from lib.evidence.verify import Consultation
-from lib.harness.asking import Task, consult
 from lib.learning.choice import choose
 from lib.log import Log
 from lib.memory.store import Memory
@@ -25,7 +21,10 @@ from lib.rules import Rules
 from lib.settings import Settings
 from lib.text.secrets import Secrets
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # every agent imports this module, and an idle tick needs none of these
+    from lib.evidence.dossier import Dossier
+    from lib.evidence.verify import Consultation
+    from lib.harness.asking import Task
     from lib.publishing.render import Renderer
 
 T = TypeVar("T")
@@ -91,7 +90,9 @@ class Desk:
         self.role, self.subject = agent, subject
 
     @cached_property
-    def dossier(self) -> Dossier:
+    def dossier(self) -> "Dossier":
+        from lib.evidence.dossier import Dossier
+
         self.secrets = self.secrets.with_shapes(self.rules.credential_shapes())
         folder = self._cleanup.enter_context(TemporaryDirectory(prefix="agent-dossier-"))
         dossier = Dossier(Path(folder) / "dossier", self.secrets, self.office.html_url)
@@ -112,12 +113,17 @@ class Desk:
         check: Callable[[dict[str, Any]], T],
         tools: Sequence[str] = READING,
         **values: Any,
-    ) -> Consultation[T]:
+    ) -> "Consultation[T]":
         """Ask, and `check` each item of the answer's list `claims`. A fault earns one retry."""
+        from lib.harness.asking import Task
+
         return self.consult(Task(self.role, claims, list(tools), values), check)
 
-    def consult(self, task: Task, check: Callable[[dict[str, Any]], T]) -> Consultation[T]:
+    def consult(self, task: "Task", check: Callable[[dict[str, Any]], T]) -> "Consultation[T]":
         """With lessons, and kept for the history and for a replay."""
+        from lib.evidence.packing import pack
+        from lib.harness.asking import consult
+
         memory = self.office.memory
         if memory and (lessons := choose(memory.lessons.active(), self.role, self.topics)):
             self.dossier.add_view("lessons.json", json.dumps(lessons, indent=1, ensure_ascii=False))
@@ -131,7 +137,7 @@ class Desk:
         return asked
 
     def prompts(self) -> "Renderer":
-        from lib.publishing.render import Renderer  # an idle tick needs no jinja2
+        from lib.publishing.render import Renderer
 
         return Renderer(self.secrets, self.settings.prompts_dir)
 

@@ -4,13 +4,11 @@ import base64
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from lib.clock import now, parse_time
 from lib.errors import NeedsPerson, Off
-from lib.git.command import Git
-from lib.git.commit import Commit
-from lib.git.remote import Remote
 from lib.github.actions import Actions
 from lib.github.errors import Forbidden, Missing
 from lib.github.lists import Lists
@@ -22,6 +20,10 @@ from lib.log import Log
 from lib.memory.store import Memory
 from lib.rules import Rules
 from lib.settings import Settings
+
+if TYPE_CHECKING:  # an idle tick runs no git
+    from lib.git.commit import Commit
+    from lib.git.remote import Remote
 
 CANNOT_PUSH = "no change can be proposed without write access to Contents and Pull requests"
 _LONGEST_OUTAGE = timedelta(days=1)
@@ -49,7 +51,10 @@ class Repo:
         self._paths: dict[str, set[str]] = {}
 
     @cached_property
-    def remote(self) -> Remote:
+    def remote(self) -> "Remote":
+        from lib.git.command import Git
+        from lib.git.remote import Remote
+
         env = {"PATH": self.settings.path, **self.settings.network.child_env}
         git = Git(self.scratch / "git", env)
         return Remote(git, self.info.clone_url, self.client.credential, self.log.secrets)
@@ -87,7 +92,7 @@ class Repo:
                 self._paths[branch] = set(tip.modes() if tip else ())
         return self._paths[branch]
 
-    def default_tip(self) -> Commit | None:
+    def default_tip(self) -> "Commit | None":
         """None without the Contents permission, and in an empty repository."""
         may_read = self.may("contents", "read")
         return self.remote.branch(self.info.default_branch) if may_read else None

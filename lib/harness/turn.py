@@ -1,40 +1,23 @@
-"""One agent's turn on one repository: find work, finish what was begun, decide, store, publish."""
+"""One agent's turn on one repository: find work, finish what was begun, see to the rest."""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from lib.clock import now
-from lib.errors import NeedsPerson, Off, Wait, as_failure
-from lib.github.errors import Forbidden, RateLimited, Unreachable, missing_permission
+from lib.errors import Off, Wait, as_failure
+from lib.github.errors import OUTAGES, missing_permission
 from lib.harness.agent import Agent, Options, Work
-from lib.harness.desk import Desk, Office, open_desk
 from lib.harness.outcome import Item, Outcome
 from lib.harness.repo import Repo
-from lib.memory.reports import Report
-from lib.memory.store import PARK_AFTER, State, Subject
+from lib.memory.store import State, Subject
 from lib.model.budget import Budget, NotYet
-from lib.model.interface import Crashed, Misconfigured, Unavailable
-from lib.publishing.effects import (
-    Effect,
-    Label,
-    Learn,
-    Relabel,
-    Retire,
-    from_data,
-    seal,
-    text_of,
-    to_data,
-)
-from lib.publishing.notices import notify, quoted
-from lib.publishing.publisher import Publisher
-from lib.publishing.signature import signature
 
-OUTAGES = (RateLimited, Unreachable)
-"""These say nothing about a subject, and further requests would only make them worse."""
-_PAUSES = (Wait, Unavailable, Misconfigured, *OUTAGES)
+if TYPE_CHECKING:
+    from lib.harness.clerk import Clerk
+
 _UNFINISHED = ("waiting", "failed")
 
 
@@ -50,19 +33,6 @@ class Turn:
         self._agent, self._repo, self._memory = agent, repo, repo.memory
         self._budget, self._options, self._outcome = budget, options, outcome
         self._log = repo.log
-        self._publisher = Publisher(repo, agent.write_permissions)
-        self._refused = self._stepped = False
-        self._office = Office(
-            agent.name,
-            repo.settings,
-            repo.log,
-            budget,
-            repo.rules,
-            repo.memory,
-            repo.info.html_url,
-            self._check_may_post,
-            self._claim,
-        )
 
     def run(self) -> Iterator[None]:
         """Pauses wherever another repository may have the model first."""
@@ -90,7 +60,7 @@ class Turn:
         known = self._memory.recall(list(works))
         for stored in self._begun(works):
             works.pop(stored.subject, None)
-            yield from self._in_turn(stored.subject, partial(self._publish, stored))
+            yield from self._in_turn(stored.subject, partial(self._clerk.publish, stored))
         for work in works.values():
             subject = known.get(work.subject)
             if not subject or subject.version != work.version:
@@ -98,7 +68,7 @@ class Turn:
             elif subject.state is State.DONE and not self._options.only:
                 continue
             elif subject.state is State.PARKED and not self._options.retry_parked:
-                self._record(Item(work.subject, "parked", _parked(subject)))
+                self._record(Item(work.subject, "parked", subject.why_parked))
                 continue
             yield from self._in_turn(work.subject, partial(self._work, work, _unparked(subject)))
 
@@ -126,7 +96,7 @@ class Turn:
 
     def _attend(self, subject: str, step: Callable[[], Item | None]) -> None:
         """One bad item does not stop the rest."""
-        if self._agent.one_step and self._stepped:
+        if self._agent.one_step and self._clerk.stepped:
             return
         try:
             if time.monotonic() > self._budget.ends:
@@ -148,81 +118,13 @@ class Turn:
     def _work(self, work: Work[Any], subject: Subject) -> Item | None:
         for earlier in filter(self._is_unfinished, work.after):
             raise Wait(f"{earlier} comes first")
-        with open_desk(self._office, work.subject) as desk:
-            try:
-                effects = self._agent.run(work, self._repo, desk)
-                if not effects and not desk.usage.calls:
-                    self._memory.settle(work.subject, work.version)
-                    return None
-                signed = signature(desk.role, desk.usage, desk.settings, self._repo.info.private)
-                sealed = [to_data(seal(effect, desk.secrets, signed)) for effect in effects]
-            except Exception as error:
-                # Nothing is paid for forever: a failure that cost a call counts towards parking.
-                if isinstance(error, Crashed) or (
-                    desk.usage.calls and not isinstance(error, _PAUSES)
-                ):
-                    self._count_failure(subject, error)
-                if desk.usage.calls:  # the history and the digest count what was spent
-                    self._memory.note(_report(desk, work, []))
-                elif isinstance(error, Unavailable | Misconfigured | Wait):
-                    self._claim(desk.undo)
-                raise
-            finally:
-                self._outcome.usage += desk.usage
-                self._stepped |= bool(desk.undo)
-            if desk.trouble:
-                self._outcome.stop(desk.trouble)
-            subject = Subject(work.subject, work.version, effects=sealed)
-            report = _report(desk, work, sealed)
-            self._memory.save(subject, report if self._agent.asks_model else None, desk.case)
-        return self._publish(subject)
+        return self._clerk.work(work, subject)
 
-    def _publish(self, subject: Subject) -> Item | None:
-        self._stepped = True
-        data = subject.effects or []
-        effects = [from_data(effect) for effect in data]
-        if self._options.dry_run:
-            if self._options.prints_results:
-                self._log.document("\n".join(text_of(effect, "would ") for effect in effects))
-            return Item(subject.subject, "previewed", effects=data)
-        try:
-            urls = self._publisher.publish(effects)
-        except Exception as error:
-            self._refused |= isinstance(error, Forbidden)
-            if not isinstance(error, RateLimited):
-                self._count_failure(subject, error)
-            raise
-        self._memory.settle(subject.subject, subject.version)
-        if urls:
-            return Item(subject.subject, "posted", " ".join(urls), urls, data)
-        silent = any(isinstance(effect, Label | Relabel | Learn | Retire) for effect in effects)
-        return Item(subject.subject, "applied", effects=data) if silent else None
+    @cached_property
+    def _clerk(self) -> "Clerk":
+        from lib.harness.clerk import Clerk  # an idle tick has no subject
 
-    def _claim(self, effects: Sequence[Effect]) -> None:
-        if not self._options.dry_run:
-            self._publisher.publish(effects)
-
-    def _check_may_post(self, writes: Sequence[str]) -> None:
-        if self._options.dry_run:
-            return
-        if self._refused:
-            raise Wait("nothing can be posted until the error above is fixed")
-        try:
-            for permission in self._agent.writes:
-                self._publisher.check(permission, self._agent.name)
-        except NeedsPerson:
-            self._refused = True
-            raise
-        for permission in writes:
-            self._publisher.check(permission, self._agent.name)
-
-    def _count_failure(self, subject: Subject, error: Exception) -> None:
-        failed = self._memory.fail(subject, str(as_failure(error)))
-        if failed.state is State.PARKED:
-            self._log.warn(f"{subject.subject}: parked {_parked(failed)}")
-            said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
-            if not self._options.dry_run:
-                notify(f"{said} {_parked(failed, quoted)}", self._repo.settings, self._log)
+        return Clerk(self._agent, self._repo, self._budget, self._options, self._outcome)
 
     def _record(self, item: Item) -> None:
         self._outcome.items.append(item)
@@ -232,15 +134,5 @@ class Turn:
             self._log.info(f"{item.subject}: {item.status}{': ' if item.note else ''}{item.note}")
 
 
-def _report(desk: Desk, work: Work[Any], effects: list[dict[str, Any]]) -> Report:
-    answer, topics = desk.secrets.scrub_data([desk.answer, sorted(desk.topics)])
-    return Report(desk.role, desk.subject, work.version, answer, effects, topics, desk.usage)
-
-
 def _unparked(subject: Subject) -> Subject:
     return replace(subject, failures=0) if subject.state is State.PARKED else subject
-
-
-def _parked(subject: Subject, shown: Callable[[str], str] = str) -> str:
-    error = shown(subject.error)
-    return f"after {PARK_AFTER} failures ({error}). Fix that, then run with --retry-parked."

@@ -1,13 +1,12 @@
 """Memory in a folder, or in this process alone."""
 
+import fcntl
 import hashlib
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-from filelock import BaseFileLock, FileLock, Timeout
+from typing import IO, Any
 
 from lib.memory.database import Row
 
@@ -20,7 +19,7 @@ class Sqlite:
 
     def __init__(self, folder: Path | None, read_only: bool = False) -> None:
         self._folder = folder
-        self._locks: dict[str, BaseFileLock] = {}
+        self._locks: dict[str, IO[str]] = {}
         if folder is None or (read_only and not (folder / FILE_NAME).exists()):
             uri = "file::memory:"
         elif read_only:
@@ -48,17 +47,18 @@ class Sqlite:
         if self._folder is None:
             return True
         path = self._folder / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.lock"
-        lock = FileLock(path, thread_local=False)
+        lock = path.open("a")
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.close()
             return False
         self._locks[name] = lock
         return True
 
     def unlock(self, name: str) -> None:
         if lock := self._locks.pop(name, None):
-            lock.release()
+            lock.close()
 
     def close(self) -> None:
         self._connection.close()

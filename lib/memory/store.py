@@ -39,6 +39,12 @@ class Subject:
     failures: int = 0
     error: str = ""
 
+    @property
+    def why_parked(self) -> str:
+        return (
+            f"after {PARK_AFTER} failures ({self.error}). Fix that, then run with --retry-parked."
+        )
+
 
 _COLUMNS = ", ".join(field.name for field in fields(Subject))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from lib.errors import Failure, as_failure
-from lib.harness.turn import OUTAGES
+from lib.github.errors import OUTAGES
 
 T = TypeVar("T")
 

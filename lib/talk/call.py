@@ -8,9 +8,7 @@ from lib.github.records import Json, Remark
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.publishing.effects import Comment, Eyes
-from lib.talk.request import Request
-
-NAME = "mentions"
+from lib.talk.request import NAME, Request
 
 
 @dataclass(frozen=True)

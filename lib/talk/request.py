@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+NAME = "mentions"
 BARE = ("review", "help", "try a fix", "implement", "stop", "retry")
 """Commands that take no text: with more after them, they are the first word of a question."""
 WITH_TEXT = ("plan", "remember", "change")

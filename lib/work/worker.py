@@ -42,7 +42,6 @@ def worker(
         writes=("issues",),
         may_write=("pull_requests",),
         picks="issue",
-        in_tick=False,
         one_step=True,
         seconds=lambda s: sum(time_limits(s, policy(s).timeout)) + _FOR_THE_HARNESS,
         **more,

@@ -1,0 +1,136 @@
+"""One subject from start to end: decide, store the effects, publish them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from lib.errors import NeedsPerson, Wait, as_failure
+from lib.github.errors import OUTAGES, Forbidden, RateLimited
+from lib.harness.agent import Agent, Options, Work
+from lib.harness.desk import Desk, Office, open_desk
+from lib.harness.outcome import Item, Outcome
+from lib.harness.repo import Repo
+from lib.memory.reports import Report
+from lib.memory.store import State, Subject
+from lib.model.budget import Budget
+from lib.model.interface import Crashed, Misconfigured, Unavailable
+from lib.publishing.effects import (
+    Effect,
+    Label,
+    Learn,
+    Relabel,
+    Retire,
+    from_data,
+    seal,
+    text_of,
+    to_data,
+)
+from lib.publishing.notices import notify, quoted
+from lib.publishing.publisher import Publisher
+from lib.publishing.signature import signature
+
+_PAUSES = (Wait, Unavailable, Misconfigured, *OUTAGES)
+
+
+class Clerk:
+    def __init__(
+        self, agent: Agent[Any], repo: Repo, budget: Budget, options: Options, outcome: Outcome
+    ) -> None:
+        self._agent, self._repo, self._memory, self._log = agent, repo, repo.memory, repo.log
+        self._options, self._outcome = options, outcome
+        self._publisher = Publisher(repo, agent.write_permissions)
+        self._refused = self.stepped = False
+        self._office = Office(
+            agent.name,
+            repo.settings,
+            repo.log,
+            budget,
+            repo.rules,
+            repo.memory,
+            repo.info.html_url,
+            self._check_may_post,
+            self._claim,
+        )
+
+    def work(self, work: Work[Any], subject: Subject) -> Item | None:
+        with open_desk(self._office, work.subject) as desk:
+            try:
+                effects = self._agent.run(work, self._repo, desk)
+                if not effects and not desk.usage.calls:
+                    self._memory.settle(work.subject, work.version)
+                    return None
+                signed = signature(desk.role, desk.usage, desk.settings, self._repo.info.private)
+                sealed = [to_data(seal(effect, desk.secrets, signed)) for effect in effects]
+            except Exception as error:
+                # Nothing is paid for forever: a failure that cost a call counts towards parking.
+                if isinstance(error, Crashed) or (
+                    desk.usage.calls and not isinstance(error, _PAUSES)
+                ):
+                    self._count_failure(subject, error)
+                if desk.usage.calls:  # the history and the digest count what was spent
+                    self._memory.note(_report(desk, work, []))
+                elif isinstance(error, Unavailable | Misconfigured | Wait):
+                    self._claim(desk.undo)
+                raise
+            finally:
+                self._outcome.usage += desk.usage
+                self.stepped |= bool(desk.undo)
+            if desk.trouble:
+                self._outcome.stop(desk.trouble)
+            subject = Subject(work.subject, work.version, effects=sealed)
+            report = _report(desk, work, sealed)
+            self._memory.save(
+                subject, report if desk.role in desk.settings.model.names else None, desk.case
+            )
+        return self.publish(subject)
+
+    def publish(self, subject: Subject) -> Item | None:
+        self.stepped = True
+        data = subject.effects or []
+        effects = [from_data(effect) for effect in data]
+        if self._options.dry_run:
+            if self._options.prints_results:
+                self._log.document("\n".join(text_of(effect, "would ") for effect in effects))
+            return Item(subject.subject, "previewed", effects=data)
+        try:
+            urls = self._publisher.publish(effects)
+        except Exception as error:
+            self._refused |= isinstance(error, Forbidden)
+            if not isinstance(error, RateLimited):
+                self._count_failure(subject, error)
+            raise
+        self._memory.settle(subject.subject, subject.version)
+        if urls:
+            return Item(subject.subject, "posted", " ".join(urls), urls, data)
+        silent = any(isinstance(effect, Label | Relabel | Learn | Retire) for effect in effects)
+        return Item(subject.subject, "applied", effects=data) if silent else None
+
+    def _claim(self, effects: Sequence[Effect]) -> None:
+        if not self._options.dry_run:
+            self._publisher.publish(effects)
+
+    def _check_may_post(self, writes: Sequence[str]) -> None:
+        if self._options.dry_run:
+            return
+        if self._refused:
+            raise Wait("nothing can be posted until the error above is fixed")
+        try:
+            for permission in self._agent.writes:
+                self._publisher.check(permission, self._agent.name)
+        except NeedsPerson:
+            self._refused = True
+            raise
+        for permission in writes:
+            self._publisher.check(permission, self._agent.name)
+
+    def _count_failure(self, subject: Subject, error: Exception) -> None:
+        failed = self._memory.fail(subject, str(as_failure(error)))
+        if failed.state is State.PARKED:
+            self._log.warn(f"{subject.subject}: parked {failed.why_parked}")
+            said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
+            if not self._options.dry_run:
+                notify(f"{said} {_parked(failed, quoted)}", self._repo.settings, self._log)
+
+
+def _report(desk: Desk, work: Work[Any], effects: list[dict[str, Any]]) -> Report:
+    answer, topics = desk.secrets.scrub_data([desk.answer, sorted(desk.topics)])
+    return Report(desk.role, desk.subject, work.version, answer, effects, topics, desk.usage)
