@@ -1,6 +1,7 @@
 """One subject from start to end: decide, store the effects, publish them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from lib.errors import NeedsPerson, Wait, as_failure
@@ -128,7 +129,8 @@ class Clerk:
             self._log.warn(f"{subject.subject}: parked {failed.why_parked}")
             said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
             if not self._options.dry_run:
-                notify(f"{said} {_parked(failed, quoted)}", self._repo.settings, self._log)
+                why = replace(failed, error=quoted(failed.error)).why_parked
+                notify(f"{said} {why}", self._repo.settings, self._log)
 
 
 def _report(desk: Desk, work: Work[Any], effects: list[dict[str, Any]]) -> Report:

@@ -99,11 +99,15 @@ def stop(call: Call) -> list[Effect]:
         return [call.say("stopped", label="")]
     steering = {work.worker.go, work.worker.working, work.loop.go}
     labels = sorted(steering & set(label_names(call.repo.threads.issue(number))))
-    go = work.loop.go if work.loop.go in labels else work.worker.go
-    if not labels:
+    events, us = call.repo.threads.events(number), call.repo.access.login.lower()
+    since = (e for e in events if e.time >= call.asked.created_at and e.actor.lower() == us)
+    # A run that was killed before its reply may have taken some off already.
+    had = {*labels, *(e.label for e in since if e.kind == "unlabeled")} & steering
+    if not had:
         return [call.say("stopped", label="")]
-    added = (e for e in call.repo.threads.events(number) if (e.kind, e.label) == ("labeled", go))
-    if any(e.time > call.asked.created_at and call.repo.trusts(e.actor) for e in added):
+    go = work.loop.go if work.loop.go in had else work.worker.go
+    added = (e for e in events if (e.kind, e.label) == ("labeled", go))
+    if labels and any(e.time > call.asked.created_at and call.repo.trusts(e.actor) for e in added):
         return [call.say("started over", label=go)]
     marker = replace(call.marker, data={"label": go})
     return [Relabel(number, remove=labels), replace(call.say("stopped", label=go), marker=marker)]

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from lib.changes import review
 from lib.changes.heads import Followed
 from lib.learning.signals import LONGEST_LESSON
 from lib.memory.lessons import Lesson
-from lib.publishing.effects import Effect, Learn
+from lib.publishing.effects import Comment, Effect, Learn
 from lib.talk import changes
 from lib.talk.call import Call
 from lib.talk.thread import add_thread
@@ -34,11 +35,16 @@ def review_again(call: Call) -> list[Effect]:
         return [call.say("nothing to review")]
     if not call.repo.may("contents", "read"):
         return [call.say("cannot read the code")]
-    call.begin()
     pull = call.repo.threads.pull(call.asked.number)
+    followed, request = Followed.read(review.NAME, pull, call.repo), {"comment": call.asked.id}
+    if request.items() <= followed.earlier.items():  # only the reply is missing
+        return [call.say("reviewed", head=followed.earlier["head"])]
+    call.begin()
     call.desk.take_role(review.NAME, f"pull/{pull.number}")
-    effects = review.of_pull(Followed.read(review.NAME, pull, call.repo), call.repo, call.desk)
-    return [*effects, call.say("reviewed", head=pull.head)]
+    *inline, report = review.of_pull(followed, call.repo, call.desk)
+    assert isinstance(report, Comment)
+    marker = replace(report.marker, data=report.marker.data | request)
+    return [*inline, replace(report, marker=marker), call.say("reviewed", head=pull.head)]
 
 
 def remember(call: Call) -> list[Effect]:

@@ -89,7 +89,9 @@ def _run(work: Work[Json], agent: str, policy: Policy, repo: Repo, desk: Desk) -
     if not (decided := decide(issue, agent, policy, repo, desk)):
         return []
     case, step = decided
-    hands = _Hands(issue, case, agent, policy, repo, desk)
+    acts = step.action in ("attempt", "say", "tidy")
+    can_block = not policy.strict or (acts and policy.blocked in _repository_labels(repo))
+    hands = _Hands(issue, case, agent, policy, repo, desk, can_block)
     match step.action:
         case "wait":
             raise Wait(step.detail)
@@ -140,6 +142,8 @@ class _Hands:
     policy: Policy
     repo: Repo
     desk: Desk
+    can_block: bool
+    """The label is there, or may be made. Known early: no request may lose an edit that is paid."""
 
     def say(self, state: str) -> list[Effect]:
         self.desk.admit(needs_model=False)
@@ -187,7 +191,7 @@ class _Hands:
         add = [policy.blocked] * (state not in NEEDS_NOBODY)
         # The loop's go label stays while it waits for an answer: only an approver can put it back.
         remove = [] if policy.strict and state == "asked" else sorted({policy.go, policy.working})
-        if policy.strict and add and policy.blocked not in _repository_labels(self.repo):
+        if add and not self.can_block:
             self.repo.log.warn(f"the loop creates no labels: create {policy.blocked} yourself")
             add = []
         if known is not None:

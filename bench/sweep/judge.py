@@ -1,0 +1,58 @@
+"""Whether a repository ended as it does with no fault, or in a person's hands."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sweep.model import EDIT
+from sweep.state import Fact, Facts
+
+SAME, HANDED, WRONG = "same", "handed to a person", "wrong"
+_BLOCKED = {"issue-worker": "agent-blocked", "loop": "loop/blocked"}
+_STEERING = ("agent-ready", "agent-working", "loop/ready")
+
+
+@dataclass(frozen=True)
+class Ending:
+    facts: Facts
+    calls: Counter[str]
+
+
+def judge(
+    start: Facts, struck: Facts, end: Ending, clean: Ending, remembers: bool
+) -> tuple[str, list[str]]:
+    """`struck` is what the run with the fault left. Returns the verdict and what is wrong."""
+    extra, missing = end.facts - clean.facts, clean.facts - end.facts
+    faults = list(_overspent(end.calls, clean.calls, remembers))
+    died = next((fact for fact in extra if _state(fact) == "died"), None)
+    if died and remembers and end.calls[EDIT]:
+        faults.append("an edit that was paid for is lost, though there is a memory")
+    if died and any(_state(fact) == "charged" for fact in struck - start):
+        expected = _handed_over(died, start, struck, clean.facts)
+        extra, missing = end.facts - expected, expected - end.facts
+    faults += [f"extra {fact}" for fact in extra] + [f"missing {fact}" for fact in missing]
+    return WRONG if faults else HANDED if died else SAME, faults
+
+
+def _handed_over(died: Fact, start: Facts, struck: Facts, clean: Facts) -> Facts:
+    """One note says so. The change gets no further than it was, and all else is as it should be."""
+    new = clean - start
+    change = Counter(f for f in new if f.kind in ("commit", "branch", "pull"))
+    outcome = Counter(fact for fact in new if _state(fact) == "pushed")
+    expected = clean - outcome - (change - struck) + Counter([died])
+    expected += Counter(f for f in (start - clean) & struck if f.kind == "branch")
+    if blocked := _BLOCKED.get(died.marker["agent"]):
+        expected -= Counter(Fact("label", died.place, name) for name in _STEERING)
+        expected[Fact("label", died.place, blocked)] = 1
+    return expected
+
+
+def _overspent(calls: Counter[str], clean: Counter[str], remembers: bool) -> Iterator[str]:
+    """An edit is never paid for twice. With no memory, a report that was lost may be, once."""
+    for kind, count in calls.items():
+        if count > (most := clean[kind] * (1 if remembers or kind == EDIT else 2)):
+            yield f"{count} model calls for {kind}, where {most} may be made"
+
+
+def _state(fact: Fact) -> str:
+    return str(fact.marker.get("state", "")) if fact.kind == "comment" else ""

@@ -1,0 +1,78 @@
+"""What a run has left behind, as facts that do not depend on when it ran."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sandbox.records import Issue, Pull
+from sweep.rig import Rig
+
+_VOLATILE = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|\+00:00)|\b[\d.]+ s\b|(?<=\"time\": )\d+")
+_SHA = re.compile(r"\b[0-9a-f]{40}\b|(?<=`)[0-9a-f]{7}(?=`)")
+_MARKER = re.compile(r"<!-- tick-agents:v\d+ (\{.*\}) -->\Z")
+
+
+class Fact(NamedTuple):
+    kind: str
+    place: str
+    text: str = ""
+
+    @property
+    def marker(self) -> dict[str, Any]:
+        return json.loads(found[1]) if (found := _MARKER.search(self.text)) else {}
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.place}: {self.text!r}"
+
+
+Facts = Counter[Fact]
+
+
+class State(NamedTuple):
+    facts: Facts
+    """The repository, and the lessons."""
+    pending: Facts
+    """The rest of what a later run could read in memory."""
+
+
+def read_state(rig: Rig) -> State:
+    """A commit's id holds the time, so each is named by its tree."""
+    repo, read = rig.repo, rig.memory.read
+    log = repo.git("log", "--branches", "--topo-order", "--format=%H|%T|%P|%D").splitlines()
+    commits = [line.split("|") for line in log]
+    trees = {sha[:7]: f"tree-{tree[:8]}" for sha, tree, _, _ in commits}
+
+    def steady(facts: list[Fact]) -> Facts:
+        texts = (_VOLATILE.sub("…", fact.text) for fact in facts)
+        named = (_SHA.sub(lambda sha: trees.get(sha[0][:7], "no-commit"), text) for text in texts)
+        return Counter(fact._replace(text=text) for fact, text in zip(facts, named, strict=True))
+
+    facts = [Fact("repository label", name) for name in repo.labels]
+    for sha, _, parents, names in commits:
+        facts.append(Fact("commit", "", f"{sha} after {parents}"))
+        facts += [Fact("branch", name, sha) for name in names.split(", ") if name]
+    facts += [fact for thread in repo.threads for fact in _thread(thread)]
+    facts += [Fact("lesson", *row) for row in read("SELECT source, standing || text FROM lessons")]
+    subjects = (
+        "SELECT subject, concat_ws(' ', agent, version, state, failures, effects) FROM subjects"
+    )
+    counts = "SELECT 'reports', count(*)::text FROM reports"
+    pending = [Fact("memory", *row) for row in (*read(subjects), *read(counts))]
+    pending += [Fact("event", str(t.number), e.kind) for t in repo.threads for e in t.events]
+    return State(steady(facts), steady(pending))
+
+
+def _thread(thread: Issue) -> Iterator[Fact]:
+    place, is_pull = f"#{thread.number}", isinstance(thread, Pull)
+    text = f"{thread.state}: {thread.title}\n{thread.body}"
+    yield Fact("pull" if is_pull else "issue", place, text)
+    yield from (Fact("label", place, name) for name in thread.labels)
+    yield from (Fact("comment", place, comment.body) for comment in thread.comments)
+    inline = thread.review_comments if isinstance(thread, Pull) else []
+    for comment in (*thread.comments, *inline):
+        yield from (Fact("reaction", str(comment.id), each.content) for each in comment.reactions)
+    yield from (Fact("inline", f"{place} {c.path}:{c.line}", c.body) for c in inline)
+    if isinstance(thread, Pull):
+        yield from (Fact("review", place, review.body) for review in thread.reviews)
