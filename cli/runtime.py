@@ -1,5 +1,6 @@
 """What every command needs around it: settings, a log, signals, and one line for a failure."""
 
+import gc
 import os
 import signal
 import sys
@@ -46,6 +47,7 @@ def guarded(command: Callable[..., int]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**options: Any) -> None:
+        gc.freeze()  # what is imported stays, so no collection need walk it, even at exit
         env = Environment(os.environ)
         log = Log(Secrets(Rules().credential_shapes()))
         log.secrets.add(*own_secrets(env))

@@ -104,7 +104,9 @@ class Call:
         return items[(number - 1) * size : number * size]
 
     def url_by_id(self, query: Mapping[str, str]) -> str:
-        path = re.sub(r"^/repos/[^/]+/[^/]+", f"/repositories/{self.repo.id}", self.request.path)
+        path = re.sub(
+            r"^/repos/[^/]+/[^/]+", lambda _: f"/repositories/{self.repo.id}", self.request.path
+        )
         return self.hub.url + path + (f"?{urlencode(query)}" if query else "")
 
     def _count(self, name: str, default: int) -> int:

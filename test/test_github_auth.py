@@ -46,7 +46,19 @@ def test_the_key_works_as_people_paste_it(form):
     assert pem.splitlines()[3] not in secrets.scrub(pem)
 
 
-@pytest.mark.parametrize("spoil", [lambda pem: pem[:900], lambda pem: "app.pem", lambda pem: "é"])
+def mistyped(place):
+    def spoil(pem):
+        at = place + (pem[place] == "\n")
+        return pem[:at] + ("B" if pem[at] == "A" else "A") + pem[at + 1 :]
+
+    return spoil
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda pem: pem[:900], lambda pem: "app.pem", lambda pem: "é"]
+    + [mistyped(place) for place in range(200, 1600, 200)],
+)
 def test_what_is_no_whole_key_is_refused(spoil):
     with pytest.raises(NeedsPerson, match="not a whole RSA private key"):
         AppKey("42", spoil(keys.pem(keys.app_key()).decode()), Secrets([]))

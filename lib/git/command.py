@@ -17,6 +17,7 @@ _CONFIG = {
     "core.symlinks": "false",  # a link is checked out as a file that holds its target's name
     "core.attributesFile": os.devnull,
     "core.bigFileThreshold": "5m",  # a larger file is diffed as a binary
+    "checkout.workers": "2",  # more would only queue behind a pod's CPU limit
     "credential.helper": "",
     "gc.auto": "0",
     "maintenance.auto": "false",

@@ -24,10 +24,11 @@ class AppKey:
         try:
             text = pasted if "-----BEGIN" in pasted else _decode(pasted).decode("utf-8-sig")
             (body,) = _PEM.findall(text)
-            key = load_der_private_key(_decode(body), password=None)
+            # The full validation tests for primes, which takes a sixth of an idle tick.
+            key = load_der_private_key(_decode(body), None, unsafe_skip_rsa_key_validation=True)
         except (ValueError, TypeError, UnsupportedAlgorithm):
             key = None
-        if not isinstance(key, RSAPrivateKey):
+        if not isinstance(key, RSAPrivateKey) or not _is_intact(key):
             raise NeedsPerson(
                 "GH_APP_PRIVATE_KEY_B64 is not a whole RSA private key. Set it to the App's .pem "
                 "file in base64 (base64 < app.pem), or to the text of that file."
@@ -45,6 +46,18 @@ class AppKey:
 
     def renew(self) -> bool:
         return False
+
+
+def _is_intact(key: RSAPrivateKey) -> bool:
+    """A character that changed on the way breaks one of these equations."""
+    parts = key.private_numbers()
+    p, q, d, public = parts.p, parts.q, parts.d, parts.public_numbers
+    return (
+        min(p, q) > 2
+        and p * q == public.n
+        and (parts.dmp1, parts.dmq1) == (d % (p - 1), d % (q - 1))
+        and public.e * d % (p - 1) == parts.iqmp * q % p == 1
+    )
 
 
 def _bare(text: str) -> str:
