@@ -81,6 +81,9 @@ def test_the_request_gets_plainer_until_it_is_taken(ask, endpoint):
     assert ask(*refusals, diagnosis()) is None
     forms = [request.get("response_format", {}).get("type") for request in endpoint.requests]
     assert forms == [None, None, "json_schema", "json_schema", "json_object", None]
+    for request in endpoint.requests[1:3]:  # llama.cpp cannot compile the longer ones
+        held = json.dumps(request.get("tools") or request["response_format"])
+        assert '"maxLength": 120,' in held and '"maxLength": 2000' not in held
     assert "maxLength" not in str(endpoint.requests[3]["response_format"])
     assert not {"tools", "max_tokens"} & endpoint.requests[-1].keys()
     assert "refused the call" in ask(error(400, "max_completion_tokens", repeat=True), code=2)

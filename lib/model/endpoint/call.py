@@ -22,6 +22,7 @@ CHARACTERS_A_TOKEN = 3
 _LEAST_SPARE = 1500
 _LONGEST_PAGE = 24_000
 _MOST_AT_ONCE, _MOST_CUTS = 16, 3
+_LONGEST_HELD = 1000
 _NEWER_FIELD = "max_completion_tokens"
 _CUT = "the model's reply was cut at LLM_MAX_TOKENS"
 _ANSWER_NOW = "Now give your answer: one JSON object that fits the schema, and nothing else."
@@ -45,7 +46,8 @@ class Call:
         self._fits = Draft7Validator(question.schema).is_valid
         self._toolbox = Toolbox(question.folder, list(question.tools), self._ends)
         answer = {"name": "answer", "description": "Give your final answer."}
-        offered = [*self._toolbox.offered.values(), {**answer, "parameters": question.schema}]
+        shape = _loosened(question.schema, _LONGEST_HELD)
+        offered = [*self._toolbox.offered.values(), {**answer, "parameters": shape}]
         self._tools = [{"type": "function", "function": each} for each in offered]
         self._length_field, self._reply_tokens = "max_tokens", settings.reply_tokens
         room = (settings.context - settings.reply_tokens) * CHARACTERS_A_TOKEN
@@ -184,14 +186,20 @@ def _answers(reply: Completion) -> list[Any]:
 
 
 def _forms(schema: dict[str, Any]) -> list[dict[str, Any]]:
-    """The strictest first. With lengths, a grammar can be too large to compile."""
-    looser = json.loads(json.dumps(schema), object_hook=_without_lengths)
+    """The strictest first."""
     held = [
         {"type": "json_schema", "json_schema": {"name": "answer", "schema": each}}
-        for each in (schema, looser)
+        for each in (_loosened(schema, _LONGEST_HELD), _loosened(schema, 0))
     ]
     return [*({"response_format": each} for each in (*held, {"type": "json_object"})), {}]
 
 
-def _without_lengths(part: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in part.items() if key not in ("maxLength", "pattern")}
+def _loosened(schema: dict[str, Any], longest: int) -> Any:
+    """llama.cpp cannot compile a length of thousands, and then silently holds to nothing."""
+
+    def loosen(part: dict[str, Any]) -> dict[str, Any]:
+        if part.get("maxLength", 0) > longest:
+            del part["maxLength"]
+        return {key: value for key, value in part.items() if longest or key != "pattern"}
+
+    return json.loads(json.dumps(schema), object_hook=loosen)
