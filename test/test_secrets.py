@@ -3,6 +3,9 @@
 import base64
 import json
 import sqlite3
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from support.cases import diagnosis, failed_deploy
@@ -73,8 +76,39 @@ def test_what_is_no_secret_stays(scrub, text):
     assert scrub(text) == text
 
 
-def test_a_colour_code_does_not_hide_a_secret(scrub):
-    assert scrub(f"{TOKEN[:9]}\x1b[0m{TOKEN[9:]}") == REDACTED
+@pytest.mark.parametrize("unseen", ["\x1b[0m", "^[[0m", "\x08", "\x7f", "\x9f"])
+def test_a_colour_code_does_not_hide_a_secret(scrub, unseen):
+    assert scrub(f"{TOKEN[:9]}{unseen}{TOKEN[9:]}") == REDACTED
+
+
+def test_the_benchmark_counts_what_is_kept_and_prints_no_secret(tmp_path):
+    lines = [
+        "HEAD is now at " + "9fceb02d" * 5,
+        "copying path '/nix/store/0c0x8yq1kb9z7l0s3v1m5h7w2d4f6g8j-hello-2.12' from a cache",
+        "got: sha256-47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU=",
+        f"pulled shop@sha256:{'0a1b' * 16} with {TOKEN}",
+        f"https://shop:{'0a1b' * 10}@git.example/shop",
+    ]
+    (tmp_path / "a.log").write_text("\n".join(lines))
+    bench = Path(__file__).parents[1] / "bench/scrubbing.py"
+
+    out = subprocess.check_output([sys.executable, bench, tmp_path], text=True)
+
+    for said in ("hashes: 1 of 2", "paths: 1 of 1", "checksums: 2 of 2", "redacted: 2 lines"):
+        assert said in out
+    assert TOKEN[4:] not in out
+
+
+def test_no_half_of_a_secret_is_left_where_a_crashs_last_words_are_cut(world):
+    own = world.env["ANTHROPIC_API_KEY"]
+    claude = world.folder / "crashing"
+    claude.write_text(f"#!/bin/sh\necho 'sent {own} {'.' * 270} the end' >&2; exit 9\n")
+    claude.chmod(0o755)
+    failed_deploy(world.repo)
+
+    result = world.agent("deploy-doctor", CLAUDE_BIN=claude)
+
+    assert "the end" in result.err and own[-12:] not in result.err
 
 
 def test_no_secret_reaches_the_model_github_the_memory_or_our_output(world):

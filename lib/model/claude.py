@@ -17,6 +17,7 @@ from lib.model.interface import EDITING, Crashed, Misconfigured, NotSetUp, Quest
 from lib.operating.lines import Line, attempt, ok, problem, unknown
 from lib.process import Child, child
 from lib.settings import DEFAULT_MODEL, MODEL_CREDENTIALS, Settings
+from lib.text.plain import ending
 
 _FLAGS = (
     "-p",
@@ -147,7 +148,7 @@ class ClaudeCode:
             except subprocess.TimeoutExpired:
                 raise Crashed(f"{argv[0]} did not answer in {_START_SECONDS} s.") from None
             said.seek(0)
-            return said.read().strip()[-300:]
+            return ending(said.read().strip(), 300)
 
     def _binary(self) -> Path:
         named = self._settings.model.claude_bin

@@ -14,6 +14,7 @@ from lib.model.interface import (
     Usage,
 )
 from lib.settings import model_variable
+from lib.text.plain import ending
 
 _ANSWER_TOOL = "StructuredOutput"
 _LONGEST_EVENT = 32 << 20
@@ -72,7 +73,7 @@ class Transcript:
         """`exit_code` is None if we had to end the process."""
         result, usage = self.result, self._usage()
         if not result:
-            return self._without_result(exit_code, stderr.strip()[-300:])
+            return self._without_result(exit_code, ending(stderr.strip(), 300))
         if not exit_code and not result.get("is_error"):
             return Reply(usage, result.get("structured_output"))
         reason = str(result.get("terminal_reason"))

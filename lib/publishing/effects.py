@@ -150,7 +150,7 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
 
     def final(body: str, marker: Marker, signed: bool = False) -> str:
         end = "\n\n".join(["", *[secrets.scrub(signature)] * signed, marker.line()])
-        return fit(secrets.scrub(body).strip(), _LONGEST_BODY - len(end)) + end
+        return fit(secrets.scrub_markdown(body).strip(), _LONGEST_BODY - len(end)) + end
 
     match effect:
         case Propose():

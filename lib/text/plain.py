@@ -41,6 +41,11 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def ending(text: str, limit: int) -> str:
+    """The last whole words: half a secret would not be recognised."""
+    return text if len(text) <= limit else re.sub(r"^\S*", "…", text[-limit:])
+
+
 def spaced(text: str) -> str:
     """Printable words with one space between them."""
     return " ".join(printable(text.replace("\r", " ")).split())

@@ -14,7 +14,8 @@ _SHORTEST_SECRET = 6  # a shorter value would match ordinary words
 _LONG_TEXT = 10_000
 _SHORTEST_SKIP = 6  # `in` is no faster than a regular expression at finding a shorter text
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
-_INVISIBLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]|\^\[\[")
+_INVISIBLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\^\[\[")
+_BETWEEN_MARKUP = re.compile(r"[^\n`\\]+")
 
 
 class Secrets:
@@ -54,6 +55,12 @@ class Secrets:
                 parts.append("\n" * text.count("\n", done, end))
             done = max(done, end)
         return "".join(parts) + text[done:]
+
+    def scrub_markdown(self, text: str) -> str:
+        """For a post whose values were each scrubbed. No match can take a fence's end with it."""
+        if self.scrub(text) == text:
+            return text
+        return _BETWEEN_MARKUP.sub(lambda piece: self.scrub(piece[0]), text)
 
     def scrub_data(self, value: Any) -> Any:
         """Scrub each string of JSON-like data."""
