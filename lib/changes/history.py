@@ -1,5 +1,6 @@
 """Compare a review's findings with those of the review before."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -30,7 +31,9 @@ def compare(
     """`judged` says that the model's answer was whole, so that its silence means something."""
 
     def short(text: str, limit: int = 200) -> str:
-        return one_line(change.secrets.scrub(text), limit)
+        text = one_line(change.secrets.scrub(text), limit)
+        wide = len(json.dumps(text)) > 3 * limit  # in a marker, an emoji takes twelve characters
+        return one_line(text, limit // 4) if wide else text
 
     briefs = [
         {"id": f.id, "file": short(f.file), "problem": short(f.problem, 100)} for f in findings

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
@@ -34,8 +34,9 @@ class Renderer:
             return value if isinstance(value, Safe) else safely(markdown.inline)(value)
 
         def link(text: object, url: str) -> Safe:
-            address = quote(url, safe="/:?#=%&+~", errors="replace")
-            return Safe(f"[{inert(text)}]({address})" if url else inert(text))
+            if not url or secrets.scrub(plain := unquote(url)) != plain:  # as in a file's name
+                return Safe(inert(text))
+            return Safe(f"[{inert(text)}]({quote(url, safe='/:?#=%&+~', errors='replace')})")
 
         options: dict[str, Any] = {
             "loader": FunctionLoader(self.read),
