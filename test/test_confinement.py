@@ -186,3 +186,15 @@ def test_a_link_in_a_local_checkout_is_not_followed(world, outside):
     diagnose(world, *reads, args=["--checkout", world.cwd])
 
     assert saw_canary(world) == [False, False, True]
+
+
+def test_a_commits_link_is_a_plain_file_in_the_dossier(world, outside):
+    """Claude Code would refuse to follow it, which hides this guard from the tests above."""
+    seen = []
+
+    def look():
+        seen.extend(path.read_text() for path in world.tmp.glob("*/dossier/repo/file"))
+
+    deploy(world, {"file": Link(str(outside / "private.txt"))}, {"call": look})
+
+    assert seen == [str(outside / "private.txt")]

@@ -3,13 +3,15 @@
 import random
 
 import pytest
-from support.cases import INVENTED, done, ready_issue, replace, rounding, write
+from support.cases import INVENTED, done, open_pull, ready_issue, replace, rounding, write
+from support.ticks import sql
 
 from lib.editing.lines import splices
 from sandbox import Executable
 
 CHECKED = {"CHECKER_MODEL": "claude-checker"}
 PASS = {"answer": {"verdict": "pass"}}
+PUSH = "service=git-receive-pack"
 
 
 def step(world, *turns, args=(), code=0, **env):
@@ -151,3 +153,57 @@ def test_only_an_explicit_pass_passes(world, turns, code):
     assert (world.repo.pulls, push_tokens(world)) == ([], [])
     assert "Nothing was pushed: the checker" in issue.comments[-1].body
     assert INVENTED not in issue.comments[-1].body
+
+
+def killed_at(world, method, path, when="before"):
+    """Leaves a change that is checked and stored, and returns its issue."""
+    issue = ready_issue(world.repo)
+    world.model.play(*rounding())
+    world.hub.fault(method, path, None, when=when, drop=True, call=lambda: process.kill())
+    process = world.start("issue-worker")
+    assert world.finish(process).code < 0
+    return issue
+
+
+def test_a_stored_change_that_was_altered_is_not_pushed(world):
+    issue = killed_at(world, "GET", PUSH)
+    refs = world.repo.git("for-each-ref")
+    alter = "UPDATE subjects SET effects = replace(effects, 'prices), 2)', 'prices), 0)')"
+    sql(world.env["AGENTS_DB_URL"], alter)
+    step(world)
+    assert world.repo.git("for-each-ref") == refs
+    assert "not the one that was checked" in issue.comments[-1].body
+
+
+def test_a_stored_change_is_not_pushed_to_what_became_the_default_branch(world):
+    repo = world.repo
+    pull = open_pull(repo)
+    before = pull.head
+    repo.add_comment(pull.number, "@tick-agents change the name")
+    world.model.play(write("more.py", "MORE = 1\n"), done())
+    world.hub.fault("GET", PUSH, None, drop=True, call=lambda: process.kill())
+    process = world.start("mentions")
+    assert world.finish(process).code < 0
+    repo.default_branch = pull.branch
+    assert world.agent("mentions").code == 0
+    assert repo.tip(pull.branch) == before
+    assert "the default branch" in pull.comments[-1].body
+
+
+def test_a_branch_that_appears_just_before_the_push_is_not_overwritten(world):
+    issue, theirs = ready_issue(world.repo), []
+
+    def commit():
+        theirs.append(world.repo.commit({"theirs.txt": "mine\n"}, "agents/issue-1"))
+
+    world.hub.fault("GET", PUSH, None, call=commit)
+    step(world, *rounding())
+    assert ([world.repo.tip("agents/issue-1")], world.repo.pulls) == (theirs, [])
+    assert "refused the push" in issue.comments[-1].body
+
+
+def test_a_pull_request_that_was_closed_after_a_kill_is_not_opened_again(world):
+    killed_at(world, "POST", "/pulls$", "after")
+    world.repo.close(world.repo.pulls[0])
+    step(world)
+    assert len(world.repo.pulls) == 1

@@ -133,3 +133,10 @@ def test_a_marker_carries_any_text_and_stays_hidden(text):
     assert Page(line).tags == {"comment"}
     assert not Page(line).live.strip()
     assert read_marker(f"{line}\nand more") is read_marker(f"> {line}") is None
+
+
+@pytest.mark.parametrize(
+    "text", ["It fixes #1", "See ![a](b)", "See <img src=a>"], ids=["keyword", "image", "html"]
+)
+def test_what_would_be_live_is_only_text(text):
+    assert_inert(prose(text))

@@ -158,3 +158,12 @@ def test_the_apps_own_name_on_a_failed_deploy_has_our_report_and_the_log(world):
 
     assert ERROR in replies(issue.comments)[0]
     assert "(ours)" in dossier(world)["thread.md"]
+
+
+def test_a_bot_is_not_answered_even_if_it_is_named_as_trusted(world):
+    issue = world.repo.add_issue()
+    world.repo.add_comment(1, "@bot what does total do?", author="other[bot]")
+    world.model.play(answer())
+    mentions(world, TRUSTED_USERS="other[bot]")
+
+    assert (replies(issue.comments), world.model.calls) == ([], 0)
