@@ -1,5 +1,7 @@
 """Failures that the user is told about in one line. The class decides the exit code."""
 
+TEMP_FIX = "Check that the temp folder (TMPDIR) is writable and not full."
+
 
 class Failure(Exception):
     """Its message says what happened and what to do."""
@@ -42,5 +44,5 @@ def as_failure(error: Exception) -> Failure:
     if isinstance(error, Failure):
         return error
     if isinstance(error, OSError):
-        return TryAgain(f"{error}. Check that the temp folder (TMPDIR) is writable and not full.")
+        return TryAgain(f"{error}. {TEMP_FIX}")
     return TryAgain(f"unexpected {type(error).__name__}: {error}. Please report this as a bug.")

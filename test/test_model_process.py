@@ -132,6 +132,11 @@ def test_a_child_that_holds_the_pipe_does_not_hide_a_crash(world):
 def test_a_result_among_rubbish_and_in_pieces_is_read(world):
     body = r"""
 os.write(1, b'Update available!\n\xff\xfe}\n[1]\n{"type": "news"}\n')
+print('{"a":' * 100_000 + "}", flush=True)
+for message in (None, "text", {"id": []}, {"content": 1}, {"content": [1]}):
+    say(type="assistant", message=message)
+for field in ("usage", "modelUsage", "num_turns", "total_cost_usd"):
+    succeed(structured_output=None, **{field: "rubbish"})
 whole = json.dumps({"type": "result", "structured_output": ANSWER, "is_error": False}).encode()
 os.write(1, whole[:50]); time.sleep(0.3); os.write(1, whole[50:])
 """

@@ -1,16 +1,19 @@
 """Run git on a git directory of ours, with nothing taken from the user or from a tree."""
 
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
-from lib.errors import NeedsPerson, TryAgain
+from lib.errors import TEMP_FIX, NeedsPerson, TryAgain
 from lib.process import child
+from lib.text.plain import ending
 
 _TIMEOUT = 600
+_NO_ROOM = re.compile(r"(?m)^(?!remote:).*(unable to write|No space left|quota exceeded|signal 25)")
 _CONFIG = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -31,7 +34,8 @@ _ATTRIBUTES = "* -text -ident !eol !filter !diff !working-tree-encoding\n"
 
 class GitFailed(TryAgain):
     def __init__(self, said: str) -> None:
-        super().__init__(f"git failed: {said}")
+        full = f". {TEMP_FIX}" if _NO_ROOM.search(said) else ""
+        super().__init__(f"git failed: {ending(said, 600)}{full}")
         self.said = said
 
 
@@ -47,7 +51,9 @@ def run_git(
             output, said = started.process.communicate(stdin, _TIMEOUT)
         except subprocess.TimeoutExpired:
             raise GitFailed(f"no end after {_TIMEOUT} s. The next run tries again.") from None
-    if started.process.returncode:
+    if (code := started.process.returncode) < 0:  # or its silence would read as "there is none"
+        raise GitFailed(f"it died of signal {-code}")
+    if code:
         raise GitFailed(said.decode(errors="replace").strip())
     return output or b""
 

@@ -4,6 +4,8 @@ import json
 import time
 from typing import Any
 
+from jsonschema import Draft7Validator
+
 from lib.model.interface import (
     Crashed,
     KeyRejected,
@@ -29,6 +31,20 @@ _GAVE_UP = {
     "max_turns": "the model ran out of turns",
     "budget_exhausted": "the model ran out of budget",
 }
+_NUMBER = {"type": ["number", "null"]}
+_NAME = {"type": ["string", "null"]}
+_BLOCKS = {"type": "array", "items": {"type": "object", "properties": {"name": _NAME}}}
+_TOKENS = dict.fromkeys((*_INPUT_TOKENS, "output_tokens"), _NUMBER)
+_FIELDS = {
+    "usage": {"type": ["object", "null"], "properties": _TOKENS},
+    "modelUsage": {"type": ["object", "null"]},
+    "num_turns": _NUMBER,
+    "total_cost_usd": _NUMBER,
+}
+_is_event = Draft7Validator({"properties": _FIELDS}).is_valid
+_is_turn = Draft7Validator(
+    {"type": "object", "properties": {"id": _NAME, "content": _BLOCKS}}
+).is_valid
 
 
 class Transcript:
@@ -122,16 +138,18 @@ class Transcript:
             return False
         try:
             event = json.loads(line)
-        except ValueError:
+        except (ValueError, RecursionError):
             return False
+        if not _is_event(event):
+            return True
         if event.get("type") == "result":
             self.result = event
         elif event.get("subtype") == "init":
             self._start(event)
         elif event.get("subtype") == "api_retry":
             self._retried, self.activity = True, "retrying after an error"
-        elif event.get("type") == "assistant":
-            self._turn(event.get("message", {}))
+        elif event.get("type") == "assistant" and _is_turn(event.get("message")):
+            self._turn(event["message"])
         return True
 
     def _turn(self, message: dict[str, Any]) -> None:
@@ -143,7 +161,7 @@ class Transcript:
     def _start(self, event: dict[str, Any]) -> None:
         self._engine = f"Claude Code {event.get('claude_code_version', '')}".strip()
         self.activity = "thinking"
-        if extra := sorted(set(event.get("tools", ())) - self._tools):
+        if extra := sorted({*map(str, event.get("tools") or ())} - self._tools):
             raise Misconfigured(
                 f"{self._engine} offered the model tools that it must not have "
                 f"({', '.join(extra)}), so it was stopped. {VERSION_FIX}"
