@@ -69,17 +69,11 @@ def is_at(quote: str, line: int, original: str) -> bool:
 def llama_server(options: argparse.Namespace) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [
-        options.server,
-        "--model",
-        options.model,
-        "--alias",
-        SERVED_AS,
-        "--host",
-        "127.0.0.1",
-    ]
-    command += ["--port", port, "--ctx-size", options.context, "--threads", 1]
-    command += ["--parallel", 1, "--flash-attn", "on", "--cache-reuse", 64, "--seed", options.seed]
+    command = [options.server, "--model", options.model, "--alias", SERVED_AS]
+    command += ["--host", "127.0.0.1", "--port", port, "--ctx-size", options.context]
+    command += ["--threads", 1, "--parallel", 1, "--cache-reuse", 64, "--seed", options.seed]
+    # conda-forge's build has no F16C, and is several times faster with this.
+    command += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
     command += shlex.split(options.sampling)
     said, url = options.keep / f"server-{port}.log", f"http://127.0.0.1:{port}"
     with (
@@ -177,7 +171,7 @@ def read_options() -> tuple[argparse.Namespace, list[Path]]:
     parser.add_argument("--server", default="llama-server")
     parser.add_argument("--sampling", default=SAMPLING, help="further options of the server")
     parser.add_argument("--keep", type=Path, help="a folder for the posts and the servers' logs")
-    numbers = {"sample": 30, "seed": 1, "context": 4096, "max-tokens": 200, "servers": 1}
+    numbers = {"sample": 30, "seed": 1, "context": 4096, "max-tokens": 500, "servers": 1}
     for name, default in numbers.items():
         parser.add_argument(f"--{name}", type=int, default=default, help=f"({default})")
     options = parser.parse_args()
