@@ -1,5 +1,6 @@
 """Open one issue for each failed deploy, saying why it failed and what to do."""
 
+from datetime import timedelta
 from typing import Any
 
 from lib.ci.failures import (
@@ -22,12 +23,15 @@ from lib.labels import FAILURE, WRONG
 from lib.publishing.effects import THE_ISSUE, Comment, Effect, Issue
 
 NAME = "deploy-doctor"
+LONGEST_WAIT = timedelta(days=7)
 
 
 def find(repo: Repo, options: Options) -> list[Work[Run]]:
     only = options.only
-    runs = [repo.actions.run(only)] if only else deploy_runs(repo)
-    failures = [Work(f"run/{r.id}", str(r.attempt), r) for r in runs if may_be_failed_deploy(r)]
+    since = repo.catch_up(repo.settings.lookback, LONGEST_WAIT)
+    runs = [repo.actions.run(only)] if only else deploy_runs(repo, since)
+    failed = filter(may_be_failed_deploy, runs)
+    failures = [Work(f"run/{r.id}", str(r.attempt), r, time=r.updated_at) for r in failed]
     if only and not failures:
         raise NeedsPerson(f"Run {only} has not failed, or a pull request started it. Name another.")
     passes = [
@@ -114,6 +118,7 @@ AGENT = Agent(
     find,
     run,
     picks="run",
+    catches_up=True,
     reads=("actions", "issues"),
     writes=("issues",),
     may_write=("pull_requests",),

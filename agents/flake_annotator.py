@@ -1,7 +1,6 @@
 """Say how risky each head of an update's pull request is, and what to watch after it deploys."""
 
 import json
-import re
 
 from lib.changes.heads import Followed, live_pulls, work_on
 from lib.github.records import Json, Pull
@@ -9,9 +8,9 @@ from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.publishing.effects import Comment, Effect
+from lib.text.plain import without_colour
 
 NAME = "flake-annotator"
-COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 """`nix store diff-closures` colours its output even in a pipe."""
 
 
@@ -40,7 +39,7 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
     dossier, budget = desk.dossier, desk.settings.max_diff_bytes
     change = read_change(fork, head, desk.rules, dossier.secrets, budget, with_generated=True)
     moves, unreadable = moved_inputs(change)
-    dossier.add("body.md", COLOUR.sub("", pull.body), Source("the description", pull.url))
+    dossier.add("body.md", without_colour(pull.body), Source("the description", pull.url))
     dossier.add("changes.diff", change.diff(), Source("the diff", f"{pull.url}/files"))
     dossier.add_view("inputs.json", json.dumps([vars(move) for move in moves], indent=1))
     dossier.add_tree(head)

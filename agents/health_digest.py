@@ -13,10 +13,10 @@ from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.health.figures import count_deploys, count_work, deploys_since, last_days
-from lib.health.history import digests_since, read_standing, words_of
+from lib.health.history import digests_since, read_standing
 from lib.health.snapshot import Snapshot, read_snapshot
 from lib.labels import DIGEST
-from lib.publishing.effects import Comment, Effect, Issue
+from lib.publishing.effects import Comment, Effect, Issue, unsealed
 
 NAME = "health-digest"
 UNJUDGED: dict[str, Any] = {"status": "warn", "items": [], "dropped": 0}
@@ -78,7 +78,7 @@ def ask(
     dossier.add("snapshot.txt", snapshot.readable(dossier.secrets), Source(snapshot.where))
     dossier.add("deploys.txt", desk.describe(f"{NAME}.deploys.md", runs=runs), Source("deploys"))
     if last:
-        dossier.add("previous.md", words_of(last.item["body"]), Source("the last digest", last.url))
+        dossier.add("previous.md", unsealed(last.item["body"]), Source("the last digest", last.url))
     else:
         dossier.add_view("previous.md", "There is no earlier digest.")
     week = memory and digests_since(memory, NAME, last_days(8, now().date())[0])

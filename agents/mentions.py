@@ -1,6 +1,7 @@
 """Reply once to each comment in which a trusted person names us."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from lib.clock import today
 from lib.errors import Off, Wait
@@ -11,6 +12,7 @@ from lib.harness.repo import Repo
 from lib.publishing.effects import Comment, Effect
 from lib.talk.request import NAME, name_pattern, read_request
 
+LONGEST_WAIT = timedelta(days=1)
 MOST_A_DAY = 30
 """Replies in one thread: two programs under people's tokens could answer each other for ever."""
 
@@ -19,7 +21,7 @@ def find(repo: Repo, options: Options) -> list[Work[Remark]]:
     if not repo.mention_names:
         raise Off("a token has no name of its own to be called by; set MENTION_NAME")
     name, oldest = name_pattern(repo.mention_names), repo.settings.ignore_before
-    items = repo.remarks_since(repo.catch_up(repo.settings.mentions_lookback))
+    items = repo.remarks_since(repo.catch_up(repo.settings.mentions_lookback, LONGEST_WAIT))
     named = [item for item in items if name.search(item.get("body") or "")]
     remarks = [Remark.read(item) for item in named if not repo.posts.ours([item])]
     return [

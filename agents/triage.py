@@ -3,7 +3,7 @@
 import json
 from datetime import timedelta
 
-from lib.clock import now, parse_time
+from lib.clock import parse_time
 from lib.errors import NeedsPerson, Off
 from lib.evidence.dossier import Dossier, Source
 from lib.evidence.quotes import Citation, Rejected
@@ -28,9 +28,7 @@ def find(repo: Repo, options: Options) -> list[Work[Json]]:
         raise Off("it needs a memory to know which issues it passed in silence (AGENTS_DB_URL)")
     if options.only:
         return [Work(f"issue/{options.only}", "", named(options.only, repo))]
-    # Further back than a day while an issue waits, or if no tick has run since it was opened.
-    behind = now() - (repo.memory.horizon() or now()) + timedelta(minutes=5)
-    since = repo.settings.oldest_work(min(max(NEW, behind), LONGEST_WAIT))
+    since = repo.catch_up(NEW, LONGEST_WAIT)
     return [
         Work(f"issue/{item['number']}", "", item, time=opened)
         for item in sorted(repo.lists.issues().back_to(since), key=lambda item: item["number"])

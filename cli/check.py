@@ -10,6 +10,7 @@ import click
 from agents import AGENTS
 from cli.options import repo_option
 from cli.runtime import guarded, json_option, settings_from
+from cli.spelling import misspelt
 from cli.tick import tick_agents
 from lib.errors import NeedsPerson
 from lib.log import Log
@@ -51,6 +52,7 @@ def check(log: Log, repos: tuple[str, ...], as_json: bool) -> int:
 
 def _lines(log: Log, repos: Sequence[str]) -> Iterator[Line]:
     variables = {**os.environ, **({"REPO": " ".join(repos)} if repos else {})}
+    yield from misspelt(variables)
     dropped = []
     while True:  # a wrong setting is reported and set aside, so that the next one is found too
         try:

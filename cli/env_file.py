@@ -2,10 +2,10 @@
 
 import io
 import os
-from pathlib import Path
 
 import click
 
+from lib.environment import home_expanded
 from lib.text.plain import decoded
 
 _LARGEST = 1 << 20
@@ -33,7 +33,7 @@ def _read(name: str) -> dict[str, str]:
     from dotenv.parser import parse_stream
 
     try:
-        with Path(os.path.expanduser(name)).open("rb") as file:  # noqa: PTH111 (it never raises)
+        with home_expanded(name).open("rb") as file:
             data = file.read(_LARGEST + 1)
     except OSError as error:
         raise _Unreadable(

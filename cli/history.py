@@ -7,7 +7,8 @@ import click
 
 from cli.memory import lesson_data, one_memory, report_by_id
 from cli.options import agent_option, repo_option
-from cli.runtime import guarded, json_option, table
+from cli.runtime import guarded, json_option
+from cli.table import table
 from lib.learning.replay import verdict_of
 from lib.log import Log
 from lib.memory.lessons import Kept

@@ -8,7 +8,8 @@ import click
 
 from cli.memory import lesson_data, one_memory
 from cli.options import agent_option, dry_run_option, repo_option
-from cli.runtime import guarded, json_option, table
+from cli.runtime import guarded, json_option
+from cli.table import table
 from lib.errors import NeedsPerson
 from lib.learning.signals import LONGEST_LESSON
 from lib.log import Log

@@ -6,7 +6,8 @@ import click
 
 from cli.memory import one_memory, report_by_id
 from cli.options import agent_option, repo_option
-from cli.runtime import guarded, json_option, settings_for, table
+from cli.runtime import guarded, json_option, settings_for
+from cli.table import table
 from lib.errors import Wait, as_failure
 from lib.harness.agent import Options
 from lib.harness.desk import Office, open_desk

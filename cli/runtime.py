@@ -5,18 +5,17 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import wraps
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import click
 
 from lib.environment import Environment
 from lib.errors import Stopped, as_failure
 from lib.log import Log
+from lib.own_secrets import own_secrets
 from lib.rules import Rules
-from lib.settings import MODEL_CREDENTIALS, Settings, read_settings
+from lib.settings import Settings, read_settings
 from lib.text.secrets import Secrets
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -34,12 +33,6 @@ def settings_for(repos: Sequence[str], own: Mapping[str, str] | None = None) -> 
     """The environment's, then an agent's `own`, with `--repo` in place of REPO."""
     named = {"REPO": " ".join(repos)} if repos else {}
     return settings_from({**os.environ, **(own or {}), **named})
-
-
-def table(headers: Sequence[str], rows: Sequence[Sequence[object]], if_empty: str) -> str:
-    from tabulate import tabulate
-
-    return tabulate(rows, headers, disable_numparse=True) if rows else if_empty
 
 
 def guarded(command: Callable[..., int]) -> Callable[..., None]:
@@ -76,24 +69,3 @@ def _stop(number: int, frame: object) -> None:
     for each in _SIGNALS:  # a second signal must not cut the clean-up short
         signal.signal(each, signal.SIG_IGN)
     raise Stopped(signal.Signals(number).name)
-
-
-def own_secrets(env: Environment) -> list[str]:
-    """The App's key and minted tokens are added by the code that reads and mints them."""
-    values = list(
-        env.some(
-            "GH_TOKEN",
-            "GITHUB_TOKEN",
-            "PGPASSWORD",
-            "LLM_API_KEY",
-            "NOTIFY_URL",
-            *MODEL_CREDENTIALS,
-        ).values()
-    )
-    proxies = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
-    for url in env.some("AGENTS_DB_URL", "ANTHROPIC_BASE_URL", "LLM_BASE_URL", *proxies).values():
-        with suppress(ValueError):
-            password = urlsplit(url).password or ""
-            values += [password, unquote(password)]
-    # A stock password is an ordinary word in a log.
-    return [value for value in values if value not in ("postgres", "password", "agents")]

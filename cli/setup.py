@@ -15,6 +15,7 @@ import click
 
 from cli.options import repo_option
 from cli.runtime import guarded, settings_for
+from lib.environment import home_expanded
 from lib.errors import NeedsPerson
 from lib.log import Log
 from lib.operating import key_file
@@ -62,7 +63,7 @@ def setup(
     if only_print:
         log.data(wanted)
         return 0
-    path = Path(output).expanduser()
+    path = home_expanded(output)
     key_file.check_writable(path)
     if code is not None:
         code = query_of(code).get("code", code.strip())

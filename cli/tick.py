@@ -71,7 +71,9 @@ def run_agents(
 
 def _said(outcome: Outcome, log: Log, options: Options) -> Outcome:
     say = log.about(outcome.repo, outcome.agent)
-    (say.result if options.prints_results else say.info)(outcome.closing_line())
+    (say.result if options.prints_results else say.info)(
+        outcome.closing_line(in_log=not log.as_json)
+    )
     return outcome
 
 
@@ -121,9 +123,10 @@ def _summarise(outcomes: Sequence[Outcome], path: Path, log: Log) -> None:
 
 def agents_named(names: Sequence[str]) -> list[Agent[Any]]:
     if unknown := [name for name in names if name not in AGENTS]:
+        fitting = (name for name, agent in AGENTS.items() if not agent.one_step)
         raise NeedsPerson(
             f"TICK_AGENTS names {', '.join(unknown)}, which is no agent. "
-            f"Choose from: {', '.join(AGENTS)}."
+            f"Choose from: {', '.join(fitting)}."
         )
     return [AGENTS[name] for name in names or DEFAULT_TICK]
 

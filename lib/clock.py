@@ -1,9 +1,11 @@
 """Times, always in UTC."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 BEGINNING = datetime(2000, 1, 1, tzinfo=UTC)
 """Before anything on GitHub."""
+CLOCK_SLACK = timedelta(minutes=5)
+"""How far our clock and GitHub's may differ."""
 
 
 def now() -> datetime:

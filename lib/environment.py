@@ -1,5 +1,6 @@
 """Read environment variables as people type them, and refuse the rest in one line."""
 
+import os
 import re
 from collections.abc import Mapping
 from datetime import datetime
@@ -29,6 +30,11 @@ def labels(text: str) -> list[str]:
     return list(dict.fromkeys(filter(None, (entry.strip(" \t\r\"'") for entry in entries))))
 
 
+def home_expanded(name: str) -> Path:
+    """`Path.expanduser` would raise for a user who does not exist."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 class Environment:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
@@ -43,7 +49,7 @@ class Environment:
         return {name: value for name in names if (value := self.text(name))}
 
     def path(self, name: str) -> Path | None:
-        return Path(value).expanduser().absolute() if (value := self.text(name)) else None
+        return home_expanded(value).absolute() if (value := self.text(name)) else None
 
     def token(self, name: str) -> str:
         value = self.text(name)

@@ -163,3 +163,12 @@ def test_at_a_terminal_with_no_log_it_does_not_wait(world):
 
     assert result.code == 2
     assert "No log is given" in result.err
+
+
+def test_a_broken_clone_is_not_taken_for_a_plain_folder(world):
+    subprocess.run(["git", "init", "--quiet", world.cwd], check=True)
+    (world.cwd / ".git/config").write_text("[broken\n")
+
+    result = world.agent("diagnose", "-", "--checkout", world.cwd, stdin=actions_log(ERROR))
+
+    assert (result.code, world.model.calls) == (2, 0) and "Repair the clone" in result.err

@@ -15,7 +15,7 @@ from test_markdown import HARMLESS, PIECES, Page
 from test_secrets import BEGIN, TOKEN
 
 from lib.github.marker import Marker, read_marker
-from lib.publishing.effects import Issue, seal
+from lib.publishing.effects import THE_ISSUE, Issue, seal
 from lib.publishing.render import Renderer
 from lib.rules import Rules
 from lib.text.secrets import Secrets
@@ -243,3 +243,14 @@ def test_a_pull_request_its_commit_and_its_notes_through_the_command(world, endp
     message = world.repo.git("log", "-1", "--format=%B", world.repo.pulls[0].head)
     assert_quiet(message)
     assert_no_secret(message)
+
+
+def test_a_quote_that_looks_like_our_placeholder_is_kept(world, endpoint):
+    line = f"disk full on {THE_ISSUE} volume data"
+    (world.cwd / "health.txt").write_text(line)
+    item = {"text": "A disk is full.", "file": "snapshot.txt", "quote": line}
+    endpoint.play({"answer": {"status": "warn", "summary": "One disk.", "items": [item]}})
+
+    assert world.agent("health-digest", HEALTH_SNAPSHOT_FILE="health.txt").code == 0
+
+    assert line in world.repo.issues[0].comments[0].body

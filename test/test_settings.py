@@ -3,17 +3,14 @@
 import ast
 import json
 import re
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from support.cases import failed_deploy, failed_job
 
-from agents import AGENTS, WITH_A_MODEL
-from cli.runtime import own_secrets, settings_from
-from lib.environment import Environment
-from lib.errors import NeedsPerson, Off
-from lib.settings import read_settings, repo_names
+from cli.runtime import settings_from
+from cli.spelling import misspelt, setting_names
+from lib.settings import repo_names
 
 ROOT = Path(__file__).parent.parent
 NAME = r"[A-Z][A-Z0-9_]+"
@@ -123,24 +120,6 @@ def test_a_pod_can_have_json_lines(world):
     ]
 
 
-def asked_for():
-    """By running the readers, which finds the names that they build."""
-    asked = set()
-
-    class Recording(dict):
-        def get(self, name, default=None):
-            asked.add(name.upper())
-            return default
-
-    env = Environment(Recording())
-    read_settings(env, WITH_A_MODEL)
-    own_secrets(env)
-    for agent in AGENTS.values():
-        with suppress(NeedsPerson, Off):
-            agent.variables(env)
-    return asked
-
-
 def named_in(source):
     """By reading the code, which finds those that are read anywhere else."""
     reader = r"(.*\b(env|environ)|Environment\(.*\))\.\w+|(os\.)?(environ|getenv)"
@@ -165,4 +144,21 @@ def test_the_manual_and_the_code_have_the_same_settings():
     first_cells = re.findall(r"(?m)^\|([^|]*)", (ROOT / "docs/settings.md").read_text())
 
     assert {"LOG_FORMAT", "GITHUB_STEP_SUMMARY", "PIRSIG_APP_ID", "PGPASSWORD"} <= named
-    assert set(re.findall(f"`({NAME})`", " ".join(first_cells))) == named | asked_for()
+    assert set(re.findall(f"`({NAME})`", " ".join(first_cells))) == named | setting_names()
+    assert [*misspelt(named | {"GITHUB_ACTION", "GITHUB_GRAPHQL_URL", "REPOS_DIR"})] == []
+
+
+def test_check_names_a_misspelt_setting(world):
+    result = world.agent("check", FIX_PR=0, deploy_workflow="release")
+
+    assert result.code == 2 and "FIX_PR is no setting. Rename it to FIX_PRS" in result.out
+    assert "Rename it to DEPLOY_WORKFLOWS" in result.out
+
+
+@pytest.mark.parametrize("name", ["PROMPTS_DIR", "CLAUDE_BIN"])
+def test_the_home_of_a_user_who_does_not_exist_is_a_wrong_path(world, name):
+    failed_deploy(world.repo)
+
+    result = world.agent("deploy-doctor", **{name: "~no-such-user/a"})
+
+    assert result.code == 2 and name in result.err, result

@@ -42,10 +42,9 @@ def last_green(run: Run, repo: Repo) -> Run | None:
     return None
 
 
-def deploy_runs(repo: Repo, since: datetime | None = None) -> list[Run]:
-    """The runs of DEPLOY_WORKFLOWS that ended from `since` on, or within LOOKBACK_HOURS."""
+def deploy_runs(repo: Repo, since: datetime) -> list[Run]:
+    """The runs of DEPLOY_WORKFLOWS that ended from `since` on."""
     settings = repo.settings
-    since = since or settings.oldest_work(settings.lookback)
     wanted = name_words(settings.deploy_workflows.strip(", "))
     if "*" in wanted:
         return repo.actions.runs(None, since)

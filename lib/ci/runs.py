@@ -40,7 +40,7 @@ def latest_runs(head: str, repo: Repo) -> list[Run] | None:
     if not repo.may("actions", "read"):
         return None
     try:
-        runs = sorted(repo.actions.runs_of(head), key=lambda run: run.id)
+        runs = repo.actions.runs_of(head)
     except MissingPermission:  # a plain token's permissions are known only by trying
         return None
     return list({(run.workflow_id, run.by_pull_request): run for run in runs}.values())

@@ -72,12 +72,11 @@ def attempt(
         dossier.add_tree(job.start)
     if "guidance" not in dossier.commits and (tip := repo.default_tip()):
         dossier.add_guidance(tip)
-    lists = ["protected.txt", *["loop-protected.txt"] * job.limits.strict]
-    protected = [line for name in lists for _, line in repo.rules.lines(name)]
+    protected = [line for name in job.limits.lists for _, line in repo.rules.lines(name)]
     dossier.add_view("protected.txt", "\n".join(protected))
     # Whatever can fail with no model must do so before the charge.
     copy, _ = WorkingCopy(dossier.folder / "repo", job.start), repo.committer
-    for name in lists:
+    for name in job.limits.lists:
         repo.rules.paths(name)
     desk.prompts().check()
     data = {"branch": job.branch, "day": today()}

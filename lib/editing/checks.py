@@ -26,10 +26,14 @@ class Limits:
     """The loop's further refusals."""
     only: Collection[str] | None = None
 
+    @property
+    def lists(self) -> list[str]:
+        """The rule files that name protected paths."""
+        return ["protected.txt", *["loop-protected.txt"] * self.strict]
+
 
 def check_paths(edits: Sequence[FileEdit], limits: Limits, rules: Rules) -> Iterator[Refusal]:
-    lists = ["protected.txt", *["loop-protected.txt"] * limits.strict]
-    protected = [rules.paths(name) for name in lists]
+    protected = [rules.paths(name) for name in limits.lists]
     yield from _too_many(len(edits), limits.files, "file")
     for edit in edits:
         if any(matches(edit.path) for matches in protected):

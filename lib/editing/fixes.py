@@ -17,7 +17,7 @@ from lib.editing.attempt import (
 )
 from lib.editing.checks import Limits
 from lib.editing.engine import Job, time_limits
-from lib.github.edits import issue_text
+from lib.github.edits import edited_by_stranger, issue_text
 from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Json, Remark, Run, author
@@ -75,8 +75,7 @@ def fix_unasked(run: Run, record: FailureRecord, repo: Repo, desk: Desk) -> list
 def _task(number: int, since: datetime, repo: Repo) -> str:
     """Empty if someone who is not trusted has edited the report from `since` on."""
     text = issue_text(repo.client, repo.name, number)
-    renames = ((e.actor, e.time) for e in repo.threads.events(number) if e.kind == "renamed")
-    if any(time >= since and not repo.trusts(who) for who, time in (*text.edits, *renames)):
+    if edited_by_stranger(text, repo.threads.events(number), since, repo.trusts):
         return ""
     return f"{text.title}\n\n{text.body}"
 

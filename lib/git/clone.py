@@ -15,13 +15,16 @@ class Clone:
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         """`env` is the user's: their settings say which folders are safe and what is ignored."""
         self.folder = folder
-        self._env = {**env, "GIT_TERMINAL_PROMPT": "0"}
+        self._env = {**env, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"}
 
     def files(self) -> list[str]:
         """What git does not ignore; outside a clone, every file."""
-        if self._answer("rev-parse", "--git-dir") is None:
+        try:
+            listed = self._run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        except GitFailed as error:
+            if "not a git repository (or any" not in error.said:
+                raise NeedsPerson(f"{error}. Repair the clone, or name another folder.") from None
             return [str(path.relative_to(self.folder)) for path in self.folder.rglob("*")]
-        listed = self._run("ls-files", "-z", "--cached", "--others", "--exclude-standard")
         return [os.fsdecode(path) for path in listed.split(b"\0")[:-1]]
 
     def has_uncommitted_changes(self) -> bool:

@@ -72,10 +72,9 @@ class Actions:
         return sorted((run for run in runs if run.updated_at >= since), key=lambda run: run.id)
 
     def runs_of(self, sha: str) -> list[Run]:
-        """The latest run of each workflow and event on one commit."""
+        """The runs on one commit, oldest first."""
         items = self._client.all(f"{self._path}/runs", "workflow_runs", head_sha=sha)
-        runs = sorted(map(Run.read, items), key=lambda run: run.id)
-        return list({(run.workflow_id, run.event): run for run in runs}.values())
+        return sorted(map(Run.read, items), key=lambda run: run.id)
 
     def passes(self, workflow: int, branch: str) -> list[Run]:
         """The latest runs that passed, newest first. An empty branch stands for all."""

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import requests
 from requests.adapters import HTTPAdapter, Retry
 
-from lib.errors import NeedsPerson, Stopped
+from lib.errors import NeedsPerson, Stopped, TryAgain
 from lib.github import errors
 from lib.log import Log
 from lib.network import Network, bearer
@@ -109,7 +109,12 @@ class Client:
     def graphql(self, query: str, **variables: Any) -> Any:
         url = self.connection.api_url.removesuffix("/v3") + "/graphql"
         body = {"query": query, **({"variables": variables} if variables else {})}
-        return _json(self._request("POST", "/graphql", url, json=body)).get("data")
+        reply = _json(self._request("POST", "/graphql", url, json=body))
+        kinds = {str(error.get("type")) for error in reply.get("errors") or ()}
+        if not reply.get("data") and kinds != {"FORBIDDEN"}:
+            why = " ".join(kinds) or "no data"
+            raise TryAgain(f"GitHub's GraphQL API failed ({why}). A later run tries again.")
+        return reply.get("data")
 
     def pages(self, path: str, key: str = "", **params: Any) -> Iterator[tuple[list[Any], bool]]:
         """Each page when it is asked for, and whether it is the last."""

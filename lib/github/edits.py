@@ -1,12 +1,13 @@
 """An issue's text together with who edited it, which only GraphQL tells."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
 from lib.clock import parse_time
 from lib.errors import TryAgain
 from lib.github.client import Client
-from lib.github.records import Json, author
+from lib.github.records import Event, Json, author
 
 _QUERY = """
 query($owner: String!, $name: String!, $number: Int!) {
@@ -40,6 +41,15 @@ def issue_text(client: Client, repo: str, number: int) -> IssueText:
         edits.append({"editedAt": issue["lastEditedAt"], "editor": issue.get("editor")})
     history = [(_login(edit), parse_time(edit["editedAt"])) for edit in edits]
     return IssueText(issue["title"], issue.get("body") or "", history)
+
+
+def edited_by_stranger(
+    text: IssueText | None, events: list[Event], since: datetime, trusts: Callable[[str], bool]
+) -> bool:
+    """Whether the body or the title was, from `since` on."""
+    renames = ((event.actor, event.time) for event in events if event.kind == "renamed")
+    edits = [*(text.edits if text else ()), *renames]
+    return any(time >= since and not trusts(who) for who, time in edits)
 
 
 def _login(edit: Json) -> str:

@@ -26,7 +26,7 @@ class RateLimited(TryAgain):
 
 
 OUTAGES = (RateLimited, Unreachable)
-"""These say nothing about a subject, and further requests would only make them worse."""
+"""These end a turn: further requests would only make them worse."""
 
 
 class Missing(NeedsPerson):
@@ -92,7 +92,7 @@ def classify(reply: requests.Response, method: str, path: str, as_app: bool) -> 
     if status == 404 and repo and repo[2] == "/installation":
         return Missing(
             f"The App is not installed on {repo[1]}, or that repository was not found. Install it "
-            "there (the App's settings, Install App), or correct REPO."
+            "there (the App's settings, Install App), or correct REPO (and GITHUB_API_URL, if set)."
         )
     if status == 404 and repo and not repo[2]:
         return Missing(

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from lib.clock import now, parse_time
+from lib.clock import CLOCK_SLACK, now, parse_time
 from lib.github.lists import Lists
 from lib.github.marker import Marker, read_marker
 from lib.github.records import (
@@ -16,8 +16,6 @@ from lib.github.records import (
     thread_number,
 )
 from lib.github.tokens import Access
-
-_CLOCK_SLACK = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ class Posts:
 
     def labelled(self, label: str, since: datetime) -> list[Post]:
         """Our issues, oldest first, back to `since` at least. An empty label stands for any."""
-        items = self._lists.issues(label).back_to(since - _CLOCK_SLACK)
+        items = self._lists.issues(label).back_to(since - CLOCK_SLACK)
         return self.ours(item for item in items if "pull_request" not in item)
 
     def comment(self, marker: Marker, number: int, inline: bool = False) -> Post | None:
@@ -87,7 +85,7 @@ class Posts:
         return self.comments(remark.number, min(remark.created_at, now() - timedelta(days=1)))
 
     def comment_anywhere(self, marker: Marker, since: datetime) -> Post | None:
-        return self._find(marker, self._comments.back_to(since - _CLOCK_SLACK))
+        return self._find(marker, self._comments.back_to(since - CLOCK_SLACK))
 
     def listed_comment(self, marker: Marker, number: int, since: datetime) -> Post | None:
         """Our comment in one thread, from the repository's list if that is cheaper."""
@@ -100,7 +98,7 @@ class Posts:
         One page of the repository's list answers for many threads. Each call reads at most one
         more before it turns to the thread, so a busy repository costs two requests a thread.
         """
-        since -= _CLOCK_SLACK
+        since -= CLOCK_SLACK
         if not self._comments.covers(since):
             self._comments.read_page()
         if self._comments.covers(since):

@@ -238,3 +238,8 @@ class Job:
                 if step.get("conclusion") in ("failure", "timed_out", "cancelled")
             ),
         )
+
+
+def last_added(events: list[Event], label: str) -> Event | None:
+    wanted = "labeled", label.lower()
+    return next((e for e in reversed(events) if (e.kind, e.label) == wanted), None)

@@ -95,10 +95,6 @@ class Threads:
         events = map(Event.read, self._client.all(f"{self._path}/issues/{number}/events"))
         return sorted(events, key=lambda event: (event.time, event.id))
 
-    def last_labelled(self, number: int, label: str) -> Event | None:
-        added = [e for e in self.events(number) if (e.kind, e.label) == ("labeled", label.lower())]
-        return added[-1] if added else None
-
     def conversation(self, number: int) -> list[Json]:
         """A pull request's comments, reviews and inline comments, oldest first."""
         paths = (f"issues/{number}/comments", f"pulls/{number}/reviews", f"pulls/{number}/comments")

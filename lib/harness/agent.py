@@ -38,7 +38,7 @@ class Work(Generic[T]):
     after: Sequence[str] = ()
     """It waits while one of these subjects, which come earlier in the list, is unfinished."""
     time: datetime | None = None
-    """While it is unfinished, `Repo.catch_up` reaches back this far."""
+    """While it is unfinished, `Repo.catch_up` reaches back to it, within the agent's limit."""
 
 
 @dataclass(frozen=True)

@@ -82,9 +82,9 @@ class Clerk:
             self._memory.save(
                 subject, report if desk.role in desk.settings.model.names else None, desk.case
             )
-        return self.publish(subject)
+        return self.publish(subject, is_new=True)
 
-    def publish(self, subject: Subject) -> Item | None:
+    def publish(self, subject: Subject, is_new: bool = False) -> Item | None:
         self.stepped = True
         data = subject.effects or []
         effects = [from_data(effect) for effect in data]
@@ -93,7 +93,7 @@ class Clerk:
                 self._log.document("\n".join(text_of(effect, "would ") for effect in effects))
             return Item(subject.subject, "previewed", effects=data)
         try:
-            urls = self._publisher.publish(effects)
+            urls = (self._publisher.publish if is_new else self._publisher.resume)(effects)
         except Exception as error:
             self._refused |= isinstance(error, Forbidden)
             if not isinstance(error, RateLimited):

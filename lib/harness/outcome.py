@@ -34,6 +34,8 @@ class Outcome:
     exit_code: int = 0
     note: str = ""
     """What ended the turn early, if anything did."""
+    logged: bool = False
+    """The log has the note already."""
     alarms: set[str] = field(default_factory=set)
     """Caps that are reached and credentials that are rejected."""
 
@@ -47,18 +49,19 @@ class Outcome:
             # What a server said in brackets can differ from run to run.
             self.alarms.add(str(error) if isinstance(error, Capped) else str(error).split(" (")[0])
 
-    def stop(self, failure: Failure) -> None:
+    def stop(self, failure: Failure, logged: bool = False) -> None:
         self.exit_code = max(self.exit_code, failure.exit_code)
-        self.note = str(failure)
+        self.note, self.logged = str(failure), logged
         self.met(failure)
 
-    def closing_line(self) -> str:
+    def closing_line(self, in_log: bool = False) -> str:
         counts = Counter(item.status for item in self.items)
         parts = [f"{counts[status]} {status}" for status in _STATUSES if counts[status]]
         if self.usage.calls:
             parts += [count(self.usage.calls, "model call"), dollars(self.usage.cost_usd)]
         if self.note:
-            parts.append(f"failed: {self.note}" if self.exit_code else self.note)
+            note = "see the error above" if in_log and self.logged else self.note
+            parts.append(f"failed: {note}" if self.exit_code else note)
         return ", ".join(parts) or "nothing to do"
 
     def for_status(self, secrets: Secrets) -> LastTurn:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from lib.clock import now, parse_time
+from lib.clock import CLOCK_SLACK, now, parse_time
 from lib.errors import NeedsPerson, Off
 from lib.github.actions import Actions
-from lib.github.errors import Forbidden, Missing
+from lib.github.errors import Forbidden, Missing, MissingPermission
 from lib.github.lists import Lists
 from lib.github.posts import Posts
 from lib.github.records import Json, Pull, Repository
@@ -26,8 +26,6 @@ if TYPE_CHECKING:  # an idle tick runs no git
     from lib.git.remote import Remote
 
 CANNOT_PUSH = "no change can be proposed without write access to Contents and Pull requests"
-_LONGEST_OUTAGE = timedelta(days=1)
-_CLOCK_SLACK = timedelta(minutes=5)
 
 
 class Repo:
@@ -37,6 +35,8 @@ class Repo:
         """`log` and `memory` are those of the agent whose turn it is."""
         self.name, self.access, self.settings = name, access, settings
         self.log, self.memory, self.scratch = log, memory, scratch
+        self.opened_at = now()
+        """No listing is older than this."""
         self.client = access.client(READ_ONLY)
         self.info = Repository.read(self.client.get(f"/repos/{name}"))
         if self.info.archived:
@@ -97,10 +97,10 @@ class Repo:
         may_read = self.may("contents", "read")
         return self.remote.branch(self.info.default_branch) if may_read else None
 
-    def catch_up(self, lookback: timedelta) -> datetime:
+    def catch_up(self, lookback: timedelta, longest: timedelta) -> datetime:
         """How far back to look: `lookback`, and further where memory knows of work not done."""
         horizon = self.memory.horizon()
-        behind = min(now() - horizon + _CLOCK_SLACK, _LONGEST_OUTAGE) if horizon else lookback
+        behind = min(now() - horizon + CLOCK_SLACK, longest) if horizon else lookback
         return self.settings.oldest_work(max(lookback, behind))
 
     def remarks_since(self, since: datetime) -> list[Json]:
@@ -144,7 +144,9 @@ class Repo:
             found = self.client.get(f"/repos/{self.name}/collaborators/{quote(login)}/permission")
         except Missing:
             return False
-        except Forbidden:  # GitHub tells only those who can write
+        except Forbidden as refusal:  # GitHub tells only those who can write
+            if not self.info.read_only and not isinstance(refusal, MissingPermission):
+                raise
             self._sees_permissions = False
             self.log.warn("this token may not see who can write here, so only TRUSTED_USERS count")
             return False

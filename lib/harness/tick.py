@@ -71,7 +71,7 @@ class Tick:
         for entry, failure in failures.items():
             self._log.about(entry).error(str(failure))
             for outcome in (Outcome(entry, agent.name) for agent in agents):
-                outcome.stop(failure)
+                outcome.stop(failure, logged=True)
                 yield outcome
         if not names and not failures:
             if self._settings.shards > 1:
@@ -131,5 +131,5 @@ class Tick:
                     log.error(str(failure))
                 if not repo or isinstance(failure, RateLimited):
                     shared_failure = failure
-                outcome.stop(failure)
+                outcome.stop(failure, logged=True)
             yield outcome

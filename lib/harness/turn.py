@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from lib.clock import now
 from lib.errors import Off, Wait, as_failure
 from lib.github.errors import OUTAGES, missing_permission
 from lib.harness.agent import Agent, Options, Work
@@ -39,7 +38,7 @@ class Turn:
         for permission in self._agent.reads:
             if not self._repo.may(permission, "read"):
                 raise missing_permission(f"{permission}: read", self._agent.name)
-        started, found = now(), self._agent.find(self._repo, self._options)
+        found = self._agent.find(self._repo, self._options)
         if not self._agent.catches_up or self._options.only:
             yield from self._attend_all(found)
             return
@@ -49,7 +48,7 @@ class Turn:
         # Parked work holds the horizon too, or --retry-parked would no longer find it.
         left = {i.subject for i in self._outcome.items if i.status in (*_UNFINISHED, "parked")}
         times = [work.time for work in found if work.time and work.subject in left]
-        self._memory.set_horizon(min(times, default=started))
+        self._memory.set_horizon(min(times, default=self._repo.opened_at))
 
     def _is_unfinished(self, subject: str) -> bool:
         items = (item for item in self._outcome.items if item.subject == subject)

@@ -1,6 +1,5 @@
 """The standing issue, and the digests before today's."""
 
-import re
 from dataclasses import dataclass
 from datetime import date
 
@@ -10,8 +9,7 @@ from lib.github.records import Json
 from lib.harness.repo import Repo
 from lib.labels import DIGEST
 from lib.memory.store import Memory
-
-_SMALL_PRINT = re.compile(r"\n\n(?:<sub>.*\n\n)?<!-- tick-agents.*\s*\Z")
+from lib.publishing.effects import unsealed
 
 
 @dataclass(frozen=True)
@@ -34,14 +32,10 @@ def read_standing(repo: Repo, agent: str) -> Standing:
     return Standing(oldest[0] if oldest else None, len(issues), digests[-1] if digests else None)
 
 
-def words_of(body: str) -> str:
-    return _SMALL_PRINT.sub("", body)
-
-
 def digests_since(memory: Memory, agent: str, first: date) -> str:
     """Each day's last, as it was posted: the model's own answer may hold what was dropped."""
     by_day = {
-        report.created_at[:10]: words_of(effect["body"])
+        report.created_at[:10]: unsealed(effect["body"])
         for report in reversed(memory.reports.latest(200, agent))
         for effect in report.effects
         if effect["kind"] == "comment" and report.created_at >= first.isoformat()

@@ -8,11 +8,12 @@ from datetime import datetime, timedelta
 from lib.clock import BEGINNING, now, parse_time
 from lib.github.errors import Missing, Moved
 from lib.github.posts import Post
-from lib.github.records import Json, Remark, author
+from lib.github.records import Json, Remark, author, last_added
 from lib.harness.repo import Repo
 from lib.memory.lessons import Lesson
 from lib.memory.reports import Report
-from lib.talk.request import name_pattern, read_request
+from lib.publishing.effects import unsealed
+from lib.talk.stops import command_in
 from lib.text.plain import clip
 
 LONGEST_LESSON = 2000
@@ -20,7 +21,6 @@ SWEPT = timedelta(days=14)
 _LONGEST_ABOUT = 800
 _JUST_BEFORE = timedelta(hours=1)
 _MOST_REASONS = 3
-_SMALL_PRINT = re.compile(r"\n<sub>.*|\n<!-- tick-agents.*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Objection:
     def lesson(self, repo: Repo) -> Lesson:
         post, report = self.post, self._report(repo)
         marked = [post.marker.data.get("fingerprint"), post.item.get("path")]
-        body = _SMALL_PRINT.sub("", post.item["body"])
+        body = unsealed(post.item["body"])
         # Before the cut, which could leave half of a secret.
         scrub = repo.log.secrets.with_shapes(repo.rules.credential_shapes()).scrub
         return Lesson(
@@ -65,7 +65,7 @@ class Objection:
 
 
 def by_label(source: str, issue: Post, label: str, repo: Repo) -> Objection | None:
-    added = repo.threads.last_labelled(issue.number, label)
+    added = last_added(repo.threads.events(issue.number), label)
     if not added:
         return None
     trusted = repo.trusts(added.actor)
@@ -138,13 +138,8 @@ def _reason(post: Post, person: str, time: datetime, earliest: datetime, repo: R
         if remark.author.lower() == person.lower()
         and remark.created_at >= start
         and f"comment/{remark.id}" != post.marker.subject  # the question that the post answers
-        and not _is_command(remark, repo)
+        and not command_in(remark.body, repo)
     ]
     before = [remark for remark in theirs if remark.created_at < time]
     said = (before[-1:] + theirs[len(before) :])[:_MOST_REASONS]
     return re.sub(r"\r\n?", "\n", "\n\n".join(remark.body.strip() for remark in said))
-
-
-def _is_command(remark: Remark, repo: Repo) -> bool:
-    request = repo.mention_names and read_request(remark.body, name_pattern(repo.mention_names))
-    return bool(request and request.command)

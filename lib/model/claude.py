@@ -12,6 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from lib.environment import home_expanded
 from lib.model.claude_events import VERSION_FIX, Transcript
 from lib.model.interface import EDITING, Crashed, Misconfigured, NotSetUp, Question, Reply
 from lib.operating.lines import Line, attempt, ok, problem, unknown
@@ -152,7 +153,7 @@ class ClaudeCode:
 
     def _binary(self) -> Path:
         named = self._settings.model.claude_bin
-        wanted = str(Path(named).expanduser()) if named.startswith("~") else named or "claude"
+        wanted = str(home_expanded(named)) if named.startswith("~") else named or "claude"
         if found := shutil.which(wanted, path=self._settings.path):
             return Path(found).absolute()
         if named:

@@ -1,5 +1,6 @@
 """What an agent may ask for, as plain data. Stored effects are part of the memory's format."""
 
+import re
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, get_args
 
@@ -17,6 +18,7 @@ THE_REASON = "<!--reason-->"
 
 _LONGEST_BODY = 65_000  # GitHub's limit is 65,536
 _LONGEST_TITLE = 240
+_SEAL = re.compile(r"\n\s*(?:<sub>.*\n\s*)?<!-- tick-agents.*\s*\Z")
 
 
 @dataclass(frozen=True)
@@ -180,8 +182,19 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
     return effect
 
 
+def unsealed(body: str) -> str:
+    """A post's words, without its signature and marker."""
+    return _SEAL.sub("", body)
+
+
 def final_title(text: str, secrets: Secrets) -> str:
     return one_line(defuse(one_line(secrets.scrub(text), 1000)), _LONGEST_TITLE)
+
+
+def filled(body: str, placeholder: str, text: str) -> str:
+    """A template puts its placeholder before any fence, so a quote keeps a look-alike."""
+    start, fence, rest = body.partition("\n```")
+    return start.replace(placeholder, text, 1) + fence + rest
 
 
 def to_data(effect: Effect) -> dict[str, Any]:
@@ -213,7 +226,7 @@ def text_of(effect: Effect, lead: str = "") -> str:
             what = f"open an issue: {effect.title}\n\n{effect.body}\n"
         case Comment():
             where = f"#{effect.number}" if effect.number else "the new issue"
-            what = f"comment on {where}\n\n{effect.body.replace(THE_ISSUE, '(the new one)')}\n"
+            what = f"comment on {where}\n\n{filled(effect.body, THE_ISSUE, '(the new one)')}\n"
         case Review():
             inline = (f"\n--- on {c.path} line {c.line}\n\n{c.body}\n" for c in effect.comments)
             what = f"review #{effect.number}\n\n{effect.body}\n{''.join(inline)}"

@@ -1,6 +1,6 @@
 """The only code that writes to GitHub. Each effect is looked for just before it is written."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -35,6 +35,7 @@ from lib.publishing.effects import (
     Relabel,
     Retire,
     Review,
+    filled,
 )
 from lib.publishing.notices import news, notify
 from lib.publishing.proposals import Withdrawn, propose
@@ -51,6 +52,14 @@ class Publisher:
         self._writer = repo.access.client(permissions)  # its token is minted at the first write
         self._labels: set[str] = set()
         self.check = Rights(repo, self._write).check
+
+    def resume(self, effects: Sequence[Effect]) -> list[str]:
+        """Labels bear no marker. If the comment after them is there, so were they, and whoever
+        has changed them since must not be undone."""
+        last = effects[-1] if any(isinstance(effect, Relabel) for effect in effects) else None
+        if isinstance(last, Comment) and last.number and self._is_posted(last):
+            effects = [effect for effect in effects if not isinstance(effect, Relabel)]
+        return self.publish(effects)
 
     def publish(self, effects: Iterable[Effect]) -> list[str]:
         """The addresses of the posts."""
@@ -84,16 +93,15 @@ class Publisher:
         return urls
 
     def _propose(self, effect: Propose) -> Any:
-        for note in (each for each in effect.otherwise if isinstance(each, Comment)):
-            if (found := self._look(note)) and not _outdated(found, note):
-                raise Withdrawn("an earlier run withdrew it")
+        if any(self._is_posted(each) for each in effect.otherwise if isinstance(each, Comment)):
+            raise Withdrawn("an earlier run withdrew it")
         return propose(effect, self._repo, self._writer)
 
     def _withdraw(self, effect: Propose, reason: str) -> list[str]:
         self._repo.log.info(f"{effect.branch}: withdrawn: {reason}")
         said = inline(one_line(self._repo.log.secrets.scrub(reason), 400))
         return self.publish(
-            replace(each, body=each.body.replace(THE_REASON, said, 1))
+            replace(each, body=filled(each.body, THE_REASON, said))
             if isinstance(each, Comment)
             else each
             for each in effect.otherwise
@@ -150,6 +158,10 @@ class Publisher:
         if (theirs.get("day", ""), theirs.get("count", 0)) < (ours["day"], ours["count"]):
             return False
         return bool(self._repo.threads.pull(found.number).head == theirs["head"])
+
+    def _is_posted(self, comment: Comment) -> bool:
+        found = self._look(comment)
+        return found is not None and not _outdated(found, comment)
 
     def _look(self, effect: Posting) -> Post | None:
         posts = Posts(Lists(self._repo.client, self._repo.name), self._repo.access)
@@ -213,7 +225,7 @@ class Publisher:
 def _linked(effect: Posting, issue: int) -> Posting:
     if not issue or not isinstance(effect, Comment):
         return effect
-    body = effect.body.replace(THE_ISSUE, f"#{issue}", 1)
+    body = filled(effect.body, THE_ISSUE, f"#{issue}")
     return replace(effect, number=effect.number or issue, body=body)
 
 

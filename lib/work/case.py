@@ -5,9 +5,9 @@ from datetime import datetime
 
 from lib.clock import now, parse_time, today
 from lib.editing.attempt import CHARGED, pulls_of
-from lib.github.edits import IssueText, issue_text
+from lib.github.edits import IssueText, edited_by_stranger, issue_text
 from lib.github.posts import Post
-from lib.github.records import Event, Json, author, label_names
+from lib.github.records import Event, Json, author, label_names, last_added
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.talk.stops import says_stop
@@ -62,17 +62,13 @@ def read_case(issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk) -
     ]
     opened = _pull_of_round(notes, go, repo)
     following = follow(opened, notes, repo, desk) if opened else None
-    edits = [
-        *(text.edits if text else ()),
-        *((e.actor, e.time) for e in events if e.kind == "renamed"),
-    ]
     heard = comments + (following.comments if following else [])
     state = State(
         open=is_open,
         active=active,
         not_allowed=_not_allowed(issue, go, events, policy, repo),
         stopped=says_stop(heard, go.time, go.heard, repo),
-        edited=any(time >= go.time and not repo.trusts(who) for who, time in edits),
+        edited=edited_by_stranger(text, events, go.time, repo.trusts),
         last=_last(data),
         answered=bool(current)
         and any(item["id"] > current[-1].id and asks_something(item, repo) for item in replies),
@@ -101,7 +97,7 @@ def _last(data: list[Json]) -> str:
 def _go(
     events: list[Event], ours: list[Post], notes: list[Post], policy: Policy, repo: Repo
 ) -> Go | None:
-    if not (event := _added(events, policy.go)):
+    if not (event := last_added(events, policy.go)):
         return None
     heard = max((post.id for post in notes if post.marker.data["go"] != event.id), default=0)
     queued = [post.marker.data for post in ours if post.marker.data.get("queued") == policy.go]
@@ -112,8 +108,8 @@ def _go(
 
 
 def _not_allowed(issue: Json, go: Go, events: list[Event], policy: Policy, repo: Repo) -> str:
-    names, working = label_names(issue), _added(events, policy.working)
-    blocked = _added(events, policy.blocked) if policy.blocked in names else None
+    names, working = label_names(issue), last_added(events, policy.working)
+    blocked = last_added(events, policy.blocked) if policy.blocked in names else None
     if policy.strict and go.by.lower() not in policy.approvers:
         return f"{go.by}, who added {policy.go}, is not in LOOP_APPROVERS"
     if policy.strict and not repo.trusts(author(issue)):
@@ -145,10 +141,6 @@ def _attempts_today(agent: str, repo: Repo) -> int:
         == (agent, CHARGED, today())
         for marker in markers
     )
-
-
-def _added(events: list[Event], label: str) -> Event | None:
-    return next((e for e in reversed(events) if (e.kind, e.label) == ("labeled", label)), None)
 
 
 def _is_us(event: Event, repo: Repo) -> bool:
