@@ -15,7 +15,7 @@ def in_copy(world, files, act=lambda folder: None):
     """A turn that changes the copy in ways that the model's own tools may not."""
 
     def change():
-        (folder,) = (task.parent / "repo" for task in world.tmp.rglob("task.md"))
+        (folder,) = (task.parent / "repo" for task in world.tmp.glob("*/dossier/task.md"))
         for name, text in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(text if isinstance(text, bytes) else text.encode())
