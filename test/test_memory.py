@@ -96,6 +96,8 @@ def test_a_second_tick_says_that_the_agent_is_locked_and_moves_on(world, memory_
 def test_a_dry_run_changes_neither_github_nor_memory(world, memory_url):
     world.env["AGENTS_DB_URL"] = memory_url
     world.tick()
+    queries = [f"SELECT * FROM {table}" for table in ("subjects", "reports", "calls")]
+    stored = [sql(memory_url, query) for query in queries]
     failed_deploy(world.repo)
     world.model.play(diagnosis())
 
@@ -106,8 +108,7 @@ def test_a_dry_run_changes_neither_github_nor_memory(world, memory_url):
     assert ERROR in result.out
     assert world.hub.writes() == []
     assert not any("write" in token.permissions.values() for token in world.hub.tokens)
-    for table in ("subjects", "reports", "calls"):
-        assert sql(memory_url, f"SELECT * FROM {table}") == []
+    assert [sql(memory_url, query) for query in queries] == stored
 
 
 def test_tables_get_a_schema_of_their_own_but_not_from_a_dry_run(world, postgres_url):
