@@ -34,7 +34,7 @@ def setting_names() -> set[str]:
 
 
 def misspelt(names: Iterable[str]) -> Iterator[Line]:
-    known = setting_names()
+    known = setting_names() | {"GITHUB_ACTION"}  # a runner sets it beside GITHUB_ACTIONS
     for name in sorted(name for name in names if name.upper() not in known):
         for meant in get_close_matches(name.upper(), known, 1, cutoff=0.9):
             yield problem("settings", f"{name} is no setting. Rename it to {meant}, or unset it.")

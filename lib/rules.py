@@ -1,7 +1,7 @@
 """Rule files: the defaults in rules/, and the lines that a watched repository adds."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib import resources
 
 from lib.errors import NeedsPerson
@@ -33,29 +33,25 @@ class Rules:
 
     def paths(self, name: str) -> Callable[[str], bool]:
         """A file of .gitignore patterns, matched in any letter case."""
-        from pathspec import GitIgnoreSpec
-
         globs = []
         for where, line in self.lines(name):
             if not _is_glob(line):
                 raise NeedsPerson(f"{where} is not a .gitignore pattern. Correct it.")
             globs.append(line.removeprefix(".") if line.startswith("./") else line)
         # With no `!` lines, a repository can add to the defaults and take nothing away.
-        spec = GitIgnoreSpec.from_lines(glob.lower() for glob in globs if not glob.startswith("!"))
-        return lambda path: spec.match_file(path.lower())
+        matches = _matcher(glob.lower() for glob in globs if not glob.startswith("!"))
+        return lambda path: matches(path.lower())
 
     def generated(self) -> Callable[[str], bool]:
         """generated.txt, and what the default branch's .gitattributes calls linguist-generated."""
-        from pathspec import GitIgnoreSpec
-
         text = self._file(".gitattributes").decode("utf-8-sig", errors="replace")
-        marked = GitIgnoreSpec.from_lines(
+        marked = _matcher(
             ("!" if line[2] or line[3] == "=false" else "") + line[1]
             for line in map(_LINGUIST.match, text.splitlines())
             if line and _is_glob(line[1])
         )
         listed = self.paths("generated.txt")
-        return lambda path: listed(path) or marked.match_file(path)
+        return lambda path: listed(path) or marked(path)
 
     def credential_shapes(self) -> list[re.Pattern[str]]:
         return self.patterns("credentials.txt", re.MULTILINE)
@@ -72,11 +68,16 @@ class Rules:
         return self._files[path]
 
 
-def _is_glob(line: str) -> bool:
+def _matcher(globs: Iterable[str]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
+    # Left to choose, it takes RE2, which raises on a name that is not UTF-8.
+    return GitIgnoreSpec.from_lines(globs, backend="simple").match_file
+
+
+def _is_glob(line: str) -> bool:
     try:
-        GitIgnoreSpec.from_lines([line])
+        _matcher([line])
     except (ValueError, re.error):
         return False
     return True

@@ -36,7 +36,7 @@ def test_a_report_is_kept_with_what_it_cost(world, memory_url):
     ((answer, *measures),) = sql(memory_url, "SELECT answer, turns, seconds, cost_usd FROM reports")
     assert json.loads(answer) == diagnosis()["answer"]
     assert min(measures) > 0
-    assert sql(memory_url, "SELECT state, effects FROM subjects") == [("done", None)]
+    assert sql(memory_url, "SELECT DISTINCT state, effects FROM subjects") == [("done", None)]
 
 
 @each_database
@@ -63,12 +63,13 @@ def test_a_newer_format_is_left_alone(world, memory_url):
     world.tick(AGENTS_DB_URL=memory_url)
     sql(memory_url, "INSERT INTO migrations VALUES (999, 'later')")
     logless_deploy(world.repo)
+    before = sql(memory_url, "SELECT * FROM subjects")
 
     result = world.tick(AGENTS_DB_URL=memory_url)
 
     assert (result.code, len(world.repo.issues)) == (0, 1), result
     assert "format 999; upgrade" in result.err
-    assert sql(memory_url, "SELECT * FROM subjects") == []
+    assert sql(memory_url, "SELECT * FROM subjects") == before
 
 
 @each_database

@@ -58,9 +58,11 @@ def test_a_failed_deploy_that_waits_outlasts_the_lookback(world):
 def test_a_failed_look_at_our_own_name_is_not_taken_for_a_name(world):
     logless_deploy(world.repo)
     token = world.hub.actions_token(world.repo)
+    world.env["AGENTS_DB_URL"] = "none"
+    assert world.agent("deploy-doctor", **as_token(token)).code == 0
     world.hub.fault("POST", "/graphql", status=200)  # a reply with no data
 
     result = world.agent("deploy-doctor", **as_token(token))
 
-    assert (result.code, world.repo.issues) == (1, []), result
+    assert (result.code, len(world.repo.issues)) == (1, 1), result
     assert "GraphQL API failed" in result.err

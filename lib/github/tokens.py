@@ -152,7 +152,10 @@ class MintedToken:
         installation.signed.connection.log.secrets.add(minted["token"])
         asked = {"metadata": "read", **self._permissions}
         wider = minted.get("permissions", {}).items() - asked.items()
-        if wider or (len(minted.get("repositories", ())) > 1 and not listing):
+        many = (
+            len(minted.get("repositories", ())) > 1 or minted.get("repository_selection") == "all"
+        )
+        if wider or (many and not listing):
             raise NeedsPerson(
                 "GitHub minted a wider token than we asked for, so it was not used. Check what "
                 "stands between us and GITHUB_API_URL."
