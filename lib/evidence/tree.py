@@ -4,7 +4,6 @@ import os
 import posixpath
 import shutil
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from lib.git.commit import Commit, Entry
@@ -61,9 +60,11 @@ def through_links(commit: Commit, *paths: str) -> Iterator[Entry]:
         target = posixpath.normpath(posixpath.join(posixpath.dirname(entry.path), named))
         for file in commit.files():
             if file.mode != _LINK and f"{file.path}/".startswith(f"{target}/"):
-                yield replace(file, path=entry.path + file.path.removeprefix(target))
+                yield file._replace(path=entry.path + file.path.removeprefix(target))
 
 
 def _fits_on_disk(path: str) -> bool:
+    if len(path) * 4 <= _LONGEST_NAME:  # nearly all are
+        return True
     raw = os.fsencode(path)
     return len(raw) <= _LONGEST_PATH and max(map(len, raw.split(b"/"))) <= _LONGEST_NAME

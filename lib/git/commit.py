@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import NamedTuple
 
 from lib.git.command import Git, GitFailed
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):  # a dataclass is slow to build 50,000 times
     mode: str
     sha: str
     size: int
@@ -30,20 +30,19 @@ class Commit:
         """
         entries = []
         for row in self._rows("ls-tree", "-r", "-l", "-z", self.sha, "--", *paths):
-            head, _, path = row.partition(b"\t")
-            mode, kind, sha, size = head.decode().split()
+            head, _, path = row.partition("\t")
+            mode, kind, sha, size = head.split()
             if kind == "blob" and size.isdigit():
-                entries.append(Entry(mode, sha, int(size), os.fsdecode(path)))
+                entries.append(Entry(mode, sha, int(size), path))
         return entries
 
     def modes(self) -> dict[str, str]:
         """Of every path, submodules too."""
-        rows = (row.split(b"\t", 1) for row in self._rows("ls-tree", "-r", "-z", self.sha))
-        return {os.fsdecode(path): head[:6].decode() for head, path in rows}
+        rows = (row.split("\t", 1) for row in self._rows("ls-tree", "-r", "-z", self.sha))
+        return {path: head[:6] for head, path in rows}
 
     def changed_since(self, base: "Commit") -> list[str]:
-        names = self._rows("diff-tree", "-r", "-z", "--name-only", base.sha, self.sha)
-        return [*map(os.fsdecode, names)]
+        return self._rows("diff-tree", "-r", "-z", "--name-only", base.sha, self.sha)
 
     def conflicts_with(self, other: "Commit") -> list[str]:
         """The files that a merge would stop at. git names them from version 2.38 on."""
@@ -73,5 +72,5 @@ class Commit:
         commits = f"{base.sha}..{self.sha}"
         return self.git.text("log", shape, f"--max-count={most}", *options, commits, "--")
 
-    def _rows(self, *args: str) -> list[bytes]:
-        return self.git(*args).split(b"\0")[:-1]
+    def _rows(self, *args: str) -> list[str]:
+        return os.fsdecode(self.git(*args)).split("\0")[:-1]
