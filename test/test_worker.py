@@ -96,6 +96,7 @@ def test_an_untrusted_edit_after_the_label_asks_again(world, part):
     repo.edit_issue(issue, "maintainer", body="A later edit by a writer hides nothing.")
     step(world)
     assert (states(issue), issue.labels, world.model.calls) == (["edited"], ["agent-blocked"], 0)
+    world.hub.advance(5)  # an edit in the same second as the label counts as after it
     repo.label(issue, "agent-ready")
     world.model.play(*rounding())
     step(world)
