@@ -11,7 +11,6 @@ from lib.publishing.effects import Comment, Effect
 from lib.text.plain import without_colour
 
 NAME = "flake-annotator"
-"""`nix store diff-closures` colours its output even in a pipe."""
 
 
 def find(repo: Repo, options: Options) -> list[Work[Pull]]:
@@ -39,6 +38,7 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
     dossier, budget = desk.dossier, desk.settings.max_diff_bytes
     change = read_change(fork, head, desk.rules, dossier.secrets, budget, with_generated=True)
     moves, unreadable = moved_inputs(change)
+    # `nix store diff-closures` colours its output even in a pipe.
     dossier.add("body.md", without_colour(pull.body), Source("the description", pull.url))
     dossier.add("changes.diff", change.diff(), Source("the diff", f"{pull.url}/files"))
     dossier.add_view("inputs.json", json.dumps([vars(move) for move in moves], indent=1))

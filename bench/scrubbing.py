@@ -37,11 +37,9 @@ def main() -> None:
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         text = printable(without_colour(data.decode(errors="replace")))
         scrubbed = secrets.scrub(text)
-        size, lines, changed = (
-            size + len(data),
-            lines + text.count("\n"),
-            changed + (text != scrubbed),
-        )
+        size += len(data)
+        lines += text.count("\n")
+        changed += text != scrubbed
         for kind, pattern in KINDS.items():
             found[kind] += (count := len(pattern.findall(text)))
             kept[kind] += count if text == scrubbed else len(pattern.findall(scrubbed))

@@ -4,7 +4,7 @@ import random
 
 import pytest
 from support.cases import INVENTED, done, open_pull, ready_issue, replace, rounding, write
-from support.ticks import sql
+from support.ticks import killed_tick, sql
 
 from lib.editing.lines import splices
 from sandbox import Executable
@@ -159,9 +159,7 @@ def killed_at(world, method, path, when="before"):
     """Leaves a change that is checked and stored, and returns its issue."""
     issue = ready_issue(world.repo)
     world.model.play(*rounding())
-    world.hub.fault(method, path, None, when=when, drop=True, call=lambda: process.kill())
-    process = world.start("issue-worker")
-    assert world.finish(process).code < 0
+    killed_tick(world, method, path, when, command="issue-worker")
     return issue
 
 
@@ -181,9 +179,7 @@ def test_a_stored_change_is_not_pushed_to_what_became_the_default_branch(world):
     before = pull.head
     repo.add_comment(pull.number, "@tick-agents change the name")
     world.model.play(write("more.py", "MORE = 1\n"), done())
-    world.hub.fault("GET", PUSH, None, drop=True, call=lambda: process.kill())
-    process = world.start("mentions")
-    assert world.finish(process).code < 0
+    killed_tick(world, "GET", PUSH, "before", command="mentions")
     repo.default_branch = pull.branch
     assert world.agent("mentions").code == 0
     assert repo.tip(pull.branch) == before

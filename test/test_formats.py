@@ -90,7 +90,8 @@ def test_a_memory_of_each_format_opens_whole_and_nothing_is_repeated(world, vers
     done = {(row["agent"], row["subject"]) for row in after["subjects"] if row["state"] == "done"}
     assert {(row["agent"], row["subject"]) for row in before["subjects"]} <= done
     shown = world.agent("history", "--json").json["reports"]
-    assert {report["id"] for report in shown} >= {row["id"] for row in before["reports"]}
+    old = [report for report in shown if report["subject"] != "labels" or version > 1]
+    assert {report["id"] for report in old} == {row["id"] for row in before["reports"]}
     if version > 1:
         assert "Prices are in cents." in world.agent("lessons").out
 

@@ -36,7 +36,8 @@ def test_a_report_is_kept_with_what_it_cost(world, memory_url):
     ((answer, *measures),) = sql(memory_url, "SELECT answer, turns, seconds, cost_usd FROM reports")
     assert json.loads(answer) == diagnosis()["answer"]
     assert min(measures) > 0
-    assert sql(memory_url, "SELECT DISTINCT state, effects FROM subjects") == [("done", None)]
+    work = "SELECT state, effects FROM subjects WHERE subject <> 'horizon'"
+    assert sql(memory_url, work) == [("done", None)]
 
 
 @each_database

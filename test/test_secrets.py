@@ -5,9 +5,9 @@ import json
 import sqlite3
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from support import ROOT
 from support.cases import diagnosis, failed_deploy
 
 from lib.rules import Rules
@@ -90,7 +90,7 @@ def test_the_benchmark_counts_what_is_kept_and_prints_no_secret(tmp_path):
         f"https://shop:{'0a1b' * 10}@git.example/shop",
     ]
     (tmp_path / "a.log").write_text("\n".join(lines))
-    bench = Path(__file__).parents[1] / "bench/scrubbing.py"
+    bench = ROOT / "bench/scrubbing.py"
 
     out = subprocess.check_output([sys.executable, bench, tmp_path], text=True)
 

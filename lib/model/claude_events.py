@@ -41,7 +41,7 @@ _FIELDS = {
     "num_turns": _NUMBER,
     "total_cost_usd": _NUMBER,
 }
-_is_event = Draft7Validator({"properties": _FIELDS}).is_valid
+_is_result = Draft7Validator({"properties": _FIELDS}).is_valid
 _is_turn = Draft7Validator(
     {"type": "object", "properties": {"id": _NAME, "content": _BLOCKS}}
 ).is_valid
@@ -140,9 +140,7 @@ class Transcript:
             event = json.loads(line)
         except (ValueError, RecursionError):
             return False
-        if not _is_event(event):
-            return True
-        if event.get("type") == "result":
+        if event.get("type") == "result" and _is_result(event):
             self.result = event
         elif event.get("subtype") == "init":
             self._start(event)

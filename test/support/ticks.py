@@ -26,8 +26,8 @@ def as_token(token):
     return {"GH_TOKEN": token, "GH_APP_ID": None, "GH_APP_PRIVATE_KEY_B64": None}
 
 
-def killed_tick(world, method, path, when, skip=0, **env):
-    """A tick that gets SIGKILL just before or just after GitHub applies a request."""
+def killed_tick(world, method, path, when, skip=0, command="tick", **env):
+    """A run that gets SIGKILL just before or just after GitHub applies a request."""
     started = []
 
     def kill():
@@ -35,7 +35,7 @@ def killed_tick(world, method, path, when, skip=0, **env):
         started[0].wait()
 
     world.hub.fault(method, path, when=when, drop=True, call=kill, skip=skip)
-    started.append(world.start("tick", **env))
+    started.append(world.start(command, **env))
     result = world.finish(started[0])
     assert result.code == -9, result
 
