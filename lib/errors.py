@@ -1,4 +1,14 @@
-"""Failures that the user is told about in one line. The class decides the exit code."""
+"""Failures that the user is told about in one line.
+
+Each is one of four sorts. The class decides the exit code.
+
+| Sort | Raised as | What stops |
+|---|---|---|
+| Try again | `TryAgain` | Nothing: a later run does the work |
+| This item | `NeedsPerson`, during the work on one subject | That subject |
+| This repository | `NeedsPerson`, while opening a repository or finding work | That repository |
+| Everything | `StopsEverything` | `agent watch` too |
+"""
 
 TEMP_FIX = "Check that the temp folder (TMPDIR) is writable and not full."
 
@@ -19,7 +29,11 @@ class NeedsPerson(Failure):
     exit_code = 2
 
 
-class CredentialRejected(NeedsPerson):
+class StopsEverything(NeedsPerson):
+    """A key or a setting that all the work depends on is wrong."""
+
+
+class CredentialRejected(StopsEverything):
     pass
 
 

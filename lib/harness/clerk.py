@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from lib.errors import NeedsPerson, Wait, as_failure
-from lib.github.errors import OUTAGES, Forbidden, RateLimited
+from lib.github.errors import Forbidden, RateLimited
 from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk, Office, open_desk
+from lib.harness.failed_calls import counts_towards_parking, returns_the_attempt
 from lib.harness.outcome import Item, Outcome
 from lib.harness.repo import Repo
 from lib.memory.reports import Report
 from lib.memory.store import State, Subject
 from lib.model.budget import Budget
-from lib.model.interface import Crashed, Misconfigured, Unavailable
 from lib.publishing.effects import (
     Effect,
     Label,
@@ -28,8 +28,6 @@ from lib.publishing.effects import (
 from lib.publishing.notices import notify, quoted
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
-
-_PAUSES = (Wait, Unavailable, Misconfigured, *OUTAGES)
 
 
 class Clerk:
@@ -62,14 +60,11 @@ class Clerk:
                 signed = signature(desk.role, desk.usage, desk.settings, self._repo.info.private)
                 sealed = [to_data(seal(effect, desk.secrets, signed)) for effect in effects]
             except Exception as error:
-                # Nothing is paid for forever: a failure that cost a call counts towards parking.
-                if isinstance(error, Crashed) or (
-                    desk.usage.calls and not isinstance(error, _PAUSES)
-                ):
+                if counts_towards_parking(error, desk.usage):
                     self._count_failure(subject, error)
                 if desk.usage.calls:  # the history and the digest count what was spent
                     self._memory.note(_report(desk, work, []))
-                elif isinstance(error, Unavailable | Misconfigured | Wait):
+                if returns_the_attempt(error, desk.usage):
                     self._claim(desk.undo)
                 raise
             finally:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from lib.errors import CredentialRejected, NeedsPerson, TryAgain
+from lib.errors import CredentialRejected, StopsEverything, TryAgain
 from lib.operating.lines import Line
 
 READING = ("Read", "Grep", "Glob")
@@ -17,7 +17,7 @@ class Unavailable(TryAgain):
     """A usage limit, an overload, no connection: the work waits."""
 
 
-class Misconfigured(NeedsPerson):
+class Misconfigured(StopsEverything):
     """A credential, credit, a model's name or a flag: the work waits for a person."""
 
 

@@ -1,0 +1,17 @@
+"""What it means for a subject when its work ends with an error, and no effects."""
+
+from lib.errors import Wait
+from lib.github.errors import OUTAGES
+from lib.model.interface import Crashed, Misconfigured, Unavailable, Usage
+
+_PAUSES = (Wait, Unavailable, Misconfigured, *OUTAGES)
+
+
+def counts_towards_parking(error: Exception, spent: Usage) -> bool:
+    """Nothing is paid for forever, so a failure that cost a call counts."""
+    return isinstance(error, Crashed) or (bool(spent.calls) and not isinstance(error, _PAUSES))
+
+
+def returns_the_attempt(error: Exception, spent: Usage) -> bool:
+    """Whether an attempt at a change, which was announced on GitHub, is given back unused."""
+    return not spent.calls and isinstance(error, Unavailable | Misconfigured | Wait)
