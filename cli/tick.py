@@ -41,7 +41,7 @@ def _options(command: Callable[..., None]) -> Callable[..., None]:
 @guarded
 def tick(log: Log, **options: Any) -> int:
     """Run each of TICK_AGENTS once, in order."""
-    return run_command(log, None, **options)
+    return exit_code(run_command(log, None, **options))
 
 
 def agent_command(agent: Agent[Any]) -> click.Command:
@@ -49,7 +49,7 @@ def agent_command(agent: Agent[Any]) -> click.Command:
     @_options
     @guarded
     def command(log: Log, **options: Any) -> int:
-        return run_command(log, agent, **options)
+        return exit_code(run_command(log, agent, **options))
 
     if agent.picks:
         said = "Only this one, even if a tick would pass it over."
@@ -86,7 +86,7 @@ def run_command(
     as_json: bool,
     only: int | None = None,
     force: bool = False,
-) -> int:
+) -> list[Outcome]:
     options = Options(dry_run, retry_parked, only, force, bool(agent), prints_results=not as_json)
     try:
         env = Environment({**os.environ, **({"LOOP_REPO": " ".join(repos)} if repos else {})})
@@ -98,12 +98,16 @@ def run_command(
     else:
         agents = [agent] if agent else tick_agents(settings)
         outcomes = run_agents(agents, settings, Models(settings), log, options)
-    code = max((outcome.exit_code for outcome in outcomes), default=0)
+    code = exit_code(outcomes)
     if summary := Environment(os.environ).path("GITHUB_STEP_SUMMARY"):
         _summarise(outcomes, summary, log)
     if as_json:
         log.data({"exit_code": code, "dry_run": dry_run, "agents": [o.as_data() for o in outcomes]})
-    return code
+    return outcomes
+
+
+def exit_code(outcomes: Sequence[Outcome]) -> int:
+    return max((outcome.exit_code for outcome in outcomes), default=0)
 
 
 def _summarise(outcomes: Sequence[Outcome], path: Path, log: Log) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import click
@@ -10,10 +11,13 @@ from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.tick import run_command
 from lib.errors import NeedsPerson, Stopped, as_failure
+from lib.harness.outcome import Outcome, Reach
 from lib.log import Log
 
 _UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _LONGEST_BACKOFF = 900
+_DOUBTFUL_TICKS = 3
+"""An error that may be a passing fault is believed once this many ticks in a row have met it."""
 
 
 @click.command()
@@ -23,34 +27,57 @@ _LONGEST_BACKOFF = 900
 @json_option
 @guarded
 def watch(log: Log, every: str, repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
-    """Tick again and again. It waits longer after exit code 1, and stops at 2."""
+    """Tick again and again.
+
+    It stops only when no work can go on without a person: a key is rejected, a setting is wrong,
+    or every repository needs someone.
+    """
     usual = pause = _seconds(every)
+    doubtful_ticks = 0
     try:
-        while (code := _tick(log, repos, dry_run, as_json)) < 2:
-            pause = max(usual, min(2 * pause, _LONGEST_BACKOFF)) if code else usual
-            if code:
+        while True:
+            outcomes = _tick(log, repos, dry_run, as_json)
+            may_be_stuck = _is_stuck(outcomes, lambda outcome: outcome.possible_reach)
+            doubtful_ticks = doubtful_ticks + 1 if may_be_stuck else 0
+            if _is_stuck(outcomes, lambda o: o.sure_reach) or doubtful_ticks == _DOUBTFUL_TICKS:
+                log.error("watch stops here. Fix what is named above, and start it again.")
+                return NeedsPerson.exit_code
+            # One repository's trouble must not slow down the others.
+            if may_be_stuck or _in_every_repository(outcomes, lambda o: o.exit_code == 1):
+                pause = max(usual, min(2 * pause, _LONGEST_BACKOFF))
                 log.warn(f"the tick failed; the next is in {pause} s")
+            else:
+                pause = usual
             time.sleep(pause)
     except Stopped as stop:
         log.info(f"stopped by {stop}")
         return 0
-    log.error("watch stops here. Fix what is named above, and start it again.")
-    return code
 
 
-def _tick(log: Log, repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
+def _is_stuck(outcomes: Sequence[Outcome], reach: Callable[[Outcome], Reach]) -> bool:
+    return any(reach(outcome) is Reach.EVERYTHING for outcome in outcomes) or _in_every_repository(
+        outcomes, lambda outcome: reach(outcome) is Reach.REPOSITORY
+    )
+
+
+def _in_every_repository(outcomes: Sequence[Outcome], holds: Callable[[Outcome], bool]) -> bool:
+    repos = {outcome.repo for outcome in outcomes}
+    return bool(repos) and {outcome.repo for outcome in outcomes if holds(outcome)} == repos
+
+
+def _tick(log: Log, repos: tuple[str, ...], dry_run: bool, as_json: bool) -> list[Outcome]:
     log = replace(log, secrets=log.secrets.copy())  # or every expired token would be kept
     try:
         return run_command(log, None, repos, dry_run, False, as_json)
     except BrokenPipeError:
         raise
     except Exception as error:
-        if (failure := as_failure(error)).exit_code == 2:
+        if (failure := as_failure(error)).exit_code == 2:  # the settings, read before any work
             raise
         log.error(str(failure))
         if as_json:
             log.data({"exit_code": 1, "error": str(failure)})
-        return 1
+        return [Outcome("", "", exit_code=1)]
 
 
 def _seconds(text: str) -> int:

@@ -28,6 +28,11 @@ class NeedsPerson(Failure):
 
     exit_code = 2
 
+    def __init__(self, message: str, may_pass: bool = False) -> None:
+        super().__init__(message)
+        self.may_pass = may_pass
+        """A passing fault can look the same, so it is believed only if it keeps coming."""
+
 
 class StopsEverything(NeedsPerson):
     """A key or a setting that all the work depends on is wrong."""

@@ -35,7 +35,7 @@ def latest_passes(runs: Iterable[Run]) -> list[Run]:
 def last_green(run: Run, repo: Repo) -> Run | None:
     """The workflow's last pass before this run: on its branch, or else (a tag's run) on any."""
     for branch in dict.fromkeys((run.branch, "")):
-        for earlier in repo.actions.passes(run.workflow_id, branch):
+        for earlier in repo.actions.passes(run, branch):
             recent = earlier.created_at > run.created_at - _RECENT
             if earlier.id < run.id and recent and not earlier.by_pull_request:
                 return earlier

@@ -1,5 +1,7 @@
 """The workflow runs that bear on a pull request or an issue, and their logs in the dossier."""
 
+from datetime import datetime
+
 from lib.ci.facts import add_jobs, failure_name
 from lib.ci.failures import FAILED, failed_jobs
 from lib.evidence.dossier import Source
@@ -35,12 +37,12 @@ def add_runs(runs: list[Run] | None, repo: Repo, desk: Desk) -> str:
     return combined(sorted(set(names))) if names and all(names) else ""
 
 
-def latest_runs(head: str, repo: Repo) -> list[Run] | None:
+def latest_runs(head: str, since: datetime, repo: Repo) -> list[Run] | None:
     """A run that a later one of its workflow has replaced is no longer why anything is red."""
     if not repo.may("actions", "read"):
         return None
     try:
-        runs = repo.actions.runs_of(head)
+        runs = repo.actions.runs_of(head, since)
     except MissingPermission:  # a plain token's permissions are known only by trying
         return None
     return list({(run.workflow_id, run.by_pull_request): run for run in runs}.values())

@@ -14,6 +14,8 @@ from lib.github.records import Json, author
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
 from lib.publishing.effects import THE_ISSUE, THE_REASON, Comment, Effect, Guard, Opening, Propose
+from lib.publishing.held import held_by_merge
+from lib.publishing.proposals import WouldMerge
 
 CHARGED, RETURNED = "charged", "returned"
 _MOST_POSTS = 50
@@ -68,6 +70,10 @@ def attempt(
     `ending` gives the effects that follow each state, and `claim` those that precede the charge.
     """
     dossier, outcome = desk.dossier, outcome or note
+    if target.number and (merging := repo.set_to_merge(job.branch, target.number)):
+        reply_to = note.reply_to if note.number == merging.number else 0
+        desk.claim(held_by_merge(merging, outcome.marker, reply_to, repo))
+        raise WouldMerge(merging)
     if "tree" not in dossier.commits:
         dossier.add_tree(job.start)
     if "guidance" not in dossier.commits and (tip := repo.default_tip()):

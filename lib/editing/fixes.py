@@ -85,7 +85,7 @@ def _why_not(run: Run, issue: Post, record: FailureRecord, repo: Repo) -> str:
         return "no trusted person started the run in this repository"
     if record.is_second_open(issue):
         return "an earlier issue about this failure is open"
-    passes = repo.actions.passes(run.workflow_id, run.branch)
+    passes = repo.actions.passes(run, run.branch)
     if any(later.id > run.id and not later.by_pull_request for later in passes):
         return "a later run has passed"
     comments = repo.threads.comments(issue.number)

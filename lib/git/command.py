@@ -12,7 +12,7 @@ from lib.errors import TEMP_FIX, NeedsPerson, TryAgain
 from lib.process import child
 from lib.text.plain import ending
 
-_TIMEOUT = 600
+USUAL_SECONDS = 600
 _NO_ROOM = re.compile(r"(?m)^(?!remote:).*(unable to write|No space left|quota exceeded|signal 25)")
 _CONFIG = {
     "core.hooksPath": os.devnull,
@@ -36,11 +36,15 @@ class GitFailed(TryAgain):
     def __init__(self, said: str) -> None:
         full = f". {TEMP_FIX}" if _NO_ROOM.search(said) else ""
         super().__init__(f"git failed: {ending(said, 600)}{full}")
-        self.said = said
+        self.said, self.is_out_of_room = said, bool(full)
 
 
 def run_git(
-    args: list[str], env: Mapping[str, str], stdin: bytes = b"", out: IO[bytes] | None = None
+    args: list[str],
+    env: Mapping[str, str],
+    stdin: bytes = b"",
+    out: IO[bytes] | None = None,
+    seconds: float = USUAL_SECONDS,
 ) -> bytes:
     git = shutil.which("git", path=env.get("PATH"))
     if not git:
@@ -48,9 +52,9 @@ def run_git(
     pipe = subprocess.PIPE
     with child([git, *args], env=env, stdin=pipe, stdout=out or pipe, stderr=pipe) as started:
         try:
-            output, said = started.process.communicate(stdin, _TIMEOUT)
+            output, said = started.process.communicate(stdin, seconds)
         except subprocess.TimeoutExpired:
-            raise GitFailed(f"no end after {_TIMEOUT} s. The next run tries again.") from None
+            raise GitFailed(f"no end after {seconds:.0f} s. The next run tries again.") from None
     if (code := started.process.returncode) < 0:  # or its silence would read as "there is none"
         raise GitFailed(f"it died of signal {-code}")
     if code:
@@ -81,6 +85,7 @@ class Git:
         config: Mapping[str, str] | None = None,
         stdin: bytes = b"",
         out: IO[bytes] | None = None,
+        seconds: float = USUAL_SECONDS,
     ) -> bytes:
         """`config` travels in the environment, so a token in it reaches no argv and no file."""
         entries = {**_CONFIG, **(config or {})}
@@ -88,7 +93,7 @@ class Git:
         for index, (key, value) in enumerate(entries.items()):
             env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
         where = ["-C", str(self.folder.parent), f"--git-dir={self.folder}"]
-        return run_git([*where, *args], env, stdin, out)
+        return run_git([*where, *args], env, stdin, out, seconds)
 
     def text(self, *args: str) -> str:
         return self(*args).decode(errors="replace").strip()

@@ -3,28 +3,36 @@
 import base64
 import hashlib
 import re
+from collections.abc import Callable
 from itertools import count
 
 from lib.errors import Wait
-from lib.git.command import Git, GitFailed
+from lib.git.command import USUAL_SECONDS, Git, GitFailed
 from lib.git.commit import Commit
-from lib.github.client import Credential
+from lib.github.client import Client
 from lib.github.records import Pull
-from lib.text.secrets import Secrets
+from lib.github.retries import Retries, Setback
 
 _DEPTHS = (16, 256, 4096, 2**31 - 1)
 _GONE = re.compile(r"not our ref|couldn't find remote ref|unadvertised object")
 _REJECTED = re.compile(r"could not read Username|Authentication failed|returned error: 401")
-_REFUSED = re.compile(r"\[(?:remote )?rejected\]|returned error: 403")
+_NO_ACCESS = re.compile(r"Permission to .* denied|Write access to repository not granted")
+_NOT_FOUND = re.compile(r"Repository not found|not accessible by")
+_AGAINST_A_RULE = re.compile(
+    r"\[rejected\]|\bGH0[0-9]{2}\b|refusing to allow|hook declined|rule violations|was archived"
+)
+_RULE_NOT_CHECKED = re.compile(r"Unable to determine if workflow|due to timeout")
+"""GitHub words this like a broken rule, although only its own check ran out of time."""
 
 
 class PushRefused(Exception):
-    """Sending it again would not help."""
+    """GitHub gave a reason that we know, and sending the push again would not help."""
 
 
 class Remote:
-    def __init__(self, git: Git, url: str, credential: Credential, secrets: Secrets) -> None:
-        self._git, self._url, self._credential, self._secrets = git, url, credential, secrets
+    def __init__(self, git: Git, url: str, reader: Client) -> None:
+        """git signs in with the token of the client that it is given."""
+        self._git, self._url, self._reader = git, url, reader
         self._fetched: dict[str, Commit | None] = {}
         self._pulls: dict[tuple[str, str], tuple[Commit | None, Commit]] = {}
 
@@ -64,7 +72,7 @@ class Remote:
 
     def heads(self, stem: str) -> dict[str, str]:
         """The branches whose names start with `stem`, as they are now."""
-        listed = self._signed(self._credential, "ls-remote", "--heads", "--", self._url, f"{stem}*")
+        listed = self._signed(self._reader, "ls-remote", "--heads", "--", self._url, f"{stem}*")
         rows = (row.split("\trefs/heads/") for row in listed.decode(errors="replace").splitlines())
         return {name: sha for sha, name in rows if name.startswith(stem)}
 
@@ -74,13 +82,20 @@ class Remote:
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(n for n in names if not any(f"{t}/".startswith(f"{n}/") for t in taken))
 
-    def push(self, commit: Commit, branch: str, credential: Credential, *options: str) -> None:
+    def push(
+        self,
+        commit: Commit,
+        branch: str,
+        writer: Client,
+        *options: str,
+        before_each_try: Callable[[], None] = lambda: None,
+    ) -> None:
         """Only ever forwards: git refuses whatever would take a commit off the branch."""
-        refspec = f"{commit.sha}:refs/heads/{branch}"
+        target = ["--", self._url, f"{commit.sha}:refs/heads/{branch}"]
         try:
-            self._signed(credential, "push", "--no-verify", *options, "--", self._url, refspec)
+            self._signed(writer, "push", "--no-verify", *options, *target, before=before_each_try)
         except GitFailed as error:
-            if _REFUSED.search(error.said):
+            if _breaks_a_rule(error) or _NO_ACCESS.search(error.said):
                 raise PushRefused(error.said) from None
             raise
 
@@ -112,21 +127,40 @@ class Remote:
         refs = [f"refs/fetched/{hashlib.sha256(s.encode()).hexdigest()}" for s in sources]
         args = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", f"--depth={depth}"]
         args += ["--", self._url, *(f"+{s}:{ref}" for s, ref in zip(sources, refs, strict=True))]
-        self._signed(self._credential, *args)
+        self._signed(self._reader, *args)
         commits = [Commit(self._git, sha) for sha in self._git.text("rev-parse", *refs).split()]
         for source, commit in zip(sources, commits, strict=True):
             self._fetched[source] = self._fetched[commit.sha] = commit
         return commits
 
-    def _signed(self, credential: Credential, *args: str) -> bytes:
-        def run() -> bytes:
-            basic = base64.b64encode(f"x-access-token:{credential.value()}".encode()).decode()
-            self._secrets.add(basic)
-            return self._git(*args, config={"http.extraHeader": f"Authorization: Basic {basic}"})
+    def _signed(
+        self, client: Client, *args: str, before: Callable[[], None] = lambda: None
+    ) -> bytes:
+        """Any of our git commands may be repeated: a second push of one commit changes nothing."""
+        connection = client.connection
+        retries = Retries(connection, client.credential)
+        while True:
+            pair = f"x-access-token:{client.credential.value()}"
+            connection.log.secrets.add(basic := base64.b64encode(pair.encode()).decode())
+            config = {"http.extraHeader": f"Authorization: Basic {basic}"}
+            before()
+            try:
+                return self._git(*args, config=config, seconds=connection.time_limit(USUAL_SECONDS))
+            except GitFailed as error:
+                if not (setback := _setback(error)) or not retries.wait_after(setback):
+                    raise
 
-        try:
-            return run()
-        except GitFailed as error:
-            if not _REJECTED.search(error.said) or not credential.renew():
-                raise
-            return run()
+
+def _breaks_a_rule(error: GitFailed) -> bool:
+    return bool(_AGAINST_A_RULE.search(error.said)) and not _RULE_NOT_CHECKED.search(error.said)
+
+
+def _setback(error: GitFailed) -> Setback | None:
+    """None if another try would end in the same way."""
+    if error.is_out_of_room or _GONE.search(error.said) or _breaks_a_rule(error):
+        return None
+    if _REJECTED.search(error.said):
+        return Setback.REJECTED
+    if _NO_ACCESS.search(error.said) or _NOT_FOUND.search(error.said):
+        return Setback.DENIED
+    return Setback.HICCUP

@@ -3,13 +3,19 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
 
+from lib.clock import CLOCK_SLACK, now
+from lib.errors import Wait
 from lib.github.client import Client
-from lib.github.errors import Missing
+from lib.github.errors import Deleted, Missing
 from lib.github.listing import Listing
-from lib.github.records import Job, Run
+from lib.github.records import Job, Json, Run
+
+_LOG_DELAY = timedelta(minutes=3)
+"""For how long after a job's end its log may still be on its way to storage."""
+_MOST_UNFILTERED_PAGES = 10
 
 
 @dataclass(frozen=True)
@@ -71,16 +77,18 @@ class Actions:
         runs = [Run.read(item) for listing in listings for item in listing.back_to(since)]
         return sorted((run for run in runs if run.updated_at >= since), key=lambda run: run.id)
 
-    def runs_of(self, sha: str) -> list[Run]:
-        """The runs on one commit, oldest first."""
-        items = self._client.all(f"{self._path}/runs", "workflow_runs", head_sha=sha)
-        return sorted(map(Run.read, items), key=lambda run: run.id)
+    def runs_of(self, sha: str, since: datetime) -> list[Run]:
+        """The runs on one commit, which was pushed at `since` or later. Oldest first."""
+        path = f"{self._path}/runs"
+        filtered = self._client.all(path, "workflow_runs", head_sha=sha)
+        return [run for run in self._up_to_date(filtered, path, since) if run.sha == sha]
 
-    def passes(self, workflow: int, branch: str) -> list[Run]:
-        """The latest runs that passed, newest first. An empty branch stands for all."""
-        path = f"{self._path}/workflows/{workflow}/runs"
+    def passes(self, around: Run, branch: str) -> list[Run]:
+        """The latest passes of a run's workflow, newest first. An empty branch stands for all."""
+        path = f"{self._path}/workflows/{around.workflow_id}/runs"
         pages = self._client.pages(path, "workflow_runs", status="success", branch=branch or None)
-        return [Run.read(item) for item in next(pages)[0]]
+        runs = self._up_to_date(next(pages)[0], path, around.created_at)
+        return [r for r in reversed(runs) if r.conclusion == "success" and branch in ("", r.branch)]
 
     def run(self, run_id: int) -> Run:
         return Run.read(self._client.get(f"{self._path}/runs/{run_id}"))
@@ -93,6 +101,23 @@ class Actions:
         """False if GitHub says that there is none. Any other failure is raised."""
         try:
             self._client.download(f"{self._path}/jobs/{job.id}/logs", target)
+        except Deleted:
+            return False
         except Missing:
+            has_run = job.seconds or job.failed_steps
+            if has_run and job.ended_at and now() - job.ended_at < _LOG_DELAY:
+                raise Wait(
+                    f"the job {job.name} has just ended, and its log is not there yet"
+                ) from None
             return False
         return True
+
+    def _up_to_date(self, filtered: list[Json], path: str, since: datetime) -> list[Run]:
+        """A filter on runs uses an index that can be days behind, and the plain list does not.
+
+        So the plain list is read back to `since` too, and wins. The caller filters again.
+        """
+        plain = Listing(self._client, path, "created_at", "workflow_runs")
+        current = plain.back_to(since - CLOCK_SLACK, _MOST_UNFILTERED_PAGES)
+        items = {item["id"]: item for item in (*filtered, *current)}
+        return sorted(map(Run.read, items.values()), key=lambda run: run.id)

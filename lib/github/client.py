@@ -1,176 +1,174 @@
-"""The one request path to GitHub: credentials, retries, rate limits, pages."""
+"""The one path of a request to GitHub's API, with its retries, rate limits and pages."""
 
-import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import requests
-from requests.adapters import HTTPAdapter, Retry
 
-from lib.errors import NeedsPerson, Stopped, TryAgain
+from lib.errors import CredentialRejected, Failure, StopsEverything, TryAgain
 from lib.github import errors
-from lib.log import Log
-from lib.network import Network, bearer
-from lib.settings import GitHubSettings
+from lib.github.connection import Connection
+from lib.github.rate_limit import RateLimit
+from lib.github.retries import Credential, Retries, Setback
 
-_CONNECT = 10
-_SILENCE = 30  # seconds between bytes
-_LATE_SILENCE = 5  # the same once the tick's time is up
-_LONGEST_WAIT = 60  # a longer rate limit is left to a later run
-_WAITS = 2
-_HEADERS = {
-    "Accept": "application/vnd.github+json",
-    "User-Agent": "tick-agents",
-    "X-GitHub-Api-Version": "2022-11-28",
-}
+T = TypeVar("T")
 
-
-class Credential(Protocol):
-    @property
-    def is_app_key(self) -> bool: ...
-
-    def value(self) -> str: ...
-
-    def renew(self) -> bool:
-        """Drop the value that was rejected; say whether another can be had."""
-
-
-class Connection:
-    """What all the clients of one run share."""
-
-    def __init__(self, settings: GitHubSettings, network: Network, log: Log, ends: float) -> None:
-        self.api_url = settings.api_url
-        self.log = log
-        self.ends = ends
-        self._verify = network.ca_bundle or True
-        self._pause = settings.write_pause
-        self._next_write = 0.0
-        self._pacing = threading.Lock()
-        self.stopping = threading.Event()
-        """Only the main thread hears a signal. This passes it on to the others."""
-        self._session = requests.Session()
-        self._session.headers.update(_HEADERS)
-        # Only reads are sent again. A write that seems to have failed may have been applied.
-        retry = Retry(
-            total=2,
-            allowed_methods={"GET"},
-            status_forcelist={500, 502, 503, 504},
-            backoff_factor=0.5,
-            other=0,
-            raise_on_status=False,
-            respect_retry_after_header=False,
-        )
-        for scheme in ("https://", "http://"):
-            self._session.mount(scheme, HTTPAdapter(max_retries=retry, pool_maxsize=32))
-
-    def send(self, method: str, url: str, token: str, **options: Any) -> requests.Response:
-        if self.stopping.is_set():
-            raise Stopped
-        options.setdefault("allow_redirects", False)
-        silence = min(_SILENCE, max(_LATE_SILENCE, self.ends - time.monotonic()))
-        options["timeout"] = (_CONNECT, silence)
-        try:
-            return self._session.request(
-                method, url, auth=bearer(token), verify=self._verify, **options
-            )
-        except requests.RequestException as error:
-            # After a redirect, the host that failed is not the one that we asked.
-            raise errors.unreachable(getattr(error.request, "url", url), error) from None
-
-    def pace(self) -> None:
-        with self._pacing:
-            self.stopping.wait(self._next_write - time.monotonic())
-            self._next_write = time.monotonic() + self._pause
+_RATE_LIMITS_SAT_OUT = 2
+_PAGE_SIZES = (100, 25, 5)
+"""GitHub gives up on a page that takes it ten seconds to make. A smaller one may succeed."""
+_LONGEST_DOWNLOAD = 600
 
 
 @dataclass(frozen=True)
 class Client:
     connection: Connection
     credential: Credential
+    limit: RateLimit
     rate_limit: dict[str, int] = field(default_factory=dict, compare=False)
     """The REST API's `remaining`, `limit` and `reset`, from the last reply that gave them."""
 
     def get(self, path: str, **params: Any) -> Any:
-        return _json(self._request("GET", path, params=params))
+        return self._request("GET", path, _json, params=params)
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
         """A POST that changes nothing in a repository."""
-        return _json(self._request("POST", path, json=body))
+        return self._request("POST", path, _json, json=body)
 
-    def write(self, method: str, path: str, body: dict[str, Any]) -> Any:
-        self.connection.pace()
-        reply = self._request(method, path, json=body or None)
-        return _json(reply) if reply.content else None
+    def write(self, method: str, path: str, body: dict[str, Any], repeatable: bool = False) -> Any:
+        """A write that seems to have failed may have been applied. So it is sent again only if
+        GitHub refused it, or if it is `repeatable`: applying it twice does no harm."""
+        self.connection.write_pace.wait()
+        return self._request(method, path, _json_if_any, repeatable=repeatable, json=body or None)
 
     def graphql(self, query: str, **variables: Any) -> Any:
         url = self.connection.api_url.removesuffix("/v3") + "/graphql"
         body = {"query": query, **({"variables": variables} if variables else {})}
-        reply = _json(self._request("POST", "/graphql", url, json=body))
-        kinds = {str(error.get("type")) for error in reply.get("errors") or ()}
-        if not reply.get("data") and kinds != {"FORBIDDEN"}:
-            why = " ".join(kinds) or "no data"
-            raise TryAgain(f"GitHub's GraphQL API failed ({why}). A later run tries again.")
-        return reply.get("data")
+        return self._request("POST", "/graphql", _graphql_data, url, json=body)
 
     def pages(self, path: str, key: str = "", **params: Any) -> Iterator[tuple[list[Any], bool]]:
-        """Each page when it is asked for, and whether it is the last."""
-        reply = self._request("GET", path, params={"per_page": 100, **params})
-        while True:
-            url = reply.links.get("next", {}).get("url")
-            yield (_json(reply)[key] if key else _json(reply)), not url
-            if not url:
+        """Each page when it is asked for, and whether it is the last. Items can come twice."""
+        for size in _PAGE_SIZES:
+            try:
+                yield from self._pages(path, key, {"per_page": size, **params})
                 return
-            if _origin(url) != _origin(self.connection.api_url):
-                raise NeedsPerson(
-                    f"GitHub's next page is at {_origin(url)}, where we send no token. Set "
-                    "GITHUB_API_URL to the name that the server gives itself."
-                )
-            reply = self._request("GET", path, url)
+            except errors.TimedOut:
+                if size == _PAGE_SIZES[-1]:
+                    raise
 
     def all(self, path: str, key: str = "", **params: Any) -> list[Any]:
-        return [item for page, _ in self.pages(path, key, **params) for item in page]
+        """By id, since an item slips onto the next page when a new one comes before it."""
+        items = (item for page, _ in self.pages(path, key, **params) for item in page)
+        return list({item.get("id") or id(item): item for item in items}.values())
 
     def download(self, path: str, target: Path) -> None:
         """Follow the redirect to storage; requests drops our token when the origin changes."""
-        with (
-            self._request("GET", path, allow_redirects=True, stream=True) as reply,
-            target.open("wb") as out,
-        ):
-            try:
-                out.writelines(reply.iter_content(1 << 16))
-            except requests.RequestException as error:
-                raise errors.unreachable(reply.url, error) from None
 
-    def _request(self, method: str, path: str, url: str = "", **options: Any) -> requests.Response:
-        url = url or self.connection.api_url + path
-        renewed, waits = False, 0
+        def save(reply: requests.Response) -> None:
+            # Closing the file also ends a transfer that was too slow and was left behind.
+            with target.open("wb") as out:
+                self.connection.in_time(
+                    reply.url,
+                    lambda: out.writelines(reply.iter_content(1 << 16)),
+                    _LONGEST_DOWNLOAD,
+                )
+
+        self._request("GET", path, save, allow_redirects=True, stream=True)
+
+    def _pages(
+        self, path: str, key: str, params: dict[str, Any]
+    ) -> Iterator[tuple[list[Any], bool]]:
+        page, url = self._request("GET", path, _page_and_next, params=params)
         while True:
-            reply = self.connection.send(method, url, self.credential.value(), **options)
-            self.rate_limit.update(_rate_limit(reply))
-            if 200 <= reply.status_code < 300:
-                return reply
-            if reply.status_code == 401 and not renewed and self.credential.renew():
-                renewed = True
-                continue
-            failure = errors.classify(reply, method, path, self.credential.is_app_key)
-            if not isinstance(failure, errors.RateLimited) or waits == _WAITS:
-                raise failure
-            if failure.seconds > min(_LONGEST_WAIT, self.connection.ends - time.monotonic()):
-                raise failure
-            self.connection.log.info(f"GitHub asks us to wait {failure.seconds} s")
-            self.connection.stopping.wait(failure.seconds)
-            waits += 1
+            yield (page[key] if key else page), not url
+            if not url:
+                return
+            if _origin(url) != _origin(self.connection.api_url):
+                raise StopsEverything(
+                    f"GitHub's next page is at {_origin(url)}, where we send no token. Set "
+                    "GITHUB_API_URL to the name that the server gives itself."
+                )
+            page, url = self._request("GET", path, _page_and_next, url)
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        read: Callable[[requests.Response], T],
+        url: str = "",
+        repeatable: bool = True,
+        **options: Any,
+    ) -> T:
+        url = url or self.connection.api_url + path
+        retries, rate_limits = Retries(self.connection, self.credential), 0
+        while True:
+            self.limit.wait()
+            token = self.credential.value()  # outside the try: minting has retries of its own
+            try:
+                return read(self._send(method, path, url, token, options))
+            except errors.RateLimited as limit:
+                self.limit.reached(limit.seconds)
+                if (rate_limits := rate_limits + 1) > _RATE_LIMITS_SAT_OUT:
+                    raise
+            except Failure as failure:
+                setback = _setback(failure, repeatable)
+                if not setback or not retries.wait_after(setback):
+                    raise
+
+    def _send(
+        self, method: str, path: str, url: str, token: str, options: dict[str, Any]
+    ) -> requests.Response:
+        reply = self.connection.send(method, url, token, **options)
+        self.rate_limit.update(_rate_limit(reply))
+        if not 200 <= reply.status_code < 300:
+            # A download's reply is streamed, so its error has yet to be read.
+            self.connection.in_time(reply.url, lambda: reply.content)
+            raise errors.classify(reply, method, path, self.credential)
+        self.credential.has_worked = True
+        return reply
+
+
+def _setback(failure: Failure, repeatable: bool) -> Setback | None:
+    """None if sending the request again now would not help, or could do harm."""
+    match failure:
+        case CredentialRejected():
+            return Setback.REJECTED
+        case errors.RepositoryMissing():
+            return Setback.DENIED
+        case errors.Deleted() | errors.Invalid() | errors.UnknownField():
+            return None
+        case errors.Missing() | errors.MissingPermission():
+            return Setback.ABSENT
+        case errors.Forbidden():
+            return Setback.DENIED
+        case TryAgain() if repeatable:
+            return Setback.HICCUP
+    return None
 
 
 def _json(reply: requests.Response) -> Any:
     try:
         return reply.json()
     except ValueError:
-        raise errors.not_github(reply.url) from None
+        raise errors.not_github(reply) from None
+
+
+def _json_if_any(reply: requests.Response) -> Any:
+    return _json(reply) if reply.content else None
+
+
+def _page_and_next(reply: requests.Response) -> tuple[Any, str]:
+    return _json(reply), reply.links.get("next", {}).get("url", "")
+
+
+def _graphql_data(reply: requests.Response) -> Any:
+    """GraphQL reports its errors in a 200."""
+    body = _json(reply)
+    if failure := errors.classify_graphql(reply, body):
+        raise failure
+    return body.get("data")
 
 
 def _origin(url: str) -> str:

@@ -7,7 +7,7 @@ from datetime import datetime
 from lib.clock import parse_time
 from lib.errors import TryAgain
 from lib.github.client import Client
-from lib.github.records import Event, Json, author
+from lib.github.records import Event, author
 
 _QUERY = """
 query($owner: String!, $name: String!, $number: Int!) {
@@ -39,7 +39,7 @@ def issue_text(client: Client, repo: str, number: int) -> IssueText:
     edits = [*filter(None, (issue.get("userContentEdits") or {}).get("nodes") or ())][:-1]
     if issue.get("lastEditedAt"):
         edits.append({"editedAt": issue["lastEditedAt"], "editor": issue.get("editor")})
-    history = [(_login(edit), parse_time(edit["editedAt"])) for edit in edits]
+    history = [(author(edit, "editor"), parse_time(edit["editedAt"])) for edit in edits]
     return IssueText(issue["title"], issue.get("body") or "", history)
 
 
@@ -50,9 +50,3 @@ def edited_by_stranger(
     renames = ((event.actor, event.time) for event in events if event.kind == "renamed")
     edits = [*(text.edits if text else ()), *renames]
     return any(time >= since and not trusts(who) for who, time in edits)
-
-
-def _login(edit: Json) -> str:
-    """GraphQL leaves a bot's suffix out, and the bare name may be a person's."""
-    is_bot = (edit["editor"] or {}).get("__typename") == "Bot"
-    return author(edit, "editor") + "[bot]" * is_bot

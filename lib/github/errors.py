@@ -4,12 +4,19 @@ import math
 import re
 import time
 from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING, Any
 
 import requests
 
-from lib.errors import CredentialRejected, Failure, NeedsPerson, TryAgain
+from lib.errors import CredentialRejected, Failure, NeedsPerson, StopsEverything, TryAgain
+from lib.text.plain import one_line
+
+if TYPE_CHECKING:
+    from lib.github.retries import Credential
 
 _UNEXPLAINED_WAIT = 61  # GitHub asks for a minute or more when it names no time
+_THROTTLED = re.compile(r"rate limit|submitted too quickly|abuse detection", re.IGNORECASE)
+_LONGEST_PAGE_TEXT = 200
 
 
 class Unreachable(TryAgain):
@@ -17,10 +24,10 @@ class Unreachable(TryAgain):
 
 
 class RateLimited(TryAgain):
-    def __init__(self, seconds: int) -> None:
+    def __init__(self, seconds: int, said: str = "") -> None:
         super().__init__(
-            f"GitHub's rate limit is reached for another {seconds} s. The work waits for a later "
-            "run; if this is frequent, run less often."
+            f"GitHub's rate limit is reached for another {seconds} s{said and f' ({said})'}. The "
+            "work waits for a later run; if this is frequent, run less often."
         )
         self.seconds = seconds
 
@@ -29,8 +36,24 @@ OUTAGES = (RateLimited, Unreachable)
 """These end a turn: further requests would only make them worse."""
 
 
+class ServerTrouble(TryAgain):
+    """GitHub or a proxy failed, through no fault of the request."""
+
+
+class TimedOut(ServerTrouble):
+    """502 or 504, which GitHub also answers when a request is too much work."""
+
+
 class Missing(NeedsPerson):
     """404 or 410."""
+
+
+class RepositoryMissing(Missing):
+    pass
+
+
+class Deleted(Missing):
+    """410: it was there, and will not come back."""
 
 
 class Moved(NeedsPerson):
@@ -53,63 +76,99 @@ class Invalid(TryAgain):
     """422: GitHub understood the request and refused its content."""
 
 
-def unreachable(url: str, error: requests.RequestException) -> Failure:
-    host = "/".join(url.split("/")[:3])
+class UnknownField(TryAgain):
+    """An older Enterprise Server does not know a field of a GraphQL query."""
+
+
+def network_failure(url: str, error: requests.RequestException) -> Failure:
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        return NeedsPerson(
-            f"The TLS certificate of {host} is not trusted. Set SSL_CERT_FILE (or "
-            "REQUESTS_CA_BUNDLE, which wins) to a file that holds your CA."
+        # A hotel's login page looks the same as a CA that was never set.
+        return StopsEverything(
+            f"The TLS certificate of {_host(url)} is not trusted. Set SSL_CERT_FILE (or "
+            "REQUESTS_CA_BUNDLE, which wins) to a file that holds your CA.",
+            may_pass=True,
         )
+    return unreachable(url, type(error).__name__)
+
+
+def unreachable(url: str, why: str) -> Failure:
     return Unreachable(
-        f"GitHub is unreachable at {host} ({type(error).__name__}). Check GITHUB_API_URL, the "
-        "network and HTTPS_PROXY; the next run tries again."
+        f"GitHub is unreachable at {_host(url)} ({why}). Check GITHUB_API_URL, the network and "
+        "HTTPS_PROXY; the next run tries again."
     )
 
 
-def not_github(url: str) -> Failure:
-    return TryAgain(
-        f"The reply from {url.partition('?')[0]} is not JSON. Check GITHUB_API_URL: on GitHub "
+def not_github(reply: requests.Response) -> Failure:
+    return ServerTrouble(
+        f"The reply from {reply.url.partition('?')[0]} is not JSON ({reply.status_code}: "
+        f"{_said(reply)}). If that lasts, check the proxy and GITHUB_API_URL: on GitHub "
         "Enterprise Server it ends in /api/v3."
     )
 
 
-def classify(reply: requests.Response, method: str, path: str, as_app: bool) -> Failure:
-    """`as_app` says that the request was signed with the App's key."""
+def classify(reply: requests.Response, method: str, path: str, credential: "Credential") -> Failure:
     status, said = reply.status_code, _said(reply)
     request = f"{method} {path}"
     repo = re.fullmatch(r"/repos/([^/]+/[^/]+)(/.*)?", path)
-    if reply.history and status not in (404, 410):
-        return TryAgain(f"GitHub's storage answered {status} to {request}. A later run retries.")
-    if status in (403, 429) and (seconds := _rate_limit(reply, said)) is not None:
-        return RateLimited(seconds)
-    if status == 401 or (as_app and "Integration not found" in said):
-        return _unauthorised(reply, said, as_app)
-    if 300 <= status < 400:
+    if reply.history:
+        # The storage words its own errors in XML. A page of HTML is a proxy's.
+        if status in (404, 410) and "html" not in reply.headers.get("Content-Type", ""):
+            return Missing(f"GitHub's storage answered {status} to {request}.", may_pass=True)
+        return ServerTrouble(
+            f"GitHub's storage answered {status} to {request} ({said}). A later run retries."
+        )
+    if status in (403, 422, 429) and (seconds := _rate_limit(reply, said)) is not None:
+        return RateLimited(seconds, said)
+    if status >= 500:
+        kind = TimedOut if status in (502, 504) else ServerTrouble
+        return kind(f"GitHub answered {status} to {request}: {said} The next run tries again.")
+    if status in (301, 307, 308):
         return Moved(
             f"{repo[1] if repo else path} was renamed or moved. Set REPO to its new name, and "
             "check GITHUB_API_URL if it has none."
         )
+    if not _error_body(reply):
+        return not_github(reply)
+    if status == 401 or (credential.is_app_key and "Integration not found" in said):
+        return _unauthorised(reply, said, credential)
     if status == 404 and repo and repo[2] == "/installation":
-        return Missing(
+        return RepositoryMissing(
             f"The App is not installed on {repo[1]}, or that repository was not found. Install it "
             "there (the App's settings, Install App), or correct REPO (and GITHUB_API_URL, if set)."
         )
     if status == 404 and repo and not repo[2]:
-        return Missing(
-            f"The repository {repo[1]} was not found. Correct REPO, or give the token access to it."
+        return RepositoryMissing(
+            f"The repository {repo[1]} was not found. Correct REPO, or give the token access "
+            "to it.",
+            may_pass=credential.is_minted,
         )
     if status in (404, 410):
-        return Missing(f"GitHub answered {status} to {request}: {said}")
+        missing = Deleted if status == 410 else Missing
+        return missing(f"GitHub answered {status} to {request}: {said}", may_pass=True)
     if status in (403, 422) and re.search(r"is locked|lock prevents", said):
         return Locked("the conversation is locked. Unlock it to get a comment there.")
     if status == 403 and "not accessible by" in said:
         wanted = reply.headers.get("X-Accepted-GitHub-Permissions", "that it needs")
         return missing_permission(wanted, request)
     if status == 403:
-        return Forbidden(f"GitHub refused {request}: {said}")
+        return Forbidden(f"GitHub refused {request}: {said}", may_pass=True)
     if status == 422:
         return Invalid(f"GitHub refused the content of {request} (422): {said}")
     return TryAgain(f"GitHub answered {status} to {request}: {said} The next run tries again.")
+
+
+def classify_graphql(reply: requests.Response, body: dict[str, Any]) -> Failure | None:
+    """None if the reply has data, or says only that the token may not see it."""
+    errors = body.get("errors") or []
+    kinds = {str(error.get("type")) for error in errors}
+    said = " ".join(str(error.get("message")) for error in errors) or "no data"
+    if kinds & {"RATE_LIMITED", "RATE_LIMIT"}:
+        return RateLimited(_rate_limit(reply, said) or _UNEXPLAINED_WAIT, said)
+    if any((error.get("extensions") or {}).get("code") == "undefinedField" for error in errors):
+        return UnknownField(f"GitHub's GraphQL API failed ({said}). Upgrade the server.")
+    if body.get("data") or kinds == {"FORBIDDEN"}:
+        return None
+    return ServerTrouble(f"GitHub's GraphQL API failed ({said}). A later run tries again.")
 
 
 def missing_permission(permission: str, purpose: str) -> MissingPermission:
@@ -119,17 +178,21 @@ def missing_permission(permission: str, purpose: str) -> MissingPermission:
     )
 
 
-def _unauthorised(reply: requests.Response, said: str, as_app: bool) -> Failure:
-    if not as_app:
+def _unauthorised(reply: requests.Response, said: str, credential: "Credential") -> Failure:
+    if not credential.is_app_key:
         return CredentialRejected(
             f"GitHub rejected the token ({said}). Renew GH_TOKEN or GITHUB_TOKEN, or check that "
-            "the App is still installed."
+            "the App is still installed.",
+            may_pass=credential.is_minted,  # GitHub has just accepted the key that it came from
         )
     if "'iat'" in said or "'exp'" in said:
         date = reply.headers.get("Date")
         skew = time.time() - parsedate_to_datetime(date).timestamp() if date else None
         by = "" if skew is None else f" by {abs(skew):.0f} s"
-        return NeedsPerson(f"This machine's clock differs from GitHub's{by}. Set it by NTP.")
+        # A machine that wakes from sleep sets its clock a moment later.
+        return StopsEverything(
+            f"This machine's clock differs from GitHub's{by}. Set it by NTP.", may_pass=True
+        )
     return CredentialRejected(
         f"GitHub rejected the App's key ({said}). Check that GH_APP_ID and GH_APP_PRIVATE_KEY_B64 "
         "belong to one App, or generate a new key in its settings."
@@ -138,18 +201,32 @@ def _unauthorised(reply: requests.Response, said: str, as_app: bool) -> Failure:
 
 def _rate_limit(reply: requests.Response, said: str) -> int | None:
     after, reset = (reply.headers.get(name, "") for name in ("Retry-After", "X-RateLimit-Reset"))
+    if reply.status_code == 422 and not _THROTTLED.search(said):
+        return None
     if after.isdecimal():
         return int(after)
     if reply.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():
         return max(1, math.ceil(int(reset) - time.time()))
-    if reply.status_code == 429 or "rate limit" in said.lower():
+    if reply.status_code == 429 or _THROTTLED.search(said):
         return _UNEXPLAINED_WAIT
     return None
 
 
-def _said(reply: requests.Response) -> str:
+def _error_body(reply: requests.Response) -> dict[str, Any] | None:
+    """None for a reply that is not in the form of GitHub's errors, such as a proxy's page."""
     try:
         body = reply.json()
+    except ValueError:
+        return None
+    return body if isinstance(body, dict) and "message" in body else None
+
+
+def _said(reply: requests.Response) -> str:
+    if body := _error_body(reply):
         return f"{body['message']} {body.get('errors') or ''}".strip()
-    except (ValueError, KeyError, TypeError):
-        return reply.reason or "no reason given"
+    title = re.search(r"(?is)<title>([^<]*)", reply.text[:10_000])
+    return one_line(title[1] if title else reply.reason or "no reason given", _LONGEST_PAGE_TEXT)
+
+
+def _host(url: str) -> str:
+    return "/".join(url.split("/")[:3])

@@ -18,6 +18,7 @@ _PIECE = 32
 
 class AppKey:
     is_app_key = True
+    is_minted = is_young = has_worked = False
 
     def __init__(self, app_id: str, pasted: str, secrets: Secrets) -> None:
         self._app_id = app_id

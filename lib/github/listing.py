@@ -1,13 +1,16 @@
 """A list that GitHub sorts newest first, read no further back than is needed."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from lib.clock import BEGINNING, parse_time
+from lib.clock import BEGINNING, now, parse_time, stamp
 from lib.github.client import Client
 from lib.github.records import Json
+
+_USUAL_WINDOW = timedelta(days=15)
+"""A little more than any agent looks back by default, so that one read serves them all."""
 
 
 class Listing:
@@ -18,6 +21,9 @@ class Listing:
         self._pages: Iterator[tuple[list[Json], bool]] | None = None
         self._items: dict[int, Json] = {}  # by id, since an item can slip onto a second page
         self._reached = datetime.max.replace(tzinfo=UTC)
+        self._start = datetime.min.replace(tzinfo=UTC)
+        """The last page reaches back to this time."""
+        self.pages_read = 0
 
     @property
     def items(self) -> list[Json]:
@@ -30,24 +36,43 @@ class Listing:
     def covers(self, time: datetime) -> bool:
         return self._reached < time
 
-    def read_page(self) -> None:
+    def read_page(self, towards: datetime) -> None:
+        """Read one more page on the way back to that time."""
         # Taken out while in use: after a failed read the list starts again, and is not cut short.
-        pages, self._pages = self._pages or self._open(), None
+        pages, self._pages = self._pages_towards(towards), None
         page, last = next(pages)
-        self._pages = pages
+        self._pages, self.pages_read = pages, self.pages_read + 1
         self._items |= {item["id"]: item for item in page}
-        if last:
-            self._reached = datetime.min.replace(tzinfo=UTC)
-        elif page:
-            self._reached = parse_time(page[-1][self._by])
+        if last or page:
+            reached = self._start if last else parse_time(page[-1][self._by])
+            self._reached = min(self._reached, reached)
 
     def latest(self, most: int) -> list[Json]:
         while len(self._items) < most and not self.covers(BEGINNING):
-            self.read_page()
+            self.read_page(BEGINNING)
         return sorted(self.items, key=lambda item: (item[self._by], item["id"]))[::-1][:most]
 
-    def back_to(self, time: datetime) -> list[Json]:
+    def back_to(self, time: datetime, most_pages: float = float("inf")) -> list[Json]:
         """All items from `time` on, and the older ones that shared a page with them."""
-        while not self.covers(time):
-            self.read_page()
+        while not self.covers(time) and self.pages_read < most_pages:
+            self.read_page(time)
         return self.items
+
+    def _pages_towards(self, time: datetime) -> Iterator[tuple[list[Json], bool]]:
+        return self._pages or self._open()
+
+
+class CommentListing(Listing):
+    """All of a repository's comments. In a large one, GitHub answers only if `since` is sent."""
+
+    def __init__(self, client: Client, path: str) -> None:
+        super().__init__(client, path, "updated_at", sort="updated", direction="desc")
+
+    def _pages_towards(self, time: datetime) -> Iterator[tuple[list[Json], bool]]:
+        if self._pages and self._start < time:
+            return self._pages
+        age = now() - time
+        # Further back than is asked for, so that the next, older question needs no new start.
+        window = _USUAL_WINDOW if age < _USUAL_WINDOW else 2 * age
+        self._start = now().replace(microsecond=0) - window
+        return self._open(since=stamp(self._start))

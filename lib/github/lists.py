@@ -1,7 +1,7 @@
 """The repository-wide lists that all agents share in a tick."""
 
 from lib.github.client import Client
-from lib.github.listing import Listing
+from lib.github.listing import CommentListing, Listing
 from lib.github.records import Json, label_names
 
 
@@ -9,17 +9,15 @@ class Lists:
     """Make a new one to look again."""
 
     def __init__(self, client: Client, repo: str) -> None:
-        self.client, self.path = client, f"/repos/{repo}"
-        self.comments, self.inline_comments = (
-            Listing(client, f"{self.path}/{kind}/comments", "updated_at", "", **_by("updated"))
-            for kind in ("issues", "pulls")
-        )
+        self._client, self._path = client, f"/repos/{repo}"
+        self.comments = CommentListing(client, f"{self._path}/issues/comments")
+        self.inline_comments = CommentListing(client, f"{self._path}/pulls/comments")
         self._issues: dict[tuple[str, str], Listing] = {}
 
     def issues(self, label: str = "", state: str = "all") -> Listing:
         """Issues and pull requests, by when they were opened. An empty label stands for any."""
-        query = {"state": state, "labels": label or None, **_by("created")}
-        fresh = Listing(self.client, f"{self.path}/issues", "created_at", "", **query)
+        query = {"state": state, "labels": label or None, "sort": "created", "direction": "desc"}
+        fresh = Listing(self._client, f"{self._path}/issues", "created_at", "", **query)
         return self._issues.setdefault((label.lower(), state), fresh)
 
     def wrote(self, item: Json) -> None:
@@ -31,7 +29,3 @@ class Lists:
             self.comments.add(item)
         elif "diff_hunk" in item:
             self.inline_comments.add(item)
-
-
-def _by(field: str) -> dict[str, str]:
-    return {"sort": field, "direction": "desc"}

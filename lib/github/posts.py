@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from lib.clock import CLOCK_SLACK, now, parse_time
+from lib.github.lag import Lag, issue_list
 from lib.github.lists import Lists
 from lib.github.marker import Marker, read_marker
 from lib.github.records import (
@@ -13,8 +14,10 @@ from lib.github.records import (
     api_path,
     author,
     inline_root,
+    label_names,
     thread_number,
 )
+from lib.github.threads import Threads
 from lib.github.tokens import Access
 
 
@@ -59,9 +62,9 @@ class Post:
 
 
 class Posts:
-    def __init__(self, lists: Lists, access: Access) -> None:
-        self._lists, self._access = lists, access
-        self._client, self._path, self._comments = lists.client, lists.path, lists.comments
+    def __init__(self, lists: Lists, threads: Threads, lag: Lag, access: Access) -> None:
+        self._lists, self._threads, self._lag, self._access = lists, threads, lag, access
+        self._comments = lists.comments
 
     def issue(self, marker: Marker, since: datetime) -> Post | None:
         """Our issue, open or closed, about something that happened at `since`."""
@@ -70,26 +73,25 @@ class Posts:
 
     def labelled(self, label: str, since: datetime) -> list[Post]:
         """Our issues, oldest first, back to `since` at least. An empty label stands for any."""
-        items = self._lists.issues(label).back_to(since - CLOCK_SLACK)
-        return self.ours(item for item in items if "pull_request" not in item)
-
-    def comment(self, marker: Marker, number: int, inline: bool = False) -> Post | None:
-        """Our comment in one thread, read now."""
-        kind = "pulls" if inline else "issues"
-        return self._find(marker, self._client.all(f"{self._path}/{kind}/{number}/comments"))
+        listed = self._lists.issues(label).back_to(since - CLOCK_SLACK)
+        return self.ours(
+            item
+            for item in self._lag.with_own_posts(issue_list(label), listed)
+            if "pull_request" not in item and (not label or label.lower() in label_names(item))
+        )
 
     def replies_near(self, remark: Remark) -> list[Post]:
         """Our comments of the same kind in that thread: all since the remark, and some before."""
         if remark.inline_root:
-            return self.ours(self._client.all(f"{self._path}/pulls/{remark.number}/comments"))
+            return self.ours(self._threads.inline_comments(remark.number))
         return self.comments(remark.number, min(remark.created_at, now() - timedelta(days=1)))
 
     def comment_anywhere(self, marker: Marker, since: datetime) -> Post | None:
-        return self._find(marker, self._comments.back_to(since - CLOCK_SLACK))
+        return self.find(marker, self._comments.back_to(since - CLOCK_SLACK))
 
     def listed_comment(self, marker: Marker, number: int, since: datetime) -> Post | None:
         """Our comment in one thread, from the repository's list if that is cheaper."""
-        found = self._find(marker, self._listed(number))
+        found = self.find(marker, self._listed(number)) if self._comments.pages_read else None
         return found or next((p for p in self.comments(number, since) if p.marker == marker), None)
 
     def comments(self, number: int, since: datetime) -> list[Post]:
@@ -100,16 +102,16 @@ class Posts:
         """
         since -= CLOCK_SLACK
         if not self._comments.covers(since):
-            self._comments.read_page()
+            self._comments.read_page(since)
         if self._comments.covers(since):
             return self.ours(self._listed(number))
-        return self.ours(self._client.all(f"{self._path}/issues/{number}/comments"))
+        return self.ours(self._threads.comments(number))
 
     def reviews(self, number: int) -> list[Post]:
-        return self.ours(self._client.all(f"{self._path}/pulls/{number}/reviews"))
+        return self.ours(self._threads.reviews(number))
 
     def ours(self, items: Iterable[Json]) -> list[Post]:
-        """A marker counts only as the last line of a post by our own account."""
+        """A marker counts only in a post by our own account."""
         return [
             Post(item, marker)
             for item in sorted(items, key=lambda item: item["id"])
@@ -117,8 +119,9 @@ class Posts:
             and author(item).lower() == self._access.login.lower()
         ]
 
-    def _listed(self, number: int) -> list[Json]:
-        return [item for item in self._comments.items if thread_number(item) == number]
-
-    def _find(self, marker: Marker, items: Iterable[Json]) -> Post | None:
+    def find(self, marker: Marker, items: Iterable[Json]) -> Post | None:
         return next((post for post in self.ours(items) if post.marker == marker), None)
+
+    def _listed(self, number: int) -> list[Json]:
+        listed = (item for item in self._comments.items if thread_number(item) == number)
+        return self._lag.with_own_posts(f"issues/{number}/comments", listed)

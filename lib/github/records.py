@@ -1,6 +1,7 @@
 """The parts of GitHub's replies that we use."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -11,8 +12,15 @@ Json = dict[str, Any]
 
 
 def author(item: Json, key: str = "user") -> str:
-    """A deleted account is null, or `ghost`."""
-    return str((item.get(key) or {}).get("login") or "ghost")
+    """A login. A deleted account is `ghost`, and every bot's ends in `[bot]`.
+
+    GitHub leaves that suffix off for Copilot, and for all bots in GraphQL, where the bare name may
+    also be a person's.
+    """
+    account = item.get(key) or {}
+    login = str(account.get("login") or "ghost")
+    is_bot = "Bot" in (account.get("type"), account.get("__typename"))
+    return f"{login.removesuffix('[bot]')}[bot]" if is_bot else login
 
 
 def label_names(item: Json) -> list[str]:
@@ -32,9 +40,11 @@ def inline_root(item: Json) -> int:
 
 
 def api_path(item: Json) -> str:
-    """Of an issue or either kind of comment, below its repository."""
+    """Where a post of any kind is read, below its repository."""
     if "number" in item:
-        return f"issues/{item['number']}"
+        return f"{'pulls' if 'head' in item else 'issues'}/{item['number']}"
+    if "pull_request_url" in item and "diff_hunk" not in item:
+        return f"pulls/{thread_number(item)}/reviews/{item['id']}"
     return f"{'pulls' if inline_root(item) else 'issues'}/comments/{item['id']}"
 
 
@@ -94,11 +104,13 @@ class Event:
 
 @dataclass(frozen=True)
 class Repository:
+    id: int
     html_url: str
     clone_url: str
     default_branch: str
     private: bool
     has_issues: bool
+    has_pull_requests: bool
     archived: bool
     read_only: bool
     """The token is that of a person who can read here and not write."""
@@ -107,11 +119,13 @@ class Repository:
     def read(cls, item: Json) -> Self:
         role = item.get("permissions") or {}  # absent, or all false, for a bot
         return cls(
+            id=item["id"],
             html_url=item["html_url"],
             clone_url=item["clone_url"],
             default_branch=item["default_branch"],
             private=item["private"],
             has_issues=item.get("has_issues", True),
+            has_pull_requests=item.get("has_pull_requests", True),
             archived=item.get("archived", False),
             read_only=bool(role.get("pull")) and not role.get("push"),
         )
@@ -221,6 +235,7 @@ class Job:
     conclusion: str
     url: str
     seconds: float
+    ended_at: datetime | None
     failed_steps: tuple[str, ...]
 
     @classmethod
@@ -232,6 +247,7 @@ class Job:
             conclusion=item.get("conclusion") or "",
             url=item.get("html_url") or "",
             seconds=(parse_time(end) - parse_time(start)).total_seconds() if start and end else 0,
+            ended_at=parse_time(end) if end else None,
             failed_steps=tuple(
                 step["name"]
                 for step in item.get("steps") or ()
@@ -243,3 +259,9 @@ class Job:
 def last_added(events: list[Event], label: str) -> Event | None:
     wanted = "labeled", label.lower()
     return next((e for e in reversed(events) if (e.kind, e.label) == wanted), None)
+
+
+def explain_labels(events: list[Event], labels: Iterable[str]) -> bool:
+    """Whether the events end with each of these labels added, as they must if an issue has them."""
+    last = {event.label: event.kind for event in events if event.kind in ("labeled", "unlabeled")}
+    return all(last.get(label) == "labeled" for label in labels)

@@ -1,25 +1,30 @@
 """Read pull requests, issues and what was said on them."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 
+from lib.clock import now, parse_time
 from lib.errors import NeedsPerson
 from lib.github.client import Client
-from lib.github.errors import Invalid, Missing, Moved
+from lib.github.errors import Deleted, Invalid, Missing, MissingPermission, Moved
+from lib.github.lag import Lag, pull_list
 from lib.github.listing import Listing
-from lib.github.records import Event, Json, Pull
+from lib.github.records import Event, Json, Pull, explain_labels, label_names
 
 _LINK = (
     r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
     r"(?:(?:{repo})?#|https?://[^/\s]+/{repo}/issues/)([0-9]{{1,9}})\b"
 )
 _MOST_LINKED = 3
+_MOST_UNLISTED = 100
 _DECISIONS = ("APPROVED", "CHANGES_REQUESTED")
 
 
 class Threads:
-    def __init__(self, client: Client, repo: str) -> None:
+    def __init__(self, client: Client, repo: str, lag: Lag) -> None:
         self._client, self._repo, self._path = client, repo, f"/repos/{repo}"
+        self._lag = lag
         self._open_pulls = Listing(
             client,
             f"{self._path}/pulls",
@@ -38,7 +43,17 @@ class Threads:
     def pulls_from(self, branch: str) -> list[Json]:
         """Open or not, from a branch of this repository."""
         head = f"{self._repo.partition('/')[0]}:{branch}"
-        return self._client.all(f"{self._path}/pulls", state="all", head=head)
+        listed = self._client.all(f"{self._path}/pulls", state="all", head=head)
+        return self._lag.with_own_posts(pull_list(branch), listed)
+
+    def wait_for_open_pull(self, branch: str) -> None:
+        """GitHub has said that this branch has one. Raises Wait if the list still lacks it."""
+        self._lag.read_whole(
+            lambda: self.pulls_from(branch),
+            lambda pulls: any(pull["state"] == "open" for pull in pulls),
+            now(),
+            f"the pull request from {branch}",
+        )
 
     def pull(self, number: int) -> Pull:
         return Pull.read(self._client.get(f"{self._path}/pulls/{number}"))
@@ -75,14 +90,39 @@ class Threads:
         items = self._client.all(f"{self._path}/issues", labels=label, state=state, since=since)
         return [item for item in items if "pull_request" not in item]
 
+    def issues_above(self, number: int) -> Iterator[Json]:
+        """Each newer issue or pull request, read directly: numbers are given out in order."""
+        for higher in range(number + 1, number + 1 + _MOST_UNLISTED):
+            try:
+                yield self.issue(higher)
+            except (Deleted, Moved, MissingPermission):
+                continue
+            except Missing:
+                return
+
     def reviews(self, number: int) -> list[Json]:
-        return self._client.all(f"{self._path}/pulls/{number}/reviews")
+        return self._posts(f"pulls/{number}/reviews")
 
     def comments(self, number: int) -> list[Json]:
-        return self._client.all(f"{self._path}/issues/{number}/comments")
+        return self._posts(f"issues/{number}/comments")
 
     def inline_comments(self, number: int) -> list[Json]:
-        return self._client.all(f"{self._path}/pulls/{number}/comments")
+        return self._posts(f"pulls/{number}/comments")
+
+    def every_comment(self, thread: Json) -> list[Json]:
+        """As many as the issue or pull request says that it has. Raises Wait if the list lags."""
+        return self._every(f"issues/{thread['number']}/comments", thread["comments"], thread)
+
+    def every_inline_comment(self, number: int) -> list[Json]:
+        pull = self._client.get(f"{self._path}/pulls/{number}")
+        return self._every(f"pulls/{number}/comments", pull["review_comments"], pull)
+
+    def thread(self, number: int) -> Json:
+        """An issue or a pull request, even for a token that may read only pull requests."""
+        try:
+            return self.issue(number)
+        except MissingPermission:
+            return dict(self._client.get(f"{self._path}/pulls/{number}"))
 
     def labels(self) -> list[Json]:
         return self._client.all(f"{self._path}/labels")
@@ -95,10 +135,18 @@ class Threads:
         events = map(Event.read, self._client.all(f"{self._path}/issues/{number}/events"))
         return sorted(events, key=lambda event: (event.time, event.id))
 
+    def events_with_labels(self, issue: Json, *labels: str) -> list[Event]:
+        """A label shows before its event does. This waits for those of `labels` that it has."""
+        return self._lag.read_whole(
+            lambda: self.events(issue["number"]),
+            lambda events: explain_labels(events, set(labels).intersection(label_names(issue))),
+            parse_time(issue["updated_at"]),
+            f"who labelled #{issue['number']}",
+        )
+
     def conversation(self, number: int) -> list[Json]:
         """A pull request's comments, reviews and inline comments, oldest first."""
-        paths = (f"issues/{number}/comments", f"pulls/{number}/reviews", f"pulls/{number}/comments")
-        items = [item for path in paths for item in self._client.all(f"{self._path}/{path}")]
+        items = [*self.comments(number), *self.reviews(number), *self.inline_comments(number)]
         # A person's token also sees the review that they have not yet submitted.
         drafts = {item["id"] for item in items if item.get("state") == "PENDING"}
         items = [
@@ -121,3 +169,16 @@ class Threads:
             except (Missing, Moved):
                 issues.append({"number": int(number), "title": "(deleted, moved or not visible)"})
         return issues
+
+    def _posts(self, path: str) -> list[Json]:
+        """Oldest first."""
+        items = self._lag.with_own_posts(path, self._client.all(f"{self._path}/{path}"))
+        return sorted(items, key=lambda item: item["id"])
+
+    def _every(self, path: str, expected: int, thread: Json) -> list[Json]:
+        return self._lag.read_whole(
+            lambda: self._posts(path),
+            lambda items: len(items) >= expected,
+            parse_time(thread["updated_at"]),
+            f"all the comments on #{thread['number']}",
+        )

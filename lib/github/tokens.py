@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Protocol
 
 from lib.clock import parse_time
-from lib.errors import NeedsPerson
-from lib.github.client import Client, Connection
+from lib.errors import NeedsPerson, StopsEverything
+from lib.github.client import Client
+from lib.github.connection import Connection
 from lib.github.errors import Forbidden, Missing, MissingPermission
 from lib.github.key import AppKey
+from lib.github.rate_limit import RateLimit
 from lib.github.records import Json, author
 from lib.settings import GitHubSettings
 
@@ -21,6 +23,9 @@ _TO_LIST = {"metadata": "read"}
 """The only permission of a token that is not for one repository."""
 _LEVELS = ("", "read", "write", "admin")
 _RENEW_EARLY = 300
+_YOUNG = 45
+"""The seconds for which GitHub's support advises trying a new token again."""
+_YOUNG_ONCE_IT_WORKED = 10
 _ACTIONS_LOGIN = "github-actions[bot]"
 
 
@@ -46,6 +51,9 @@ class Account(Protocol):
 
     def access(self, repo: str) -> Access: ...
 
+    def limit(self, repo: str) -> RateLimit:
+        """The rate limit that requests about this repository draw on."""
+
     def repositories(self, owner: str) -> list[str]:
         """What `owner/*` stands for. Archived ones are left out."""
 
@@ -54,12 +62,12 @@ def sign_in(settings: GitHubSettings, connection: Connection) -> Account:
     """Check the credentials' form. No request is made."""
     if settings.app_id and settings.app_key:
         key = AppKey(settings.app_id, settings.app_key, connection.log.secrets)
-        return App(Client(connection, key))
+        return App(Client(connection, key, RateLimit(connection)))
     if settings.app_id or settings.app_key:
         unset = "GH_APP_PRIVATE_KEY_B64" if settings.app_id else "GH_APP_ID"
         raise NeedsPerson(f"{unset} is not set. An App needs both its id and its key.")
     if settings.token:
-        return TokenAccount(Client(connection, GivenToken(settings.token)))
+        return TokenAccount(Client(connection, GivenToken(settings.token), RateLimit(connection)))
     raise NeedsPerson(
         "No GitHub credential is set. Set GH_APP_ID and GH_APP_PRIVATE_KEY_B64, or for a first "
         "try GH_TOKEN=$(gh auth token)."
@@ -70,12 +78,18 @@ class App:
     def __init__(self, signed: Client) -> None:
         self.signed = signed
         self._listed: dict[str, Json] = {}  # the installation of each repository that was listed
+        self._limits: dict[str, RateLimit] = {}
 
     def describe(self) -> str:
         app = self.signed.get("/app")
         return f"the App {app['slug']}, installed from {app['html_url']}/installations/new"
 
+    def limit(self, repo: str) -> RateLimit:
+        owner = repo.partition("/")[0].lower()  # an App has one installation for each owner
+        return self._limits.setdefault(owner, RateLimit(self.signed.connection))
+
     def access(self, repo: str) -> Access:
+        self.limit(repo).wait()
         found = self._listed.get(repo.lower()) or self.signed.get(f"/repos/{repo}/installation")
         return self._installation(repo, found)
 
@@ -96,7 +110,8 @@ class App:
         if found.get("suspended_at"):
             raise NeedsPerson(f"The App is suspended on {repo}. Unsuspend its installation.")
         login = f"{found['app_slug']}[bot]"
-        return Installation(self.signed, repo, found["id"], login, found["permissions"])
+        limit = self.limit(repo)
+        return Installation(self.signed, repo, found["id"], login, found["permissions"], limit)
 
 
 @dataclass(frozen=True)
@@ -106,6 +121,7 @@ class Installation:
     id: int
     login: str
     granted: Permissions
+    limit: RateLimit
     knows_permissions = True
 
     def allows(self, permission: str, level: str) -> bool:
@@ -113,19 +129,25 @@ class Installation:
 
     def client(self, permissions: Permissions) -> Client:
         held = {name: level for name, level in permissions.items() if self.allows(name, level)}
-        return Client(self.signed.connection, MintedToken(self, held))
+        return Client(self.signed.connection, MintedToken(self, held), self.limit)
 
 
 class MintedToken:
     """Minted when first used, and again before it expires."""
 
-    is_app_key = False
+    is_app_key, is_minted = False, True
 
     def __init__(self, installation: Installation, permissions: Permissions) -> None:
         self._installation = installation
         self._permissions = permissions
         self._value = ""
-        self._good_until = 0.0
+        self._minted_at = self._good_until = 0.0
+        self.has_worked = False
+
+    @property
+    def is_young(self) -> bool:
+        age = time.monotonic() - self._minted_at
+        return age < (_YOUNG_ONCE_IT_WORKED if self.has_worked else _YOUNG)
 
     def value(self) -> str:
         if time.time() >= self._good_until:
@@ -133,8 +155,10 @@ class MintedToken:
         return self._value
 
     def renew(self) -> bool:
-        self._good_until = 0.0
-        return True
+        """One that never worked has not expired, and the next would do no better."""
+        if self.has_worked:
+            self._good_until = 0.0
+        return self.has_worked
 
     def _mint(self) -> None:
         installation = self._installation
@@ -145,6 +169,8 @@ class MintedToken:
                 "reads as all. Grant the App the permissions that its agents need."
             )
         listing = name == "*" and self._permissions == _TO_LIST
+        installation.limit.wait()
+        installation.signed.connection.mint_pace.wait()
         minted = installation.signed.post(
             f"/app/installations/{installation.id}/access_tokens",
             {**({} if listing else {"repositories": [name]}), "permissions": {**self._permissions}},
@@ -156,18 +182,18 @@ class MintedToken:
             len(minted.get("repositories", ())) > 1 or minted.get("repository_selection") == "all"
         )
         if wider or (many and not listing):
-            raise NeedsPerson(
+            raise StopsEverything(
                 "GitHub minted a wider token than we asked for, so it was not used. Check what "
                 "stands between us and GITHUB_API_URL."
             )
-        self._value = minted["token"]
+        self._value, self._minted_at, self.has_worked = minted["token"], time.monotonic(), False
         self._good_until = parse_time(minted["expires_at"]).timestamp() - _RENEW_EARLY
 
 
-@dataclass(frozen=True)
+@dataclass
 class GivenToken:
     token: str
-    is_app_key: bool = False
+    is_app_key = is_minted = is_young = has_worked = False
 
     def value(self) -> str:
         return self.token
@@ -192,6 +218,9 @@ class TokenAccount:
 
     def access(self, repo: str) -> Access:
         return self
+
+    def limit(self, repo: str) -> RateLimit:
+        return self._client.limit
 
     def repositories(self, owner: str) -> list[str]:
         raise NeedsPerson(

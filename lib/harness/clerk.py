@@ -1,18 +1,19 @@
 """One subject from start to end: decide, store the effects, publish them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from lib.errors import NeedsPerson, Wait, as_failure
-from lib.github.errors import Forbidden, RateLimited
+from lib.errors import Failure, NeedsPerson, Wait, as_failure
+from lib.github.errors import Forbidden, RateLimited, ServerTrouble, Unreachable
 from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk, Office, open_desk
 from lib.harness.failed_calls import counts_towards_parking, returns_the_attempt
-from lib.harness.outcome import Item, Outcome
+from lib.harness.outcome import Item, Outcome, Reach
 from lib.harness.repo import Repo
 from lib.memory.reports import Report
-from lib.memory.store import State, Subject
+from lib.memory.store import PARK_AFTER, PARK_AFTER_IN_AN_OUTAGE, State, Subject
 from lib.model.budget import Budget
 from lib.publishing.effects import (
     Effect,
@@ -80,21 +81,26 @@ class Clerk:
         return self.publish(subject, is_new=True)
 
     def publish(self, subject: Subject, is_new: bool = False) -> Item | None:
-        self.stepped = True
         data = subject.effects or []
         effects = [from_data(effect) for effect in data]
+        had_stepped, self.stepped = self.stepped, True
         if self._options.dry_run:
             if self._options.prints_results:
                 self._log.document("\n".join(text_of(effect, "would ") for effect in effects))
             return Item(subject.subject, "previewed", effects=data)
         try:
             urls = (self._publisher.publish if is_new else self._publisher.resume)(effects)
+        except Wait:
+            self.stepped = had_stepped or is_new  # a change that waits holds up no other issue
+            raise
         except Exception as error:
             self._refused |= isinstance(error, Forbidden)
             if not isinstance(error, RateLimited):
                 self._count_failure(subject, error)
             raise
-        self._memory.settle(subject.subject, subject.version)
+        # After a step that an earlier run began, the issue may be ready for its next one.
+        is_one_of_many = self._agent.one_step and not is_new
+        self._memory.settle(subject.subject, "" if is_one_of_many else subject.version)
         if urls:
             return Item(subject.subject, "posted", " ".join(urls), urls, data)
         silent = any(isinstance(effect, Label | Relabel | Learn | Retire) for effect in effects)
@@ -102,7 +108,7 @@ class Clerk:
 
     def _claim(self, effects: Sequence[Effect]) -> None:
         if not self._options.dry_run:
-            self._publisher.publish(effects)
+            self._publisher.claim(effects)
 
     def _check_may_post(self, writes: Sequence[str]) -> None:
         if self._options.dry_run:
@@ -112,20 +118,27 @@ class Clerk:
         try:
             for permission in self._agent.writes:
                 self._publisher.check(permission, self._agent.name)
-        except NeedsPerson:
+        except NeedsPerson as refusal:
             self._refused = True
+            self._outcome.met(refusal, Reach.REPOSITORY)
             raise
         for permission in writes:
             self._publisher.check(permission, self._agent.name)
 
     def _count_failure(self, subject: Subject, error: Exception) -> None:
-        failed = self._memory.fail(subject, str(as_failure(error)))
-        if failed.state is State.PARKED:
-            self._log.warn(f"{subject.subject}: parked {failed.why_parked}")
-            said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
-            if not self._options.dry_run:
-                why = replace(failed, error=quoted(failed.error)).why_parked
-                notify(f"{said} {why}", self._repo.settings, self._log)
+        in_outage = subject.effects is not None and isinstance(error, ServerTrouble | Unreachable)
+        bound = PARK_AFTER_IN_AN_OUTAGE if in_outage else PARK_AFTER
+        failed = self._memory.fail(subject, str(as_failure(error)), bound)
+        if failed.state is not State.PARKED:
+            return
+        self._log.warn(f"{subject.subject}: parked {failed.why_parked}")
+        if self._options.dry_run or subject.state is State.PARKED:
+            return
+        said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
+        why = replace(failed, error=quoted(failed.error)).why_parked
+        notify(f"{said} {why}", self._repo.settings, self._log)
+        with suppress(Failure, Wait):  # what stopped the change may stop this comment too
+            self._publisher.say_parked(map(from_data, subject.effects or ()), failed.error)
 
 
 def _report(desk: Desk, work: Work[Any], effects: list[dict[str, Any]]) -> Report:

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any
 
 from lib.clock import now, stamp
-from lib.errors import Capped, CredentialRejected, Failure
+from lib.errors import Capped, CredentialRejected, Failure, NeedsPerson, StopsEverything
 from lib.memory.runs import LastTurn
 from lib.model.interface import Usage
 from lib.publishing.signature import dollars
@@ -14,6 +15,15 @@ from lib.text.secrets import Secrets
 
 LOCKED = "skipped: another run holds the lock"
 _STATUSES = ("posted", "applied", "previewed", "waiting", "parked", "failed")
+
+
+class Reach(IntEnum):
+    """How much of the work waits for a person because of an error. `lib.errors` has the sorts."""
+
+    NOTHING = 0
+    ITEM = 1
+    REPOSITORY = 2
+    EVERYTHING = 3
 
 
 @dataclass(frozen=True)
@@ -38,21 +48,30 @@ class Outcome:
     """The log has the note already."""
     alarms: set[str] = field(default_factory=set)
     """Caps that are reached and credentials that are rejected."""
+    sure_reach: Reach = Reach.NOTHING
+    """Of the errors that cannot be a passing fault."""
+    possible_reach: Reach = Reach.NOTHING
 
     @property
     def was_cut_short(self) -> bool:
         """By something that passes, so that the turn may not have seen all its work."""
         return self.note == LOCKED or self.exit_code == 1
 
-    def met(self, error: Exception) -> None:
+    def met(self, error: Exception, during: Reach = Reach.ITEM) -> None:
+        """`during` says what was being worked on: one subject, or the repository as a whole."""
+        if isinstance(error, NeedsPerson):
+            reach = Reach.EVERYTHING if isinstance(error, StopsEverything) else during
+            self.possible_reach = max(self.possible_reach, reach)
+            if not error.may_pass:
+                self.sure_reach = max(self.sure_reach, reach)
         if isinstance(error, Capped | CredentialRejected):
             # What a server said in brackets can differ from run to run.
             self.alarms.add(str(error) if isinstance(error, Capped) else str(error).split(" (")[0])
 
-    def stop(self, failure: Failure, logged: bool = False) -> None:
+    def stop(self, failure: Failure, logged: bool = False, during: Reach = Reach.ITEM) -> None:
         self.exit_code = max(self.exit_code, failure.exit_code)
         self.note, self.logged = str(failure), logged
-        self.met(failure)
+        self.met(failure, during)
 
     def closing_line(self, in_log: bool = False) -> str:
         counts = Counter(item.status for item in self.items)

@@ -10,7 +10,9 @@ from urllib.parse import quote
 from lib.clock import CLOCK_SLACK, now, parse_time
 from lib.errors import NeedsPerson, Off
 from lib.github.actions import Actions
-from lib.github.errors import Forbidden, Missing, MissingPermission
+from lib.github.auto_merge import SetToMerge, set_to_merge
+from lib.github.errors import Forbidden, Missing, MissingPermission, Moved
+from lib.github.lag import Lag
 from lib.github.lists import Lists
 from lib.github.posts import Posts
 from lib.github.records import Json, Pull, Repository
@@ -42,9 +44,10 @@ class Repo:
         if self.info.archived:
             raise NeedsPerson(f"{name} is archived, so nothing can be posted. Take it out of REPO.")
         self.actions = Actions(self.client, name)
-        self.threads = Threads(self.client, name)
+        self.lag = Lag(self.client, name, memory.posts)
+        self.threads = Threads(self.client, name, self.lag)
         self.lists = Lists(self.client, name)
-        self.posts = Posts(self.lists, access)
+        self.posts = Posts(self.lists, self.threads, self.lag, access)
         self.rules = Rules(self._on_default_branch)
         self._writers: dict[str, bool] = {}
         self._sees_permissions = True
@@ -57,7 +60,7 @@ class Repo:
 
         env = {"PATH": self.settings.path, **self.settings.network.child_env}
         git = Git(self.scratch / "git", env)
-        return Remote(git, self.info.clone_url, self.client.credential, self.log.secrets)
+        return Remote(git, self.info.clone_url, self.client)
 
     @cached_property
     def mention_names(self) -> list[str]:
@@ -73,7 +76,12 @@ class Repo:
         number = self.client.get(f"/users/{quote(login)}")["id"]
         return f"{login} <{number}+{login}@users.noreply.github.com>"
 
+    def check_has_pull_requests(self) -> None:
+        if not self.info.has_pull_requests:
+            raise Off("pull requests are turned off in this repository's settings")
+
     def check_may_push(self) -> None:
+        self.check_has_pull_requests()
         if not (self.may("contents", "write") and self.may("pull_requests", "write")):
             raise Off(CANNOT_PUSH)
 
@@ -111,7 +119,29 @@ class Repo:
         return [item for item in items if parse_time(item["updated_at"]) >= since]
 
     def may(self, permission: str, level: str) -> bool:
+        if permission == "pull_requests" and not self.info.has_pull_requests:
+            return False
         return self.access.allows(permission, level)
+
+    def is_gone(self, path: str) -> bool:
+        """Whether an issue or a comment was deleted or moved, while its repository is as it was."""
+        try:
+            self.client.get(f"/repos/{self.name}/{path}")
+        except (Missing, Moved):
+            self.client.get(f"/repos/{self.name}")
+            return True
+        return False
+
+    def set_to_merge(self, branch: str, number: int) -> SetToMerge | None:
+        """The pull request that would merge a push to this branch by itself, as of now.
+
+        `number` is the one that the push is for. A branch can have more, each with another base.
+        """
+        others = (
+            item["number"] for item in self.threads.pulls_from(branch) if item["state"] == "open"
+        )
+        numbers = [*(other for other in others if other != number), number]
+        return next(filter(None, (set_to_merge(self.client, self.name, n) for n in numbers)), None)
 
     def trusts(self, login: str) -> bool:
         """A bot is never trusted, even if TRUSTED_USERS names it."""

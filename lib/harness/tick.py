@@ -9,17 +9,18 @@ from typing import Any
 
 from lib.clock import now
 from lib.errors import Failure, NeedsPerson, Off, as_failure
-from lib.github.client import Connection
+from lib.github.connection import Connection
 from lib.github.errors import RateLimited
 from lib.github.tokens import sign_in
 from lib.harness.agent import Agent, Options
 from lib.harness.alarms import sound_alarms
 from lib.harness.fleet import Visit, longest_unserved, members, scout, stop, take_turns
-from lib.harness.outcome import LOCKED, Outcome
+from lib.harness.outcome import LOCKED, Outcome, Reach
 from lib.harness.repo import Repo
 from lib.harness.turn import Turn
 from lib.log import Log
 from lib.memory.connect import Link
+from lib.memory.renames import follow_id
 from lib.memory.reports import Reports
 from lib.memory.runs import Runs
 from lib.memory.store import Memory
@@ -63,7 +64,10 @@ class Tick:
             yield self._open(self._named[0], self._log, memory, Path(scratch))
 
     def _open(self, name: str, log: Log, memory: Memory, scratch: Path) -> Repo:
-        return Repo(name, self._account.access(name), self._settings, log, memory, scratch)
+        with self._account.limit(name).first_goes_alone():
+            repo = Repo(name, self._account.access(name), self._settings, log, memory, scratch)
+        follow_id(self._link, repo.info.id, name)
+        return repo
 
     def _outcomes(self, agents: Sequence[Agent[Any]]) -> Generator[Outcome, None, None]:
         names, failures = members(self._settings, self._account)
@@ -71,7 +75,7 @@ class Tick:
         for entry, failure in failures.items():
             self._log.about(entry).error(str(failure))
             for outcome in (Outcome(entry, agent.name) for agent in agents):
-                outcome.stop(failure, logged=True)
+                outcome.stop(failure, logged=True, during=Reach.REPOSITORY)
                 yield outcome
         if not names and not failures:
             if self._settings.shards > 1:
@@ -131,5 +135,5 @@ class Tick:
                     log.error(str(failure))
                 if not repo or isinstance(failure, RateLimited):
                     shared_failure = failure
-                outcome.stop(failure, logged=True)
+                outcome.stop(failure, logged=True, during=Reach.REPOSITORY)
             yield outcome

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from lib.errors import Off, Wait, as_failure
+from lib.errors import NeedsPerson, Off, Wait, as_failure
 from lib.github.errors import OUTAGES, missing_permission
 from lib.harness.agent import Agent, Options, Work
 from lib.harness.outcome import Item, Outcome
@@ -35,6 +35,8 @@ class Turn:
 
     def run(self) -> Iterator[None]:
         """Pauses wherever another repository may have the model first."""
+        if "pull_requests" in self._agent.reads:
+            self._repo.check_has_pull_requests()
         for permission in self._agent.reads:
             if not self._repo.may(permission, "read"):
                 raise missing_permission(f"{permission}: read", self._agent.name)
@@ -76,6 +78,14 @@ class Turn:
         begun = self._memory.unpublished(State.OPEN)
         if self._options.retry_parked:
             begun += map(_unparked, self._memory.unpublished(State.PARKED))
+        elif self._agent.one_step:
+            # Whatever happens on an issue earns its parked change one more try. To decide anew
+            # would throw the change away.
+            begun += [
+                replace(parked, version=work.version)
+                for parked in self._memory.unpublished(State.PARKED)
+                if (work := works.get(parked.subject)) and work.version != parked.version
+            ]
         return [
             stored
             for stored in begun
@@ -111,7 +121,9 @@ class Turn:
             raise
         except Exception as error:  # noqa: BLE001
             self._outcome.met(failure := as_failure(error))
-            self._outcome.exit_code = max(self._outcome.exit_code, failure.exit_code)
+            # The next run tries a subject again, up to a bound, so a doubtful error needs nobody.
+            code = 1 if isinstance(failure, NeedsPerson) and failure.may_pass else failure.exit_code
+            self._outcome.exit_code = max(self._outcome.exit_code, code)
             self._record(Item(subject, "failed", str(failure)))
 
     def _work(self, work: Work[Any], subject: Subject) -> Item | None:
@@ -134,4 +146,6 @@ class Turn:
 
 
 def _unparked(subject: Subject) -> Subject:
-    return replace(subject, failures=0) if subject.state is State.PARKED else subject
+    return (
+        replace(subject, state=State.OPEN, failures=0) if subject.state is State.PARKED else subject
+    )

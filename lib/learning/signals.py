@@ -65,7 +65,7 @@ class Objection:
 
 
 def by_label(source: str, issue: Post, label: str, repo: Repo) -> Objection | None:
-    added = last_added(repo.threads.events(issue.number), label)
+    added = last_added(repo.threads.events_with_labels(issue.item, label), label)
     if not added:
         return None
     trusted = repo.trusts(added.actor)

@@ -84,4 +84,15 @@ MIGRATIONS = (
         "CREATE TABLE alarms (scope TEXT NOT NULL, text TEXT NOT NULL, PRIMARY KEY (scope, text))",
         "CREATE INDEX reports_cost ON reports (created_at, repo, cost_usd)",
     ),
+    (
+        "CREATE TABLE repositories (id BIGINT PRIMARY KEY, name TEXT NOT NULL)",
+        """CREATE TABLE posts (
+            repo TEXT NOT NULL,
+            list TEXT NOT NULL,
+            id BIGINT NOT NULL,
+            path TEXT NOT NULL,
+            updated_at TEXT NOT NULL,
+            written_at TEXT NOT NULL,
+            PRIMARY KEY (repo, list, id))""",
+    ),
 )

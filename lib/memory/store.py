@@ -12,11 +12,14 @@ from lib.clock import now, parse_time, stamp, today
 from lib.memory.connect import Link
 from lib.memory.database import Database
 from lib.memory.lessons import Lessons
+from lib.memory.posts import RecentPosts
 from lib.memory.reports import Report, Reports
 from lib.memory.rows import insert, marks, upsert
 from lib.text.secrets import Secrets
 
 PARK_AFTER = 3
+PARK_AFTER_IN_AN_OUTAGE = 20
+"""Some hours of ticks. A server that fails for longer is probably failing on this one post."""
 _BATCH = 500
 _HORIZON = "horizon"
 
@@ -41,9 +44,8 @@ class Subject:
 
     @property
     def why_parked(self) -> str:
-        return (
-            f"after {PARK_AFTER} failures ({self.error}). Fix that, then run with --retry-parked."
-        )
+        advice = "Fix that, then run with --retry-parked."
+        return f"after {self.failures} failures ({self.error}). {advice}"
 
 
 _COLUMNS = ", ".join(field.name for field in fields(Subject))
@@ -54,6 +56,7 @@ class Memory:
         self._link, self._secrets = link, secrets
         self._key = {"repo": repo.lower(), "agent": agent}
         self.reports, self.lessons = Reports(link, repo.lower()), Lessons(link, repo.lower())
+        self.posts = RecentPosts(link, repo.lower())
 
     @property
     def lasts(self) -> bool:
@@ -107,9 +110,9 @@ class Memory:
     def set_horizon(self, time: datetime) -> None:
         self.settle(_HORIZON, stamp(time))
 
-    def fail(self, subject: Subject, error: str) -> Subject:
+    def fail(self, subject: Subject, error: str, park_after: int = PARK_AFTER) -> Subject:
         failures = subject.failures + 1
-        state = State.PARKED if failures >= PARK_AFTER else State.OPEN
+        state = State.PARKED if failures >= park_after else State.OPEN
         failed = replace(subject, state=state, failures=failures, error=self._secrets.scrub(error))
         self._keep(failed)
         return failed

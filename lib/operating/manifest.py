@@ -54,7 +54,7 @@ def convert(code: str, settings: Settings) -> Json:
             allow_redirects=False,
         )
     except requests.RequestException as error:
-        failure = errors.unreachable(url, error)
+        failure = errors.network_failure(url, error)
         raise type(failure)(f"{failure} {_AGAIN}") from None
     if reply.status_code in (404, 422):
         raise NeedsPerson(

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from lib.github.actions import Actions, choose, name_words
-from lib.github.client import Client, Connection
+from lib.github.client import Client
+from lib.github.connection import Connection
 from lib.github.records import Repository
 from lib.github.tokens import READ_ONLY, Account, sign_in
 from lib.harness.agent import Agent

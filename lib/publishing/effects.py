@@ -18,7 +18,7 @@ THE_REASON = "<!--reason-->"
 
 _LONGEST_BODY = 65_000  # GitHub's limit is 65,536
 _LONGEST_TITLE = 240
-_SEAL = re.compile(r"\n\s*(?:<sub>.*\n\s*)?<!-- tick-agents.*\s*\Z")
+_SEAL = re.compile(r"\n\s*(?:<sub>.*\n\s*)?<!-- tick-agents[^>]*>[ \t]*")
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
 
 def unsealed(body: str) -> str:
     """A post's words, without its signature and marker."""
-    return _SEAL.sub("", body)
+    return _SEAL.sub("\n", body).rstrip()
 
 
 def final_title(text: str, secrets: Secrets) -> str:

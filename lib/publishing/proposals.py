@@ -1,34 +1,51 @@
 """Push a checked commit and open its pull request. No other code holds a token that can push."""
 
+import re
 from contextlib import suppress
 
 from lib.clock import parse_time
-from lib.errors import TryAgain
+from lib.errors import TryAgain, Wait
 from lib.git.command import GitFailed
 from lib.git.remote import PushRefused
 from lib.git.writing import build
-from lib.github.client import Client, Credential
-from lib.github.errors import Forbidden, Invalid, RateLimited
+from lib.github.auto_merge import SetToMerge
+from lib.github.client import Client
+from lib.github.errors import Forbidden, Invalid, Missing, MissingPermission, Moved, RateLimited
 from lib.github.records import Json, label_names
 from lib.harness.repo import Repo
 from lib.publishing.effects import Guard, Opening, Propose
 from lib.talk.stops import says_stop
+
+_TO_OPEN = {"pull_requests": "write", "contents": "read"}
+"""In a private repository, GitHub opens a pull request only for a token that can read its refs."""
+_NEVER_OPENS = re.compile(
+    r"No commits between|no history in common|'field': 'base'|not permitted to create"
+)
+_ALREADY_OPEN = "A pull request already exists"
 
 
 class Withdrawn(Exception):
     """Why a change is not proposed after all."""
 
 
+class WouldMerge(Wait):
+    """The change waits, because a push now could be merged with nobody reading it."""
+
+    def __init__(self, pull: SetToMerge) -> None:
+        super().__init__(f"{pull}, so nothing is pushed to it")
+        self.pull = pull
+
+
 def may_push(repo: Repo) -> bool:
     """For a token that does not say what it may do. Nothing is sent."""
     with suppress(PushRefused):
         if tip := repo.default_tip():
-            repo.remote.push(tip, f"agents-probe-{tip.sha}", _credential(repo), "--dry-run")
+            repo.remote.push(tip, f"agents-probe-{tip.sha}", _pusher(repo), "--dry-run")
         return True
     return False
 
 
-def propose(effect: Propose, repo: Repo, writer: Client) -> Json | None:
+def propose(effect: Propose, repo: Repo) -> Json | None:
     """The pull request, if it opens one."""
     if effect.opening and (found := _opened(effect.branch, effect.opening, repo)):
         return found
@@ -37,21 +54,25 @@ def propose(effect: Propose, repo: Repo, writer: Client) -> Json | None:
         _check(effect.guard, repo)
     if tip != effect.sha:
         _push(effect, tip, repo)
-    return _open(effect.branch, effect.opening, repo, writer) if effect.opening else None
+    return _open(effect.branch, effect.opening, repo) if effect.opening else None
 
 
 def _check(guard: Guard, repo: Repo) -> None:
     for number in guard.threads:
-        thread = repo.threads.issue(number)
+        try:
+            thread = repo.threads.issue(number)
+        except (Missing, Moved):
+            if repo.is_gone(f"issues/{number}"):
+                raise Withdrawn(f"#{number} was deleted or moved") from None
+            raise
         if thread["state"] != "open":
             raise Withdrawn(f"#{number} was closed")
         if guard.label and number == guard.threads[0] and guard.label not in label_names(thread):
             raise Withdrawn(f"the label {guard.label} was removed")
         since = parse_time(guard.since)
-        inline = repo.threads.inline_comments(number) if "pull_request" in thread else []
-        if says_stop(repo.threads.comments(number), since, guard.after, repo) or says_stop(
-            inline, since, 0, repo
-        ):
+        comments = repo.threads.every_comment(thread)
+        inline = repo.threads.every_inline_comment(number) if "pull_request" in thread else []
+        if says_stop(comments, since, guard.after, repo) or says_stop(inline, since, 0, repo):
             raise Withdrawn("I was told to stop")
     if guard.halt and repo.threads.labelled(guard.halt):
         raise Withdrawn(f"an open issue has the label {guard.halt}")
@@ -68,27 +89,41 @@ def _push(effect: Propose, tip: str, repo: Repo) -> None:
         raise Withdrawn("the commit that it builds on is gone")
     if (commit := build(effect.draft, start)).sha != effect.sha:
         raise Withdrawn("the stored change is not the one that was checked")
-    repo.client.connection.pace()
+    repo.client.connection.write_pace.wait()
     try:
-        repo.remote.push(commit, effect.branch, _credential(repo))
+        repo.remote.push(
+            commit, effect.branch, _pusher(repo), before_each_try=lambda: _hold(effect, repo)
+        )
     except (PushRefused, GitFailed) as error:
         if _tip(effect, repo) == effect.sha:  # only the reply was lost
             return
+        _hold(effect, repo)  # a merge queue refuses pushes, and may have been joined just now
         if isinstance(error, GitFailed):
             raise
         raise Withdrawn(f"GitHub refused the push ({error})") from None
 
 
-def _open(branch: str, opening: Opening, repo: Repo, writer: Client) -> Json:
+def _hold(effect: Propose, repo: Repo) -> None:
+    """A new branch has no pull request yet. That of any other is the guard's last thread."""
+    if effect.tip and (pull := repo.set_to_merge(effect.branch, effect.guard.threads[-1])):
+        raise WouldMerge(pull)
+
+
+def _open(branch: str, opening: Opening, repo: Repo) -> Json:
     content = {"head": branch, "base": opening.base, "title": opening.title, "body": opening.body}
+    writer = repo.access.client(_TO_OPEN)
     try:
-        return dict(writer.write("POST", f"/repos/{repo.name}/pulls", content))
+        # It may be repeated, since GitHub refuses a second pull request between two branches.
+        return dict(writer.write("POST", f"/repos/{repo.name}/pulls", content, repeatable=True))
     except RateLimited:
         raise
     except (TryAgain, Forbidden) as error:
+        is_taken = isinstance(error, Invalid) and _ALREADY_OPEN in str(error)
+        if is_taken:
+            repo.threads.wait_for_open_pull(branch)
         if found := _opened(branch, opening, repo):
             return found
-        if isinstance(error, Invalid | Forbidden):
+        if is_taken or isinstance(error, MissingPermission) or _NEVER_OPENS.search(str(error)):
             raise Withdrawn(f"the branch {branch} is pushed, but {error}") from None
         raise
 
@@ -102,5 +137,5 @@ def _tip(effect: Propose, repo: Repo) -> str:
     return repo.remote.heads(effect.branch).get(effect.branch, "")
 
 
-def _credential(repo: Repo) -> Credential:
-    return repo.access.client({"contents": "write"}).credential
+def _pusher(repo: Repo) -> Client:
+    return repo.access.client({"contents": "write"})

@@ -1,23 +1,22 @@
 """The only code that writes to GitHub. Each effect is looked for just before it is written."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from lib.clock import parse_time
-from lib.errors import TryAgain
+from lib.errors import TryAgain, Wait
 from lib.github.errors import (
     Forbidden,
     Invalid,
     Locked,
     Missing,
     MissingPermission,
+    Moved,
     RateLimited,
 )
-from lib.github.lists import Lists
-from lib.github.posts import Post, Posts
+from lib.github.posts import Post
 from lib.github.tokens import Permissions
 from lib.harness.repo import Repo
 from lib.memory.lessons import Standing
@@ -36,14 +35,15 @@ from lib.publishing.effects import (
     Retire,
     Review,
     filled,
+    seal,
 )
+from lib.publishing.held import held_by_error, held_by_merge
+from lib.publishing.looking import Posting, look_for
 from lib.publishing.notices import news, notify
-from lib.publishing.proposals import Withdrawn, propose
+from lib.publishing.proposals import Withdrawn, WouldMerge, propose
 from lib.publishing.rights import Rights
 from lib.text.markdown import inline
 from lib.text.plain import one_line
-
-Posting = Issue | Comment | Review
 
 
 class Publisher:
@@ -51,6 +51,7 @@ class Publisher:
         self._repo = repo
         self._writer = repo.access.client(permissions)  # its token is minted at the first write
         self._labels: set[str] = set()
+        self._gone: list[str] = []
         self.check = Rights(repo, self._write).check
 
     def resume(self, effects: Sequence[Effect]) -> list[str]:
@@ -61,41 +62,84 @@ class Publisher:
             effects = [effect for effect in effects if not isinstance(effect, Relabel)]
         return self.publish(effects)
 
+    def claim(self, effects: Iterable[Effect]) -> None:
+        """Publish what comes before a model call, which is not worth making for a lost thread."""
+        known = len(self._gone)
+        self.publish(effects)
+        if len(self._gone) > known:
+            raise Wait(f"{self._gone[-1]} was deleted or moved")
+
     def publish(self, effects: Iterable[Effect]) -> list[str]:
         """The addresses of the posts."""
         urls, issue = list[str](), 0
         for effect in effects:
-            match effect:
-                case Label():
-                    self._label(effect)
-                case Relabel():
-                    self._relabel(effect)
-                case Eyes():
-                    with suppress(Forbidden, Missing, Locked, Invalid):  # only a courtesy
-                        self._write("POST", f"{effect.path}/reactions", content="eyes")
-                case Propose():
-                    try:
-                        pull = self._propose(effect)
-                    except Withdrawn as reason:
-                        return urls + self._withdraw(effect, str(reason))
-                    if pull:
-                        issue = pull["number"]
-                        urls.append(pull["html_url"])
-                case Learn():
-                    self._repo.memory.lessons.learn(effect.lesson)
-                case Retire():
-                    self._repo.memory.lessons.end(effect.source, Standing.RETIRED)
-                case _:
-                    if post := self._post_unless_refused(_linked(effect, issue)):
-                        self._repo.lists.wrote(post)
-                        issue = post["number"] if isinstance(effect, Issue) else issue
+            try:
+                with self._unless_gone(effect):
+                    if post := self._apply(_linked(effect, issue)):
+                        self._repo.lag.remember(post)
+                        issue = post.get("number", issue)
                         urls.append(post["html_url"])
+            except Withdrawn as reason:
+                assert isinstance(effect, Propose)
+                return urls + self._withdraw(effect, str(reason))
         return urls
 
+    def say_parked(self, effects: Iterable[Effect], error: str) -> None:
+        """Someone was told that we are working on a change, and must hear that it is stuck."""
+        for effect in effects:
+            if isinstance(effect, Propose):
+                self._say(held_by_error(error, _outcome_note(effect), self._repo))
+
+    def _apply(self, effect: Effect) -> Any:
+        """The post, if the effect is one."""
+        match effect:
+            case Label():
+                self._label(effect)
+            case Relabel():
+                self._relabel(effect)
+            case Eyes():
+                with suppress(Forbidden, Locked, Invalid):  # only a courtesy
+                    self._repeat("POST", f"{effect.path}/reactions", content="eyes")
+            case Propose():
+                return self._propose(effect)
+            case Learn():
+                self._repo.memory.lessons.learn(effect.lesson)
+            case Retire():
+                self._repo.memory.lessons.end(effect.source, Standing.RETIRED)
+            case _:
+                if post := self._post_unless_refused(effect):
+                    self._repo.lists.wrote(post)
+                return post
+        return None
+
+    @contextmanager
+    def _unless_gone(self, effect: Effect) -> Iterator[None]:
+        """An effect ends with the issue or the comment that it belongs to. The others go on."""
+        try:
+            yield
+        except (Missing, Moved):
+            place = _place_of(effect)
+            if not place or not self._repo.is_gone(place):
+                raise
+            self._gone.append(place)
+            self._repo.log.info(f"{place} was deleted or moved, so nothing more is written there")
+
     def _propose(self, effect: Propose) -> Any:
-        if any(self._is_posted(each) for each in effect.otherwise if isinstance(each, Comment)):
+        note = _outcome_note(effect)
+        if self._is_posted(note):
             raise Withdrawn("an earlier run withdrew it")
-        return propose(effect, self._repo, self._writer)
+        try:
+            return propose(effect, self._repo)
+        except WouldMerge as held:
+            if not self._repo.memory.lasts:
+                why = f"{held.pull}, and I have no memory to keep the change in until that ends"
+                raise Withdrawn(why) from None
+            reply_to = note.reply_to if note.number == held.pull.number else 0
+            self._say(held_by_merge(held.pull, note.marker, reply_to, self._repo))
+            raise
+
+    def _say(self, comment: Comment) -> None:
+        self.publish([seal(comment, self._repo.log.secrets, "")])
 
     def _withdraw(self, effect: Propose, reason: str) -> list[str]:
         self._repo.log.info(f"{effect.branch}: withdrawn: {reason}")
@@ -120,13 +164,13 @@ class Publisher:
         """Adding comes first, so that a kill between the two leaves both and not neither."""
         path = f"issues/{effect.number}/labels"
         if effect.add:
-            self._write("POST", path, labels=effect.add)
+            self._repeat("POST", path, labels=effect.add)
         for name in effect.remove:
             with suppress(Missing):
-                self._write("DELETE", f"{path}/{quote(name, safe='')}")
+                self._repeat("DELETE", f"{path}/{quote(name, safe='')}")
 
     def _post(self, effect: Posting) -> Any:
-        found = self._look(effect)
+        found = look_for(effect, self._repo)
         is_new = not found
         if not found or (_outdated(found, effect) and not self._is_overtaken(effect, found)):
             try:
@@ -136,7 +180,7 @@ class Publisher:
             except TryAgain as error:
                 # The write may have been applied all the same. If it is not there yet it may
                 # still land, so it is sent again only by the next run, after another look.
-                found = self._look(effect)
+                found = look_for(effect, self._repo)
                 if isinstance(error, Invalid) and isinstance(effect, Review):
                     return self._review_without_inline(effect, found)
                 if not found or _outdated(found, effect):
@@ -160,19 +204,10 @@ class Publisher:
         return bool(self._repo.threads.pull(found.number).head == theirs["head"])
 
     def _is_posted(self, comment: Comment) -> bool:
-        found = self._look(comment)
-        return found is not None and not _outdated(found, comment)
-
-    def _look(self, effect: Posting) -> Post | None:
-        posts = Posts(Lists(self._repo.client, self._repo.name), self._repo.access)
-        match effect:
-            case Issue():
-                return posts.issue(effect.marker, parse_time(effect.since))
-            case Comment():
-                return posts.comment(effect.marker, effect.number, bool(effect.reply_to))
-            case Review():
-                reviews = posts.reviews(effect.number)
-                return next((post for post in reviews if post.marker == effect.marker), None)
+        with self._unless_gone(comment):
+            found = look_for(comment, self._repo)
+            return found is not None and not _outdated(found, comment)
+        return False
 
     def _write_post(self, effect: Posting, found: Post | None) -> Any:
         match effect:
@@ -182,7 +217,7 @@ class Publisher:
                 )
             case Comment():
                 if found:
-                    return self._write("PATCH", found.path, body=effect.body)
+                    return self._repeat("PATCH", found.path, body=effect.body)
                 path = f"issues/{effect.number}/comments"
                 if effect.reply_to:
                     path = f"pulls/{effect.number}/comments/{effect.reply_to}/replies"
@@ -205,7 +240,7 @@ class Publisher:
     def _label(self, label: Label) -> None:
         if label.name not in self._labels and not self._has_label(label):
             try:
-                self._write("POST", "labels", **vars(label))
+                self._repeat("POST", "labels", **vars(label))
             except TryAgain as error:  # someone made it meanwhile, or the reply was lost
                 if isinstance(error, RateLimited) or not self._has_label(label):
                     raise
@@ -221,8 +256,29 @@ class Publisher:
     def _write(self, method: str, path: str, /, **body: Any) -> Any:
         return self._writer.write(method, f"/repos/{self._repo.name}/{path}", body)
 
+    def _repeat(self, method: str, path: str, /, **body: Any) -> Any:
+        """A write that does no harm if it is applied twice."""
+        return self._writer.write(method, f"/repos/{self._repo.name}/{path}", body, repeatable=True)
 
-def _linked(effect: Posting, issue: int) -> Posting:
+
+def _outcome_note(effect: Propose) -> Comment:
+    """The comment that would say that the change was withdrawn."""
+    return next(each for each in effect.otherwise if isinstance(each, Comment))
+
+
+def _place_of(effect: Effect) -> str:
+    """The issue or comment that an effect needs and that a person can delete, if there is one."""
+    match effect:
+        case Comment() if effect.reply_to:
+            return f"pulls/comments/{effect.reply_to}"
+        case Comment() | Relabel() if effect.number:
+            return f"issues/{effect.number}"
+        case Eyes():
+            return effect.path
+    return ""
+
+
+def _linked(effect: Effect, issue: int) -> Effect:
     if not issue or not isinstance(effect, Comment):
         return effect
     body = filled(effect.body, THE_ISSUE, f"#{issue}")

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from lib.errors import NeedsPerson
+from lib.errors import StopsEverything
 from lib.publishing.signature import dollars
 from lib.text import markdown
 from lib.text.plain import count, decoded
@@ -95,7 +95,7 @@ class Renderer:
         except Exception as error:  # a template can raise whatever Python can
             if not self._own_folder:
                 raise
-            raise NeedsPerson(
+            raise StopsEverything(
                 f"{template}, or a file that it includes, cannot be filled in ({error}). Correct "
                 "it in PROMPTS_DIR; a literal {{ is written {{ '{{' }}."
             ) from None

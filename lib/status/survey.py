@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from lib.clock import now, stamp
 from lib.errors import NeedsPerson
-from lib.github.client import Connection
+from lib.github.connection import Connection
 from lib.github.errors import Missing, Moved, missing_permission
 from lib.github.records import Json
 from lib.github.tokens import Account, sign_in

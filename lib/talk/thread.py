@@ -5,6 +5,7 @@ from textwrap import indent
 
 from lib.changes.change import read_change
 from lib.ci.runs import add_runs, diagnosed_run, latest_runs
+from lib.clock import parse_time
 from lib.evidence.dossier import Dossier, Source
 from lib.github.records import Json, Remark, author, inline_root
 from lib.harness.desk import Desk
@@ -33,7 +34,8 @@ def add_thread(issue: Json, asked: Remark, repo: Repo, desk: Desk, to_edit: bool
     if not repo.may("contents", "read"):
         dossier.notes.append("The code went unread: the App lacks the Contents permission.")
     if is_pull:
-        add_runs(latest_runs(_add_pull(issue, repo, desk), repo), repo, desk)
+        head = _add_pull(issue, repo, desk)
+        add_runs(latest_runs(head, parse_time(issue["created_at"]), repo), repo, desk)
     else:
         if tip := repo.default_tip():
             dossier.add_tree(tip)

@@ -41,14 +41,15 @@ class Case:
 def read_case(issue: Json, agent: str, policy: Policy, repo: Repo, desk: Desk) -> Case | None:
     """None if it never had the go label."""
     number, names, is_open = issue["number"], label_names(issue), issue["state"] == "open"
-    comments = repo.threads.comments(number)
+    comments = repo.threads.every_comment(issue)
     ours = repo.posts.ours(comments)
     notes = notes_in(ours, agent)
     active = policy.go in names or policy.working in names
     if not active and not (notes and notes[-1].marker.data["state"] == "asked"):
         return None
     text = issue_text(repo.client, repo.name, number) if is_open else None
-    events = repo.threads.events(number)  # after the text, so that no new title goes unnoticed
+    # The events come after the text, so that no new title goes unnoticed.
+    events = repo.threads.events_with_labels(issue, policy.go, policy.working, policy.blocked)
     if not (go := _go(events, ours, notes, policy, repo)):
         return None
 

@@ -92,7 +92,7 @@ def _review(pull: Pull, inline: list[Json], repo: Repo) -> dict[str, Json]:
 
 def _with_runs(state: PullState, pull: Pull, repo: Repo, desk: Desk) -> PullState:
     """No run is not a pass, and neither is one that was cancelled or awaits approval."""
-    runs = latest_runs(pull.head, repo) or []
+    runs = latest_runs(pull.head, now() - state.age, repo) or []
     failed = [
         run
         for run in runs

@@ -1,0 +1,48 @@
+"""Whether a push to a branch could be merged with no person acting again."""
+
+from dataclasses import dataclass
+
+from lib.errors import TryAgain
+from lib.github.client import Client
+from lib.github.errors import UnknownField
+
+_QUERY = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) { isInMergeQueue autoMergeRequest { enabledAt } }
+  }
+}
+"""
+_QUERY_BEFORE_MERGE_QUEUES = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) { autoMergeRequest { enabledAt } }
+  }
+}
+"""
+
+
+@dataclass(frozen=True)
+class SetToMerge:
+    """A pull request that GitHub will merge by itself."""
+
+    number: int
+    is_queued: bool
+
+    def __str__(self) -> str:
+        return f"#{self.number} {'is in a merge queue' if self.is_queued else 'has auto-merge on'}"
+
+
+def set_to_merge(client: Client, repo: str, number: int) -> SetToMerge | None:
+    """Only GraphQL tells of a merge queue."""
+    owner, name = repo.split("/")
+    try:
+        data = client.graphql(_QUERY, owner=owner, name=name, number=number)
+    except UnknownField:
+        data = client.graphql(_QUERY_BEFORE_MERGE_QUEUES, owner=owner, name=name, number=number)
+    if not (pull := ((data or {}).get("repository") or {}).get("pullRequest")):
+        raise TryAgain(
+            f"GitHub would not say whether #{number} has auto-merge on, so nothing was pushed."
+        )
+    is_queued = bool(pull.get("isInMergeQueue"))
+    return SetToMerge(number, is_queued) if is_queued or pull["autoMergeRequest"] else None

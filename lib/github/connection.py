@@ -1,0 +1,92 @@
+"""What all the requests of one run share: the network, the time that is left, and the pace."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import requests
+from requests.adapters import HTTPAdapter
+
+from lib.deadline import TooSlow, within
+from lib.errors import Stopped
+from lib.github import errors
+from lib.log import Log
+from lib.network import Network, bearer
+from lib.settings import GitHubSettings
+
+T = TypeVar("T")
+
+_CONNECT = 10
+_SILENCE = 30  # seconds between two bytes
+_LATE_SILENCE = 5  # the same once the tick's time is up
+_WHOLE_REQUEST = 60
+_LATE_REQUEST = 10  # what any request may take, even once the tick's time is up
+_TOKENS_FOR_A_WRITE = 3
+"""GitHub allows 180 POSTs a minute to one endpoint, and 80 new posts."""
+_HEADERS = {
+    "Accept": "application/vnd.github+json",
+    "User-Agent": "tick-agents",
+    "X-GitHub-Api-Version": "2022-11-28",
+}
+
+
+class Pace:
+    """Keeps some seconds between one action and the next, across all threads."""
+
+    def __init__(self, seconds: float, sleep: Callable[[float], None]) -> None:
+        self._seconds, self._sleep = seconds, sleep
+        self._next = 0.0
+        self._lock = threading.Lock()
+
+    def wait(self) -> None:
+        with self._lock:
+            self._sleep(self._next - time.monotonic())
+            self._next = time.monotonic() + self._seconds
+
+
+class Connection:
+    def __init__(self, settings: GitHubSettings, network: Network, log: Log, ends: float) -> None:
+        self.api_url = settings.api_url
+        self.log = log
+        self.stopping = threading.Event()
+        """Only the main thread hears a signal. This passes it on to the others."""
+        self.write_pace = Pace(settings.write_pause, self.sleep)
+        self.mint_pace = Pace(settings.write_pause / _TOKENS_FOR_A_WRITE, self.sleep)
+        self._ends = ends
+        self._verify = network.ca_bundle or True
+        self._session = requests.Session()
+        self._session.headers.update(_HEADERS)
+        for scheme in ("https://", "http://"):
+            self._session.mount(scheme, HTTPAdapter(pool_maxsize=32))
+
+    @property
+    def seconds_left(self) -> float:
+        return self._ends - time.monotonic()
+
+    def time_limit(self, usual: float) -> float:
+        """The limit of one request, which shrinks as TICK_TIMEOUT runs out."""
+        return min(usual, max(_LATE_REQUEST, self.seconds_left))
+
+    def sleep(self, seconds: float) -> None:
+        if self.stopping.wait(seconds):
+            raise Stopped
+
+    def send(self, method: str, url: str, token: str, **options: Any) -> requests.Response:
+        options.setdefault("allow_redirects", False)
+        options["timeout"] = (_CONNECT, min(_SILENCE, max(_LATE_SILENCE, self.seconds_left)))
+        options |= {"auth": bearer(token), "verify": self._verify}
+        return self.in_time(url, lambda: self._session.request(method, url, **options))
+
+    def in_time(self, url: str, transfer: Callable[[], T], usual: float = _WHOLE_REQUEST) -> T:
+        """Run a transfer from `url` under one deadline, however slowly its bytes come."""
+        if self.stopping.is_set():
+            raise Stopped
+        seconds = self.time_limit(usual)
+        try:
+            return within(seconds, transfer)
+        except TooSlow:
+            raise errors.unreachable(url, f"no whole reply within {seconds:.0f} s") from None
+        except requests.RequestException as error:
+            # After a redirect, the host that failed is not the one that we asked.
+            raise errors.network_failure(getattr(error.request, "url", url), error) from None

@@ -1,0 +1,88 @@
+"""GitHub's lists can be some seconds behind, while a direct read of one item is not.
+
+So a post of ours that a list lacks is read directly, and any other absence that is only seconds
+old is asked about again.
+"""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Protocol, TypeVar
+
+from lib.clock import now
+from lib.errors import Wait
+from lib.github.client import Client
+from lib.github.errors import Missing, Moved
+from lib.github.records import Json, api_path, label_names, thread_number
+
+T = TypeVar("T")
+
+LONGEST_LAG = timedelta(minutes=2)
+_PAUSES = (0.5, 1, 2, 4)
+
+
+@dataclass(frozen=True)
+class Written:
+    id: int
+    path: str
+    """Where it is read directly, below its repository."""
+    updated_at: str
+
+
+class PostMemory(Protocol):
+    def keep(self, post: Written, lists: Iterable[str]) -> None: ...
+
+    def in_list(self, name: str) -> list[Written]: ...
+
+
+def issue_list(label: str) -> str:
+    """A list's name in memory. That of a thread's comments or reviews is its path."""
+    return f"issues?labels={label.lower()}"
+
+
+def pull_list(branch: str) -> str:
+    return f"pulls?head={branch}"
+
+
+class Lag:
+    def __init__(self, client: Client, repo: str, memory: PostMemory) -> None:
+        self._client, self._path, self._memory = client, f"/repos/{repo}", memory
+
+    def remember(self, post: Json) -> None:
+        """Call this with GitHub's reply to each write of a post."""
+        path, number = api_path(post), thread_number(post)
+        if "head" in post:
+            lists = [pull_list(post["head"]["ref"])]
+        elif "number" in post:
+            lists = [issue_list(label) for label in ("", *label_names(post))]
+        else:
+            kind, *_, what, _ = path.split("/")  # such as issues/comments/7 or pulls/3/reviews/7
+            lists = [f"{kind}/{number}/{what}"]
+        self._memory.keep(Written(post["id"], path, post.get("updated_at", "")), lists)
+
+    def with_own_posts(self, name: str, listed: Iterable[Json]) -> list[Json]:
+        """The items of a list, and those of our recent posts that it lacks or shows unedited."""
+        items = {item["id"]: item for item in listed}
+        for post in self._memory.in_list(name):
+            if post.id not in items or items[post.id].get("updated_at", "") < post.updated_at:
+                with suppress(Missing, Moved):  # someone has deleted or moved it
+                    items[post.id] = self._client.get(f"{self._path}/{post.path}")
+        return list(items.values())
+
+    def read_whole(
+        self, read: Callable[[], T], is_whole: Callable[[T], bool], changed_at: datetime, what: str
+    ) -> T:
+        """Read a list until it holds what a direct read, last changed at that time, says it must.
+
+        An older gap is no lag: GitHub counts the comments of a hidden account, for example.
+        """
+        if is_whole(items := read()):
+            return items
+        if now() - changed_at > LONGEST_LAG:
+            return read()  # an item is skipped if one before it is deleted between two pages
+        for pause in _PAUSES:
+            self._client.connection.sleep(pause)
+            if is_whole(items := read()):
+                return items
+        raise Wait(f"GitHub does not list {what} yet")

@@ -1,0 +1,48 @@
+"""GitHub's rate limits belong to an installation, so all its repositories wait together."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lib.github.connection import Connection
+from lib.github.errors import RateLimited
+
+_LONGEST_WAIT = 60  # a longer one is left to a later run
+_LONGEST_FIRST_LOOK = 5
+
+
+class RateLimit:
+    """Of one installation, of the App's own key, or of a token that was handed to us."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._until = 0.0
+        self._first_look = threading.Lock()
+        self._was_looked_at = threading.Event()
+
+    def reached(self, seconds: int) -> None:
+        self._until = max(self._until, time.monotonic() + seconds)
+
+    def wait(self) -> None:
+        """Call this before each request. It sits out a short wait, and raises for a long one."""
+        if (seconds := self._until - time.monotonic()) <= 0:
+            return
+        if seconds > min(_LONGEST_WAIT, self._connection.seconds_left):
+            raise RateLimited(math.ceil(seconds))
+        self._connection.log.info(f"GitHub asks us to wait {math.ceil(seconds)} s")
+        self._connection.sleep(seconds)
+
+    @contextmanager
+    def first_goes_alone(self) -> Iterator[None]:
+        """Hold other threads back during a run's first look at the installation.
+
+        If the limit is still spent from the last run, one request learns that for all of them.
+        """
+        if not self._first_look.acquire(blocking=False):
+            self._was_looked_at.wait(_LONGEST_FIRST_LOOK)
+        try:
+            yield
+        finally:
+            self._was_looked_at.set()

@@ -1,0 +1,39 @@
+"""The posts that we wrote lately, and the lists of GitHub's in which each belongs."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from lib.clock import now, stamp
+from lib.github.lag import Written
+from lib.memory.connect import Link
+from lib.memory.database import Database
+from lib.memory.rows import upsert
+
+_KEPT_FOR = timedelta(hours=1)
+"""Far longer than a list lags. Until then, a post that someone deleted costs a request."""
+
+
+class RecentPosts:
+    def __init__(self, link: Link, repo: str) -> None:
+        self._link, self._repo = link, repo
+
+    def keep(self, post: Written, lists: Iterable[str]) -> None:
+        row = {"repo": self._repo, **vars(post), "written_at": stamp(now())}
+        rows = [row | {"list": name} for name in lists]
+
+        def write(database: Database) -> None:
+            with database.transaction():
+                old = "DELETE FROM posts WHERE repo = ? AND written_at < ?"
+                database.run(old, (self._repo, stamp(now() - _KEPT_FOR)))
+                for each in rows:
+                    upsert(database, "posts", each, "repo, list, id")
+
+        self._link.change(write)
+
+    def in_list(self, name: str) -> list[Written]:
+        sql = (
+            "SELECT id, path, updated_at FROM posts "
+            "WHERE repo = ? AND list = ? AND written_at >= ? ORDER BY id"
+        )
+        rows = self._link.read(sql, self._repo, name, stamp(now() - _KEPT_FOR))
+        return [Written(*row) for row in rows]

@@ -1,0 +1,44 @@
+"""Memory is kept under a repository's name, and follows its id when that name changes."""
+
+from lib.memory.connect import Link
+from lib.memory.database import Database
+from lib.memory.rows import upsert
+
+_TABLES = {
+    "subjects": ("agent", "subject"),
+    "lessons": ("source",),
+    "turns": ("agent",),
+    "posts": ("list", "id"),
+    "reports": ("id",),
+    "calls": ("id",),
+}
+"""Each table with a `repo` column, and the columns that tell one repository's rows apart."""
+
+
+def follow_id(link: Link, repository_id: int, name: str) -> None:
+    """Bring what is remembered about this repository under its present name."""
+    name = name.lower()
+    if link.read("SELECT 1 FROM repositories WHERE id = ? AND name = ?", repository_id, name):
+        return
+
+    def write(database: Database) -> None:
+        with database.transaction():
+            others = "SELECT id FROM repositories WHERE name = ? AND id <> ?"
+            for (other_id,) in database.run(others, (name, repository_id)):
+                # It had this name before. Its rows wait under one that no repository can have.
+                _rename(database, other_id, f"{name}#{other_id}")
+            _rename(database, repository_id, name)
+
+    link.change(write)
+
+
+def _rename(database: Database, repository_id: int, new: str) -> None:
+    known = "SELECT name FROM repositories WHERE id = ? AND name <> ?"
+    for (old,) in database.run(known, (repository_id, new)):
+        for table, key in _TABLES.items():
+            # A row that was written under the new name is the later one, and stays.
+            same = " AND ".join(f"later.{column} = {table}.{column}" for column in key)
+            replaced = f"SELECT 1 FROM {table} AS later WHERE later.repo = ? AND {same}"
+            database.run(f"DELETE FROM {table} WHERE repo = ? AND EXISTS ({replaced})", (old, new))
+            database.run(f"UPDATE {table} SET repo = ? WHERE repo = ?", (new, old))
+    upsert(database, "repositories", {"id": repository_id, "name": new}, "id")

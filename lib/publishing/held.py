@@ -1,0 +1,25 @@
+"""The comment that says why a change has not been pushed yet."""
+
+from lib.github.auto_merge import SetToMerge
+from lib.github.marker import Marker
+from lib.harness.repo import Repo
+from lib.publishing.effects import Comment
+from lib.publishing.render import Renderer
+
+
+def held_by_merge(pull: SetToMerge, attempt: Marker, reply_to: int, repo: Repo) -> Comment:
+    """It goes on the pull request, where whoever can turn auto-merge off will see it."""
+    body = _render(repo, pull=pull, error="")
+    marker = Marker(attempt.agent, f"{attempt.subject}/held/{pull.number}")
+    return Comment(marker, pull.number, body, is_report=False, reply_to=reply_to)
+
+
+def held_by_error(error: str, outcome: Comment, repo: Repo) -> Comment:
+    """It goes where the attempt's `outcome` would have gone."""
+    marker = Marker(outcome.marker.agent, f"{outcome.marker.subject}/parked")
+    body = _render(repo, error=error)
+    return Comment(marker, outcome.number, body, is_report=False, reply_to=outcome.reply_to)
+
+
+def _render(repo: Repo, **values: object) -> str:
+    return Renderer(repo.log.secrets, repo.settings.prompts_dir).report("_held.md", **values)

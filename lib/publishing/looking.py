@@ -1,0 +1,42 @@
+"""Look for a post just before it is written. A wrong "it is not there" would post it twice."""
+
+from datetime import datetime
+
+from lib.clock import parse_time
+from lib.github.lists import Lists
+from lib.github.marker import Marker
+from lib.github.posts import Post, Posts
+from lib.harness.repo import Repo
+from lib.publishing.effects import Comment, Issue, Review
+
+Posting = Issue | Comment | Review
+
+
+def look_for(effect: Posting, repo: Repo) -> Post | None:
+    """Raises Wait if GitHub's lists are too far behind to tell."""
+    threads = repo.threads
+    match effect:
+        case Issue():
+            return _issue(effect.marker, parse_time(effect.since), repo)
+        case Comment() if effect.reply_to:
+            items = threads.every_inline_comment(effect.number)
+        case Comment():
+            items = threads.every_comment(threads.thread(effect.number))
+        case Review():
+            # Nothing counts a pull request's reviews, but ours arrive with their inline comments.
+            threads.every_inline_comment(effect.number)
+            items = threads.reviews(effect.number)
+    return repo.posts.find(effect.marker, items)
+
+
+def _issue(marker: Marker, since: datetime, repo: Repo) -> Post | None:
+    # An item is skipped if one before it is deleted between two pages, so those are read twice.
+    for _ in range(2):
+        lists = Lists(repo.client, repo.name)
+        if found := Posts(lists, repo.threads, repo.lag, repo.access).issue(marker, since):
+            return found
+        if lists.issues().pages_read == 1:
+            break
+    highest = max((item["number"] for item in lists.issues().items), default=0)
+    unlisted = (item for item in repo.threads.issues_above(highest) if "pull_request" not in item)
+    return repo.posts.find(marker, unlisted)
