@@ -3,6 +3,7 @@
 from sandbox.faults import Fault
 from sandbox.git import Executable, Link, Submodule
 from sandbox.messages import Request
+from sandbox.pushes import WORKFLOW_TIMEOUT
 from sandbox.records import (
     Comment,
     Event,
@@ -20,6 +21,7 @@ from sandbox.service import Sandbox
 from sandbox.tokens import Token
 
 __all__ = [
+    "WORKFLOW_TIMEOUT",
     "Comment",
     "Event",
     "Executable",

@@ -22,6 +22,8 @@ PAST_EXP = (
 )
 FAR_EXP = "'Expiration time' claim ('exp') is too far in the future"
 SUSPENDED = "This installation has been suspended"
+NOT_ACCESSIBLE = "Resource not accessible by integration"
+NOT_GRANTED_TO_GIT = "Write access to repository not granted."
 ARCHIVED = "Repository was archived so is read-only."
 
 
@@ -70,16 +72,29 @@ def check_token(hub: Hub, request: Request) -> Token:
     return token
 
 
+def young_token_refusal(hub: Hub, request: Request) -> Refusal | None:
+    """A new token takes a moment to reach all of GitHub's servers. Until then they refuse it in
+    one of three ways, which the sandbox takes in turn."""
+    token = request.token
+    if not token or token.kind != "installation" or request.time - token.minted >= hub.token_lag:
+        return None
+    status = next(hub.young_token_statuses)
+    denied = NOT_GRANTED_TO_GIT if request.kind == "git" else NOT_ACCESSIBLE
+    return Refusal(status, {401: "Bad credentials", 404: "Not Found", 403: denied}[status])
+
+
 def check_reach(token: Token, repo: Repo) -> None:
+    if not reaches(token, repo):
+        raise not_found()
+
+
+def reaches(token: Token, repo: Repo) -> bool:
     """Stricter than GitHub in one way: a public repository is out of reach like a private one."""
     if token.kind == "user":
-        reaches = repo.has_role(token.login, "read")
-    else:
-        reaches = token.repository_ids is None or repo.id in token.repository_ids
-    if token.kind == "installation":
-        reaches = reaches and repo.installed and token.owner == repo.owner
-    if not reaches:
-        raise not_found()
+        return repo.has_role(token.login, "read")
+    if token.kind == "installation" and not (repo.installed and token.owner == repo.owner):
+        return False
+    return token.repository_ids is None or repo.id in token.repository_ids
 
 
 def holds(hub: Hub, token: Token, permission: str) -> bool:

@@ -6,7 +6,7 @@ import re
 from urllib.parse import unquote
 
 import sandbox.routes  # noqa: F401  (importing the routes registers them)
-from sandbox import access
+from sandbox import access, quota
 from sandbox.hub import Hub
 from sandbox.messages import Refusal, Request, Response, not_found
 from sandbox.routing import ANY_TOKEN, ANYONE, APP_JWT, ROUTES, Call, Route, check_shape
@@ -28,12 +28,26 @@ def identify(hub: Hub, request: Request) -> None:
 
 def answer(hub: Hub, request: Request) -> Response:
     _check_headers(request)
+    too_young = access.young_token_refusal(hub, request)
+    # GraphQL has no 404. It answers that it cannot resolve the repository.
+    if too_young and (request.template, too_young.response.status) != ("/graphql", 404):
+        raise too_young
+    rate_limit = quota.charge(hub, request)
+    try:
+        response = _dispatch(hub, request, hides_repositories=too_young is not None)
+    except Refusal as refusal:
+        response = refusal.response
+    response.headers |= rate_limit
+    return response
+
+
+def _dispatch(hub: Hub, request: Request, hides_repositories: bool) -> Response:
     found = _match(hub, request) if request.template else None
     if found is None:
         raise not_found()
     route, params = found
     name = f"{params['owner']}/{params['repo']}" if "repo" in params else ""
-    call = Call(hub, request, params, hub.find_repo(name))
+    call = Call(hub, request, params, hub.find_repo(name), hides_repositories)
     if route.permission == APP_JWT:
         access.check_jwt(hub, request)
     elif route.permission != ANYONE or "Authorization" in request.headers:
@@ -43,7 +57,9 @@ def answer(hub: Hub, request: Request) -> Response:
         if route.permission not in (ANY_TOKEN, ANYONE):
             access.check_permission(hub, token, route.permission)
     if name and name.lower() != call.repo.full_name.lower():
-        return _moved(call)
+        raise call.moved(call.url_by_id(call.query))
+    if "/pulls" in route.template and not call.repo.has_pull_requests:
+        raise not_found()
     if request.method != "GET":
         _check_write(call, route)
     result = route.handler(call)
@@ -74,9 +90,3 @@ def _check_write(call: Call, route: Route) -> None:
     if call.request.raw and call.request.body is None:
         raise Refusal(400, "Problems parsing JSON")
     check_shape(call.request.body if call.request.raw else {}, route.keys, route.required)
-
-
-def _moved(call: Call) -> Response:
-    url = call.url_by_id(call.query)
-    status = 301 if call.request.method == "GET" else 307
-    return Response(status, {"message": "Moved Permanently", "url": url}, {"Location": url})

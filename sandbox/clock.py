@@ -11,6 +11,10 @@ class Clock:
         """Whole seconds, as on GitHub, so two events can share a timestamp."""
         return (datetime.now(UTC) + self.offset).replace(microsecond=0)
 
+    def is_recent(self, moment: datetime, seconds: float) -> bool:
+        """Whether less than that has passed. In whole seconds, so it can end up to one early."""
+        return seconds > 0 and (self.now() - moment).total_seconds() < seconds
+
 
 def stamp(moment: datetime | None) -> str | None:
     return moment.strftime("%Y-%m-%dT%H:%M:%SZ") if moment else None

@@ -24,6 +24,8 @@ from sandbox.records import (
 class Conversations:
     """Nothing here checks a role or a lock: the routes do. What changes nothing leaves no event."""
 
+    id: int  # the repository's
+
     def __init__(self, clock: Clock, ids: Iterator[int], store: Git) -> None:
         self.clock = clock
         self.ids = ids
@@ -31,6 +33,8 @@ class Conversations:
         self.issues: list[Issue] = []
         self.pulls: list[Pull] = []
         self.labels: dict[str, Label] = {}
+        self.deleted_issues: set[int] = set()
+        self.transferred_issues: dict[int, tuple[int, int]] = {}  # to a repository's id and number
         self._last_number = 0
 
     @property
@@ -81,6 +85,19 @@ class Conversations:
             thread.state = "open"
             self._record(thread, "reopened", actor)
 
+    def delete_issue(self, issue: Issue) -> None:
+        self.issues.remove(issue)
+        self.deleted_issues.add(issue.number)
+
+    def transfer_issue(self, issue: Issue, other: "Conversations") -> Issue:
+        """Returns the issue that it becomes there, with its comments and a new number."""
+        self.issues.remove(issue)
+        labels = [name for name in issue.labels if other.find_label(name)]
+        moved = replace(issue, id=next(self.ids), number=other._next_number(), labels=labels)
+        other.issues.append(moved)
+        self.transferred_issues[issue.number] = (other.id, moved.number)
+        return moved
+
     def add_comment(
         self,
         number: int,
@@ -101,6 +118,13 @@ class Conversations:
         else:
             thread = next(each for each in self.pulls if comment in each.review_comments)
         comment.body, comment.updated_at = body, self._touch(thread)
+
+    def delete_comment(self, comment: Comment | ReviewComment) -> None:
+        if isinstance(comment, Comment):
+            next(each for each in self.threads if comment in each.comments).comments.remove(comment)
+        else:
+            pull = next(each for each in self.pulls if comment in each.review_comments)
+            pull.review_comments.remove(comment)
 
     def add_review(
         self,

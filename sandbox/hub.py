@@ -31,6 +31,19 @@ class Hub:
         self.suspended = False
         self.max_per_page = 100
         self.jwt_skew: float = 0
+        self.bots = {"Copilot"}  # accounts of type Bot whose login has no `[bot]` suffix
+        self.old_schema = False  # GraphQL does not know `isInMergeQueue`
+        self.token_lag: float = 0  # real seconds for which a new installation token is refused
+        # These three lags are in seconds of the sandbox's clock, so `advance` ends them.
+        self.list_lag: float = 0  # until lists show a new issue, comment, review or event
+        self.log_lag: float = 0  # until the log of a job that has ended is found
+        self.run_index_lag: float = 0  # by which filtered lists of runs are behind
+        self.shifting_lists = False  # after its first page, a list skips or repeats an item
+        self.quota: dict[str, int] = {}  # the requests left to an owner's installation
+        self.quota_resets_in: float = 3600  # counted from the first request that it pays for
+        self.quota_counted_since: dict[str, datetime] = {}
+        self.young_token_statuses = itertools.cycle((401, 404, 403))
+        self.list_shifts: dict[str, int] = {}
         self.repos: list[Repo] = []
         self.credentials: dict[str, Token] = {}
         self.log_links: dict[str, tuple[bytes, datetime]] = {}
@@ -85,6 +98,9 @@ class Hub:
 
     def clone_url(self, repo: Repo) -> str:
         return f"{self.origin}/{repo.full_name}.git"
+
+    def is_bot(self, login: str) -> bool:
+        return login.endswith("[bot]") or login.lower() in map(str.lower, self.bots)
 
     def account_id(self, login: str) -> int:
         return self._account_ids.setdefault(login.lower(), 501 + len(self._account_ids))

@@ -3,11 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from email.message import Message
+from time import monotonic
 from typing import Any, Literal
 
 from sandbox.tokens import Token
 
 Json = dict[str, Any]
+NOT_WRITES = (
+    "/app/installations/{installation_id}/access_tokens",
+    "/app-manifests/{code}/conversions",
+    "/graphql",
+)
 
 
 @dataclass
@@ -24,6 +30,12 @@ class Request:
     status: int | None = None  # None until it is answered, and if the connection was dropped
     reply: Any = field(default=None, repr=False)  # JSON, or bytes
     injected: bool = False  # a fault replaced the reply
+    time: float = field(default_factory=monotonic, repr=False, compare=False)  # when it arrived
+
+    @property
+    def is_write(self) -> bool:
+        """Whether it is an API request that tries to change a repository."""
+        return self.kind == "api" and self.method != "GET" and self.template not in NOT_WRITES
 
 
 @dataclass
@@ -31,6 +43,8 @@ class Response:
     status: int
     body: Any = b""  # bytes are sent as they are, anything else as JSON
     headers: dict[str, str] = field(default_factory=dict)
+    trickle: float = 0  # seconds before each byte of the body
+    trickle_headers: bool = False  # and before each byte of the status line and the headers
 
 
 class Refusal(Exception):

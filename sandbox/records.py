@@ -118,6 +118,8 @@ class Pull(Issue):
     draft: bool = False
     fork: bool = False
     fork_deleted: bool = False
+    auto_merge: str | None = None  # who turned it on. Nothing merges by itself here
+    in_merge_queue: bool = False
     merge_sha: str | None = None
     merged_at: datetime | None = None
     earlier_heads: list[str] = field(default_factory=list)
@@ -167,11 +169,12 @@ class Run:
     rerun_by: str | None = None
     jobs: list[Job] = field(default_factory=list)
     earlier_jobs: list[Job] = field(default_factory=list)
+    earlier_attempts: list["Run"] = field(default_factory=list)  # the run before each re-run
 
 
 @dataclass
 class Ruleset:
-    """It asks for a pull request into the default branch. It is described, and not enforced."""
+    """It asks for a pull request into the default branch."""
 
     name: str = "Reviews"
     approvals: int = 1

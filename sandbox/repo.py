@@ -34,6 +34,10 @@ class Repo(Conversations):
         self.created_at = clock.now()
         self.installed = True
         self.has_issues = True
+        self.has_pull_requests = True
+        self.large = False  # the list of all inline comments times out without `since`
+        self.largest_page: int | None = None  # a larger page of all comments times out
+        self.push_rejections: list[str] = []
         self.archived = False
         self.plan_has_rules = True
         self.rulesets: list[Ruleset] = []
@@ -83,6 +87,10 @@ class Repo(Conversations):
         sha = self.store.commit(ref, parent, files, message, self.clock.now())
         self.sync_pulls(ref)
         return sha
+
+    def reject_pushes(self, message: str, times: int = 1) -> None:
+        """The next pushes over HTTP end with `! [remote rejected] ... (message)`."""
+        self.push_rejections += [message] * times
 
     def sync_pulls(self, ref: str | None = None) -> None:
         """Move open pull requests to where their branches now are."""
@@ -210,6 +218,7 @@ class Repo(Conversations):
         """
         if jobs is None and (status, conclusion) == (run.status, run.conclusion):
             jobs = run.jobs
+        run.earlier_attempts.append(replace(run, earlier_jobs=[], earlier_attempts=[]))
         run.earlier_jobs += run.jobs
         run.attempt += 1
         run.rerun_by = actor

@@ -23,13 +23,17 @@ WRITE_EITHER = "issues=write; pull_requests=write"
 MAX_BODY = 65_536
 
 
-class Dated(Protocol):
+class Created(Protocol):
     id: int
     created_at: datetime
+
+
+class Dated(Created, Protocol):
     updated_at: datetime
 
 
 T = TypeVar("T")
+C = TypeVar("C", bound=Created)
 D = TypeVar("D", bound=Dated)
 
 
@@ -41,6 +45,7 @@ class Call:
     request: Request
     params: dict[str, str]
     target: Repo | None
+    hides_repositories: bool = False  # the token is too young for GraphQL to find any
     headers: dict[str, str] = field(default_factory=dict)  # added to the reply
 
     @property
@@ -73,6 +78,11 @@ class Call:
             raise invalid("Query", name)
         return value
 
+    def listed(self, items: Sequence[C]) -> list[C]:
+        """Those that are old enough for a list to show them."""
+        clock, lag = self.hub.clock, self.hub.list_lag
+        return [item for item in items if not clock.is_recent(item.created_at, lag)]
+
     def since(self, items: Sequence[D]) -> list[D]:
         """Those updated at or after the `since` parameter."""
         try:
@@ -87,27 +97,51 @@ class Call:
         descending = self.choice("direction", direction, "asc", "desc") == "desc"
         return sorted(items, key=lambda item: (getattr(item, key), item.id), reverse=descending)
 
-    def page(self, items: Sequence[T]) -> Sequence[T]:
-        """The page asked for. As on GitHub, links to the others name the repository by id."""
-        size = min(self._count("per_page", 30), self.hub.max_per_page)
-        number = self._count("page", 1)
+    @property
+    def page_size(self) -> int:
+        return min(self._count("per_page", 30), self.hub.max_per_page)
+
+    def page(self, items: Sequence[T], can_shift: bool = True) -> Sequence[T]:
+        """The page asked for. As on GitHub, links to the others name the repository by id.
+
+        A list that only ever grows at its end cannot shift.
+        """
+        size, number = self.page_size, self._count("page", 1)
+        shift = self._shift(number) if self.hub.shifting_lists and can_shift else 0
         links = {}
         if number > 1:
             links["prev"] = number - 1
-        if number * size < len(items):
+        if number * size + shift < len(items):
             links["next"] = number + 1
         if links:
             self.headers["Link"] = ", ".join(
                 f'<{self.url_by_id({**self.query, "page": str(page)})}>; rel="{name}"'
                 for name, page in links.items()
             )
-        return items[(number - 1) * size : number * size]
+        return items[(number - 1) * size + shift : number * size + shift]
+
+    def moved(self, url: str) -> Refusal:
+        status = 301 if self.request.method == "GET" else 307
+        redirect = Refusal(status, "Moved Permanently", headers={"Location": url})
+        redirect.response.body["url"] = url
+        return redirect
 
     def url_by_id(self, query: Mapping[str, str]) -> str:
         path = re.sub(
             r"^/repos/[^/]+/[^/]+", lambda _: f"/repositories/{self.repo.id}", self.request.path
         )
         return self.hub.url + path + (f"?{urlencode(query)}" if query else "")
+
+    def _shift(self, number: int) -> int:
+        """How far a list has moved since its first page. Its readings take turns: one skips an
+        item, as when an earlier item has left, and the next repeats one, as when one has joined."""
+        if number == 1:
+            return 0
+        query = {name: value for name, value in self.query.items() if name != "page"}
+        key, shifts = f"{self.request.path} {query}", self.hub.list_shifts
+        if number == 2:
+            shifts[key] = -shifts.get(key, -1)
+        return shifts.get(key, 0)
 
     def _count(self, name: str, default: int) -> int:
         value = self.query.get(name, "")

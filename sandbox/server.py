@@ -8,6 +8,7 @@ import socketserver
 import ssl
 import sys
 import threading
+import time
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -91,16 +92,25 @@ class Handler(BaseHTTPRequestHandler):
             body, content_type = json.dumps(body).encode(), "application/json; charset=utf-8"
         headers = {"content-type": content_type, "content-length": str(len(body))}
         headers |= {name.lower(): value for name, value in response.headers.items()}
-        self.send_response_only(response.status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+        phrase = self.responses.get(response.status, ("",))[0]
+        lines = [f"{self.protocol_version} {response.status} {phrase}"]
+        lines += [f"{name}: {value}" for name, value in headers.items()]
+        head = "\r\n".join([*lines, "", ""]).encode("latin-1")
+        self._write(head, response.trickle if response.trickle_headers else 0)
+        self._write(body, response.trickle)
 
     do_GET = do_POST = do_PATCH = do_PUT = do_DELETE = serve
 
     def log_message(self, format: str, *args: Any) -> None:
         """Requests are recorded, not printed."""
+
+    def _write(self, data: bytes, seconds_per_byte: float) -> None:
+        if not seconds_per_byte:
+            self.wfile.write(data)
+            return
+        for byte in data:
+            time.sleep(seconds_per_byte)
+            self.wfile.write(bytes([byte]))
 
     def _read_body(self) -> bytes:
         if self.headers.get("Transfer-Encoding", "").lower() == "chunked":

@@ -1,25 +1,23 @@
 """The running sandbox: two servers, a record of every request, and faults on demand."""
 
 import base64
+import random
+import secrets
 import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from email.utils import formatdate
 from pathlib import Path
 from typing import Literal, Self
 
 from sandbox import access, api, keys, smart_http, storage
-from sandbox.faults import Fault
+from sandbox.faults import Fault, throttled
 from sandbox.hub import Hub
 from sandbox.messages import Refusal, Request, Response
+from sandbox.rough import Failures
 from sandbox.server import HOST, Server
-
-NOT_WRITES = (
-    "/app/installations/{installation_id}/access_tokens",
-    "/app-manifests/{code}/conversions",
-    "/graphql",
-)
 
 
 class Sandbox(Hub):
@@ -34,6 +32,7 @@ class Sandbox(Hub):
         self.ca_file = self.folder / "ca.pem" if tls else None
         self.requests: list[Request] = []
         self._faults: list[Fault] = []
+        self._failures: Failures | None = None
         self._servers: list[Server] = []
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -60,13 +59,7 @@ class Sandbox(Hub):
 
     def writes(self) -> list[Request]:
         """API requests that tried to change a repository, whether or not they did."""
-        return [
-            request
-            for request in self.requests
-            if request.kind == "api"
-            and request.method != "GET"
-            and request.template not in NOT_WRITES
-        ]
+        return [request for request in self.requests if request.is_write]
 
     def fault(
         self,
@@ -81,12 +74,18 @@ class Sandbox(Hub):
         delay: float = 0,
         call: Callable[[], object] | None = None,
         skip: int = 0,
+        html: bool = False,
+        trickle: float = 0,
+        trickle_headers: bool = False,
     ) -> Fault:
         """Let `skip` matching requests pass, then disturb `times` of them (None: all).
 
         `method` may be `*`, and `path_regex` is searched for in the path, with or without its
         query. Before the request takes effect, or after, the sandbox runs `call` and waits `delay`
         seconds. Then it hangs up (`drop`), answers `status`, or with None there answers normally.
+
+        With `html` the answer is a proxy's page, which has none of GitHub's headers. With `trickle`
+        each byte of the body takes that many seconds, and with `trickle_headers` so does the rest.
         """
         fault = Fault(
             method=method,
@@ -100,12 +99,36 @@ class Sandbox(Hub):
             delay=delay,
             call=call,
             skip=skip,
+            html=html,
+            trickle=trickle,
+            trickle_headers=trickle_headers,
         )
         self._faults.append(fault)
         return fault
 
+    def throttle(self, method: str, path_regex: str, times: int | None = 1) -> Fault:
+        """Refuse matching requests with the 422 that says "was submitted too quickly"."""
+        self._faults.append(throttled(method, path_regex, times))
+        return self._faults[-1]
+
     def clear_faults(self) -> None:
         self._faults = []
+
+    def rough(self, seed: int, failures: float = 0.05) -> None:
+        """GitHub on a bad day: all that can lag does, lists shift, and a share of requests fail."""
+        dice = random.Random(seed)
+        self.token_lag = dice.uniform(1, 2)
+        self.list_lag = 2  # in whole seconds, so it lasts between one and two
+        self.log_lag = dice.randint(3, 10)
+        self.run_index_lag = dice.randint(600, 3600)
+        self.shifting_lists = True
+        self._failures = Failures(dice, failures)
+
+    def calm(self) -> None:
+        """End rough mode. Faults that were asked for by name stay."""
+        self.token_lag = self.list_lag = self.log_lag = self.run_index_lag = 0
+        self.shifting_lists = False
+        self._failures = None
 
     def _serve_github(self, request: Request) -> Response | None:
         if smart_http.PATH.fullmatch(request.path):
@@ -125,17 +148,24 @@ class Sandbox(Hub):
             request.token = self.credentials.get(access.credential(request))
             self.requests.append(request)
             fault = next((fault for fault in self._faults if fault.strikes(request)), None)
+            if fault is None and self._failures:
+                fault = self._failures.draw(request)
         response = self._apply(request, answer) if not fault or fault.when == "after" else None
         if fault:
-            request.injected = fault.drop or fault.status is not None
+            substitute = fault.response(request)
+            request.injected = fault.drop or substitute is not None
             if fault.call:
                 fault.call()
             if self._closed.wait(fault.delay) or fault.drop:
                 return None
-            response = fault.response() or response
+            response = substitute or response
         response = response or self._apply(request, answer)
         response.headers.setdefault("Date", formatdate(time.time() + self.jwt_skew, usegmt=True))
+        if request.kind != "storage" and not (fault and fault.html):
+            response.headers.setdefault("X-GitHub-Request-Id", secrets.token_hex(8).upper())
         request.status, request.reply = response.status, response.body
+        if fault:
+            return replace(response, trickle=fault.trickle, trickle_headers=fault.trickle_headers)
         return response
 
     def _apply(self, request: Request, answer: Callable[[Hub, Request], Response]) -> Response:

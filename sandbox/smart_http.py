@@ -3,25 +3,12 @@
 import re
 from urllib.parse import urlencode
 
-from sandbox import access
+from sandbox import access, pushes
 from sandbox.hub import Hub
 from sandbox.messages import Refusal, Request, Response, not_found
 from sandbox.repo import Repo
 
 PATH = re.compile(r"/([^/]+/[^/]+)\.git(/info/refs|/git-upload-pack|/git-receive-pack)")
-WORKFLOW_GUARD = """\
-#!/bin/sh
-[ -n "$GUARD_WORKFLOWS" ] || exit 0
-while read -r old new ref; do
-  case $new in *[!0]*) ;; *) continue ;; esac
-  path=$(git log -c --format= --name-only "$new" --not --branches -- .github/workflows/ |
-    grep . | head -n 1)
-  [ -n "$path" ] || continue
-  echo "refusing to allow a GitHub App to create or update workflow" \\
-    "\\`$path\\` without \\`workflows\\` permission" >&2
-  exit 1
-done
-"""
 
 
 def answer(hub: Hub, request: Request) -> Response:
@@ -42,26 +29,24 @@ def answer(hub: Hub, request: Request) -> Response:
         return Response(status, f"{message}\n".encode(), challenge)
     if not (push and request.method == "POST"):
         return _backend(repo, request, action)
+    if rejection := pushes.rejection(repo, request):
+        return rejection.response(request)
     token = access.check_token(hub, request)
     guarded = token.kind != "user" and not access.holds(hub, token, "workflows=write")
-    _install_guard(repo)
+    pushes.install_workflow_hook(repo)
     response = _backend(repo, request, action, guarded)
+    if rejection := pushes.workflow_rejection(repo):
+        return rejection.response(request)
     repo.sync_pulls()
     return response
-
-
-def _install_guard(repo: Repo) -> None:
-    hook = repo.store.path / "hooks/pre-receive"
-    if not hook.exists():
-        hook.parent.mkdir(exist_ok=True)
-        hook.write_text(WORKFLOW_GUARD, encoding="utf-8")
-        hook.chmod(0o755)
 
 
 def _admit(hub: Hub, request: Request, repo: Repo | None, push: bool) -> Repo:
     if repo and not repo.private and not push and "Authorization" not in request.headers:
         return repo
     token = access.check_token(hub, request)
+    if too_young := access.young_token_refusal(hub, request):
+        raise too_young
     if repo is None:
         raise not_found()
     access.check_reach(token, repo)

@@ -1,6 +1,7 @@
 """Access tokens and the permissions that they carry."""
 
 import secrets
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -26,6 +27,7 @@ class Token:
     repository_ids: list[int] | None = None  # what is enforced, so a token outlives a rename
     owner: str | None = None
     expires_at: datetime | None = None
+    minted: float = field(default_factory=time.monotonic, repr=False, compare=False)
 
 
 def grants(permissions: Mapping[str, str], name: str, level: str) -> bool:

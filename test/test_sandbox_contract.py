@@ -21,6 +21,7 @@ def api(tmp_path, request):
 def test_every_route_keeps_the_contract(api, openapi_path):
     hub, repo = api.hub, api.repo
     pull = api.pull(labels=["bug"])
+    pull.auto_merge = "maintainer"
     repo.commit({"other": "x"}, branch="theirs")
     repo.add_pull("theirs", author=None, fork=True).fork_deleted = True
     job = Job(log="café", steps=[("Build", "success"), ("Ship", "failure")])
@@ -45,6 +46,7 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     api("DELETE", f"{R}/issues/3/labels/a%2Fb%20c")
     inline = pull.review_comments[0].id
     reply = api("POST", f"{R}/pulls/1/comments/{inline}/replies", {"body": "Yes."}).json()
+    api("PATCH", reply["url"], {"body": "No."})
     for url in (f"{R}/issues/3", comment["url"], reply["url"]):
         made = api("POST", f"{url}/reactions", {"content": "eyes"}).json()
         assert api.get(f"{url}/reactions") == [made]
@@ -57,7 +59,7 @@ def test_every_route_keeps_the_contract(api, openapi_path):
         /actions/workflows/deploy.yml/runs /actions/runs/{run.id} /actions/runs/{run.id}/jobs
         /commits/{pull.head}/pulls /issues /issues/1 /issues/comments /issues/3/comments /labels
         /labels/A%2Fb%20c /pulls /pulls/1 /pulls/2 /pulls/1/reviews /pulls/1/comments
-        /pulls/comments /issues/3/events
+        /pulls/comments /issues/3/events /pulls/1/reviews/{pull.reviews[0].id}
     """.split():
         assert api.get(R + path)
     log = api("GET", f"{R}/actions/jobs/{run.jobs[0].id}/logs")
@@ -77,7 +79,7 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     assert served == {(route.method, route.template) for route in ROUTES}
     assert [each for each in hub.requests if each.status >= 400] == []
     assert violations(hub.requests, openapi_path) == []
-    assert len(hub.writes()) == 16
+    assert len(hub.writes()) == 17
     assert [(each.body, each.edits) for each in repo.issues[0].comments] == [("Two.", 1)]
 
 

@@ -22,7 +22,7 @@ def account(hub: Hub, login: str, kind: str = "User") -> Json:
         **identity("U", hub.account_id(login)),
         **{f"{name}_url": f"{url}/{name}" for name in USER_LINKS.split()},
         "login": login,
-        "type": "Bot" if login.endswith("[bot]") else kind,
+        "type": "Bot" if hub.is_bot(login) else kind,
         "url": url,
         "html_url": f"{WEB}/{quote(login)}",
         "avatar_url": f"{WEB}/{quote(login)}.png",

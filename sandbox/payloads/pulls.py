@@ -39,7 +39,7 @@ def summary(hub: Hub, repo: Repo, item: Pull) -> Json:
         "head": _end(None if item.fork_deleted else source, item.branch, item.head),
         "base": _end(repository(hub, repo), item.base, item.base_sha),
         "draft": item.draft,
-        "auto_merge": None,
+        "auto_merge": _auto_merge(hub, item),
         "merge_commit_sha": item.merge_sha,
         "merged_at": stamp(item.merged_at),
         "url": url,
@@ -122,6 +122,17 @@ def review_comment(hub: Hub, repo: Repo, parent: Pull, item: ReviewComment) -> J
         "html_url": page,
         "pull_request_url": pull_url,
         "_links": _links(self=url, html=page, pull_request=pull_url),
+    }
+
+
+def _auto_merge(hub: Hub, item: Pull) -> Json | None:
+    if item.auto_merge is None:
+        return None
+    return {
+        "enabled_by": user(hub, item.auto_merge),
+        "merge_method": "squash",
+        "commit_title": item.title,
+        "commit_message": item.body or "",
     }
 
 

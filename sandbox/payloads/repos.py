@@ -48,6 +48,7 @@ def repository(hub: Hub, repo: Repo, fork_owner: str | None = None) -> Json:
         "fork": fork_owner is not None,
         "archived": repo.archived,
         "has_issues": repo.has_issues,
+        "has_pull_requests": repo.has_pull_requests,
         "default_branch": repo.default_branch,
         "url": url,
         "clone_url": f"{hub.origin}/{full_name}.git",

@@ -1,13 +1,14 @@
 """Workflows, runs, jobs and their logs."""
 
 import operator
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from sandbox import storage
 from sandbox.clock import parse_time
 from sandbox.messages import Json, Refusal, Response, invalid, not_found
 from sandbox.payloads import actions as payloads
-from sandbox.records import Run
+from sandbox.records import Job, Run
 from sandbox.routing import REPO, Call, route
 
 MAX_FILTERED_RUNS = 1000
@@ -44,15 +45,17 @@ def list_jobs(call: Call) -> Json:
     run = _run(call)
     everything = call.choice("filter", "latest", "all") == "all"
     jobs = run.earlier_jobs + run.jobs if everything else run.jobs
-    page = [payloads.job(call.hub, call.repo, run, job) for job in call.page(jobs)]
+    shown = call.page(jobs, can_shift=False)
+    page = [payloads.job(call.hub, call.repo, run, job) for job in shown]
     return {"total_count": len(jobs), "jobs": page}
 
 
 @route("GET", REPO + "/actions/jobs/{job_id}/logs", "actions=read")
 def get_log(call: Call) -> Response:
-    jobs = {job.id: job for run in call.repo.runs for job in run.earlier_jobs + run.jobs}
-    job = call.lookup("job_id", jobs)
-    if job.log_status == 404 or job.conclusion is None:
+    jobs = {job.id: (run, job) for run in call.repo.runs for job in run.earlier_jobs + run.jobs}
+    run, job = call.lookup("job_id", jobs)
+    is_fresh = call.hub.clock.is_recent(_ended_at(run, job), call.hub.log_lag)
+    if job.log_status == 404 or job.conclusion is None or is_fresh:
         return storage.error(404, "BlobNotFound")
     if job.log_status != 302:
         raise Refusal(job.log_status, "Server Error")
@@ -63,8 +66,28 @@ def _run(call: Call) -> Run:
     return call.lookup("run_id", {run.id: run for run in call.repo.runs})
 
 
+def _ended_at(run: Run, job: Job) -> datetime:
+    attempt = next((each for each in run.earlier_attempts if each.attempt == job.attempt), run)
+    return min(attempt.started_at + timedelta(minutes=job.minutes), attempt.updated_at)
+
+
+def _as_it_was(run: Run, then: datetime) -> Run | None:
+    """None if it had not begun."""
+    for attempt in (run, *reversed(run.earlier_attempts)):
+        if attempt.updated_at <= then:
+            return attempt
+        if (start := attempt.started_at) <= then:
+            return replace(attempt, status="in_progress", conclusion=None, updated_at=start)
+    return None
+
+
 def _list_runs(call: Call, runs: list[Run]) -> Json:
+    """GitHub answers any filter from a search index, which can be behind."""
     query = call.query
+    filtered = query.keys() & {*FILTERS, "status", "created"}
+    if filtered and call.hub.run_index_lag:
+        then = call.hub.clock.now() - timedelta(seconds=call.hub.run_index_lag)
+        runs = [old for run in runs if (old := _as_it_was(run, then))]
     for name in FILTERS.keys() & query.keys():
         runs = [run for run in runs if getattr(run, FILTERS[name]) == query[name]]
     if "status" in query:
@@ -72,7 +95,6 @@ def _list_runs(call: Call, runs: list[Run]) -> Json:
     if "created" in query:
         runs = [run for run in runs if _within(run.created_at, query["created"])]
     runs = sorted(runs, key=operator.attrgetter("created_at", "id"), reverse=True)
-    filtered = query.keys() & {*FILTERS, "status", "created"}
     shown = call.page(runs[:MAX_FILTERED_RUNS] if filtered else runs)
     page = [payloads.run(call.hub, call.repo, run) for run in shown]
     return {"total_count": len(runs), "workflow_runs": page}

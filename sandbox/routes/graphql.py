@@ -1,14 +1,54 @@
-"""The GraphQL queries that the sandbox knows by sight. A refusal is a 200 with `errors`."""
+"""The part of GitHub's GraphQL API that the sandbox serves. A refusal is a 200 with `errors`."""
 
+import functools
 import re
+from typing import Any
+
+from graphql import GraphQLError, GraphQLSchema, build_schema, graphql_sync
 
 from sandbox import access
 from sandbox.clock import stamp
 from sandbox.messages import Json, Refusal
-from sandbox.records import Edit, Issue
+from sandbox.records import Edit, Issue, Pull
+from sandbox.repo import Repo
 from sandbox.routing import ANY_TOKEN, Call, route
 
-VIEWER = "{viewer{login}}"
+MAX_NODES = 100
+SCHEMA = """
+scalar DateTime
+interface Actor { login: String! }
+type User implements Actor { login: String! }
+type Bot implements Actor { login: String! }
+type Query {
+  viewer: User!
+  repository(owner: String!, name: String!): Repository
+}
+type Repository {
+  issue(number: Int!): Issue
+  pullRequest(number: Int!): PullRequest
+  pullRequests(
+    headRefName: String, states: [PullRequestState!], first: Int
+  ): PullRequestConnection!
+}
+type Issue {
+  title: String!
+  body: String!
+  lastEditedAt: DateTime
+  editor: Actor
+  userContentEdits(first: Int): UserContentEditConnection
+}
+type UserContentEditConnection { nodes: [UserContentEdit] }
+type UserContentEdit { editedAt: DateTime! editor: Actor }
+enum PullRequestState { OPEN CLOSED MERGED }
+type PullRequestConnection { nodes: [PullRequest] }
+type PullRequest {
+  number: Int!
+  isCrossRepository: Boolean!
+  isInMergeQueue: Boolean!
+  autoMergeRequest: AutoMergeRequest
+}
+type AutoMergeRequest { enabledAt: DateTime }
+"""
 ISSUE_EDITS = """
 query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {
@@ -21,66 +61,135 @@ query($owner: String!, $name: String!, $number: Int!) {
 """
 
 
+class FieldError(Exception):
+    """The field becomes null, and the reply's `errors` gets an entry of this `type`."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
 @route("POST", "/graphql", ANY_TOKEN, {"query": str, "variables": dict}, required=["query"])
 def graphql(call: Call) -> Json:
-    query = _tokens(call.body["query"])
-    if query == _tokens(VIEWER):
-        return {"data": {"viewer": {"login": call.token.login}}}
-    if query == _tokens(ISSUE_EDITS):
-        return _issue_edits(call)
-    return {"errors": [{"message": "The sandbox does not know this query."}]}
+    """Each object is a dict. A field that takes arguments is a function in it."""
+    root = {
+        "viewer": {"login": call.token.login},
+        "repository": lambda _, owner, name: _repository(call, f"{owner}/{name}"),
+    }
+    schema, variables = _schema(call.hub.old_schema), call.body.get("variables")
+    result = graphql_sync(schema, call.body["query"], root, variable_values=variables)
+    errors = [_describe(error) for error in result.errors or ()]
+    if not errors:
+        return {"data": result.data}
+    was_run = any(error.path for error in result.errors or ())
+    return {"data": result.data, "errors": errors} if was_run else {"errors": errors}
 
 
-def _tokens(query: str) -> list[str]:
-    return re.findall(r"\w+|[^\s,]", query.strip().removeprefix("query"))
+@functools.cache
+def _schema(old: bool) -> GraphQLSchema:
+    return build_schema(SCHEMA.replace("isInMergeQueue: Boolean!", "") if old else SCHEMA)
 
 
-def _issue_edits(call: Call) -> Json:
-    given = call.body.get("variables", {})
-    for key, kind in (("owner", str), ("name", str), ("number", int)):
-        if type(given.get(key)) is not kind:
-            return {"errors": [{"message": f"Variable ${key} was provided invalid value"}]}
-    name, number, token = f"{given['owner']}/{given['name']}", given["number"], call.token
+def _describe(error: GraphQLError) -> Json:
+    """An error as GitHub words it. One in the query itself has no `type`."""
+    entry: Json = dict(error.formatted)
+    if isinstance(error.original_error, FieldError):
+        entry["type"] = error.original_error.kind
+    elif error.path and error.original_error:
+        raise error.original_error  # a bug of ours
+    elif unknown := re.match(r"Cannot query field '(\w+)' on type '(\w+)'", error.message):
+        field, kind = unknown.groups()
+        entry["message"] = f"Field '{field}' doesn't exist on type '{kind}'"
+        entry["extensions"] = {"code": "undefinedField", "typeName": kind, "fieldName": field}
+    return entry
+
+
+def _repository(call: Call, name: str) -> Json:
     repo = call.hub.find_repo(name)
-    try:
-        if repo:
-            access.check_reach(token, repo)
-    except Refusal:
-        repo = None
-    if repo is None:
-        message = f"Could not resolve to a Repository with the name '{name}'."
-        return _error("NOT_FOUND", message, "repository")
-    try:
-        access.check_permission(call.hub, token, "issues=read")
-    except Refusal as refusal:
-        return _error("FORBIDDEN", str(refusal), "repository", "issue")
-    issue = next((each for each in repo.issues if each.number == number), None)
-    if issue is None or not repo.has_issues:  # a pull request is no issue here
-        message = f"Could not resolve to an Issue with the number of {number}."
-        return _error("NOT_FOUND", message, "repository", "issue")
-    return {"data": {"repository": {"issue": _issue(issue)}}}
+    if repo is None or call.hides_repositories or not access.reaches(call.token, repo):
+        raise FieldError("NOT_FOUND", f"Could not resolve to a Repository with the name '{name}'.")
+    return {
+        "issue": lambda _, number: _find_issue(call, repo, number),
+        "pullRequest": lambda _, number: _find_pull(call, repo, number),
+        "pullRequests": lambda _, **arguments: _list_pulls(call, repo, arguments),
+    }
 
 
-def _issue(issue: Issue) -> Json:
+def _find_issue(call: Call, repo: Repo, number: int) -> Json:
+    """A pull request is no issue here."""
+    _require(call, "issues=read")
+    for issue in repo.issues if repo.has_issues else ():
+        if issue.number == number:
+            return _issue(call, issue)
+    raise FieldError("NOT_FOUND", f"Could not resolve to an Issue with the number of {number}.")
+
+
+def _find_pull(call: Call, repo: Repo, number: int) -> Json:
+    _require(call, "pull_requests=read")
+    for pull in repo.pulls if repo.has_pull_requests else ():
+        if pull.number == number:
+            return _pull(pull)
+    message = f"Could not resolve to a PullRequest with the number of {number}."
+    raise FieldError("NOT_FOUND", message)
+
+
+def _list_pulls(call: Call, repo: Repo, arguments: Json) -> Json:
+    """`headRefName` also matches a fork's branch of that name."""
+    _require(call, "pull_requests=read")
+    states = arguments.get("states")
+    found = [
+        _pull(pull)
+        for pull in call.listed(repo.pulls if repo.has_pull_requests else [])
+        if arguments.get("headRefName") in (None, pull.branch)
+        and (not states or ("MERGED" if pull.merged_at else pull.state.upper()) in states)
+    ]
+    return _connection("pullRequests", found, arguments.get("first"))
+
+
+def _issue(call: Call, issue: Issue) -> Json:
     """Once a body is edited, its history also holds the original, as the oldest entry."""
     edits = [Edit(issue.author, issue.created_at), *issue.body_edits] if issue.body_edits else []
-    nodes = [{"editedAt": stamp(e.edited_at), "editor": _actor(e.editor)} for e in reversed(edits)]
+    nodes = [
+        {"editedAt": stamp(edit.edited_at), "editor": _actor(call, edit.editor)}
+        for edit in reversed(edits)
+    ]
     return {
         "title": issue.title,
         "body": issue.body or "",
         "lastEditedAt": nodes[0]["editedAt"] if nodes else None,
         "editor": nodes[0]["editor"] if nodes else None,
-        "userContentEdits": {"nodes": nodes[:100]},
+        "userContentEdits": lambda _, first=None: _connection("userContentEdits", nodes, first),
     }
 
 
-def _actor(login: str | None) -> Json | None:
+def _pull(pull: Pull) -> Json:
+    return {
+        "number": pull.number,
+        "isCrossRepository": pull.fork,
+        "isInMergeQueue": pull.in_merge_queue,
+        "autoMergeRequest": {"enabledAt": stamp(pull.updated_at)} if pull.auto_merge else None,
+    }
+
+
+def _actor(call: Call, login: str | None) -> Json | None:
     if login is None:
         return None
-    kind = "Bot" if login.endswith("[bot]") else "User"
+    kind = "Bot" if call.hub.is_bot(login) else "User"
     return {"login": login.removesuffix("[bot]"), "__typename": kind}
 
 
-def _error(kind: str, message: str, *path: str) -> Json:
-    data = {"repository": {"issue": None} if "issue" in path else None}
-    return {"data": data, "errors": [{"type": kind, "path": list(path), "message": message}]}
+def _connection(name: str, nodes: list[Any], first: int | None) -> Json:
+    if first is None:
+        message = f"You must provide a `first` or `last` value to paginate `{name}`."
+        raise FieldError("MISSING_PAGINATION_BOUNDARIES", message)
+    if first > MAX_NODES:
+        message = f"Requesting {first} records on `{name}` exceeds the limit of {MAX_NODES}."
+        raise FieldError("EXCESSIVE_PAGINATION", message)
+    return {"nodes": nodes[:first]}
+
+
+def _require(call: Call, permission: str) -> None:
+    try:
+        access.check_permission(call.hub, call.token, permission)
+    except Refusal as refusal:
+        raise FieldError("FORBIDDEN", str(refusal)) from None

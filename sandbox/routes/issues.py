@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sandbox.access import check_permission, holds, lacks_role
-from sandbox.messages import Json, Refusal, Response, invalid
+from sandbox.messages import Json, Refusal, Response, invalid, not_found
 from sandbox.payloads import issues as payloads
 from sandbox.records import Comment, Issue, Pull
 from sandbox.routes.labels import check_name
@@ -21,7 +21,7 @@ def list_issues(call: Call) -> list[Json]:
     creator = call.query.get("creator", "").lower()
     found = [
         thread
-        for thread in call.since(_threads(call))
+        for thread in call.since(call.listed(_threads(call)))
         if state in ("all", thread.state)
         and labels <= {name.lower() for name in thread.labels}
         and creator in ("", (thread.author or "").lower())
@@ -56,11 +56,12 @@ def get_issue(call: Call) -> Json:
 
 @route("GET", REPO + "/issues/comments", READ_EITHER)
 def list_all_comments(call: Call) -> list[Json]:
+    check_page_size(call)
     readable = [
         thread for thread in _threads(call) if holds(call.hub, call.token, needs(thread, "read"))
     ]
     parents = {comment.id: thread for thread in readable for comment in thread.comments}
-    found = call.since([comment for thread in readable for comment in thread.comments])
+    found = call.since(call.listed([comment for thread in readable for comment in thread.comments]))
     # Without `sort`, GitHub ignores `direction`.
     found = call.sort(found, "asc") if "sort" in call.query else sorted(found, key=lambda c: c.id)
     return [payloads.comment(call.hub, call.repo, parents[c.id], c) for c in call.page(found)]
@@ -69,7 +70,7 @@ def list_all_comments(call: Call) -> list[Json]:
 @route("GET", REPO + "/issues/{issue_number}/comments", READ_EITHER)
 def list_comments(call: Call) -> list[Json]:
     thread = find_thread(call, "read")
-    page = call.page(call.since(thread.comments))
+    page = call.page(call.since(call.listed(thread.comments)))
     return [payloads.comment(call.hub, call.repo, thread, comment) for comment in page]
 
 
@@ -105,7 +106,7 @@ def edit_comment(call: Call) -> Json:
 
 @route("GET", REPO + "/issues/{issue_number}/events", READ_EITHER)
 def list_events(call: Call) -> list[Json]:
-    page = call.page(find_thread(call, "read").events)
+    page = call.page(call.listed(find_thread(call, "read").events), can_shift=False)
     return [payloads.event(call.hub, call.repo, event) for event in page]
 
 
@@ -155,12 +156,37 @@ def locked_out(call: Call, thread: Issue) -> bool:
 
 
 def _threads(call: Call) -> Sequence[Issue]:
-    return call.repo.threads if call.repo.has_issues else call.repo.pulls
+    """Those of the kinds that are turned on."""
+    repo = call.repo
+    return [
+        thread
+        for thread in repo.threads
+        if (repo.has_pull_requests if isinstance(thread, Pull) else repo.has_issues)
+    ]
+
+
+def check_page_size(call: Call) -> None:
+    """In a large repository, GitHub runs out of time for a large page of all its comments."""
+    if call.repo.largest_page is not None and call.page_size > call.repo.largest_page:
+        raise Refusal(502, "Server Error")
+
+
+def _check_not_gone(call: Call) -> None:
+    number = int(call.params["issue_number"])
+    if number in call.repo.deleted_issues:
+        raise Refusal(410, "This issue was deleted")
+    if number in call.repo.transferred_issues:
+        repo_id, new_number = call.repo.transferred_issues[number]
+        below = call.request.path.partition(f"/issues/{number}")[2]
+        raise call.moved(f"{call.hub.url}/repositories/{repo_id}/issues/{new_number}{below}")
 
 
 def find_thread(call: Call, level: str) -> Issue:
+    _check_not_gone(call)
     thread = call.lookup("issue_number", {thread.number: thread for thread in call.repo.threads})
     check_permission(call.hub, call.token, needs(thread, level))
+    if isinstance(thread, Pull) and not call.repo.has_pull_requests:
+        raise not_found()
     if not (call.repo.has_issues or isinstance(thread, Pull)):
         raise Refusal(410, DISABLED)
     return thread

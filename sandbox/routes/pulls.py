@@ -1,6 +1,6 @@
 """Pull requests."""
 
-from sandbox.access import lacks_role
+from sandbox.access import holds, lacks_role
 from sandbox.messages import Json, Refusal, Response, invalid
 from sandbox.payloads import pulls as payloads
 from sandbox.records import Pull
@@ -10,13 +10,14 @@ from sandbox.routing import MAX_BODY, REPO, Call, route
 
 @route("GET", REPO + "/pulls", "pull_requests=read")
 def list_pulls(call: Call) -> list[Json]:
+    """GitHub ignores a `head` that does not name its owner."""
     state = call.choice("state", "open", "closed", "all")
     found = [
         pull
-        for pull in call.repo.pulls
+        for pull in call.listed(call.repo.pulls)
         if state in ("all", pull.state)
         and call.query.get("base") in (None, pull.base)
-        and ("head" not in call.query or _comes_from(call, pull, call.query["head"]))
+        and (":" not in call.query.get("head", "") or _comes_from(call, pull, call.query["head"]))
     ]
     # Unlike issues, these come oldest first under any order but the default.
     direction = "desc" if call.query.get("sort", "created") == "created" else "asc"
@@ -39,7 +40,7 @@ def list_pulls_of_commit(call: Call) -> list[Json]:
     landed = store.contains("HEAD", sha)
     found = [
         pull
-        for pull in call.repo.pulls
+        for pull in call.listed(call.repo.pulls)
         if (pull.merge_sha or (pull.state == "open" and not landed))
         and (
             sha == pull.merge_sha
@@ -75,6 +76,8 @@ def create_pull(call: Call) -> Response:
     for side, branch in (("head", head), ("base", base)):
         if repo.store.resolve(f"refs/heads/{branch}") is None:
             raise invalid("PullRequest", side)
+    if repo.private and not holds(call.hub, call.token, "contents=read"):
+        raise _refuse("not all refs are readable")
     source = f"{repo.owner}:{head}"
     if any(
         p.state == "open" and p.base == base and _comes_from(call, p, source) for p in repo.pulls

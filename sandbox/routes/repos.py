@@ -27,6 +27,8 @@ def get_permission(call: Call) -> Json:
     if lacks_role(call.token, call.repo, "write"):
         raise Refusal(403, "Must have push access to view collaborator permission.")
     login = call.params["username"]
+    if call.hub.is_bot(login) and not login.endswith("[bot]"):
+        raise Refusal(404, f"{login} is not a user")
     role = "none" if login.endswith("[bot]") else call.repo.role(login)
     role_name = "" if role == "none" else role
     return {

@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from sandbox.access import lacks_role
 from sandbox.diffs import Diff
 from sandbox.messages import Json, Refusal, Response
 from sandbox.payloads import pulls as payloads
 from sandbox.records import Pull, Review, ReviewComment
-from sandbox.routes.issues import locked_out
+from sandbox.routes.issues import check_page_size, locked_out
 from sandbox.routes.pulls import find_pull
 from sandbox.routing import MAX_BODY, REPO, Call, check_shape, route
 
@@ -23,22 +24,32 @@ COMMENT_KEYS = {
 @route("GET", REPO + "/pulls/{pull_number}/reviews", "pull_requests=read")
 def list_reviews(call: Call) -> list[Json]:
     pull = find_pull(call)
-    page = call.page([review for review in pull.reviews if _visible(call, review)])
+    page = call.page(call.listed(_reviews(call, pull)), can_shift=False)
     return [payloads.review(call.hub, call.repo, pull, review) for review in page]
+
+
+@route("GET", REPO + "/pulls/{pull_number}/reviews/{review_id}", "pull_requests=read")
+def get_review(call: Call) -> Json:
+    pull = find_pull(call)
+    review = call.lookup("review_id", {each.id: each for each in _reviews(call, pull)})
+    return payloads.review(call.hub, call.repo, pull, review)
 
 
 @route("GET", REPO + "/pulls/{pull_number}/comments", "pull_requests=read")
 def list_review_comments(call: Call) -> list[Json]:
     pull = find_pull(call)
-    found = call.since(_comments(call, pull))
+    found = call.since(call.listed(_comments(call, pull)))
     page = call.page(call.sort(found, "asc") if "sort" in call.query else found)
     return [payloads.review_comment(call.hub, call.repo, pull, item) for item in page]
 
 
 @route("GET", REPO + "/pulls/comments", "pull_requests=read")
 def list_all_review_comments(call: Call) -> list[Json]:
+    check_page_size(call)
+    if call.repo.large and "since" not in call.query:
+        raise Refusal(502, "Server Error")
     known = _all_comments(call)
-    found = call.since([known[number][1] for number in sorted(known)])
+    found = call.since(call.listed([known[number][1] for number in sorted(known)]))
     # Without `sort`, GitHub ignores `direction`.
     page = call.page(call.sort(found, "asc") if "sort" in call.query else found)
     return [payloads.review_comment(call.hub, call.repo, *known[item.id]) for item in page]
@@ -47,6 +58,20 @@ def list_all_review_comments(call: Call) -> list[Json]:
 @route("GET", REPO + "/pulls/comments/{comment_id}", "pull_requests=read")
 def get_review_comment(call: Call) -> Json:
     return payloads.review_comment(call.hub, call.repo, *find_review_comment(call))
+
+
+@route(
+    "PATCH", REPO + "/pulls/comments/{comment_id}", "pull_requests=write", {"body": str}, ["body"]
+)
+def edit_review_comment(call: Call) -> Json:
+    pull, comment = find_review_comment(call)
+    if comment.author != call.token.login and lacks_role(call.token, call.repo, "write"):
+        raise Refusal(403, "Must have write access to edit this comment.")
+    if locked_out(call, pull):
+        raise _refuse("lock prevents review")
+    _check_body(call.body["body"], required=True)
+    call.repo.edit_comment(comment, call.body["body"])
+    return payloads.review_comment(call.hub, call.repo, pull, comment)
 
 
 @route(
@@ -105,6 +130,10 @@ def _all_comments(call: Call) -> dict[int, tuple[Pull, ReviewComment]]:
 def _comments(call: Call, pull: Pull) -> list[ReviewComment]:
     hidden = {review.id for review in pull.reviews if not _visible(call, review)}
     return [item for item in pull.review_comments if item.review_id not in hidden]
+
+
+def _reviews(call: Call, pull: Pull) -> list[Review]:
+    return [review for review in pull.reviews if _visible(call, review)]
 
 
 def _visible(call: Call, review: Review) -> bool:

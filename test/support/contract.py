@@ -18,7 +18,14 @@ UNDECLARED = {
     (403, None): "any call can lack a permission",
     (404, None): "whatever is out of a token's reach is not found",
     (410, REPO + "/actions/jobs/{job_id}/logs"): "logs expire",
-    (410, REPO + "/issues/{issue_number}/reactions"): "issues are disabled",
+    (
+        410,
+        REPO + "/issues/{issue_number}/reactions",
+    ): "the issue is deleted, or issues are disabled",
+    (410, REPO + "/issues/{issue_number}/reactions/{reaction_id}"): "likewise",
+    (422, REPO + "/pulls/comments/{comment_id}"): "a lock, or a bad body",
+    (502, REPO + "/issues/comments"): "the list times out in a large repository",
+    (502, REPO + "/pulls/comments"): "likewise",
     (422, REPO + "/pulls/{pull_number}/comments/{comment_id}/replies"): "a lock, or a bad body",
     (422, REPO + "/commits/{commit_sha}/pulls"): "the commit is unknown",
 }

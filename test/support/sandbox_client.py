@@ -73,6 +73,13 @@ class Client:
         args = [self.hub.clone_url(self.repo) if arg == "origin" else arg for arg in args]
         return subprocess.run(["git", *args], cwd=work, env=env, capture_output=True, text=True)
 
+    def push(self, branch="topic", token=None):
+        """Push a new commit on top of the branch."""
+        self.git("pull", "origin", branch, token=self.hub.user_token("maintainer"))
+        author = ("-c", "user.name=maintainer", "-c", "user.email=maintainer@github.example")
+        self.git(*author, "commit", "--allow-empty", "-mMore")
+        return self.git("push", "origin", f"HEAD:refs/heads/{branch}", token=token)
+
 
 def numbers(items):
     return [item["number"] for item in items]
