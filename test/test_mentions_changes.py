@@ -31,6 +31,18 @@ def test_change_adds_one_commit_and_reads_no_strangers_words(world):
     assert "foreign" not in "".join(dossier(world).values())
 
 
+def test_a_change_asked_for_inline_is_answered_inline(world):
+    pull = open_pull(world.repo)
+    before = pull.head
+    asked = world.repo.add_review_comment(pull, "@bot change its name", "app.py", 5)
+    world.model.play(*a_change())
+
+    tick(world, "mentions")
+
+    (reply,) = (comment for comment in pull.review_comments if comment is not asked)
+    assert "I pushed" in reply.body and pull.head != before
+
+
 def test_what_cannot_be_done_is_explained_for_free(world):
     repo = world.repo
     fork, main, closed, plain = (

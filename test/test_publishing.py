@@ -7,6 +7,7 @@ from support.ticks import as_token, killed_tick, logless_deploy, merged_pull
 from lib.github.marker import Marker, read_marker
 
 LINE = Marker("deploy-doctor", "run/1").line()
+OTHER = Marker("deploy-doctor", "run/2").line()
 
 
 @pytest.mark.parametrize(
@@ -15,16 +16,43 @@ LINE = Marker("deploy-doctor", "run/1").line()
         (f"Report\n\n{LINE}", True),
         (f"Edited in a browser\r\n\r\n{LINE}\r\n", True),
         (LINE.replace(":v1", ":v2"), True),
+        (f"Report\n\n{LINE}\r\n\r\nEdit: fixed in #12", True),
+        (f"Report\n\n{LINE}\nEdit: fixed in #12", True),
+        (f"Report\n\n{LINE} Edit: fixed in #12", True),
+        (f"Report\n\n{LINE}\n\nAs last time:\n\n{OTHER}", True),
+        (f"Report\n\n```\n{OTHER}\n```\n\n{LINE}\n\nEdit", True),
         (f"{LINE}\nMore", False),
+        (f"Look:\n\n```html\n{LINE}\n```", False),
+        (f"Look:\n\n~~~\n\n{LINE}\n\nnever closed", False),
+        (f"Look:\n\n    {LINE}\n\nMore", False),
+        (f"Look: `{LINE}`", False),
+        (f"Look:\n\n> {LINE}\n\nMore", False),
+        (f"Look:\n\n<blockquote>\n\n{LINE}\n\n</blockquote>", False),
         (f"> {LINE}", False),
         ('<!-- tick-agents:v1 {"agent":"deploy-doctor"} -->', False),
         ("<!-- tick-agents:v1 {broken} -->", False),
         ('<!-- tick-agents:v1 {"a":' + "[" * 30_000 + "} -->", False),
     ],
-    ids=range(8),
+    ids=range(19),
 )
-def test_a_marker_is_a_whole_last_line(body, counts):
+def test_a_marker_counts_after_an_edit_but_never_in_a_quote_or_in_code(body, counts):
     assert read_marker(body) == (Marker("deploy-doctor", "run/1") if counts else None)
+
+
+def test_posts_that_a_person_has_added_to_are_still_ours(world):
+    logless_deploy(world.repo)
+    pull = open_pull(world.repo)
+    world.repo.add_comment(pull.number, "@bot help")
+    world.model.play(review(finding()))
+    env = {"AGENTS_DB_URL": "none", "MENTION_NAME": "bot"}
+    world.tick(**env)
+    for post in (*world.repo.issues, *pull.comments[1:], *pull.reviews):
+        post.body += "\r\n\r\nEdit: fixed in #12"
+    writes = len(world.hub.writes())
+
+    result = world.tick(**env)
+
+    assert (result.code, len(world.hub.writes()), world.model.calls) == (0, writes, 1), result
 
 
 def test_a_marker_by_someone_else_counts_for_nothing(world):
@@ -132,7 +160,7 @@ def test_a_stored_review_is_dropped_once_the_head_has_moved(world):
 def test_a_thread_that_is_gone_does_not_hold_up_the_next(world):
     gone, kept = open_pull(world.repo), open_pull(world.repo, branch="second")
     world.model.play(review() | {"repeat": 2})
-    world.hub.fault("POST", f"/issues/{gone.number}/comments$", status=404)
+    world.hub.fault("POST", f"/issues/{gone.number}/comments$", status=404, times=None)
 
     result = world.tick()
 

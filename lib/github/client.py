@@ -109,7 +109,7 @@ class Client:
             try:
                 return read(self._send(method, path, url, token, options))
             except errors.RateLimited as limit:
-                self.limit.reached(limit.seconds)
+                self.limit.reached(limit)
                 if (rate_limits := rate_limits + 1) > _RATE_LIMITS_SAT_OUT:
                     raise
             except Failure as failure:

@@ -24,12 +24,12 @@ class Unreachable(TryAgain):
 
 
 class RateLimited(TryAgain):
-    def __init__(self, seconds: int, said: str = "") -> None:
+    def __init__(self, seconds: int, said: str) -> None:
         super().__init__(
-            f"GitHub's rate limit is reached for another {seconds} s{said and f' ({said})'}. The "
+            f"GitHub's rate limit is reached for another {seconds} s ({said}). The "
             "work waits for a later run; if this is frequent, run less often."
         )
-        self.seconds = seconds
+        self.seconds, self.said = seconds, said
 
 
 OUTAGES = (RateLimited, Unreachable)

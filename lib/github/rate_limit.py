@@ -18,19 +18,20 @@ class RateLimit:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self._until = 0.0
+        self._until, self._said = 0.0, ""
         self._first_look = threading.Lock()
         self._was_looked_at = threading.Event()
 
-    def reached(self, seconds: int) -> None:
-        self._until = max(self._until, time.monotonic() + seconds)
+    def reached(self, refusal: RateLimited) -> None:
+        self._until = max(self._until, time.monotonic() + refusal.seconds)
+        self._said = refusal.said
 
     def wait(self) -> None:
         """Call this before each request. It sits out a short wait, and raises for a long one."""
         if (seconds := self._until - time.monotonic()) <= 0:
             return
         if seconds > min(_LONGEST_WAIT, self._connection.seconds_left):
-            raise RateLimited(math.ceil(seconds))
+            raise RateLimited(math.ceil(seconds), self._said)
         self._connection.log.info(f"GitHub asks us to wait {math.ceil(seconds)} s")
         self._connection.sleep(seconds)
 

@@ -240,7 +240,7 @@ class Publisher:
     def _label(self, label: Label) -> None:
         if label.name not in self._labels and not self._has_label(label):
             try:
-                self._repeat("POST", "labels", **vars(label))
+                self._write("POST", "labels", **vars(label))
             except TryAgain as error:  # someone made it meanwhile, or the reply was lost
                 if isinstance(error, RateLimited) or not self._has_label(label):
                     raise
