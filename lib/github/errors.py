@@ -110,8 +110,9 @@ def classify(reply: requests.Response, method: str, path: str, credential: "Cred
     status, said = reply.status_code, _said(reply)
     request = f"{method} {path}"
     repo = re.fullmatch(r"/repos/([^/]+/[^/]+)(/.*)?", path)
-    if reply.history:
-        # The storage words its own errors in XML. A page of HTML is a proxy's.
+    # GitHub's storage words its errors in XML, also where no redirect led to it.
+    is_from_storage = reply.history or "/xml" in reply.headers.get("Content-Type", "")
+    if is_from_storage:
         if status in (404, 410) and "html" not in reply.headers.get("Content-Type", ""):
             return Missing(f"GitHub's storage answered {status} to {request}.", may_pass=True)
         return ServerTrouble(
