@@ -51,6 +51,8 @@ def _admit(hub: Hub, request: Request, repo: Repo | None, push: bool) -> Repo:
         raise not_found()
     access.check_reach(token, repo)
     allowed = access.holds(hub, token, "contents=write" if push else "contents=read")
+    if not allowed and repo.private:
+        raise Refusal(403, access.NOT_GRANTED_TO_GIT)
     if not allowed or (push and access.lacks_role(token, repo, "write")):
         raise Refusal(403, f"Permission to {repo.full_name}.git denied to {token.login}.")
     if push and repo.archived:

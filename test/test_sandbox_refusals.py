@@ -46,6 +46,40 @@ def test_a_pull_request_in_a_private_repository_needs_to_read_contents(api):
     assert post("three").status_code == 201
 
 
+def test_a_workflows_token_opens_a_pull_request_only_where_that_is_allowed(api):
+    api.repo.commit({"more": "x"}, branch="topic")
+    api.token = api.hub.actions_token(api.repo)
+    body = {"title": "More", "head": "topic", "base": "main"}
+    assert "GitHub Actions is not permitted" in api("POST", f"{R}/pulls", body).text
+    api.repo.actions_may_open_pulls = True
+    assert api("POST", f"{R}/pulls", body).status_code == 201
+
+
+def test_a_token_sees_only_the_kind_of_thread_that_it_may_read(api):
+    api.pull()
+    api.repo.add_issue()
+    on_pull, on_issue = (api.repo.add_comment(number, "Hello.") for number in (1, 2))
+    issues, pulls = api.only(issues="read"), api.only(pull_requests="read")
+    assert numbers(api("GET", f"{R}/issues", token=issues).json()) == [2]
+    assert api("GET", f"{R}/issues", token=pulls).status_code == 403
+    for token, comment in ((issues, on_issue), (pulls, on_pull)):
+        listed = api("GET", f"{R}/issues/comments", token=token).json()
+        assert [each["id"] for each in listed] == [comment.id]
+        assert api("GET", f"{R}/issues/1", token=token).status_code == 403
+
+
+def test_a_full_thread_takes_no_comment(api):
+    issue = api.repo.add_issue()
+    issue.comments = [api.repo.add_comment(1, "Hello.")] * 2500
+    assert api("POST", f"{R}/issues/1/comments", {"body": "Hello."}).status_code == 403
+
+
+def test_a_repository_with_no_commit_has_no_tree(api):
+    assert api("GET", f"{R}/git/trees/other").status_code == 404
+    api.repo.git("update-ref", "-d", "refs/heads/main")
+    assert api("GET", f"{R}/git/trees/main").status_code == 409
+
+
 def test_a_push_is_rejected_as_often_as_asked(api):
     pull = api.pull()
     before = pull.head

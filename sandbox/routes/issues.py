@@ -10,6 +10,7 @@ from sandbox.routes.labels import check_name
 from sandbox.routing import MAX_BODY, READ_EITHER, REPO, WRITE_EITHER, Call, route
 
 MAX_TITLE = 256
+MAX_COMMENTS = 2500
 DISABLED = "Issues has been disabled in this repository."
 
 
@@ -21,7 +22,7 @@ def list_issues(call: Call) -> list[Json]:
     creator = call.query.get("creator", "").lower()
     found = [
         thread
-        for thread in call.since(call.listed(_threads(call)))
+        for thread in call.since(call.listed(_readable(call)))
         if state in ("all", thread.state)
         and labels <= {name.lower() for name in thread.labels}
         and creator in ("", (thread.author or "").lower())
@@ -49,17 +50,16 @@ def create_issue(call: Call) -> Response:
     return Response(201, payloads.issue(call.hub, call.repo, issue))
 
 
-@route("GET", REPO + "/issues/{issue_number}", READ_EITHER)
+@route("GET", REPO + "/issues/{issue_number}", "issues=read")
 def get_issue(call: Call) -> Json:
+    """To read a pull request this way takes both permissions."""
     return payloads.issue(call.hub, call.repo, find_thread(call, "read"))
 
 
 @route("GET", REPO + "/issues/comments", READ_EITHER)
 def list_all_comments(call: Call) -> list[Json]:
     check_page_size(call)
-    readable = [
-        thread for thread in _threads(call) if holds(call.hub, call.token, needs(thread, "read"))
-    ]
+    readable = _readable(call)
     parents = {comment.id: thread for thread in readable for comment in thread.comments}
     found = call.since(call.listed([comment for thread in readable for comment in thread.comments]))
     # Without `sort`, GitHub ignores `direction`.
@@ -79,6 +79,10 @@ def create_comment(call: Call) -> Response:
     thread = find_thread(call, "write")
     if locked_out(call, thread):
         raise Refusal(403, "Unable to create comment because issue is locked.")
+    if len(thread.comments) >= MAX_COMMENTS:
+        raise Refusal(
+            403, f"Commenting is disabled on issues with more than {MAX_COMMENTS} comments"
+        )
     body = check_text(call, "IssueComment", "body", MAX_BODY)
     comment = call.repo.add_comment(thread.number, body, call.token.login)
     return Response(201, payloads.comment(call.hub, call.repo, thread, comment))
@@ -163,6 +167,11 @@ def _threads(call: Call) -> Sequence[Issue]:
         for thread in repo.threads
         if (repo.has_pull_requests if isinstance(thread, Pull) else repo.has_issues)
     ]
+
+
+def _readable(call: Call) -> list[Issue]:
+    """A list leaves out, without a word, the kind that the token may not read."""
+    return [each for each in _threads(call) if holds(call.hub, call.token, needs(each, "read"))]
 
 
 def check_page_size(call: Call) -> None:

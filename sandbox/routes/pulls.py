@@ -87,6 +87,8 @@ def create_pull(call: Call) -> Response:
         raise _refuse(f"No commits between {base} and {head}")
     title = check_text(call, "PullRequest", "title", MAX_TITLE)
     body = check_text(call, "PullRequest", "body", MAX_BODY, may_be_blank=True)
+    if call.token.kind == "actions" and not repo.actions_may_open_pulls:
+        raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests.")
     pull = repo.add_pull(head, title, body, call.token.login, base, call.body.get("draft", False))
     return Response(201, payloads.detail(call.hub, repo, pull))
 

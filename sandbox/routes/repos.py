@@ -80,7 +80,7 @@ def get_tree(call: Call) -> Json:
     store = call.repo.store
     commit = store.resolve(call.params["tree_sha"])
     if commit is None:
-        raise not_found()
+        raise not_found() if store.text("branch") else Refusal(409, "Git Repository is empty.")
     depth = ["-r", "-t"] if "recursive" in call.query else []
     rows = store.run("ls-tree", "-z", *depth, commit).decode(errors="replace").split("\0")[:-1]
     entries = [
