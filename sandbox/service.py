@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from email.utils import formatdate
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from sandbox import access, api, keys, smart_http, storage
 from sandbox.faults import Fault, throttled
@@ -26,6 +26,9 @@ class Sandbox(Hub):
     A `prefix` of `/api/v3` lays the URLs out as Enterprise Server does. With `tls`, clients must
     trust `ca_file`.
     """
+
+    observers: ClassVar[list[Callable[[Request], object]]] = []
+    """Each is called with every request that any sandbox of this process has answered."""
 
     def __init__(self, folder: Path, prefix: str = "", tls: bool = False) -> None:
         super().__init__(folder, prefix)
@@ -164,6 +167,8 @@ class Sandbox(Hub):
         if request.kind != "storage" and not (fault and fault.html):
             response.headers.setdefault("X-GitHub-Request-Id", secrets.token_hex(8).upper())
         request.status, request.reply = response.status, response.body
+        for observe in self.observers:
+            observe(request)
         if fault:
             return replace(response, trickle=fault.trickle, trickle_headers=fault.trickle_headers)
         return response

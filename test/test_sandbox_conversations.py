@@ -6,7 +6,7 @@ import pytest
 from support.contract import violations
 from support.sandbox_client import LINES, R, connect, numbers
 
-from sandbox.routes.graphql import ISSUE_EDITS
+from lib.github.endpoints import ISSUE_EDITS
 
 
 @pytest.fixture

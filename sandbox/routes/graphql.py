@@ -49,16 +49,6 @@ type PullRequest {
 }
 type AutoMergeRequest { enabledAt: DateTime }
 """
-ISSUE_EDITS = """
-query($owner: String!, $name: String!, $number: Int!) {
-  repository(owner: $owner, name: $name) {
-    issue(number: $number) {
-      title body lastEditedAt editor { login __typename }
-      userContentEdits(first: 100) { nodes { editedAt editor { login __typename } } }
-    }
-  }
-}
-"""
 
 
 class FieldError(Exception):

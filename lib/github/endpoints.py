@@ -1,0 +1,121 @@
+"""Every request that we may send to GitHub's API. The client refuses any other.
+
+None of them merges, approves a run or changes a setting. The test suite fails if one of them is
+never sent successfully in a test.
+"""
+
+import re
+
+from lib.errors import NeedsPerson
+
+_REPO = "/repos/{owner}/{repo}"
+
+REST = (
+    # The App and its tokens
+    ("GET", "/app"),
+    ("GET", "/app/installations"),
+    ("POST", "/app/installations/{installation_id}/access_tokens"),
+    ("POST", "/app-manifests/{code}/conversions"),
+    ("GET", "/installation/repositories"),
+    ("GET", "/user"),
+    ("GET", "/users/{username}"),
+    # A repository
+    ("GET", _REPO),
+    ("GET", _REPO + "/installation"),
+    ("GET", _REPO + "/collaborators/{username}/permission"),
+    ("GET", _REPO + "/contents/{path}"),
+    ("GET", _REPO + "/git/trees/{tree_sha}"),
+    ("GET", _REPO + "/branches"),
+    ("GET", _REPO + "/branches/{branch}"),
+    ("GET", _REPO + "/rules/branches/{branch}"),
+    ("GET", _REPO + "/rulesets/{ruleset_id}"),
+    ("GET", _REPO + "/labels"),
+    ("GET", _REPO + "/labels/{name}"),
+    ("POST", _REPO + "/labels"),
+    # Actions
+    ("GET", _REPO + "/actions/workflows"),
+    ("GET", _REPO + "/actions/workflows/{workflow_id}/runs"),
+    ("GET", _REPO + "/actions/runs"),
+    ("GET", _REPO + "/actions/runs/{run_id}"),
+    ("GET", _REPO + "/actions/runs/{run_id}/jobs"),
+    ("GET", _REPO + "/actions/jobs/{job_id}/logs"),
+    # Issues, and the conversations of pull requests
+    ("GET", _REPO + "/issues"),
+    ("POST", _REPO + "/issues"),
+    ("GET", _REPO + "/issues/{issue_number}"),
+    ("GET", _REPO + "/issues/{issue_number}/events"),
+    ("GET", _REPO + "/issues/{issue_number}/reactions"),
+    ("POST", _REPO + "/issues/{issue_number}/labels"),
+    ("DELETE", _REPO + "/issues/{issue_number}/labels/{name}"),
+    ("GET", _REPO + "/issues/{issue_number}/comments"),
+    ("POST", _REPO + "/issues/{issue_number}/comments"),
+    ("GET", _REPO + "/issues/comments"),
+    ("GET", _REPO + "/issues/comments/{comment_id}"),
+    ("PATCH", _REPO + "/issues/comments/{comment_id}"),
+    ("GET", _REPO + "/issues/comments/{comment_id}/reactions"),
+    ("POST", _REPO + "/issues/comments/{comment_id}/reactions"),
+    # Pull requests, their reviews and inline comments
+    ("GET", _REPO + "/pulls"),
+    ("POST", _REPO + "/pulls"),
+    ("GET", _REPO + "/pulls/{pull_number}"),
+    ("GET", _REPO + "/commits/{commit_sha}/pulls"),
+    ("GET", _REPO + "/pulls/{pull_number}/reviews"),
+    ("POST", _REPO + "/pulls/{pull_number}/reviews"),
+    ("GET", _REPO + "/pulls/{pull_number}/reviews/{review_id}"),
+    ("GET", _REPO + "/pulls/{pull_number}/comments"),
+    ("POST", _REPO + "/pulls/{pull_number}/comments/{comment_id}/replies"),
+    ("GET", _REPO + "/pulls/comments"),
+    ("GET", _REPO + "/pulls/comments/{comment_id}"),
+    ("PATCH", _REPO + "/pulls/comments/{comment_id}"),
+    ("GET", _REPO + "/pulls/comments/{comment_id}/reactions"),
+    ("POST", _REPO + "/pulls/comments/{comment_id}/reactions"),
+)
+"""Each path is written as in GitHub's OpenAPI description."""
+
+VIEWER = "{viewer{login}}"
+ISSUE_EDITS = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    issue(number: $number) {
+      title body lastEditedAt editor { login __typename }
+      userContentEdits(first: 100) { nodes { editedAt editor { login __typename } } }
+    }
+  }
+}
+"""
+AUTO_MERGE_AND_QUEUE = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) { isInMergeQueue autoMergeRequest { enabledAt } }
+  }
+}
+"""
+AUTO_MERGE = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) { autoMergeRequest { enabledAt } }
+  }
+}
+"""
+"""For an Enterprise Server from before merge queues."""
+QUERIES = (VIEWER, ISSUE_EDITS, AUTO_MERGE_AND_QUEUE, AUTO_MERGE)
+
+
+def check(method: str, path: str, body: object = None) -> None:
+    """Raise unless the request is listed above. Only GraphQL's `body` is looked at."""
+    if (method, path) == ("POST", "/graphql"):
+        is_listed = isinstance(body, dict) and body.get("query") in QUERIES
+    else:
+        templates = (template for its_method, template in REST if its_method == method)
+        is_listed = any(re.fullmatch(_pattern(template), path) for template in templates)
+    if not is_listed:
+        raise NeedsPerson(
+            f"{method} {path} was not sent, because lib/github/endpoints.py does not list it. "
+            "This is a bug: please report it."
+        )
+
+
+def _pattern(template: str) -> str:
+    """An id is digits, a file's path may hold slashes, and any other value is one segment."""
+    pattern = re.sub(r"\{\w+_(id|number)\}", "[0-9]+", template).replace("{path}", "[^?#]+")
+    return re.sub(r"\{\w+\}", "[^/?#]*", pattern)
