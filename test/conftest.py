@@ -11,6 +11,8 @@ from support.contract import violations
 from support.postgres import Postgres, find_programs
 from support.world import World
 
+pytest_plugins = ["support.request_gate"]
+
 settings.register_profile(
     "quick",
     max_examples=100,

@@ -4,22 +4,8 @@ from dataclasses import dataclass
 
 from lib.errors import TryAgain
 from lib.github.client import Client
+from lib.github.endpoints import AUTO_MERGE, AUTO_MERGE_AND_QUEUE
 from lib.github.errors import UnknownField
-
-_QUERY = """
-query($owner: String!, $name: String!, $number: Int!) {
-  repository(owner: $owner, name: $name) {
-    pullRequest(number: $number) { isInMergeQueue autoMergeRequest { enabledAt } }
-  }
-}
-"""
-_QUERY_BEFORE_MERGE_QUEUES = """
-query($owner: String!, $name: String!, $number: Int!) {
-  repository(owner: $owner, name: $name) {
-    pullRequest(number: $number) { autoMergeRequest { enabledAt } }
-  }
-}
-"""
 
 
 @dataclass(frozen=True)
@@ -37,9 +23,9 @@ def set_to_merge(client: Client, repo: str, number: int) -> SetToMerge | None:
     """Only GraphQL tells of a merge queue."""
     owner, name = repo.split("/")
     try:
-        data = client.graphql(_QUERY, owner=owner, name=name, number=number)
+        data = client.graphql(AUTO_MERGE_AND_QUEUE, owner=owner, name=name, number=number)
     except UnknownField:
-        data = client.graphql(_QUERY_BEFORE_MERGE_QUEUES, owner=owner, name=name, number=number)
+        data = client.graphql(AUTO_MERGE, owner=owner, name=name, number=number)
     if not (pull := ((data or {}).get("repository") or {}).get("pullRequest")):
         raise TryAgain(
             f"GitHub would not say whether #{number} has auto-merge on, so nothing was pushed."

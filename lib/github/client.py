@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import requests
 
 from lib.errors import CredentialRejected, Failure, StopsEverything, TryAgain
-from lib.github import errors
+from lib.github import endpoints, errors
 from lib.github.connection import Connection
 from lib.github.rate_limit import RateLimit
 from lib.github.retries import Credential, Retries, Setback
@@ -101,6 +101,7 @@ class Client:
         repeatable: bool = True,
         **options: Any,
     ) -> T:
+        endpoints.check(method, path, options.get("json"))
         url = url or self.connection.api_url + path
         retries, rate_limits = Retries(self.connection, self.credential), 0
         while True:

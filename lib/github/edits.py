@@ -7,18 +7,8 @@ from datetime import datetime
 from lib.clock import parse_time
 from lib.errors import TryAgain
 from lib.github.client import Client
+from lib.github.endpoints import ISSUE_EDITS
 from lib.github.records import Event, author
-
-_QUERY = """
-query($owner: String!, $name: String!, $number: Int!) {
-  repository(owner: $owner, name: $name) {
-    issue(number: $number) {
-      title body lastEditedAt editor { login __typename }
-      userContentEdits(first: 100) { nodes { editedAt editor { login __typename } } }
-    }
-  }
-}
-"""
 
 
 @dataclass(frozen=True)
@@ -32,7 +22,7 @@ class IssueText:
 def issue_text(client: Client, repo: str, number: int) -> IssueText:
     """In one request, so that the text cannot change between reading it and reading its history."""
     owner, name = repo.split("/")
-    data = client.graphql(_QUERY, owner=owner, name=name, number=number)
+    data = client.graphql(ISSUE_EDITS, owner=owner, name=name, number=number)
     if not (issue := ((data or {}).get("repository") or {}).get("issue")):
         raise TryAgain(f"GitHub's GraphQL API would not say who edited #{number}. Try again later.")
     # The oldest entry is the original text.

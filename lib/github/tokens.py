@@ -10,6 +10,7 @@ from lib.clock import parse_time
 from lib.errors import NeedsPerson, StopsEverything
 from lib.github.client import Client
 from lib.github.connection import Connection
+from lib.github.endpoints import VIEWER
 from lib.github.errors import Forbidden, Missing, MissingPermission
 from lib.github.key import AppKey
 from lib.github.rate_limit import RateLimit
@@ -244,7 +245,7 @@ class TokenAccount:
     def _bot_login(self) -> str:
         """An installation's token, such as an Action's, has a name only in GraphQL."""
         try:
-            data = self._client.graphql("{viewer{login}}")
+            data = self._client.graphql(VIEWER)
         except (Forbidden, Missing):
             data = None
         return f"{data['viewer']['login'].removesuffix('[bot]')}[bot]" if data else _ACTIONS_LOGIN
