@@ -13,6 +13,7 @@ from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option, settings_for
 from lib.environment import Environment
 from lib.errors import NeedsPerson, Off
+from lib.github.connection import Hold
 from lib.harness.agent import Agent, Options
 from lib.harness.outcome import Outcome
 from lib.harness.tick import Tick
@@ -61,9 +62,15 @@ def agent_command(agent: Agent[Any]) -> click.Command:
 
 
 def run_agents(
-    agents: Sequence[Agent[Any]], settings: Settings, model: Model, log: Log, options: Options
+    agents: Sequence[Agent[Any]],
+    settings: Settings,
+    model: Model,
+    log: Log,
+    options: Options,
+    holds: dict[str, Hold] | None = None,
 ) -> list[Outcome]:
-    tick = Tick(settings, model, log, options, max(agent.seconds(settings) for agent in agents))
+    seconds = max(agent.seconds(settings) for agent in agents)
+    tick = Tick(settings, model, log, options, seconds, holds)
     with closing(tick.run(agents)) as outcomes:
         said = [_said(outcome, log, options) for outcome in outcomes]
     return sorted(said, key=lambda outcome: tick.places[outcome.repo])
@@ -86,6 +93,7 @@ def run_command(
     as_json: bool,
     only: int | None = None,
     force: bool = False,
+    holds: dict[str, Hold] | None = None,
 ) -> list[Outcome]:
     options = Options(dry_run, retry_parked, only, force, bool(agent), prints_results=not as_json)
     try:
@@ -97,7 +105,7 @@ def run_command(
         ]
     else:
         agents = [agent] if agent else tick_agents(settings)
-        outcomes = run_agents(agents, settings, Models(settings), log, options)
+        outcomes = run_agents(agents, settings, Models(settings), log, options, holds)
     code = exit_code(outcomes)
     if summary := Environment(os.environ).path("GITHUB_STEP_SUMMARY"):
         _summarise(outcomes, summary, log)

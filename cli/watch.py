@@ -11,6 +11,7 @@ from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.tick import run_command
 from lib.errors import NeedsPerson, Stopped, as_failure
+from lib.github.connection import Hold
 from lib.harness.outcome import Outcome, Reach
 from lib.log import Log
 
@@ -33,17 +34,16 @@ def watch(log: Log, every: str, repos: tuple[str, ...], dry_run: bool, as_json: 
     or every repository needs someone.
     """
     usual = pause = _seconds(every)
-    doubtful_ticks = 0
+    doubtful_ticks, holds = 0, dict[str, Hold]()
     try:
         while True:
-            outcomes = _tick(log, repos, dry_run, as_json)
+            outcomes = _tick(log, repos, dry_run, as_json, holds)
             may_be_stuck = _is_stuck(outcomes, lambda outcome: outcome.possible_reach)
             doubtful_ticks = doubtful_ticks + 1 if may_be_stuck else 0
             if _is_stuck(outcomes, lambda o: o.sure_reach) or doubtful_ticks == _DOUBTFUL_TICKS:
                 log.error("watch stops here. Fix what is named above, and start it again.")
                 return NeedsPerson.exit_code
-            # One repository's trouble must not slow down the others.
-            if may_be_stuck or _in_every_repository(outcomes, lambda o: o.exit_code == 1):
+            if may_be_stuck or _got_nowhere(outcomes):
                 pause = max(usual, min(2 * pause, _LONGEST_BACKOFF))
                 log.warn(f"the tick failed; the next is in {pause} s")
             else:
@@ -60,15 +60,23 @@ def _is_stuck(outcomes: Sequence[Outcome], reach: Callable[[Outcome], Reach]) ->
     )
 
 
+def _got_nowhere(outcomes: Sequence[Outcome]) -> bool:
+    """The trouble of one repository or one item must not slow down the work that succeeds."""
+    has_posted = any(item.urls for outcome in outcomes for item in outcome.items)
+    return not has_posted and _in_every_repository(outcomes, lambda o: o.exit_code == 1)
+
+
 def _in_every_repository(outcomes: Sequence[Outcome], holds: Callable[[Outcome], bool]) -> bool:
     repos = {outcome.repo for outcome in outcomes}
     return bool(repos) and {outcome.repo for outcome in outcomes if holds(outcome)} == repos
 
 
-def _tick(log: Log, repos: tuple[str, ...], dry_run: bool, as_json: bool) -> list[Outcome]:
+def _tick(
+    log: Log, repos: tuple[str, ...], dry_run: bool, as_json: bool, holds: dict[str, Hold]
+) -> list[Outcome]:
     log = replace(log, secrets=log.secrets.copy())  # or every expired token would be kept
     try:
-        return run_command(log, None, repos, dry_run, False, as_json)
+        return run_command(log, None, repos, dry_run, False, as_json, holds=holds)
     except BrokenPipeError:
         raise
     except Exception as error:

@@ -35,7 +35,7 @@ def test_a_seeded_sample_ends_right(postgres_programs):
 @pytest.mark.parametrize(
     ("sabotage", "stage", "memory", "said"),
     [
-        ("publishing.publisher.Publisher._look = lambda *_: None", "triage", "postgres", "extra"),
+        ("publishing.publisher.look_for = lambda *_: None", "triage", "postgres", "extra"),
         ("github.posts.Posts.reviews = lambda *_: []", "reviewer-first", "wiped", "extra inline"),
         ("memory.store.Memory.unpublished = lambda *_: []", "mirror", "postgres", "is lost"),
     ],

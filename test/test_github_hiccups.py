@@ -228,3 +228,12 @@ def test_copilot_is_a_bot_although_its_login_does_not_say_so(world):
     # Both are reviewed, so it is no stranger. And it gives no commands.
     assert [len(replies(pull.comments)) for pull in pulls] == [1, 1], result
     assert not any("/permission" in request.path for request in world.hub.requests)
+
+
+def test_a_rate_limit_of_git_is_not_tried_again_at_once(world):
+    open_pull(world.repo)
+    refusal = world.hub.fault("GET", "/info/refs", status=429, times=None)
+
+    result = world.tick()
+
+    assert (result.code, refusal.hits) == (1, 1) and "rate limit is reached" in result.err

@@ -167,3 +167,19 @@ def test_green_is_said_from_the_plain_list_and_not_from_the_index(world):
     repo.rerun(slow, "success")
     step(world)
     assert states(issue)[-1] == "green"
+
+
+def test_our_recent_review_and_inline_reply_are_read_by_their_ids(world):
+    pull = open_pull(world.repo, age=OLD)
+    asked = world.repo.add_review_comment(pull, "@bot help", age=OLD)
+    world.hub.list_lag = 60
+    mentions(world)
+    world.model.play(review(finding()) | {"repeat": 2})
+    world.agent("pr-reviewer")
+    world.repo.commit({"more.py": "more = 1\n"}, branch=pull.branch)
+    world.repo.edit_comment(asked, "@bot help!")
+
+    result = world.tick(TICK_AGENTS="pr-reviewer mentions", MENTION_NAME="bot")
+
+    assert "waiting" not in result.out and pull.head in pull.comments[0].body, result
+    assert len(replies(pull.review_comments)) == 2  # the reply and the finding, each once

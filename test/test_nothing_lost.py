@@ -25,11 +25,11 @@ def test_a_stored_label_is_not_added_again_once_its_reply_is_there(world):
 def test_one_refused_look_at_a_permission_loses_no_mention(world):
     issue = world.repo.add_issue()
     world.repo.add_comment(issue.number, "@bot help")
-    world.hub.fault("GET", "/permission", status=403)
+    world.hub.fault("GET", "/permission", status=403, times=3)
 
     codes = [world.agent("mentions", MENTION_NAME="bot").code for _ in range(2)]
 
-    assert (codes, len(issue.comments)) == ([2, 0], 2)
+    assert (codes, len(issue.comments)) == ([1, 0], 2)
 
 
 def test_the_horizon_does_not_pass_what_an_earlier_agent_listed(world):
@@ -60,7 +60,7 @@ def test_a_failed_look_at_our_own_name_is_not_taken_for_a_name(world):
     token = world.hub.actions_token(world.repo)
     world.env["AGENTS_DB_URL"] = "none"
     assert world.agent("deploy-doctor", **as_token(token)).code == 0
-    world.hub.fault("POST", "/graphql", status=200)  # a reply with no data
+    world.hub.fault("POST", "/graphql", status=200, times=None)  # a reply with no data
 
     result = world.agent("deploy-doctor", **as_token(token))
 

@@ -41,6 +41,15 @@ def test_it_backs_off_while_all_fails_recovers_and_stops_when_a_person_is_needed
     assert "watch stops here" in result.err
 
 
+def test_a_rate_limit_holds_from_one_tick_to_the_next(world):
+    world.hub.quota["acme"] = 0
+
+    result, ticks = watch(world, 2)
+
+    assert (result.code, ticks, len(world.hub.tokens)) == (0, 2, 1)
+    assert result.err.count("rate limit is reached") == 2
+
+
 def test_a_rejected_key_stops_it(world):
     failed_deploy(world.repo)
     world.model.play({"status": 401, "headers": {"x-should-retry": "false"}, "repeat": "forever"})

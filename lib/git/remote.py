@@ -10,6 +10,7 @@ from lib.errors import Wait
 from lib.git.command import USUAL_SECONDS, Git, GitFailed
 from lib.git.commit import Commit
 from lib.github.client import Client
+from lib.github.errors import UNEXPLAINED_WAIT, RateLimited
 from lib.github.records import Pull
 from lib.github.retries import Retries, Setback
 
@@ -147,6 +148,9 @@ class Remote:
             try:
                 return self._git(*args, config=config, seconds=connection.time_limit(USUAL_SECONDS))
             except GitFailed as error:
+                if "returned error: 429" in error.said:
+                    client.limit.reached(refusal := RateLimited(UNEXPLAINED_WAIT, error.said))
+                    raise refusal from None
                 if not (setback := _setback(error)) or not retries.wait_after(setback):
                     raise
 

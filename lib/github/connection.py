@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -31,6 +31,13 @@ _HEADERS = {
 }
 
 
+class Hold(NamedTuple):
+    """GitHub has asked for no more requests until this time of the monotonic clock."""
+
+    until: float
+    said: str
+
+
 class Pace:
     """Keeps some seconds between one action and the next, across all threads."""
 
@@ -46,7 +53,16 @@ class Pace:
 
 
 class Connection:
-    def __init__(self, settings: GitHubSettings, network: Network, log: Log, ends: float) -> None:
+    def __init__(
+        self,
+        settings: GitHubSettings,
+        network: Network,
+        log: Log,
+        ends: float,
+        holds: dict[str, Hold] | None = None,
+    ) -> None:
+        """`agent watch` gives all its ticks the same `holds`, so that none asks too early."""
+        self.holds = {} if holds is None else holds
         self.api_url = settings.api_url
         self.log = log
         self.stopping = threading.Event()

@@ -14,7 +14,7 @@ from lib.text.plain import one_line
 if TYPE_CHECKING:
     from lib.github.retries import Credential
 
-_UNEXPLAINED_WAIT = 61  # GitHub asks for a minute or more when it names no time
+UNEXPLAINED_WAIT = 61  # GitHub asks for a minute or more when it names no time
 _THROTTLED = re.compile(r"rate limit|submitted too quickly|abuse detection", re.IGNORECASE)
 _LONGEST_PAGE_TEXT = 200
 
@@ -164,7 +164,7 @@ def classify_graphql(reply: requests.Response, body: dict[str, Any]) -> Failure 
     kinds = {str(error.get("type")) for error in errors}
     said = " ".join(str(error.get("message")) for error in errors) or "no data"
     if kinds & {"RATE_LIMITED", "RATE_LIMIT"}:
-        return RateLimited(_rate_limit(reply, said) or _UNEXPLAINED_WAIT, said)
+        return RateLimited(_rate_limit(reply, said) or UNEXPLAINED_WAIT, said)
     if any((error.get("extensions") or {}).get("code") == "undefinedField" for error in errors):
         return UnknownField(f"GitHub's GraphQL API failed ({said}). Upgrade the server.")
     if body.get("data") or kinds == {"FORBIDDEN"}:
@@ -209,7 +209,7 @@ def _rate_limit(reply: requests.Response, said: str) -> int | None:
     if reply.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():
         return max(1, math.ceil(int(reset) - time.time()))
     if reply.status_code == 429 or _THROTTLED.search(said):
-        return _UNEXPLAINED_WAIT
+        return UNEXPLAINED_WAIT
     return None
 
 

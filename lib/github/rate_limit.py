@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lib.github.connection import Connection
+from lib.github.connection import Connection, Hold
 from lib.github.errors import RateLimited
 
 _LONGEST_WAIT = 60  # a longer one is left to a later run
@@ -16,22 +16,23 @@ _LONGEST_FIRST_LOOK = 5
 class RateLimit:
     """Of one installation, of the App's own key, or of a token that was handed to us."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        self._until, self._said = 0.0, ""
+    def __init__(self, connection: Connection, owner: str = "") -> None:
+        """An installation goes by its `owner`."""
+        self._connection, self._owner = connection, owner
         self._first_look = threading.Lock()
         self._was_looked_at = threading.Event()
 
     def reached(self, refusal: RateLimited) -> None:
-        self._until = max(self._until, time.monotonic() + refusal.seconds)
-        self._said = refusal.said
+        holds, hold = self._connection.holds, Hold(time.monotonic() + refusal.seconds, refusal.said)
+        holds[self._owner] = max(hold, holds.get(self._owner, hold))
 
     def wait(self) -> None:
         """Call this before each request. It sits out a short wait, and raises for a long one."""
-        if (seconds := self._until - time.monotonic()) <= 0:
+        hold = self._connection.holds.get(self._owner)
+        if not hold or (seconds := hold.until - time.monotonic()) <= 0:
             return
         if seconds > min(_LONGEST_WAIT, self._connection.seconds_left):
-            raise RateLimited(math.ceil(seconds), self._said)
+            raise RateLimited(math.ceil(seconds), hold.said)
         self._connection.log.info(f"GitHub asks us to wait {math.ceil(seconds)} s")
         self._connection.sleep(seconds)
 

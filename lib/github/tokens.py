@@ -87,7 +87,7 @@ class App:
 
     def limit(self, repo: str) -> RateLimit:
         owner = repo.partition("/")[0].lower()  # an App has one installation for each owner
-        return self._limits.setdefault(owner, RateLimit(self.signed.connection))
+        return self._limits.setdefault(owner, RateLimit(self.signed.connection, owner))
 
     def access(self, repo: str) -> Access:
         self.limit(repo).wait()

@@ -130,6 +130,8 @@ class Repo:
         except (Missing, Moved):
             self.client.get(f"/repos/{self.name}")
             return True
+        except MissingPermission:  # it is a pull request, and nobody can delete those
+            pass
         return False
 
     def set_to_merge(self, branch: str, number: int) -> SetToMerge | None:

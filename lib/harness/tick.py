@@ -9,7 +9,7 @@ from typing import Any
 
 from lib.clock import now
 from lib.errors import Failure, NeedsPerson, Off, as_failure
-from lib.github.connection import Connection
+from lib.github.connection import Connection, Hold
 from lib.github.errors import RateLimited
 from lib.github.tokens import sign_in
 from lib.harness.agent import Agent, Options
@@ -31,7 +31,13 @@ from lib.settings import Settings, repo_names
 
 class Tick:
     def __init__(
-        self, settings: Settings, model: Model, log: Log, options: Options, seconds: int = 0
+        self,
+        settings: Settings,
+        model: Model,
+        log: Log,
+        options: Options,
+        seconds: int = 0,
+        holds: dict[str, Hold] | None = None,
     ) -> None:
         """Every setting is checked here, before anything is spent."""
         self._settings, self._log, self._options = settings, log, options
@@ -39,7 +45,7 @@ class Tick:
         if options.only and (len(self._named) > 1 or self._named[0].endswith("*")):
             raise NeedsPerson("A number belongs to one repository. Name it: --repo owner/name.")
         ends = time.monotonic() + max(settings.tick_timeout, seconds)
-        self._connection = Connection(settings.github, settings.network, log, ends)
+        self._connection = Connection(settings.github, settings.network, log, ends, holds)
         self._account = sign_in(settings.github, self._connection)
         self.budget = Budget(model, settings.model, ends)
         self._link = Link(settings, log, read_only=options.dry_run)

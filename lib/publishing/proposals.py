@@ -60,7 +60,7 @@ def propose(effect: Propose, repo: Repo) -> Json | None:
 def _check(guard: Guard, repo: Repo) -> None:
     for number in guard.threads:
         try:
-            thread = repo.threads.issue(number)
+            thread = repo.threads.thread(number)
         except (Missing, Moved):
             if repo.is_gone(f"issues/{number}"):
                 raise Withdrawn(f"#{number} was deleted or moved") from None
@@ -71,7 +71,8 @@ def _check(guard: Guard, repo: Repo) -> None:
             raise Withdrawn(f"the label {guard.label} was removed")
         since = parse_time(guard.since)
         comments = repo.threads.every_comment(thread)
-        inline = repo.threads.every_inline_comment(number) if "pull_request" in thread else []
+        is_pull = "pull_request" in thread or "head" in thread
+        inline = repo.threads.every_inline_comment(number) if is_pull else []
         if says_stop(comments, since, guard.after, repo) or says_stop(inline, since, 0, repo):
             raise Withdrawn("I was told to stop")
     if guard.halt and repo.threads.labelled(guard.halt):
