@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from lib.environment import Environment
 from lib.github.tokens import Permissions
@@ -66,6 +66,8 @@ class Agent(Generic[T]):
     """What one run needs, if that can be more than TICK_TIMEOUT."""
     variables: Callable[[Environment], Mapping[str, str]] = lambda env: {}
     """Settings that it takes from other variables, or has other defaults for."""
+    check: Callable[[Desk, dict[str, Any]], object] = lambda desk, claim: desk.dossier.check(claim)
+    """How it checks one claim of an answer against the dossier. A replay does the same."""
 
     @property
     def write_permissions(self) -> Permissions:
