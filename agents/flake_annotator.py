@@ -1,8 +1,10 @@
 """Say how risky each head of an update's pull request is, and what to watch after it deploys."""
 
 import json
+from functools import partial
 
 from lib.changes.heads import Followed, live_pulls, work_on
+from lib.evidence.quotes import Citation, Rejected
 from lib.github.records import Json, Pull
 from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk
@@ -24,7 +26,6 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
     from lib.changes.change import read_change
     from lib.changes.flake import moved_inputs
     from lib.evidence.dossier import Source
-    from lib.evidence.quotes import Citation, Rejected
 
     pull = work.item
     followed = Followed.read(NAME, pull, repo, each_head=True)
@@ -46,12 +47,7 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
     dossier.add_guidance(repo.remote.branch(pull.base_branch) or fork)
     desk.topics.update(change.paths, (move.name for move in moves))
 
-    def check(item: Json) -> tuple[Json, Citation]:
-        if (cited := dossier.check(item)).file not in ("body.md", "changes.diff"):
-            raise Rejected("the quote must come from body.md or changes.diff")
-        return item, cited
-
-    asked = desk.ask("watch", check)
+    asked = desk.ask("watch", partial(check, desk))
     body = desk.render(
         f"{NAME}.report.md",
         answer=asked.accepted.answer if asked.accepted else None,
@@ -65,6 +61,12 @@ def run(work: Work[Pull], repo: Repo, desk: Desk) -> list[Effect]:
     return [Comment(followed.marker(), pull.number, body)]
 
 
+def check(desk: Desk, item: Json) -> tuple[Json, Citation]:
+    if (cited := desk.dossier.check(item)).file not in ("body.md", "changes.diff"):
+        raise Rejected("the quote must come from body.md or changes.diff")
+    return item, cited
+
+
 AGENT = Agent(
     NAME,
     "Comment on the risk of each dependency update.",
@@ -73,4 +75,5 @@ AGENT = Agent(
     picks="pr",
     reads=("pull_requests", "contents"),
     writes=("pull_requests",),
+    check=check,
 )

@@ -2,6 +2,7 @@
 
 import json
 from datetime import timedelta
+from functools import partial
 
 from lib.clock import parse_time
 from lib.errors import NeedsPerson, Off
@@ -72,12 +73,7 @@ def run(work: Work[Json], repo: Repo, desk: Desk) -> list[Effect]:
     dossier.add("labels.json", json.dumps(list(offered.values()), indent=1, ensure_ascii=False))
     add_earlier(dossier, issue, repo)
 
-    def check(claim: Json) -> tuple[Json, Citation]:
-        if not (cited := dossier.check(claim)).file.startswith("issues/"):
-            raise Rejected("a duplicate's quote must come from a file in issues/")
-        return claim, cited
-
-    asked = desk.ask("duplicates", check)
+    asked = desk.ask("duplicates", partial(check, desk))
     if not asked.readable or not (answer := (latest := asked.readable[0]).answer):
         return []
     chosen = dict.fromkeys(name.strip().lower() for name in answer["labels"])
@@ -91,6 +87,12 @@ def run(work: Work[Json], repo: Repo, desk: Desk) -> list[Effect]:
         values = {"duplicates": duplicates, "questions": questions}
         effects.append(Comment(marker, number, desk.render(f"{NAME}.report.md", **values)))
     return effects
+
+
+def check(desk: Desk, claim: Json) -> tuple[Json, Citation]:
+    if not (cited := desk.dossier.check(claim)).file.startswith("issues/"):
+        raise Rejected("a duplicate's quote must come from a file in issues/")
+    return claim, cited
 
 
 def add_earlier(dossier: Dossier, issue: Json, repo: Repo) -> None:
@@ -119,4 +121,5 @@ AGENT = Agent(
     reads=("issues",),
     writes=("issues",),
     catches_up=True,
+    check=check,
 )

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from agents import AGENTS
 from cli.memory import one_memory, report_by_id
 from cli.options import agent_option, repo_option
 from cli.runtime import guarded, json_option, settings_for
@@ -59,7 +60,7 @@ def replay(
                 office = Office(report.agent, settings, log, tick.budget, repo.rules, repo.memory)
                 try:
                     with open_desk(office, report.subject) as desk:
-                        case |= rerun(report, repo, desk)
+                        case |= rerun(report, AGENTS[report.agent], repo, desk)
                 except Exception as error:  # noqa: BLE001 - what is paid for is still printed
                     why = error if isinstance(error, Wait) else as_failure(error)
                     case |= {"old": None, "new": None, "notes": [f"Not replayed: {why}"]}

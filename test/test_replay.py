@@ -74,6 +74,24 @@ def test_a_review_is_replayed_at_its_own_commit(world, tmp_path):
     assert (capped.code, "MAX_CALLS_PER_DAY" in capped.out) == (1, True), capped
 
 
+def test_a_replay_applies_the_agents_own_check(world):
+    """Each answer quotes a file of the dossier that its agent does not take as evidence."""
+    title = "The cart crashes when it is empty"
+    world.repo.add_issue(title)
+    open_pull(world.repo, labels=["flake-update"])
+    duplicate = {"file": "issue.md", "quote": title, "why": "The same crash."}
+    watch = {"file": "README.md", "quote": "Sells things.", "text": "Watch the shop."}
+    answers = {
+        "triage": {"labels": [], "duplicates": [duplicate], "questions": []},
+        "flake-annotator": {"risk": "low", "summary": "A small update.", "watch": [watch]},
+    }
+    for number, (agent, answer) in enumerate(answers.items(), 1):
+        world.model.play({"answer": answer, "repeat": 4})
+        world.agent(agent)
+
+        assert "0/2 → 0/2" in world.agent("replay", number).out
+
+
 def test_a_broken_template_is_found_before_the_model_is_paid(world, tmp_path):
     failed_deploy(world.repo)
     template = tmp_path / "deploy-doctor.report.md"

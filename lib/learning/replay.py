@@ -8,6 +8,7 @@ from lib.changes.change import read_change
 from lib.errors import NeedsPerson
 from lib.evidence.findings import anchor
 from lib.evidence.packing import unpack
+from lib.harness.agent import Agent
 from lib.harness.asking import Task, consult
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
@@ -26,7 +27,7 @@ def default_cases(reports: Reports, most: int, agent: str) -> list[Report]:
     ]
 
 
-def replay(report: Report, repo: Repo, desk: Desk) -> dict[str, Any]:
+def replay(report: Report, agent: Agent[Any], repo: Repo, desk: Desk) -> dict[str, Any]:
     case = repo.memory.reports.case(report.id)
     if not case:
         raise NeedsPerson(
@@ -35,7 +36,7 @@ def replay(report: Report, repo: Repo, desk: Desk) -> dict[str, Any]:
     desk.admit()
     task = Task(**case["task"])
     unpack(case["dossier"], desk.dossier, repo.remote)
-    asked = consult(desk, task, _check(case["dossier"]["commits"], repo, desk))
+    asked = consult(desk, task, _check(case["dossier"]["commits"], agent, repo, desk))
     answer = desk.secrets.scrub_data(asked.readable[0].answer) if asked.readable else None
     return {
         "old": _measures(report.answer, report.usage),
@@ -44,9 +45,12 @@ def replay(report: Report, repo: Repo, desk: Desk) -> dict[str, Any]:
     }
 
 
-def _check(commits: dict[str, str], repo: Repo, desk: Desk) -> Callable[[dict[str, Any]], object]:
+def _check(
+    commits: dict[str, str], agent: Agent[Any], repo: Repo, desk: Desk
+) -> Callable[[dict[str, Any]], object]:
+    """The check that the report had. A review's also needs the change, which is read again."""
     if "fork" not in commits:
-        return desk.dossier.check
+        return partial(agent.check, desk)
     fork, head = repo.remote.commit(commits["fork"]), repo.remote.commit(commits["tree"])
     if not fork or not head:
         raise NeedsPerson("its commits are gone, so findings could not be checked. Name another.")
