@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from support import OPENAPI, kubernetes
 from support.browser import Browser, find_chromium
 from support.contract import violations
+from support.pgbouncer import PgBouncer, find_pgbouncer
 from support.postgres import Postgres, find_programs
 from support.world import World
 
@@ -77,6 +78,20 @@ def own_postgres(postgres_programs):
         yield server
 
 
+@pytest.fixture
+def make_pgbouncer(postgres_programs):
+    """Starts a PgBouncer in transaction mode before a database's URL, with any other settings."""
+    program = find_pgbouncer() or pytest.skip(f"needs {NO_PGBOUNCER}")
+    with contextlib.ExitStack() as stack:
+        yield lambda url, **settings: stack.enter_context(PgBouncer(program, url, **settings))
+
+
+@pytest.fixture
+def pgbouncer(postgres_url, make_pgbouncer):
+    """A new, empty database at `url`, behind a pool of three. `server_url` goes around the pool."""
+    return make_pgbouncer(postgres_url)
+
+
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """A Kubernetes API server, with `kubectl()`, `helm()`, `kubeconfig` and `token()`."""
@@ -104,6 +119,7 @@ def memory_url(request, tmp_path):
 # Tests that need a part which this machine lacks are left out and named. CI leaves none out.
 
 NO_POSTGRES = "a PostgreSQL server (install it, or micromamba, and run test/run.sh)"
+NO_PGBOUNCER = "PgBouncer (install it, or run test/run.sh where there is apt-get)"
 NO_OPENAPI = "GitHub's OpenAPI description (install npm and run test/run.sh)"
 NO_KUBERNETES = "etcd, kube-apiserver, kubectl and helm (install micromamba and run test/run.sh)"
 NO_CHROMIUM = "Chromium or Chrome (install it, or run test/run.sh where there is apt-get)"
@@ -115,6 +131,7 @@ left_out = {}
 def missing_parts():
     present = {
         NO_POSTGRES: find_programs(),
+        NO_PGBOUNCER: find_pgbouncer(),
         NO_OPENAPI: OPENAPI.exists(),
         NO_KUBERNETES: kubernetes.find_programs(),
         NO_CHROMIUM: find_chromium(),
@@ -125,6 +142,8 @@ def missing_parts():
 def needs(item, part):
     if part == NO_OPENAPI:
         return "openapi_path" in item.fixturenames
+    if part == NO_PGBOUNCER:
+        return "make_pgbouncer" in item.fixturenames
     if part == NO_KUBERNETES:
         return "cluster" in item.fixturenames
     if part == NO_CHROMIUM:

@@ -1,6 +1,9 @@
 """One set of tests for SQLite and PostgreSQL, and where the memory lives."""
 
 import json
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from support.cases import ERROR, diagnosis, failed_deploy
@@ -127,20 +130,25 @@ def test_a_tick_reports_when_postgres_stops_midway_or_is_down(world, own_postgre
 
     for issues in (1, 2):
         logless_deploy(world.repo)
-        result = world.tick(AGENTS_DB_URL=own_postgres.url)
+        result = world.tick(AGENTS_DB_URL=own_postgres.url + "?connect_timeout=1")
 
         assert (result.code, len(world.repo.issues)) == (0, issues), result
         assert result.err.count(WARNING) == 1
         assert own_postgres.password not in result.err
 
     own_postgres.start()
-    result = world.tick(AGENTS_DB_URL=own_postgres.url)
+    result = world.tick(AGENTS_DB_URL=own_postgres.url + "?connect_timeout=1")
     assert (result.code, result.err, len(world.repo.issues)) == (0, "", 2)
 
 
 def test_a_tick_reports_when_the_sqlite_file_is_spoilt_midway_or_before(world):
     file = world.folder / "memory/memory.sqlite3"
-    world.hub.fault("GET", "/jobs$", status=None, call=lambda: file.write_text("spoilt" * 999))
+
+    def spoil():
+        sql(world.env["AGENTS_DB_URL"], "PRAGMA wal_checkpoint(TRUNCATE)")  # or the log mends it
+        file.write_text("spoilt" * 999)
+
+    world.hub.fault("GET", "/jobs$", status=None, call=spoil)
 
     for issues in (1, 2):
         logless_deploy(world.repo)
@@ -148,6 +156,30 @@ def test_a_tick_reports_when_the_sqlite_file_is_spoilt_midway_or_before(world):
 
         assert (result.code, len(world.repo.issues)) == (0, issues), result
         assert result.err.count(WARNING) == 1
+
+
+def test_a_reader_that_holds_a_transaction_open_does_not_block_a_tick(world):
+    world.tick()
+    logless_deploy(world.repo)
+    url = world.env["AGENTS_DB_URL"]
+
+    with closing(sqlite3.connect(world.folder / "memory/memory.sqlite3")) as reader:
+        reader.executescript("BEGIN; SELECT * FROM subjects")
+        result = world.tick()
+
+    assert (result.code, WARNING in result.err) == (0, False), result
+    assert sql(url, "SELECT COUNT(*) FROM reports") == [(1,)]
+
+
+def test_runs_that_start_together_on_a_new_folder_all_get_the_memory(tmp_path):
+    def open_and_migrate(folder):
+        with closing(Sqlite(folder)) as db:
+            database.migrate(db)
+            return database.format_version(db)
+
+    with ThreadPoolExecutor(8) as pool:
+        folders = [tmp_path / str(number // 8) for number in range(160)]
+        assert set(pool.map(open_and_migrate, folders)) == {len(MIGRATIONS)}
 
 
 def test_the_default_is_the_state_folder_where_the_disk_lasts(world):

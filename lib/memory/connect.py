@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from lib.errors import NeedsPerson, TryAgain
 from lib.log import Log
-from lib.memory.database import Database, Row, Unusable, WrongFormat, format_version, migrate
+from lib.memory.database import Crowded, Database, Row, WrongFormat, format_version, migrate
 from lib.memory.migrations import MIGRATIONS
 from lib.memory.sqlite import Sqlite
 from lib.settings import Settings
@@ -18,7 +18,10 @@ T = TypeVar("T")
 
 
 class Link:
-    """With no database, or once it has failed, an empty one in this process takes its place."""
+    """With no database, or once it has failed, an empty one in this process takes its place.
+
+    Any number of threads may share it.
+    """
 
     def __init__(
         self, settings: Settings, log: Log, read_only: bool, required: bool = False
@@ -27,35 +30,33 @@ class Link:
         self._log, self._required = log, required
         self.read_only = read_only
         self.lasts = False
+        self.failure: Exception | None = None
+        """Why this run goes on without the memory that it was given."""
         self._one_thread = threading.RLock()
         self._database = _empty()
-        errors = Sqlite.errors
+        database = None
         try:
             if database := open_database(settings, read_only):
-                errors = database.errors
                 if not read_only:
-                    migrate(database)
-                if (version := format_version(database)) == len(MIGRATIONS):
+                    database.attempt(migrate)
+                if (version := database.attempt(format_version)) == len(MIGRATIONS):
                     self._database = database
                 elif version:
                     raise WrongFormat(f"it is in format {version}; `agent tick` updates it")
                 self.lasts = True
             elif required:
                 raise NeedsPerson("There is no memory here to read or write. Set AGENTS_DB_URL.")
-        except Exception as error:
-            if not isinstance(error, (Unusable, *errors)):
-                raise
-            self._warn(error)
+        except (database or Sqlite).errors as error:
+            if isinstance(error, Crowded) and not read_only:
+                raise _no_room(error) from None
+            self._go_without(error)
+        finally:
+            if database and database is not self._database:
+                database.close()
 
     def use(self, action: Callable[[Database], T]) -> T:
-        with self._one_thread:
-            try:
-                return action(self._database)
-            except self._database.errors as error:
-                self._warn(error)
-                self.close()
-                self._database, self.lasts = _empty(), False
-                return action(self._database)
+        """The action may be begun more than once, so it must touch nothing but the database."""
+        return self._call(lambda database: database.attempt(action))
 
     def read(self, sql: str, *values: object) -> list[Row]:
         return self.use(lambda database: database.run(sql, values))
@@ -65,21 +66,53 @@ class Link:
         if not self.read_only:
             self.use(action)
 
+    def try_lock(self, name: str) -> bool:
+        is_ours = self._call(lambda database: database.try_lock(name))
+        if isinstance(self.failure, Crowded):
+            raise _no_room(self.failure)
+        return is_ours
+
+    def unlock(self, name: str) -> None:
+        self._call(lambda database: database.unlock(name))
+
     def close(self) -> None:
         with self._one_thread, suppress(*self._database.errors):
             self._database.close()
 
-    def _warn(self, error: Exception) -> None:
+    def _call(self, action: Callable[[Database], T]) -> T:
+        with self._one_thread:
+            try:
+                return action(self._database)
+            except self._database.errors as error:
+                self._go_without(error)
+                self.close()
+                self._database, self.lasts = _empty(), False
+                return action(self._database)
+
+    def _go_without(self, error: Exception) -> None:
         if self._required and isinstance(error, WrongFormat):
             raise NeedsPerson(f"The memory database cannot be used: {error}.") from None
         if self._required:
-            raise TryAgain(
-                f"The memory database cannot be used ({error}). Check it, and AGENTS_DB_URL."
-            ) from None
+            raise TryAgain(cannot_be_used(error)) from None
+        self.failure = error
         self._log.warn(
             f"the memory database cannot be used ({error}). This run goes on without memory, "
             "locks or the daily cap; check AGENTS_DB_URL and the database."
         )
+
+
+def cannot_be_used(why: object) -> str:
+    return (
+        f"The memory database cannot be used ({why}). Until it can, memory, locks and the daily "
+        "cap are off. Check it, and AGENTS_DB_URL."
+    )
+
+
+def _no_room(error: Exception) -> TryAgain:
+    return TryAgain(
+        f"The memory database is busy ({error}). Another run may hold the lock, so this one "
+        "leaves the work to the next. If it keeps happening, allow more connections."
+    )
 
 
 def _empty() -> Database:

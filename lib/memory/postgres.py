@@ -1,49 +1,96 @@
-"""Memory in a schema of its own in PostgreSQL."""
+"""Memory in a schema of its own in PostgreSQL. A connection that breaks is made again."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
 
-from lib.errors import NeedsPerson
-from lib.memory.database import Row, Unusable
+from lib.memory.database import Crowded, Database, Hold, Refused, Row, Unusable
+from lib.memory.postgres_connection import SCHEMA, SILENCE_SECONDS, Connection, lock_key
+from lib.memory.postgres_url import connection_options
 
-SCHEMA = "tick_agents"
-# A dead server must not hang a tick. The URL may set other values.
-_CONNECTION = {"connect_timeout": 5, "keepalives_idle": 30, "tcp_user_timeout": 30_000}
-# A dead client must not keep its locks for the two hours that the system would allow it.
-_SESSION = {"search_path": SCHEMA, "statement_timeout": "30s", "tcp_keepalives_idle": "60"}
+T = TypeVar("T")
+
+_HEARTBEAT_SECONDS = SILENCE_SECONDS / 5
+_READERS_PATIENCE_SECONDS = 2
+_LONGEST_PAUSE_SECONDS = 2
+# A failure to connect has no error code, so these are the words of PostgreSQL and of poolers.
+_REFUSES_US = re.compile(
+    r"authentication failed|no password|does not exist|pg_hba|permission denied|no such (data|user)"
+    r"|user not found|unsupported startup|certificate|does not support SSL",
+    re.IGNORECASE,
+)
+_IS_FULL = re.compile(
+    r"too many (clients|connections)|connection slots|no more connections|query_wait_timeout"
+    r"|max client(s| connections) reached",
+    re.IGNORECASE,
+)
+# A primary that has become a replica refuses writes, and the same address may lead to the new one.
+_MAY_PASS = (
+    psycopg.OperationalError,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+    psycopg.errors.ReadOnlySqlTransaction,
+    Crowded,
+)
 
 
 class Postgres:
     id_column = "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"
-    errors: tuple[type[Exception], ...] = (psycopg.Error,)
+    errors: tuple[type[Exception], ...] = (psycopg.Error, Unusable)
 
     def __init__(self, url: str, read_only: bool = False) -> None:
+        self._options, self._read_only = connection_options(url), read_only
+        # A person is waiting for the commands that only read.
+        self._patience = (
+            _READERS_PATIENCE_SECONDS if read_only else self._options["connect_timeout"]
+        )
+        self._connection: Connection | None = None
+        self._current: Connection | None = None
+        """The connection, while a transaction of the caller's is under way on it."""
+        self._holds: dict[str, Hold] = {}
+        self._one_thread, self._closed = threading.RLock(), threading.Event()
         try:
-            options: dict[str, Any] = {**_CONNECTION, **conninfo_to_dict(url)}
-        except psycopg.Error:
-            raise NeedsPerson(
-                "AGENTS_DB_URL is not a valid PostgreSQL URL. Write it as "
-                "postgresql://user:password@host/database, with the password percent-encoded."
-            ) from None
-        try:
-            self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
-            for name, value in _SESSION.items():
-                self.run("SELECT set_config(?, ?, false)", (name, value))
-            # Looked for first: a role that was given the schema may have no right to create one.
-            if not read_only and not self.run("SELECT to_regnamespace(?)", (SCHEMA,))[0][0]:
-                with self.transaction():
-                    self.run(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
+            self.attempt(lambda _: None if read_only else self._prepare_to_write())
         except psycopg.Error as error:
             raise Unusable(str(error)) from None
+        if not read_only:
+            threading.Thread(target=self._keep_locks, daemon=True).start()
+
+    def attempt(self, action: Callable[[Database], T]) -> T:
+        with self._one_thread:
+            if self._current:
+                return action(self)
+            sent: tuple[int, T] | None = None
+            pauses = _pauses(self._patience)
+            while True:
+                try:
+                    with self._transaction() as connection:
+                        if sent and _was_committed(connection, sent[0]):
+                            return sent[1]  # only the reply to the commit was lost
+                        result = action(self)
+                        number = connection.transaction_id()
+                        sent = (number, result) if number else None
+                    return result
+                except psycopg.errors.InsufficientPrivilege as error:
+                    raise Refused(str(error)) from None
+                except psycopg.errors.ConnectionTimeout:
+                    raise  # the whole wait has been spent on this one try
+                except _MAY_PASS as error:
+                    if _REFUSES_US.search(str(error)):
+                        raise Refused(str(error)) from None
+                    if (pause := next(pauses, None)) is None:
+                        if _IS_FULL.search(str(error)):
+                            raise Crowded(str(error)) from None
+                        raise
+                time.sleep(pause)
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        cursor = self._connection.execute(sql.replace("?", "%s"), values)
-        return cursor.fetchall() if cursor.description else []
+        with self._transaction() as connection:
+            return connection.run(sql, values)
 
     def has_table(self, name: str) -> bool:
         sql = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = ?"
@@ -51,20 +98,136 @@ class Postgres:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._connection.transaction():
-            self.run("SELECT pg_advisory_xact_lock(?)", (_key("transaction"),))
+        with self._transaction():
+            self.run("SELECT pg_advisory_xact_lock(?)", (lock_key("transaction"),))
             yield
 
+    def check_writable(self, needs_tables: bool) -> None:
+        self._refuse_read_only()
+        ((may_create, may_write),) = self.run(
+            "SELECT COALESCE(has_schema_privilege(to_regnamespace(?)::oid, 'CREATE'), "
+            "has_database_privilege(current_database(), 'CREATE')), "
+            "(SELECT COALESCE(bool_and(has_table_privilege(oid, needed)), TRUE) "
+            "FROM pg_class, unnest(ARRAY['INSERT', 'UPDATE', 'DELETE']) AS needed "
+            "WHERE relnamespace = to_regnamespace(?) AND relkind = 'r')",
+            (SCHEMA, SCHEMA),
+        )
+        if not may_write or (needs_tables and not may_create):
+            raise Refused(
+                "PostgreSQL cannot be written: its role needs CREATE on the database, or to own "
+                f"the schema {SCHEMA} and its tables"
+            )
+
     def try_lock(self, name: str) -> bool:
-        return bool(self.run("SELECT pg_try_advisory_lock(?)", (_key(name),))[0][0])
+        def take(_: Database) -> bool:
+            self._holds.pop(name, None)  # left by a try whose connection broke
+            with self._transaction() as connection:
+                if connection.try_lock(name):
+                    self._holds[name] = Hold.KEPT
+            return name in self._holds
+
+        with self._one_thread:
+            return name not in self._holds and self.attempt(take)
+
+    def hold(self, name: str) -> Hold:
+        with self._transaction():
+            hold = self._holds.get(name, Hold.KEPT)
+            if hold is Hold.RETAKEN:
+                self._holds[name] = Hold.KEPT
+            return hold
 
     def unlock(self, name: str) -> None:
-        self.run("SELECT pg_advisory_unlock(?)", (_key(name),))
+        with self._one_thread:
+            self._holds.pop(name, None)
+            if self._connection:
+                self._touch()
 
     def close(self) -> None:
-        self._connection.close()
+        self._closed.set()
+        with self._one_thread:
+            self._holds.clear()
+            self._disconnect()
+
+    def _prepare_to_write(self) -> None:
+        self._refuse_read_only()
+        # Looked for first: a role that was given the schema may have no right to create one.
+        if not self.run("SELECT to_regnamespace(?)", (SCHEMA,))[0][0]:
+            with self.transaction():
+                self.run(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
+
+    def _refuse_read_only(self) -> None:
+        """Only the operator's setting counts. A pool's other client may have left its own on one
+        session: a write fails there, and the next try gets another session."""
+        sql = (
+            "SELECT pg_is_in_recovery() OR reset_val = 'on' FROM pg_settings "
+            "WHERE name = 'default_transaction_read_only'"
+        )
+        if self.run(sql) == [(True,)]:
+            raise Refused("PostgreSQL cannot be written: it is read-only, or a replica")
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        """Within another, it is part of that one. Any failure ends the connection."""
+        with self._one_thread:
+            if self._current:
+                yield self._current
+                return
+            try:
+                self._current = connection = self._connection or self._connect()
+                connection.begin()
+                yield connection
+                connection.commit(self._held())
+            except BaseException:
+                self._disconnect()
+                raise
+            finally:
+                self._current = None
+
+    def _held(self) -> list[str]:
+        return [name for name, hold in self._holds.items() if hold is not Hold.LOST]
+
+    def _connect(self) -> Connection:
+        """The locks ended with the last connection, so they are taken again before all else."""
+        self._connection = connection = Connection(self._options)
+        connection.begin()
+        if not self._read_only and connection.run("SELECT pg_is_in_recovery()") == [(True,)]:
+            # A lock here would keep nobody out. During a failover, another try finds the primary.
+            raise psycopg.errors.ReadOnlySqlTransaction("the server is a read-only replica")
+        for name in self._held():
+            self._holds[name] = Hold.RETAKEN if connection.try_lock(name) else Hold.LOST
+        return connection
+
+    def _disconnect(self) -> None:
+        if connection := self._connection:
+            self._connection = None
+            connection.close()
+
+    def _keep_locks(self) -> None:
+        """During a long model call, show that we are alive, and get back the locks if they end."""
+        while not self._closed.wait(_HEARTBEAT_SECONDS):
+            with self._one_thread:
+                if self._held():
+                    self._touch()
+
+    def _touch(self) -> None:
+        """An empty transaction. If it fails, the locks end, and the next use connects again."""
+        with suppress(*self.errors, OSError), self._transaction():
+            pass
 
 
-def _key(name: str) -> int:
-    digest = hashlib.sha256(f"{SCHEMA} {name}".encode()).digest()
-    return int.from_bytes(digest[:8], signed=True)
+def _pauses(seconds: float) -> Iterator[float]:
+    """Longer and longer, until this many seconds have passed since the first was asked for."""
+    ends, pause = time.monotonic() + seconds, 0.05
+    while (left := ends - time.monotonic()) > 0:
+        yield min(pause, left)
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+
+
+def _was_committed(connection: Connection, number: int) -> bool:
+    """Wait for the transaction to end, since its commit may still be on its way to the server."""
+    if connection.run("SELECT txid_current()")[0][0] <= number:
+        return False  # after a crash or a failover, this server has never heard of it
+    ((status,),) = connection.run("SELECT txid_status(?)", (number,))
+    if status == "in progress":
+        raise Crowded("the connection that broke has not yet ended on the server")
+    return bool(status == "committed")

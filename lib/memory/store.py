@@ -9,9 +9,11 @@ from enum import StrEnum
 from typing import Any
 
 from lib.clock import now, parse_time, stamp, today
+from lib.errors import Wait
 from lib.memory.connect import Link
-from lib.memory.database import Database
+from lib.memory.database import Database, Hold
 from lib.memory.lessons import Lessons
+from lib.memory.outbox import Outbox
 from lib.memory.reports import Report, Reports
 from lib.memory.rows import insert, marks, upsert
 from lib.text.secrets import Secrets
@@ -49,11 +51,20 @@ class Subject:
 _COLUMNS = ", ".join(field.name for field in fields(Subject))
 
 
+class LockLost(Wait):
+    """Our lock ended with a connection to the database, and another run has taken over."""
+
+
 class Memory:
     def __init__(self, link: Link, secrets: Secrets, repo: str, agent: str) -> None:
         self._link, self._secrets = link, secrets
         self._key = {"repo": repo.lower(), "agent": agent}
         self.reports, self.lessons = Reports(link, repo.lower()), Lessons(link, repo.lower())
+        self.outbox = Outbox(link)
+        self._lock_name = " ".join(self._key.values())
+        self._is_overtaken = False
+        self._seen: dict[str, Subject | None] = {}
+        """Each subject as this run read or left it, by which another run's changes show."""
 
     @property
     def lasts(self) -> bool:
@@ -62,27 +73,33 @@ class Memory:
     @contextmanager
     def lock(self) -> Iterator[bool]:
         """Whether this run may work on this repository and agent."""
-        name = " ".join(self._key.values())
         if self._link.read_only:
             yield True
-        elif self._link.use(lambda database: database.try_lock(name)):
+        elif self._link.try_lock(self._lock_name):
+            self._is_overtaken, self._seen = False, {}
             try:
                 yield True
             finally:
-                self._link.use(lambda database: database.unlock(name))
+                self._link.unlock(self._lock_name)
         else:
             yield False
 
+    def confirm_lock(self) -> None:
+        """Call this before paying or posting. It raises if the work is no longer this run's."""
+        if not self._link.read_only and not self._link.use(self._has_the_lock):
+            raise LockLost("the connection to the database broke, and another run took over")
+
     def recall(self, subjects: Sequence[str]) -> dict[str, Subject]:
-        batches = (subjects[start : start + _BATCH] for start in range(0, len(subjects), _BATCH))
-        return {
-            found.subject: found
-            for batch in batches
-            for found in self._select(f"subject IN ({marks(len(batch))})", batch)
-        }
+        found = self._link.use(lambda database: self._find(database, subjects))
+        for name in subjects:
+            self._seen.setdefault(name, found.get(name))
+        return found
 
     def unpublished(self, state: State) -> list[Subject]:
-        return self._select("state = ? AND effects IS NOT NULL ORDER BY updated_at", [state.value])
+        condition = "state = ? AND effects IS NOT NULL ORDER BY updated_at"
+        found = self._link.use(lambda database: self._select(database, condition, [state.value]))
+        self._seen.update((stored.subject, stored) for stored in found)
+        return found
 
     def settle(self, subject: str, version: str) -> None:
         """Nothing is left to do for this version."""
@@ -131,9 +148,36 @@ class Memory:
         if charge is not None:
             self._link.use(lambda db: db.run("DELETE FROM calls WHERE id = ?", (charge,)))
 
-    def _select(self, condition: str, values: Sequence[str]) -> list[Subject]:
+    def _has_the_lock(self, database: Database) -> bool:
+        """Once another run has worked here, all that this one has read may be out of date."""
+        hold = database.hold(self._lock_name)
+        if hold is Hold.RETAKEN:
+            seen = {name: was for name, was in self._seen.copy().items() if name != _HORIZON}
+            found = self._find(database, [*seen])
+            self._is_overtaken |= any(_differ(found.get(name), was) for name, was in seen.items())
+        self._is_overtaken |= hold is Hold.LOST
+        return not self._is_overtaken
+
+    def _may_replace(self, database: Database, subject: Subject) -> bool:
+        """What another run has finished or paid for gives way only to the lock holder's result."""
+        if self._has_the_lock(database) and _is_a_result(subject):
+            return True
+        stored = self._find(database, [subject.subject]).get(subject.subject)
+        return not (
+            _is_a_result(stored) and _differ(stored, self._seen.get(subject.subject, stored))
+        )
+
+    def _find(self, database: Database, subjects: Sequence[str]) -> dict[str, Subject]:
+        batches = (subjects[start : start + _BATCH] for start in range(0, len(subjects), _BATCH))
+        return {
+            found.subject: found
+            for batch in batches
+            for found in self._select(database, f"subject IN ({marks(len(batch))})", batch)
+        }
+
+    def _select(self, database: Database, condition: str, values: Sequence[str]) -> list[Subject]:
         sql = f"SELECT {_COLUMNS} FROM subjects WHERE repo = ? AND agent = ? AND {condition}"
-        rows = self._link.read(sql, *self._key.values(), *values)
+        rows = database.run(sql, [*self._key.values(), *values])
         return [
             Subject(subject, version, State(state), effects and json.loads(effects), *rest)
             for subject, version, state, effects, *rest in rows
@@ -150,10 +194,26 @@ class Memory:
             "updated_at": stamp(now()),
         }
 
-        def write(database: Database) -> None:
+        def write(database: Database) -> bool:
             with database.transaction():
-                upsert(database, "subjects", row, "repo, agent, subject")
+                if is_written := self._may_replace(database, subject):
+                    upsert(database, "subjects", row, "repo, agent, subject")
                 if report:
                     self.reports.write(database, report, case)
+            return is_written
 
-        self._link.change(write)
+        if not self._link.read_only and self._link.use(write):
+            self._seen[subject.subject] = subject
+
+
+def _is_a_result(subject: Subject | None) -> bool:
+    return subject is not None and (subject.state is State.DONE or subject.effects is not None)
+
+
+def _differ(one: Subject | None, other: Subject | None) -> bool:
+    """Effects count only by being there, since a tuple comes back from JSON as a list."""
+    first, second = (
+        each and (each.version, each.state, each.failures, each.effects is None)
+        for each in (one, other)
+    )
+    return first != second

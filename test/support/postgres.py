@@ -25,7 +25,7 @@ OFF_PATH = [  # where Debian, Red Hat and Homebrew put the server
 ]
 
 
-def _unprivileged():
+def unprivileged():
     """Arguments for subprocess. PostgreSQL refuses to run as root."""
     options = {"cwd": "/", "env": {"PATH": os.defpath, "LC_ALL": "C"}}
     if os.geteuid() == 0:
@@ -42,7 +42,7 @@ def find_programs():
     for folder in [*folders, CONDA_PREFIX / "bin"]:
         try:
             version = [folder / "postgres", "--version"]
-            subprocess.run(version, check=True, capture_output=True, **_unprivileged())
+            subprocess.run(version, check=True, capture_output=True, **unprivileged())
         except (OSError, subprocess.CalledProcessError):
             continue
         return folder
@@ -77,7 +77,7 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def _initialise(self):
-        options = _unprivileged()
+        options = unprivileged()
         password = self._folder / "password"
         password.write_text(self.password)
         if "user" in options:
@@ -92,14 +92,17 @@ class Postgres:
     def _url(self, database):
         return f"postgresql://agents:{self.password}@127.0.0.1:{self.port}/{database}"
 
-    def start(self):
+    def start(self, as_replica=False):
+        """A replica stays one until `SELECT pg_promote()`."""
+        if as_replica:
+            (self._folder / "data/standby.signal").touch()
         command = [self._programs / "postgres", "-D", self._folder / "data", f"--port={self.port}"]
         command += ["--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--fsync=off"]
         log = self._folder / "log"
         with log.open("w") as out:
-            self._process = subprocess.Popen(command, stdout=out, stderr=out, **_unprivileged())
+            self._process = subprocess.Popen(command, stdout=out, stderr=out, **unprivileged())
         deadline = time.monotonic() + 60
-        while "ready to accept connections" not in log.read_text():
+        while "ready to accept" not in log.read_text():
             if self._process.poll() is not None or time.monotonic() > deadline:
                 raise RuntimeError(f"PostgreSQL did not start:\n{log.read_text()}")
             time.sleep(0.02)

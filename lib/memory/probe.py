@@ -1,0 +1,32 @@
+"""Whether a tick could use the memory, for `agent check` and `agent status`. Nothing changes."""
+
+import sqlite3
+from contextlib import closing
+
+from lib.errors import NeedsPerson, TryAgain
+from lib.memory.connect import cannot_be_used, open_database
+from lib.memory.database import Refused, WrongFormat, format_version
+from lib.memory.migrations import MIGRATIONS
+from lib.memory.sqlite import Sqlite
+from lib.settings import Settings
+
+
+def probe_memory(settings: Settings) -> str | None:
+    """Its kind and format in words, or None if there is none. Raises if a tick would go without."""
+    database = None
+    try:
+        if not (database := open_database(settings, read_only=True)):
+            return None
+        with closing(database):
+            version = database.attempt(format_version)
+            database.check_writable(needs_tables=version < len(MIGRATIONS))
+    except (WrongFormat, Refused, sqlite3.Error, OSError) as error:
+        raise NeedsPerson(cannot_be_used(error)) from None
+    except (database or Sqlite).errors as error:
+        raise TryAgain(cannot_be_used(error)) from None
+    where = f"SQLite in {database.folder}" if isinstance(database, Sqlite) else "PostgreSQL"
+    if not version:
+        return f"{where}; the first tick makes its tables"
+    if version < len(MIGRATIONS):
+        return f"{where}, format {version}; the next tick updates it"
+    return f"{where}, format {version}"
