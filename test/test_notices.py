@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support.cases import diagnosis, done, failed_deploy, failed_job, ready_issue, rounding, write
-from support.ticks import as_token, logless_deploy
+from support.ticks import as_token, logless_deploy, sql
 
 DOCTOR = "deploy-doctor"
 KEY = "k3y-of-the-webhook"
@@ -16,6 +16,12 @@ class Hook(BaseHTTPRequestHandler):
     def do_POST(self):
         hook = self.server
         hook.bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        hook.paths.append(self.path)
+        if hook.throttles:
+            self.send_response(429)
+            self.send_header("Retry-After", hook.throttles.pop(0))
+            self.end_headers()
+            return
         if not hook.status:
             hook.closed.wait()
             return
@@ -30,6 +36,7 @@ class Hook(BaseHTTPRequestHandler):
 def hook(world):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hook) as server:
         server.bodies, server.status, server.closed = [], 200, threading.Event()
+        server.paths, server.throttles = [], []
         server.origin = f"http://127.0.0.1:{server.server_port}"
         world.env["NOTIFY_URL"] = f"{server.origin}/services/T0/{KEY}"
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
@@ -173,3 +180,77 @@ def test_a_webhook_that_fails_or_hangs_stops_nothing(world, hook, status, tries)
     assert (result.code, len(world.repo.issues), len(hook.bodies)) == (0, 3, tries)
     assert result.err.count("a notification was not delivered") == 3
     assert KEY not in result.err and hook.origin not in result.err
+
+
+def test_discord_is_asked_to_say_whether_it_saved_the_message(world, hook, told):
+    logless_deploy(world.repo)
+
+    told(DOCTOR, NOTIFY_URL=f"{hook.origin}/api/webhooks/1/{KEY}?thread_id=7&wait=false")
+
+    assert hook.paths == [f"/api/webhooks/1/{KEY}?thread_id=7&wait=true"]
+
+
+def test_a_short_throttle_is_waited_out(world, hook, told):
+    logless_deploy(world.repo)
+    hook.throttles = ["0.05", "0"]
+
+    first, *again = told(DOCTOR, AGENTS_DB_URL="none")
+
+    assert again == [first, first]
+
+
+@pytest.mark.parametrize("memory_url", ["sqlite", "postgres"], indirect=True)
+def test_what_the_webhook_did_not_take_is_sent_by_a_later_run(world, hook, told, memory_url):
+    world.env["AGENTS_DB_URL"] = memory_url
+    for _ in range(2):
+        logless_deploy(world.repo)
+    hook.throttles = ["43323"]
+    (first,) = told(DOCTOR)
+    hook.status = 503
+    assert told(DOCTOR) == [first]
+    hook.status = 200
+    assert told(DOCTOR, NOTIFY_URL=f"{hook.origin}/another/channel") == []
+
+    assert [message[-9:] for message in told(DOCTOR)] == ["/issues/1", "/issues/2"]
+    assert told(DOCTOR) == []
+
+
+def test_a_broken_memory_is_announced_once_and_shown_by_status(world, hook, told):
+    assert told("tick") == []
+    file = world.folder / "memory/memory.sqlite3"
+    whole = file.read_bytes()
+    file.write_bytes(whole[: len(whole) // 2])
+
+    hook.status = 404
+    assert told("tick")
+    hook.status = 200
+    (message,) = told("tick")
+
+    assert "malformed" in message and "the daily cap are off" in message
+    assert told("tick") == told(DOCTOR) == []
+    status = world.agent("status").out
+    assert "calls unknown" in status and "the daily cap are off" in status
+    file.write_bytes(whole)
+    assert told("tick") == []
+    file.write_bytes(whole[: len(whole) // 2])
+    assert told("tick") == [message]
+
+
+def test_in_a_pod_a_read_only_database_is_announced_by_a_tick_that_spends(
+    world, told, postgres_url
+):
+    world.env |= {"AGENTS_DB_URL": postgres_url, "KUBERNETES_SERVICE_HOST": "127.0.0.1"}
+    assert told(DOCTOR) == []
+    name = postgres_url.rpartition("/")[2]
+    sql(postgres_url, f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+    assert told(DOCTOR) == []
+    failed_deploy(world.repo)
+    world.model.play(diagnosis())
+
+    _, message = told(DOCTOR)
+
+    assert "read-only" in message and "the daily cap are off" in message
+    status = world.agent("status", "--json").json
+    assert (status["memory"], status["today"]["calls"]) == ("unknown", None)
+    assert "the daily cap are off" in status["unknown"][0]["why"]
+    assert status["repos"][0]["turns"][0]["summary"] == "nothing to do"
