@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 
 import click
 
 from agents import AGENTS
+from cli.loops import LOOPS, loop_worker
 from cli.options import repo_option
 from cli.runtime import guarded, json_option, settings_from
 from cli.spelling import misspelt
@@ -18,6 +19,7 @@ from lib.model.choice import Models
 from lib.operating.lines import Line, attempt, failed, ok, unknown
 from lib.operating.machine import machine_lines
 from lib.operating.repositories import Repositories
+from lib.settings import Settings
 from lib.text.plain import count, one_line
 
 _STATES = {"ok": "ok", "problem": "problem", "unknown": "could not check"}
@@ -78,5 +80,23 @@ def _lines(log: Log, repos: Sequence[str]) -> Iterator[Line]:
     else:
         repositories = Repositories(settings, [*AGENTS.values()], {*ticking})
         yield from attempt("repositories", repositories.lines(log))
+        yield from attempt("loop", _loop_lines(variables, settings, repositories.checked, log))
     yield from attempt("model", Models(settings).inspect())
     yield from machine_lines(settings, log.secrets)
+
+
+def _loop_lines(
+    variables: Mapping[str, str], settings: Settings, checked: set[str], log: Log
+) -> Iterator[Line]:
+    """The repositories of LOOP_REPO, as the loop's own App sees them if it has one."""
+    loops = [loop for name in LOOPS if (loop := loop_worker(AGENTS[name], variables))]
+    if not loops:
+        return
+    loop = loops[-1]
+    yield ok("loop", f"`agent {loop.agent.name}` works on {loop.settings.repos}")
+    has_own_app = loop.settings.github != settings.github
+    repositories = Repositories(loop.settings, [loop.agent], set())
+    for line in repositories.lines(log, leave_out=set() if has_own_app else checked):
+        if line.name != "workflows" and (has_own_app or line.name != "key"):
+            message = re.sub(r"\bREPO\b", "LOOP_REPO", line.message)
+            yield replace(line, name=f"loop {line.name}", message=message)

@@ -1,5 +1,6 @@
 """Find variables that are nearly the name of a setting, and so have no effect."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from difflib import get_close_matches
@@ -10,6 +11,15 @@ from lib.errors import NeedsPerson, Off
 from lib.operating.lines import Line, problem
 from lib.own_secrets import own_secrets
 from lib.settings import read_settings
+
+# Other programs own these families of names, and add to them all the time.
+_FAMILIES_OF_OTHERS = re.compile(
+    r"(ACTIONS|ANTHROPIC|AWS|AZURE|CI|CLAUDE|CLOUD|CLOUDSDK|CURL|GCLOUD|GH|GHE|GIT|GITEA|GITHUB"
+    r"|GITLAB|GOOGLE|INPUT|KUBERNETES|LITELLM|NODE|OLLAMA|OPENAI|REQUESTS|RUNNER|SSL|VERTEX|VLLM)_"
+    r"|PG|.*(_PROXY|PATH)$"
+)
+# These begin like another program's, and are ours.
+_OURS_ALL_THE_SAME = ("GH_APP_", "GITHUB_WRITE_")
 
 
 class _Recording(Environment):
@@ -34,7 +44,20 @@ def setting_names() -> set[str]:
 
 
 def misspelt(names: Iterable[str]) -> Iterator[Line]:
-    known = setting_names() | {"GITHUB_ACTION"}  # a runner sets it beside GITHUB_ACTIONS
-    for name in sorted(name for name in names if name.upper() not in known):
-        for meant in get_close_matches(name.upper(), known, 1, cutoff=0.9):
-            yield problem("settings", f"{name} is no setting. Rename it to {meant}, or unset it.")
+    """A false alarm fails the check for something that the user cannot mend, so doubt acquits."""
+    names, known = sorted(names), setting_names()
+    unset = known.difference(names)
+    for name in (name for name in names if name.upper() not in known):
+        for meant in get_close_matches(name.upper(), unset, 1, cutoff=0.9):
+            if _is_a_slip(name.upper(), meant):
+                fix = f"Rename it to {meant}, or unset it."
+                yield problem("settings", f"{name} is no setting. {fix}")
+
+
+def _is_a_slip(name: str, meant: str) -> bool:
+    if name.replace("_", "") == meant.replace("_", ""):
+        return True
+    if _FAMILIES_OF_OTHERS.match(name) and not name.startswith(_OURS_ALL_THE_SAME):
+        return False
+    # A whole word more makes another name, as in MODEL_TIMEOUT_MS or MY_HEALTH_CONFIGMAP.
+    return f"_{meant}_" not in f"_{name}_"

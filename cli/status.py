@@ -2,25 +2,26 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import click
 
 from agents import AGENTS
+from cli.loops import LOOPS, loop_worker
 from cli.options import repo_option
 from cli.runtime import guarded, json_option, settings_for
 from cli.tick import tick_agents
 from lib.environment import Environment
-from lib.errors import NeedsPerson, Off
-from lib.harness.agent import Agent
+from lib.errors import NeedsPerson
 from lib.log import Log
 from lib.model.choice import Models
 from lib.settings import Settings, repo_names
 from lib.status.reading import Reader
-from lib.status.survey import Survey, Worker
+from lib.status.survey import Survey
 from lib.status.text import as_text
+from lib.status.workers import Worker
 
 _WHOLE_FLEET_AND_NO_FILES = {"SHARDS": "1", "KEEP_DOSSIER": ""}
 
@@ -52,8 +53,12 @@ def status(
     settings = settings_for(named, _WHOLE_FLEET_AND_NO_FILES)
     repo_names(settings.repos)
     agents = [*(agent.name for agent in tick_agents(settings)), "health-digest"]
+    workers = _workers(settings, reader)
+    if not _has_credential(settings) and _has_credential(workers[-1].settings):
+        # Only the loop with an App of its own is set up here.
+        settings, workers = replace(settings, github=workers[-1].settings.github), workers[-1:]
     survey = Survey(settings, Models(settings), log, reader)
-    found = log.secrets.scrub_data(survey.take(agents, _workers(settings, env, reader), issue))
+    found = log.secrets.scrub_data(survey.take(agents, workers, issue))
     if html:
         from lib.status.board import as_html
 
@@ -69,16 +74,13 @@ def status(
     return int(found["exit_code"])
 
 
-def _workers(settings: Settings, env: Environment, reader: Reader) -> Sequence[Worker]:
-    loops = ("loop", "gramatico-loop") if env.text("LOOP_REPO") else ()
-    found = (reader.read(name, partial(_loop, AGENTS[name], env)) for name in loops)
-    return [Worker(AGENTS["issue-worker"], settings.work.worker, settings), *filter(None, found)]
+def _has_credential(settings: Settings) -> bool:
+    return bool(settings.github.app_id or settings.github.token)
 
 
-def _loop(agent: Agent[Any], env: Environment) -> Worker | None:
-    try:
-        settings = settings_for((), {**agent.variables(env), **_WHOLE_FLEET_AND_NO_FILES})
-    except Off:
-        return None
-    repo_names(settings.repos)
-    return Worker(agent, settings.work.loop, settings)
+def _workers(settings: Settings, reader: Reader) -> Sequence[Worker]:
+    """The issue-worker goes by REPO alone, and the loops by LOOP_REPO."""
+    own = replace(settings, repos=settings_for((), _WHOLE_FLEET_AND_NO_FILES).repos)
+    variables = {**os.environ, **_WHOLE_FLEET_AND_NO_FILES}
+    loops = (reader.read(name, partial(loop_worker, AGENTS[name], variables)) for name in LOOPS)
+    return [Worker(AGENTS["issue-worker"], own.work.worker, own), *filter(None, loops)]

@@ -1,7 +1,9 @@
 """`agent check` finds each problem, names its fix, and changes nothing."""
 
 import psycopg
+from support.ticks import sql
 
+from cli.spelling import misspelt
 from sandbox.records import Ruleset
 
 
@@ -148,3 +150,58 @@ def test_postgres_is_read_and_not_set_up(world, postgres_url):
     assert "PostgreSQL, format" in check(world, AGENTS_DB_URL=postgres_url)[1]["database"]
     _, lines = check(world, AGENTS_DB_URL=postgres_url + "x")
     assert lines["database"].startswith("problem")
+
+
+def test_the_variables_of_other_programs_are_no_misspelt_settings(world):
+    world.repo.rulesets.append(Ruleset())
+    foreign = """GITHUB_REPOSITORY_ID GITHUB_REPOSITORY_OWNER GITHUB_ACTION GITHUB_ACTION_REF
+        GITHUB_SERVER_URL GHE_TOKEN VLLM_API_KEY VLLM_BASE_URL VLLM_MODEL ANTHROPIC_API_URL
+        CLAUDE_CODE_OAUTH_TOKEN_FD ANTHROPIC_AWS_API_KEY AWS_CA_BUNDLE FTP_PROXY SSL_CERT_DIR
+        KUBERNETES_SERVICE_PORT_HTTPS MODEL_TIMEOUT_S MY_HEALTH_CONFIGMAP RUNNER_NAME"""
+    code, lines = check(world, **dict.fromkeys(foreign.split(), "1"))
+    assert code == 0, lines
+
+    slips = ("AGENT_DB_URL", "ANTHROPIC_APIKEY", "GH_APP_PRIVATE_KEY", "MAX_CALL_PER_DAY")
+    assert [len([*misspelt([name])]) for name in slips] == [1] * len(slips)
+
+
+def test_a_repository_need_not_deploy(world):
+    world.repo.rulesets.append(Ruleset())
+    world.repo.workflows.clear()
+    world.repo.add_workflow("ci", ".github/workflows/ci.yml")
+    code, lines = check(world)
+    assert (code, "ci (ci.yml)" in lines["acme/shop workflows"]) == (0, True), lines
+
+
+def test_the_loops_repository_is_checked_with_the_loops_app(world):
+    world.repo.rulesets.append(Ruleset())
+    assert "LOOP_APPROVERS is not set" in check(world, LOOP_REPO="acme/shop")[1]["loop"]
+    world.env["LOOP_APPROVERS"] = "maintainer"
+    code, lines = check(world, LOOP_REPO="acme/shop acme/gone")
+    assert (code, states(lines, "problem")) == (2, {"acme/gone loop installation"})
+    assert "LOOP_REPO" in lines["acme/gone loop installation"]
+    own = {"PIRSIG_APP_ID": "1", "PIRSIG_APP_PRIVATE_KEY_B64": world.env["GH_APP_PRIVATE_KEY_B64"]}
+    assert states(check(world, LOOP_REPO="acme/shop", **own)[1], "problem") == {"loop key"}
+
+
+def test_each_broken_rule_file_is_named(world):
+    files = {"protected.txt": "*.pem\r\n", "mirrors.txt": "a.md b.md\n", "notes.txt": "(\n"}
+    world.repo.commit({f".github/agents/{name}": text for name, text in files.items()})
+    assert check(world)[1]["acme/shop rules"].startswith("ok")
+
+    files = {"transient.txt": "# ours\n(\n", "mirrors.txt": "a.md\n", "credential.txt": "x\n"}
+    world.repo.commit({f".github/agents/{name}": text for name, text in files.items()})
+    said = check(world)[1]["acme/shop rules"]
+    for words in ("transient.txt line 2 is not", "mirrors.txt line 1", "Name it credentials.txt"):
+        assert words in said
+    assert said.count("problem: ") == 3
+
+
+def test_a_role_that_may_only_read_is_a_problem(world, postgres_url):
+    world.tick(AGENTS_DB_URL=postgres_url)
+    role, address = postgres_url.rpartition("/")[2], postgres_url.partition("@")[2]
+    sql(postgres_url, f"CREATE ROLE {role} LOGIN PASSWORD 'a-password' IN ROLE pg_read_all_data")
+    url = f"postgresql://{role}:a-password@{address}"
+    assert "problem: " in check(world, AGENTS_DB_URL=url)[1]["database"]
+    sql(postgres_url, f"GRANT pg_write_all_data TO {role}")
+    assert check(world, AGENTS_DB_URL=url)[1]["database"].startswith("ok")

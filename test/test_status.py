@@ -127,6 +127,30 @@ def test_the_loop_is_asked_only_where_it_is_let_in(world):
     }
 
 
+def test_an_issue_is_credited_to_the_agent_that_will_take_it(world):
+    def takers(*args, **env):
+        entries = status(world, *args, **env)["repos"][-1]["work"]
+        return [(each["agent"], each["subject"]) for each in entries]
+
+    for label in ("agent-ready", "loop/ready", "loop/pronto"):
+        ready_issue(world.repo, label)
+    world.hub.add_repo("acme/other")
+    world.env |= {"LOOP_REPO": "acme/shop", "LOOP_APPROVERS": "maintainer"}
+    assert takers("--issue", 2) == takers(REPO="acme/other") == [("loop", "issue/2")]
+
+    for part in ("ID", "PRIVATE_KEY_B64"):
+        world.env[f"PIRSIG_APP_{part}"] = world.env[f"GH_APP_{part}"]
+    each_its_own = [("issue-worker", "issue/1"), ("loop", "issue/2"), ("gramatico-loop", "issue/3")]
+    assert takers() == each_its_own
+    assert takers(REPO=None, GH_APP_ID=None, GH_APP_PRIVATE_KEY_B64=None) == each_its_own[2:]
+
+    world.env |= {"REPO": None, "LOOP_LABEL": "loop/later"}
+    world.agent("loop")
+    ready_issue(world.repo, "loop/later")
+    assert takers() == [("loop", "issue/4")]
+    assert takers(AGENTS_DB_URL="none") == [("gramatico-loop", "issue/4")]
+
+
 def test_what_cannot_be_read_is_unknown_and_stops_nothing_else(world):
     hub, memory = world.hub, world.folder / "memory"
     ready_issue(world.repo)

@@ -1,29 +1,15 @@
 """The checks that need no GitHub: git, the prompts, the database and the health snapshot."""
 
-import os
-import re
 import shutil
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
-from pathlib import Path
-from urllib.parse import unquote
-
-from platformdirs import user_state_path
 
 from lib.clock import now
-from lib.errors import TryAgain
 from lib.health.snapshot import read_snapshot
-from lib.memory.connect import open_database
-from lib.memory.database import Database, Unusable, WrongFormat, format_version
-from lib.memory.migrations import MIGRATIONS
-from lib.memory.sqlite import FILE_NAME, Sqlite
+from lib.memory.probe import probe_memory
 from lib.operating.lines import Line, attempt, ok, problem, unknown
 from lib.publishing.render import Renderer
 from lib.settings import HealthSettings, Settings
 from lib.text.secrets import Secrets
-
-_REFUSED_US = re.compile(r"authentication failed|no password|does not exist|pg_hba|permission den")
 
 
 def machine_lines(settings: Settings, secrets: Secrets) -> Iterator[Line]:
@@ -44,49 +30,8 @@ def _prompts(settings: Settings, secrets: Secrets) -> Iterator[Line]:
 
 
 def _database(settings: Settings) -> Iterator[Line]:
-    fix = "Check it, and AGENTS_DB_URL."
-    try:
-        if database := open_database(settings, read_only=True):
-            with closing(database):
-                yield _opened(database, settings.db_url)
-        else:
-            yield ok(
-                "database",
-                "none, so no lessons, locks or daily cap. To have them, set AGENTS_DB_URL.",
-            )
-    except (WrongFormat, sqlite3.Error, OSError) as error:
-        yield problem("database", f"The memory database cannot be used ({error}). {fix}")
-    except Unusable as error:
-        message = f"The memory database cannot be used ({error}). {fix}"
-        if not _REFUSED_US.search(message):
-            raise TryAgain(message) from None
-        yield problem("database", message)
-
-
-def _opened(database: Database, url: str) -> Line:
-    if isinstance(database, Sqlite):
-        folder = Path(unquote(url.partition("://")[2])) if url else user_state_path("tick-agents")
-        where, fix = f"SQLite in {folder}", "Set AGENTS_DB_URL to a folder that can be."
-        nearest = next(path for path in (folder, *folder.parents) if path.exists())
-        paths = [path for path in (nearest, folder / FILE_NAME) if path.exists()]
-        writable = nearest.is_dir() and all(os.access(path, os.W_OK) for path in paths)
-    else:
-        from lib.memory.postgres import SCHEMA
-
-        where, fix = "PostgreSQL", f"Grant its role CREATE on the database, or the schema {SCHEMA}."
-        writable = database.run(
-            "SELECT current_setting('transaction_read_only') = 'off' AND COALESCE("
-            "has_schema_privilege(to_regnamespace(?)::oid, 'CREATE'), "
-            "has_database_privilege(current_database(), 'CREATE'))",
-            (SCHEMA,),
-        )[0][0]
-    if not writable:
-        return problem("database", f"{where} cannot be written. {fix}")
-    version = format_version(database)
-    if not version:
-        return ok("database", f"{where}; the first tick makes its tables")
-    behind = "; the next tick updates it" * (version < len(MIGRATIONS))
-    return ok("database", f"{where}, format {version}{behind}")
+    none = "none, so no lessons, locks or daily cap. To have them, set AGENTS_DB_URL."
+    yield ok("database", probe_memory(settings) or none)
 
 
 def _snapshot(health: HealthSettings, secrets: Secrets) -> Iterator[Line]:

@@ -1,7 +1,7 @@
 """The checks on GitHub. They only read, with a token that can only read."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -16,6 +16,7 @@ from lib.log import Log
 from lib.operating.branch import branch_lines
 from lib.operating.lines import Line, attempt, failed, ok, problem, unknown
 from lib.operating.permissions import permission_lines
+from lib.operating.rule_files import rule_lines
 from lib.settings import Settings, repo_names
 
 
@@ -23,8 +24,10 @@ class Repositories:
     def __init__(self, settings: Settings, agents: Sequence[Agent[Any]], ticking: set[str]) -> None:
         self._settings = replace(settings, shards=1, shard=0)  # every shard's repositories
         self._agents, self._ticking = agents, ticking
+        self.checked: set[str] = set()
+        """The names, in lower case, that `lines` has got to."""
 
-    def lines(self, log: Log) -> Iterator[Line]:
+    def lines(self, log: Log, leave_out: Collection[str] = ()) -> Iterator[Line]:
         settings, account = self._settings, None
         ends = time.monotonic() + settings.tick_timeout
         connection = Connection(settings.github, settings.network, log, ends)
@@ -43,6 +46,7 @@ class Repositories:
             yield replace(failed("installation", failure), repo=entry)
         if not names and not failures:
             yield problem("repositories", "REPO matches none. Add some to the App's installation.")
+        self.checked = {name.lower() for name in names} - {*leave_out}
 
         def check(name: str) -> list[Line]:
             lines = attempt("installation", self._one(account, name, len(names) > 1))
@@ -50,7 +54,7 @@ class Repositories:
 
         with ThreadPoolExecutor(settings.workers) as pool:
             try:
-                for lines in pool.map(check, names):
+                for lines in pool.map(check, [n for n in names if n.lower() in self.checked]):
                     yield from lines
             finally:
                 connection.stopping.set()
@@ -79,6 +83,8 @@ class Repositories:
         else:
             yield unknown("workflows", "Listing them needs Actions: read.")
         yield from attempt("branch", branch_lines(name, access, client, info))
+        if access.allows("contents", "read"):
+            yield from attempt("rules", rule_lines(name, client, info.default_branch))
 
     def _workflows(self, client: Client, name: str, in_fleet: bool) -> Iterator[Line]:
         wanted = name_words(self._settings.deploy_workflows.strip(", "))
@@ -91,7 +97,7 @@ class Repositories:
             yield ok("workflows", f"DEPLOY_WORKFLOWS matches {listed}")
             return
         # As in a tick, a repository may have no deploy, or only some of a fleet's names.
-        expected = (in_fleet and (chosen or not wanted)) or not (wanted or workflows)
+        expected = not wanted or (in_fleet and chosen)
         yield (ok if expected or "deploy-doctor" not in self._ticking else problem)(
             "workflows",
             f"No workflow is called {', '.join(map(repr, strays))}. To watch deploys, set "

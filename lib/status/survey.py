@@ -1,51 +1,41 @@
 """The state of every repository as plain data, which `--json`, the text and the board all show."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from lib.clock import now, stamp
 from lib.errors import NeedsPerson
 from lib.github.client import Connection
 from lib.github.errors import Missing, Moved, missing_permission
 from lib.github.records import Json
-from lib.github.tokens import Account, sign_in
-from lib.harness.agent import Agent
+from lib.github.tokens import sign_in
 from lib.harness.fleet import members
 from lib.harness.repo import Repo
 from lib.health.figures import count_deploys, deploys_since, last_days
 from lib.log import Log
 from lib.memory.connect import Link
+from lib.memory.probe import probe_memory
 from lib.memory.runs import LastTurn, Runs
 from lib.memory.store import Memory
 from lib.model.budget import Budget
 from lib.model.interface import Model
-from lib.settings import Settings, repo_names
+from lib.settings import Settings
 from lib.status.queue import Entry, Queue
 from lib.status.reading import Reader
-from lib.work.policy import Policy
+from lib.status.workers import Worker, workers_of
 
 T = TypeVar("T")
 _DAYS = 14
-
-
-@dataclass(frozen=True)
-class Worker:
-    agent: Agent[Any]
-    policy: Policy
-    settings: Settings
-
-    def serves(self, name: str) -> bool:
-        return any(fnmatch(name.lower(), each.lower()) for each in repo_names(self.settings.repos))
 
 
 class Survey:
@@ -58,10 +48,16 @@ class Survey:
         self._budget = Budget(model, settings.model, math.inf)
         self._budget.scouting = True
         self._days = last_days(_DAYS, now().date())
-        wanted = settings.db_url.lower() != "none" and (settings.db_url or settings.disk_lasts)
-        link = reader.read("memory", partial(Link, settings, log, True, True)) if wanted else None
+        found = reader.read("memory", partial(probe_memory, settings))
+        self._is_counting = found is not None
+        """Whether ticks can write their calls and cost. If not, today's figures are too low."""
+        link = None
+        if found or isinstance(reader.failures.get("memory"), NeedsPerson):
+            # What cannot be written may still be read. If not, the first reason stands.
+            opening = partial(Link, settings, log, True, True)
+            link = (reader if found else Reader()).read("memory", opening)
         self._link = link or Link(replace(settings, db_url="none"), log, read_only=True)
-        self._memory = "ok" if link else "unknown" if wanted else "none"
+        self._memory = "unknown" if "memory" in reader.failures else "ok" if found else "none"
         self._runs = Runs(self._link)
 
     def take(self, agents: Sequence[str], workers: Sequence[Worker], issue: int | None) -> Json:
@@ -72,7 +68,7 @@ class Survey:
             raise NeedsPerson("--issue needs one repository. Name it with --repo.")
         with closing(self._link):
             costs = self._recall(self._reader, "cost", partial(self._runs.costs, self._days[0]))
-            today = self._today(costs)
+            today = self._today(costs if self._is_counting else None)
             pool = ThreadPoolExecutor(self._settings.workers)
             try:
                 repos = list(pool.map(partial(self._repo, agents, workers, issue, costs), names))
@@ -95,7 +91,7 @@ class Survey:
     def _today(self, costs: Mapping[str, Mapping[str, float]] | None) -> Json:
         """Of all who share the memory, as the daily cap is."""
         count = Memory(self._link, self._log.secrets, "", "").calls_today
-        calls = self._recall(self._reader, "calls", count)
+        calls = self._recall(self._reader, "calls", count) if self._is_counting else None
         today = self._days[-1].isoformat()
         return {
             "calls": calls and calls[0],
@@ -113,11 +109,12 @@ class Survey:
         costs: Mapping[str, Mapping[str, float]] | None,
         name: str,
     ) -> Json:
-        reader, workers = Reader(), [worker for worker in workers if worker.serves(name)]
+        reader = Reader()
         turns = self._recall(reader, "turns", partial(self._runs.last_turns, name))
-        entries = list[Entry]()
+        workers, entries = workers_of(name, workers, turns or ()), list[Entry]()
         with TemporaryDirectory(prefix="agent-repo-") as scratch:
-            opening = partial(self._open, name, self._account, self._settings, Path(scratch))
+            settings = workers[0].settings if workers else self._settings
+            opening = partial(self._open, name, settings, Path(scratch))
             repo = reader.ask_github("the repository", opening)
             for worker in workers:
                 whose, found = worker.agent.name, None
@@ -128,6 +125,8 @@ class Survey:
                 entries += [unread] if found is None else found
             ours = repo and reader.ask_github("our open posts", partial(_ours, repo))
             deploys = repo and reader.ask_github("deploys", partial(self._deploys, repo))
+        if issue and any(entry.status not in ("idle", "off", "unknown") for entry in entries):
+            entries = [entry for entry in entries if entry.status != "idle"]  # it is not theirs
         live = [worker.agent.name for worker in workers]
         entries += (e for turn in turns or () for e in _left_over(turn, live, issue))
         daily = (costs.get(day.isoformat(), {}) for day in self._days) if costs is not None else ()
@@ -144,14 +143,18 @@ class Survey:
             "unknown": reader.unknown,
         }
 
-    def _open(self, name: str, account: Account, settings: Settings, scratch: Path) -> Repo:
+    def _open(self, name: str, settings: Settings, scratch: Path) -> Repo:
+        account = self._account
+        if settings.github != self._settings.github:  # a loop with an App of its own
+            account = sign_in(settings.github, self._connection)
         memory = Memory(self._link, self._log.secrets, name, "")
         return Repo(name, account.access(name), settings, self._log.about(name), memory, scratch)
 
     def _queue(self, worker: Worker, repo: Repo, issue: int | None, reader: Reader) -> list[Entry]:
-        if worker.settings.github != repo.settings.github:  # it has an App of its own
-            account = sign_in(worker.settings.github, self._connection)
-            repo = self._open(repo.name, account, worker.settings, repo.scratch)
+        if worker.settings.github != repo.settings.github:
+            repo = self._open(repo.name, worker.settings, repo.scratch)
+        repo = copy.copy(repo)
+        repo.settings = worker.settings  # a worker finds its labels there
         repo.memory = Memory(self._link, self._log.secrets, repo.name, worker.agent.name)
         try:
             named = repo.threads.issue(issue) if issue else None
