@@ -26,6 +26,9 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        # On a self-hosted runner Python finds its own library only through this variable, which
+        # setup-python leaves alone when it is told not to change the job's environment.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -m venv "$RUNNER_TEMP/tick-agents"
         "$RUNNER_TEMP/tick-agents/bin/pip" install --quiet --disable-pip-version-check \
           --constraint constraints.txt '.[claude]'
@@ -34,7 +37,9 @@ runs:
       env:
         AGENT_COMMAND: ${{ inputs.command }}
         GITHUB_TOKEN: ${{ inputs.token }}
+        PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         read -ra words <<<"${AGENT_COMMAND//$'\n'/ }"
         # The output may quote a log or a stranger, and the runner must not obey it.
         resume=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')

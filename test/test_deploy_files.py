@@ -86,6 +86,23 @@ def test_the_actions_command_is_words_and_never_shell(world):
     assert '"agent": "pr-reviewer"' in two_lines.out
 
 
+def test_the_action_lets_python_find_its_library_wherever_the_runner_keeps_it(world):
+    """The stand-in fails as setup-python's build does outside /opt/hostedtoolcache."""
+    python = world.folder / "_tool/Python/3.13.0/x64/bin/python"
+    python.parent.mkdir(parents=True)
+    python.write_text(
+        f'#!/bin/sh\n[ "$LD_LIBRARY_PATH" = {python.parents[1]}/lib:/theirs ] || exit 127\n'
+        '[ "$2" != venv ] || { mkdir -p "$3/bin"; cp "$0" "$3/bin/pip"; cp "$0" "$3/bin/agent"; }\n'
+    )
+    python.chmod(0o755)
+    env = {"PATH": world.env["PATH"], "RUNNER_TEMP": str(world.tmp), "LD_LIBRARY_PATH": "/theirs"}
+
+    for step in ACTION["runs"]["steps"][1:]:
+        assert step["env"]["PYTHON"] == "${{ steps.python.outputs.python-path }}"
+        result = run(world, ["bash", "-ec", step["run"]], env | {"PYTHON": str(python)})
+        assert result.code == 0, result
+
+
 @pytest.fixture
 def account(world):
     """The bare environment of an account set up as docs/running.md says, with a space in HOME."""
