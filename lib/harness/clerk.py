@@ -25,7 +25,7 @@ from lib.publishing.effects import (
     text_of,
     to_data,
 )
-from lib.publishing.notices import notify, quoted
+from lib.publishing.notices import announce, quoted
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
 
@@ -91,7 +91,7 @@ class Clerk:
             urls = (self._publisher.publish if is_new else self._publisher.resume)(effects)
         except Exception as error:
             self._refused |= isinstance(error, Forbidden)
-            if not isinstance(error, RateLimited):
+            if not isinstance(error, RateLimited | Wait):
                 self._count_failure(subject, error)
             raise
         self._memory.settle(subject.subject, subject.version)
@@ -125,7 +125,7 @@ class Clerk:
             said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
             if not self._options.dry_run:
                 why = replace(failed, error=quoted(failed.error)).why_parked
-                notify(f"{said} {why}", self._repo.settings, self._log)
+                announce(f"{said} {why}", self._repo)
 
 
 def _report(desk: Desk, work: Work[Any], effects: list[dict[str, Any]]) -> Report:

@@ -100,6 +100,7 @@ class Turn:
         try:
             if time.monotonic() > self._budget.ends:
                 raise Wait("TICK_TIMEOUT is reached")
+            self._memory.confirm_lock()
             if item := step():
                 self._record(item)
         except Wait as reason:

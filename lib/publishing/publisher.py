@@ -37,7 +37,7 @@ from lib.publishing.effects import (
     Review,
     filled,
 )
-from lib.publishing.notices import news, notify
+from lib.publishing.notices import announce, news
 from lib.publishing.proposals import Withdrawn, propose
 from lib.publishing.rights import Rights
 from lib.text.markdown import inline
@@ -65,6 +65,7 @@ class Publisher:
         """The addresses of the posts."""
         urls, issue = list[str](), 0
         for effect in effects:
+            self._repo.memory.confirm_lock()
             match effect:
                 case Label():
                     self._label(effect)
@@ -147,7 +148,7 @@ class Publisher:
     def _announce(self, effect: Posting, post: Any, is_new: bool) -> Any:
         repo = self._repo
         if said := news(effect.marker, post.get("title", ""), is_new):
-            notify(f"{repo.name}: {said}", repo.settings, repo.log, post["html_url"])
+            announce(f"{repo.name}: {said}", repo, post["html_url"])
         return post
 
     def _is_overtaken(self, effect: Posting, found: Post) -> bool:
