@@ -44,11 +44,10 @@ def setting_names() -> set[str]:
 
 
 def misspelt(names: Iterable[str]) -> Iterator[Line]:
-    """A false alarm fails the check for something that the user cannot mend, so doubt acquits."""
-    names, known = sorted(names), setting_names()
-    unset = known.difference(names)
-    for name in (name for name in names if name.upper() not in known):
-        for meant in get_close_matches(name.upper(), unset, 1, cutoff=0.9):
+    """A name that may be another program's is left alone, since the user could not rename it."""
+    known = setting_names()
+    for name in sorted(name for name in names if name.upper() not in known):
+        for meant in get_close_matches(name.upper(), known, 1, cutoff=0.9):
             if _is_a_slip(name.upper(), meant):
                 fix = f"Rename it to {meant}, or unset it."
                 yield problem("settings", f"{name} is no setting. {fix}")
