@@ -6,16 +6,15 @@ commit begins the next transaction at once and carries the locks over to it.
 """
 
 import hashlib
-import os
-import socket
-import threading
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
+from psycopg.abc import PQGen
 
 from lib.memory.database import Crowded, Row
+
+T = TypeVar("T")
 
 SCHEMA = "tick_agents"
 STATEMENT_SECONDS = 30
@@ -33,10 +32,21 @@ class NoReply(psycopg.OperationalError):
     pass
 
 
+class _Impatient(psycopg.Connection[Row]):
+    """The server's own time limit does not help when the server or the pooler hangs."""
+
+    seconds: float = STATEMENT_SECONDS
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        try:
+            return super().wait(gen, interval, timeout or self.seconds)
+        except psycopg.errors._WaitTimeout:
+            raise NoReply(f"no reply came within {self.seconds:.0f} seconds") from None
+
+
 class Connection:
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options)
-        self._socket = socket.socket(fileno=os.dup(self._connection.fileno()))
+        self._connection = _Impatient.connect(autocommit=True, prepare_threshold=None, **options)
         self._queue_seconds = options["connect_timeout"] / 3
         self._has_begun = self._has_written = False
 
@@ -83,30 +93,12 @@ class Connection:
 
     def close(self) -> None:
         self._connection.close()
-        self._socket.close()
 
     def _execute(
         self, sql: str, values: Sequence[Any] = (), seconds: float = STATEMENT_SECONDS + 5
     ) -> psycopg.Cursor[Row]:
-        """The server's own time limit does not help when the server or the pooler hangs."""
-        is_late = threading.Event()
-
-        def hang_up() -> None:
-            is_late.set()
-            with suppress(OSError):
-                self._socket.shutdown(socket.SHUT_RDWR)
-
-        timer = threading.Timer(seconds, hang_up)
-        timer.daemon = True
-        timer.start()
-        try:
-            return self._connection.execute(sql, values or None)
-        except psycopg.Error:
-            if is_late.is_set():
-                raise NoReply(f"no reply came within {seconds:.0f} seconds") from None
-            raise
-        finally:
-            timer.cancel()
+        self._connection.seconds = seconds
+        return self._connection.execute(sql, values or None)
 
 
 def lock_key(name: str) -> int:
