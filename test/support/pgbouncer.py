@@ -4,12 +4,10 @@ import os
 import shutil
 import socket
 import subprocess
-import tempfile
 import time
-from pathlib import Path
 from urllib.parse import urlsplit
 
-from support.postgres import unprivileged
+from support.postgres import server_folder, unprivileged
 
 
 def find_pgbouncer():
@@ -33,8 +31,7 @@ class PgBouncer:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = self.server_url.replace(f":{server.port}/", f":{self.port}/")
-        # Not under pytest's tmp_path, which only its owner can enter.
-        self._folder = Path(tempfile.mkdtemp(prefix="pgbouncer-"))
+        self._folder = server_folder("pgbouncer-")
         settings = self._settings | {
             "listen_addr": "127.0.0.1",
             "listen_port": self.port,

@@ -34,6 +34,11 @@ def unprivileged():
     return options
 
 
+def server_folder(prefix):
+    """Under root the server is another user, who may not enter pytest's tmp_path or TMPDIR."""
+    return Path(tempfile.mkdtemp(prefix=prefix, dir="/tmp" if os.geteuid() == 0 else None))
+
+
 def find_programs():
     """The folder of a PostgreSQL server that the tests can run, or None."""
     folders = [Path(found).resolve().parent] if (found := shutil.which("initdb")) else []
@@ -59,8 +64,7 @@ class Postgres:
         self._process = None
 
     def __enter__(self):
-        # Not under pytest's tmp_path, which only its owner can enter.
-        self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
+        self._folder = server_folder("postgres-")
         try:
             self._initialise()
             with socket.create_server(("127.0.0.1", 0)) as probe:
