@@ -81,7 +81,8 @@ def test_the_look_is_concurrent_and_bounded(world, memory_url):
     process = world.start("tick", FLEET_WORKERS=3, AGENTS_DB_URL=memory_url)
     result = world.finish(process)
 
-    assert (result.code, three.broken, max(threads)) == (0, False, 1 + 3), result
+    own = 2 if memory_url.startswith("postgres") else 1  # one more keeps the locks alive
+    assert (result.code, three.broken, max(threads)) == (0, False, own + 3), result
     assert "memory database" not in result.err
     assert [len(repo.issues) for repo in repos] == [1] * 6
 
