@@ -11,7 +11,7 @@ from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.tick import run_command
 from lib.errors import NeedsPerson, Stopped, as_failure
-from lib.github.connection import Hold
+from lib.github.connection import RatePause
 from lib.harness.outcome import Outcome, Reach
 from lib.log import Log
 
@@ -34,10 +34,10 @@ def watch(log: Log, every: str, repos: tuple[str, ...], dry_run: bool, as_json: 
     or every repository needs someone.
     """
     usual = pause = _seconds(every)
-    doubtful_ticks, holds = 0, dict[str, Hold]()
+    doubtful_ticks, pauses = 0, dict[str, RatePause]()
     try:
         while True:
-            outcomes = _tick(log, repos, dry_run, as_json, holds)
+            outcomes = _tick(log, repos, dry_run, as_json, pauses)
             may_be_stuck = _is_stuck(outcomes, lambda outcome: outcome.possible_reach)
             doubtful_ticks = doubtful_ticks + 1 if may_be_stuck else 0
             if _is_stuck(outcomes, lambda o: o.sure_reach) or doubtful_ticks == _DOUBTFUL_TICKS:
@@ -72,11 +72,11 @@ def _in_every_repository(outcomes: Sequence[Outcome], holds: Callable[[Outcome],
 
 
 def _tick(
-    log: Log, repos: tuple[str, ...], dry_run: bool, as_json: bool, holds: dict[str, Hold]
+    log: Log, repos: tuple[str, ...], dry_run: bool, as_json: bool, pauses: dict[str, RatePause]
 ) -> list[Outcome]:
     log = replace(log, secrets=log.secrets.copy())  # or every expired token would be kept
     try:
-        return run_command(log, None, repos, dry_run, False, as_json, holds=holds)
+        return run_command(log, None, repos, dry_run, False, as_json, pauses=pauses)
     except BrokenPipeError:
         raise
     except Exception as error:

@@ -7,7 +7,7 @@ from support import ROOT
 from support.cases import actions_log
 
 
-def test_a_rough_first_day_ends_with_everything_posted_once(tmp_path, pgbouncer_program):
+def test_a_rough_first_day_ends_with_everything_posted_once(tmp_path, make_pgbouncer):
     for number in range(3):
         error = f"KeyError: 'SETTING_{'ABC'[number]}' is not set in the environment"
         (tmp_path / f"{number}.log").write_text(actions_log(error))

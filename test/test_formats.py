@@ -17,7 +17,12 @@ VERSIONS = range(1, NEWEST + 1)
 IN_TICK = "deploy-doctor pr-reviewer mentions feedback mirror-keeper flake-annotator triage"
 FIRST_KINDS = {"label", "issue", "comment", "review"}
 KINDS = {kind.__name__.lower() for kind in get_args(Effect)} - {"eyes"}  # 👀 is never stored
-STORED = {1: FIRST_KINDS, 2: FIRST_KINDS | {"relabel", "learn", "retire", "propose"}, 3: KINDS}
+STORED = {
+    1: FIRST_KINDS,
+    2: FIRST_KINDS | {"relabel", "learn", "retire", "propose"},
+    3: KINDS,
+    4: KINDS,
+}
 POSTS = [
     r"Issue deploy-doctor run/\d+",
     r"Comment deploy-doctor run/\d+/again",
@@ -38,6 +43,8 @@ POSTS = [
     r"Comment issue-worker issue/\d+/go/\d+/attempt/1",
     r"Comment issue-worker issue/\d+/go/\d+/attempt/1/outcome",
     r"Comment issue-worker issue/\d+/go/\d+/note/\d+",
+    r"Comment mentions comment/\d+/held/\d+",
+    r"Comment issue-worker .+/outcome/parked",
     r"Pull .+",
 ]
 
@@ -84,7 +91,7 @@ def test_a_memory_of_each_format_opens_whole_and_nothing_is_repeated(world, vers
     assert (texts(world.repo), world.model.calls) == (posts, 0)
     after = tables(memory_url)
     assert (len(after["migrations"]), waiting(after)) == (NEWEST, [])
-    for table in before.keys() - {"subjects", "turns"}:  # a tick rewrites those two
+    for table in before.keys() - {"subjects", "turns", "posts"}:  # a tick rewrites those
         for row in before[table]:
             assert any(row.items() <= kept.items() for kept in after[table]), (table, row)
     done = {(row["agent"], row["subject"]) for row in after["subjects"] if row["state"] == "done"}

@@ -31,7 +31,7 @@ _HEADERS = {
 }
 
 
-class Hold(NamedTuple):
+class RatePause(NamedTuple):
     """GitHub has asked for no more requests until this time of the monotonic clock."""
 
     until: float
@@ -59,10 +59,10 @@ class Connection:
         network: Network,
         log: Log,
         ends: float,
-        holds: dict[str, Hold] | None = None,
+        pauses: dict[str, RatePause] | None = None,
     ) -> None:
-        """`agent watch` gives all its ticks the same `holds`, so that none asks too early."""
-        self.holds = {} if holds is None else holds
+        """`agent watch` gives all its ticks the same `pauses`, so that none asks too early."""
+        self.pauses = {} if pauses is None else pauses
         self.api_url = settings.api_url
         self.log = log
         self.stopping = threading.Event()

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lib.github.connection import Connection, Hold
+from lib.github.connection import Connection, RatePause
 from lib.github.errors import RateLimited
 
 _LONGEST_WAIT = 60  # a longer one is left to a later run
@@ -23,16 +23,17 @@ class RateLimit:
         self._was_looked_at = threading.Event()
 
     def reached(self, refusal: RateLimited) -> None:
-        holds, hold = self._connection.holds, Hold(time.monotonic() + refusal.seconds, refusal.said)
-        holds[self._owner] = max(hold, holds.get(self._owner, hold))
+        pause = RatePause(time.monotonic() + refusal.seconds, refusal.said)
+        pauses = self._connection.pauses
+        pauses[self._owner] = max(pause, pauses.get(self._owner, pause))
 
     def wait(self) -> None:
         """Call this before each request. It sits out a short wait, and raises for a long one."""
-        hold = self._connection.holds.get(self._owner)
-        if not hold or (seconds := hold.until - time.monotonic()) <= 0:
+        pause = self._connection.pauses.get(self._owner)
+        if not pause or (seconds := pause.until - time.monotonic()) <= 0:
             return
         if seconds > min(_LONGEST_WAIT, self._connection.seconds_left):
-            raise RateLimited(math.ceil(seconds), hold.said)
+            raise RateLimited(math.ceil(seconds), pause.said)
         self._connection.log.info(f"GitHub asks us to wait {math.ceil(seconds)} s")
         self._connection.sleep(seconds)
 

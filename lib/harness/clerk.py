@@ -26,7 +26,7 @@ from lib.publishing.effects import (
     text_of,
     to_data,
 )
-from lib.publishing.notices import notify, quoted
+from lib.publishing.notices import announce, quoted
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
 
@@ -136,7 +136,7 @@ class Clerk:
             return
         said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
         why = replace(failed, error=quoted(failed.error)).why_parked
-        notify(f"{said} {why}", self._repo.settings, self._log)
+        announce(f"{said} {why}", self._repo)
         with suppress(Failure, Wait):  # what stopped the change may stop this comment too
             self._publisher.say_parked(map(from_data, subject.effects or ()), failed.error)
 

@@ -39,7 +39,7 @@ from lib.publishing.effects import (
 )
 from lib.publishing.held import held_by_error, held_by_merge
 from lib.publishing.looking import Posting, look_for
-from lib.publishing.notices import news, notify
+from lib.publishing.notices import announce, news
 from lib.publishing.proposals import Withdrawn, WouldMerge, propose
 from lib.publishing.rights import Rights
 from lib.text.markdown import inline
@@ -73,6 +73,7 @@ class Publisher:
         """The addresses of the posts."""
         urls, issue = list[str](), 0
         for effect in effects:
+            self._repo.memory.confirm_lock()
             try:
                 with self._unless_gone(effect):
                     if post := self._apply(_linked(effect, issue)):
@@ -191,7 +192,7 @@ class Publisher:
     def _announce(self, effect: Posting, post: Any, is_new: bool) -> Any:
         repo = self._repo
         if said := news(effect.marker, post.get("title", ""), is_new):
-            notify(f"{repo.name}: {said}", repo.settings, repo.log, post["html_url"])
+            announce(f"{repo.name}: {said}", repo, post["html_url"])
         return post
 
     def _is_overtaken(self, effect: Posting, found: Post) -> bool:
