@@ -19,7 +19,7 @@ from lib.talk.stops import says_stop
 _TO_OPEN = {"pull_requests": "write", "contents": "read"}
 """In a private repository, GitHub opens a pull request only for a token that can read its refs."""
 _NEVER_OPENS = re.compile(
-    r"No commits between|no history in common|'field': 'base'|not permitted to create"
+    r"No commits between|no history in common|'base', 'code': 'invalid'|not permitted to create"
 )
 _ALREADY_OPEN = "A pull request already exists"
 
