@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from datetime import datetime
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from lib.clock import parse_time
@@ -47,6 +48,11 @@ class Environment:
 
     def some(self, *names: str) -> dict[str, str]:
         return {name: value for name in names if (value := self.text(name))}
+
+    def matching(self, *patterns: str) -> dict[str, str]:
+        """For variables that other programs define, whose near misses are no slip of the pen."""
+        names = (n for n in self._variables if any(fnmatchcase(n, each) for each in patterns))
+        return self.some(*names)
 
     def path(self, name: str) -> Path | None:
         return home_expanded(value).absolute() if (value := self.text(name)) else None
