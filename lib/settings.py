@@ -9,6 +9,7 @@ from pathlib import Path
 from lib.clock import now
 from lib.environment import Environment, labels, logins, words
 from lib.errors import NeedsPerson
+from lib.model.claude_access import ClaudeAccess
 from lib.model.endpoint.settings import PREFIX, EndpointSettings
 from lib.network import Network
 from lib.work.policy import WorkSettings
@@ -17,7 +18,6 @@ DEFAULT_MODEL = "claude-sonnet-5-5"
 _OWN_DEFAULTS = {"health-digest": "claude-haiku-5-5"}
 _SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 CHECKER = "checker"
-MODEL_CREDENTIALS = ("CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_API_KEY")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class ModelSettings:
     timeout: int
     calls_per_tick: int
     calls_per_day: int
-    claude_env: dict[str, str] = field(repr=False)
+    claude: ClaudeAccess
 
     def calls(self, role: str, limits: Sequence[int] = ()) -> list[tuple[str, int]]:
         """The model and time limit of a role's call and, given a second limit, of the checker's."""
@@ -202,11 +202,9 @@ def _health(env: Environment) -> HealthSettings:
 
 
 def _model(env: Environment, agents: Iterable[str]) -> ModelSettings:
-    passed = {name: env.token(name) for name in MODEL_CREDENTIALS}
-    passed["ANTHROPIC_BASE_URL"] = env.url("ANTHROPIC_BASE_URL")
     roles = [*agents, *[CHECKER] * bool(env.text("CHECKER_MODEL"))]
-    endpoint = EndpointSettings.read(env)
-    names = {role: _model_name(env, role, endpoint) for role in roles}
+    claude, endpoint = ClaudeAccess.read(env), EndpointSettings.read(env)
+    names = {role: _model_name(env, role, claude, endpoint) for role in roles}
     if endpoint.url and not any(name.startswith(PREFIX) for name in names.values()):
         raise NeedsPerson(
             "LLM_BASE_URL is set, and no agent would use it. Set LLM_MODEL for all of them, or "
@@ -219,7 +217,7 @@ def _model(env: Environment, agents: Iterable[str]) -> ModelSettings:
         timeout=env.number("MODEL_TIMEOUT", 600, 3600),
         calls_per_tick=env.number("MAX_CALLS_PER_TICK", 10, 1000, least=0),
         calls_per_day=env.number("MAX_CALLS_PER_DAY", 200, 10_000, least=0),
-        claude_env={name: value for name, value in passed.items() if value},
+        claude=claude,
     )
 
 
@@ -227,16 +225,18 @@ def model_variable(agent: str) -> str:
     return f"{agent.removeprefix('gramatico-').upper().replace('-', '_')}_MODEL"
 
 
-def _model_name(env: Environment, agent: str, endpoint: EndpointSettings) -> str:
+def _model_name(
+    env: Environment, agent: str, claude: ClaudeAccess, endpoint: EndpointSettings
+) -> str:
     variable = model_variable(agent)
-    usual = PREFIX + endpoint.model if endpoint.model else _OWN_DEFAULTS.get(agent, DEFAULT_MODEL)
-    name = env.text(variable, usual)
+    usual = claude.in_place_of(_OWN_DEFAULTS.get(agent, DEFAULT_MODEL))
+    name = env.text(variable, PREFIX + endpoint.model if endpoint.model else usual)
     if name.lower().startswith(PREFIX) and name[len(PREFIX) :]:
         if not endpoint.url:
             wanting = variable if env.text(variable) else "LLM_MODEL"
             raise NeedsPerson(f"{wanting} needs an endpoint. Set LLM_BASE_URL, or unset it.")
         return PREFIX + name[len(PREFIX) :]
-    if endpoint.model and not re.search(r"(?i)claude|^(sonnet|haiku|opus|fable)", name):
+    if endpoint.model and not re.search(r"(?i)claude|^(sonnet|haiku|opus|fable|arn:aws)", name):
         # It would go to Claude Code, and with it code that may be meant to stay at home.
         raise NeedsPerson(f"{variable} is {name!r}. For the endpoint's, write {PREFIX}{name}.")
     if not re.fullmatch(r"\w\S*", name) or name.lower() == PREFIX:

@@ -5,7 +5,7 @@ import json
 
 import pytest
 from support.cases import ERROR, INVENTED, actions_log, diagnosis, failed_deploy
-from support.scripted_endpoint import calls, use_endpoint
+from support.scripted_endpoint import calls, skip_pauses, use_endpoint
 
 READ = ("read", {"path": "logs/1.log"})
 JSON = json.dumps(diagnosis()["answer"])
@@ -15,6 +15,7 @@ JSON = json.dumps(diagnosis()["answer"])
 def endpoint(world):
     noise = [f"step {n} of the build went well enough" for n in range(2000)]
     (world.cwd / "log").write_text(actions_log(*noise, ERROR))
+    skip_pauses(world)
     return use_endpoint(world)
 
 
@@ -43,9 +44,10 @@ def test_a_base_url_with_or_without_v1(ask, endpoint):
 def test_passing_errors_are_tried_again_and_lasting_ones_wait(ask, endpoint):
     assert ask(error(429, headers={"Retry-After": "1"}), error(503), diagnosis()) is None
     assert "The work waits" in ask(error(502, repeat=True), code=1)
-    assert len(endpoint.requests) == 4
+    assert len(endpoint.requests) == 5  # the last is the task without the log
     assert "no credit" in ask(error(402), code=2)
-    assert "status 429" in ask({"body": {"error": {"code": 429, "message": "upstream"}}}, code=1)
+    inside = {"body": {"error": {"code": 429, "message": "upstream"}}, "repeat": True}
+    assert "status 429" in ask(inside, code=1)
 
 
 def test_nothing_outlasts_the_time_limit(ask, endpoint):
@@ -77,7 +79,7 @@ def test_reasoning_around_the_answer_and_a_cut_reply(ask, endpoint):
 
 
 def test_the_request_gets_plainer_until_it_is_taken(ask, endpoint):
-    refusals = [error(400, "use max_completion_tokens"), *[error(400)] * 4]
+    refusals = [error(400, "use max_completion_tokens"), error(400, "no tools"), *[error(400)] * 3]
     assert ask(*refusals, diagnosis()) is None
     forms = [request.get("response_format", {}).get("type") for request in endpoint.requests]
     assert forms == [None, None, "json_schema", "json_schema", "json_object", None]
@@ -86,14 +88,13 @@ def test_the_request_gets_plainer_until_it_is_taken(ask, endpoint):
         assert '"maxLength": 120,' in held and '"maxLength": 2000' not in held
     assert "maxLength" not in str(endpoint.requests[3]["response_format"])
     assert not {"tools", "max_tokens"} & endpoint.requests[-1].keys()
-    assert "refused the call" in ask(error(400, "max_completion_tokens", repeat=True), code=2)
-    assert len(endpoint.requests) == 6
+    assert "work waits" in ask(error(400, "max_completion_tokens", repeat=True), code=1)
+    assert len(endpoint.requests) == 16
 
 
 def test_a_fault_of_one_subject_does_not_stop_the_run(ask):
     assert "content filter" in ask(error(403, "Your input was flagged by moderation"))
     assert "refused to answer" in ask({"text": "", "finish": "content_filter"})
-    assert "refused what" in ask(calls(READ), error(400))
     assert "outgrew" in ask(diagnosis(INVENTED), error(400, "prompt is too long", repeat=True))
     garbled = error(500, "Failed to parse input", headers={"Retry-After": "99"}, repeat=True)
     assert "could not parse" in ask(garbled)
@@ -116,7 +117,7 @@ def test_context_and_turns_are_bounded(ask, endpoint):
     assert "Dropped" in endpoint.results()[0] and len(endpoint.results()) < 39
     endpoint.holds = 2000
     assert "context is too small" in ask(code=2, LLM_CONTEXT=10_000_000)
-    assert len(endpoint.requests) < 16
+    assert len(endpoint.requests) <= 16
     assert "context is too small" in ask(code=2, LLM_CONTEXT=2048)
     assert endpoint.requests == []
 
@@ -144,6 +145,5 @@ def test_a_key_in_an_answer_is_not_posted(world, endpoint):
 
 
 def test_a_redirect_is_not_followed(ask, endpoint):
-    moved = error(307, headers={"Location": f"{endpoint.url}/v1/chat/completions"})
-    assert "Correct LLM_BASE_URL" in ask(moved, diagnosis(), code=2)
-    assert len(endpoint.requests) == 1
+    moved = error(307, headers={"Location": f"{endpoint.url}/elsewhere"}, repeat=True)
+    assert "status 307" in ask(moved, code=2)  # following it would have given a 404

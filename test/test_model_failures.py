@@ -1,4 +1,4 @@
-"""The three kinds of model failure: what is posted, the exit code, and what is charged."""
+"""The kinds of model failure: what is posted, the exit code, and what is charged."""
 
 import socket
 import time
@@ -37,7 +37,7 @@ def items(result):
         (error(401), SUBSCRIPTION, 2, "claude setup-token"),
         (error(400, "Your credit balance is too low to access the API."), {}, 2, "no credit"),
         (error(404), {"DEPLOY_DOCTOR_MODEL": "claude-misspelt"}, 2, "DEPLOY_DOCTOR_MODEL"),
-        (error(400, "unknown field"), {}, 2, "refused the call"),
+        (error(400, "unknown field"), {}, 1, "unknown field"),
     ],
     ids=["usage limit", "spend limit", "overload", "credential", "credit", "name", "request"],
 )
@@ -82,6 +82,28 @@ def test_no_connection_is_an_unavailable_model(world):
     assert world.hub.writes() == []
 
 
+def test_a_wrong_key_is_not_tried_for_a_minute_and_its_words_are_shown(world):
+    failed_deploy(world.repo)
+    world.model.play(error(401, "this key was revoked", headers={}))
+
+    result = doctor(world)
+
+    assert result.code == 2 and "this key was revoked" in result.err, result
+    assert len(world.model.requests) in (4, 5)
+
+
+@pytest.mark.parametrize(
+    ("before", "status"), [([], 429), ([READ], 503)], ids=["rate limit", "paid turns"]
+)
+def test_more_than_a_few_tries_are_made_where_that_is_worth_it(world, before, status):
+    failed_deploy(world.repo)
+    errors = {"status": status, "headers": {"retry-after": "0"}, "repeat": 4}
+    world.model.play(*before, errors, diagnosis())
+
+    assert doctor(world).code == 0
+    assert world.model.calls == 1
+
+
 def test_no_credential_says_how_to_get_one(world):
     failed_deploy(world.repo)
 
@@ -98,7 +120,7 @@ def test_no_credential_says_how_to_get_one(world):
         ([{"text": "RAW", "stop_reason": "refusal", "repeat": "forever"}], 1, "refused to answer"),
         ([error(400, "prompt is too long: 300000 tokens > 200000 maximum")], 1, "too long"),
         ([{"text": "RAW", "stop_reason": "max_tokens", "repeat": "forever"}], 1, "too long"),
-        ([READ, error(400, "bad content")], 1, "refused what it had read"),
+        ([READ, error(400, "Output blocked by content filtering policy")], 1, "content filter"),
         ([READ | {"repeat": "forever"}], 1, "ran out of turns"),
         ([{"text": "RAW", "repeat": "forever"}], 2, "two answers failed"),
         ([diagnosis(verdict="RAW") | {"repeat": "forever"}], 2, "two answers failed"),

@@ -98,6 +98,20 @@ def test_a_claude_on_the_path_is_preferred_to_the_bundled_one(world):
     assert world.model.requests == []
 
 
+def test_a_claude_on_the_path_that_lacks_a_flag_gives_way_to_the_pinned_one(world):
+    fake_claude(world, """sys.exit("error: unknown option '--restricted'")""", "bin/claude")
+    world.model.play(diagnosis())
+
+    result = diagnose(world, None)
+
+    assert result.json["verdict"] == "real"
+    check = world.agent("check", "--json").json["checks"]
+    program, flags = (line for line in check if line["name"] in ("model program", "model flags"))
+    assert (program["state"], flags["state"]) == ("ok", "ok")
+    for said in (result.err, program["message"]):
+        assert "--restricted" in said and "the pinned one is used" in said
+
+
 def test_one_that_stays_alive_after_its_result_is_used_and_ended(world):
     result = diagnose(world, fake_claude(world, "spawn(); succeed(); time.sleep(600)"))
 

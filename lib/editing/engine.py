@@ -16,7 +16,7 @@ from lib.git.writing import Draft, build
 from lib.harness.asking import Task, consult
 from lib.harness.desk import Desk
 from lib.harness.repo import Repo
-from lib.model.interface import EDITING, READING
+from lib.model.interface import EDITING, READING, ModelFailure
 from lib.publishing.effects import final_title
 from lib.settings import CHECKER, Settings
 
@@ -41,7 +41,8 @@ class Job:
 @dataclass(frozen=True)
 class Result:
     state: str
-    """`pushed`, or why not: `asked`, `unchanged`, `refused`, `objected`, `unchecked`, `failed`."""
+    """`pushed`, or why not: `asked`, `unchanged`, `refused`, `objected`, `unchecked`, `failed`
+    or `interrupted`."""
     answer: dict[str, Any] = field(default_factory=dict)
     refusals: list[Refusal] = field(default_factory=list)
     objections: list[tuple[str, Citation]] = field(default_factory=list)
@@ -59,7 +60,14 @@ def time_limits(settings: Settings, seconds: int = 0) -> list[int]:
 def edit(job: Job, copy: WorkingCopy, repo: Repo, desk: Desk) -> Result:
     values = {"kind": job.kind, "languages": repo.settings.work.languages}
     task = Task(desk.role, "", list(EDITING), values | _told(job), "edit", job.seconds)
-    asked = desk.consult(task, desk.dossier.check)
+    try:
+        asked = desk.consult(task, desk.dossier.check)
+    except ModelFailure as error:
+        if not desk.usage.calls:  # it cost nothing, so the caller gives the attempt back
+            raise
+        # The service's words can name an account or a budget, so they go to the log alone.
+        desk.trouble = error
+        return Result("interrupted")
     if not asked.accepted or not (answer := asked.accepted.answer):
         return Result("failed", why=asked.failure)
     if answer["status"] == "blocked":

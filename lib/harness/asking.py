@@ -59,13 +59,16 @@ def consult(desk: "Desk", task: Task, check: Callable[[dict[str, Any]], T]) -> C
             idle=desk.settings.work.idle_grace if task.edits else 0,
             inputs=desk.dossier.main_files(),
             progress=lambda text: log.status(f"{office.agent} {subject}: {text}"),
+            warn=lambda text: log.warn(f"{subject}: {text}"),
+            follows_paid_work=bool(desk.usage.calls),
         )
         log.info(f"{subject}: asking {question.model}{' again' * len(attempts)}")
         try:
             reply = office.budget.ask(question, office.memory, desk.for_stranger, len(attempts))
         except NeverFits as limit:
             return Consultation(attempts, f"its answer failed our checks, and {limit}")
-        desk.usage += reply.usage
+        finally:
+            desk.usage += question.meter.usage
         if reply.gave_up:
             log.warn(f"{subject}: {reply.gave_up}")
             return Consultation(attempts, reply.gave_up)

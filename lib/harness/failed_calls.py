@@ -2,16 +2,16 @@
 
 from lib.errors import Wait
 from lib.github.errors import OUTAGES
-from lib.model.interface import Crashed, Misconfigured, Unavailable, Usage
+from lib.model.interface import ModelFailure, Usage
 
-_PAUSES = (Wait, Unavailable, Misconfigured, *OUTAGES)
+_PAUSES = (Wait, *OUTAGES)
 
 
 def counts_towards_parking(error: Exception, spent: Usage) -> bool:
-    """Nothing is paid for forever, so a failure that cost a call counts."""
-    return isinstance(error, Crashed) or (bool(spent.calls) and not isinstance(error, _PAUSES))
+    """Nothing is paid for forever, so a failure that cost a call counts, and no other does."""
+    return bool(spent.calls) and not isinstance(error, _PAUSES)
 
 
 def returns_the_attempt(error: Exception, spent: Usage) -> bool:
     """Whether an attempt at a change, which was announced on GitHub, is given back unused."""
-    return not spent.calls and isinstance(error, Unavailable | Misconfigured | Wait)
+    return not spent.calls and isinstance(error, ModelFailure | Wait)

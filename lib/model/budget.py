@@ -6,7 +6,17 @@ from collections.abc import Sequence
 
 from lib.errors import Capped, Wait
 from lib.memory.store import Memory
-from lib.model.interface import Misconfigured, Model, Question, Reply, Unavailable
+from lib.model.interface import (
+    Crashed,
+    Misconfigured,
+    Model,
+    ModelFailure,
+    NeedsAttention,
+    Question,
+    Reply,
+    Unavailable,
+    Usage,
+)
 from lib.settings import ModelSettings
 
 
@@ -22,7 +32,9 @@ class Budget:
     def __init__(self, model: Model, settings: ModelSettings, ends: float) -> None:
         self._model, self._settings, self.ends = model, settings, ends
         self._calls: Counter[bool] = Counter()  # by whether they were for a stranger
-        self._down = False
+        self._down: set[str] = set()  # the names of models that would fail for any subject
+        self.spent = Usage()
+        """By all the calls of this run."""
         self.scouting = False
         """While many repositories are looked at at once, no call starts."""
 
@@ -37,7 +49,7 @@ class Budget:
 
         `used` is what this subject has had in this tick.
         """
-        if self._down:
+        if any(name in self._down for name, _ in limits):
             raise Wait("the model failed earlier in this run")
         settings, calls = self._settings, self._calls.total()
         caps = [("MAX_CALLS_PER_TICK", settings.calls_per_tick, calls, self._calls[True])]
@@ -57,21 +69,30 @@ class Budget:
             )
         if self.scouting:
             raise NotYet
-        try:
-            for name, _ in limits:
+        for name, _ in limits:
+            try:
                 self._model.check(name)
-        except Misconfigured:
-            self._down = True
-            raise
+            except Misconfigured:
+                self._down.add(name)
+                raise
 
     def ask(self, question: Question, memory: Memory | None, stranger: bool, used: int) -> Reply:
+        """The call is charged first, and given back only if it certainly cost nothing."""
         self.admit(memory, stranger, [(question.model, question.timeout)], used)
         self._calls[stranger] += 1
         charge = memory.charge_call(stranger) if memory else None
+        meter = question.meter
         try:
             return self._model.ask(question)
-        except (Unavailable, Misconfigured):
-            self._down = True
-            if memory:
-                memory.refund_call(charge)
+        except ModelFailure as error:
+            # After a reply, the cause may be in this subject. The next one finds out for free.
+            is_outage = isinstance(error, Unavailable) and not meter.served and not used
+            if is_outage or isinstance(error, Misconfigured | NeedsAttention):
+                self._down.add(question.model)
+            if not meter.served and not isinstance(error, Crashed):
+                meter.usage = Usage()
+                if memory:
+                    memory.refund_call(charge)
             raise
+        finally:
+            self.spent += meter.usage

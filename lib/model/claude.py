@@ -1,72 +1,72 @@
 """Headless Claude Code, confined to the dossier."""
 
-import json
 import os
-import re
 import selectors
-import shutil
+import signal
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lib.environment import home_expanded
-from lib.model.claude_events import VERSION_FIX, Transcript
-from lib.model.interface import EDITING, Crashed, Misconfigured, NotSetUp, Question, Reply
+from lib.errors import Stopped
+from lib.model.claude_access import API_KEY, GATEWAY_TOKEN, OAUTH_TOKEN
+from lib.model.claude_endings import Ending
+from lib.model.claude_events import Transcript
+from lib.model.claude_program import Program, command_line, would_not_start
+from lib.model.interface import Misconfigured, NotSetUp, Question, Reply
 from lib.operating.lines import Line, attempt, ok, problem, unknown
 from lib.process import Child, child
-from lib.settings import DEFAULT_MODEL, MODEL_CREDENTIALS, Settings
-from lib.text.plain import ending
+from lib.settings import Settings
 
-_FLAGS = (
-    "-p",
-    "--restricted",
-    "--strict-mcp-config",
-    "--disable-slash-commands",
-    "--no-session-persistence",
-    "--verbose",
-    *("--output-format", "stream-json"),
-    *("--permission-mode", "dontAsk"),
-    *("--disallowedTools", "Read(**/.git/**)"),
-)
-_ENV = {
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
-    "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1",
-    "CLAUDE_CODE_MAX_RETRIES": "3",  # the default of 10 spends three minutes on a wrong key
-    "DISABLE_AUTOUPDATER": "1",
-    "DISABLE_TELEMETRY": "1",
-}
-_TESTED = "2.1.358"
-_KINDS = {"sk-ant-oat": "CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-api": "ANTHROPIC_API_KEY"}
-_START_SECONDS = 60
+_KINDS = {"sk-ant-oat": OAUTH_TOKEN, "sk-ant-api": API_KEY}
+_RETRIES = 7  # their pauses add up to a little over a minute
 _POLL_SECONDS = 0.25
 _EXIT_SECONDS = 2
 
 
 class ClaudeCode:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self._access = settings, settings.model.claude
+        self._program = Program(settings)
+        self._worked: set[str] = set()
+        self._has_asked = False
 
     def check(self, name: str) -> None:
-        self._binary()
+        _ = self._program.path
         self._credential()
 
     def inspect(self) -> Iterator[Line]:
-        yield from attempt("model program", self._inspect_program())
+        yield from attempt("model program", self._program.inspect())
         yield from attempt("model credential", self._inspect_credential())
 
     def ask(self, question: Question) -> Reply:
-        binary = self._binary()
+        self.check(question.model)
+        if self._program.passed_over and not self._has_asked:
+            question.warn(self._program.passed_over)
+        self._has_asked, started = True, time.monotonic()
+        ending = self._run(Transcript(question, started), _RETRIES)
+        if ending.transcript.retries_in_vain and not ending.transcript.overdue:
+            # Claude Code gives the service's words only after its last try, so this run has one.
+            ending = self._run(Transcript(question, started, is_second=True), 0)
+        try:
+            return ending.reply(self._access, has_worked=question.model in self._worked)
+        finally:
+            if question.meter.served:
+                self._worked.add(question.model)
+
+    def _run(self, transcript: Transcript, retries: int) -> Ending:
+        binary, question = self._program.path, transcript.question
         with TemporaryDirectory(prefix="agent-claude-", ignore_cleanup_errors=True) as name:
             home = Path(name)
             (home / "prompt").write_text(question.prompt, encoding="utf-8")
             (home / "rules").write_text(question.rules, encoding="utf-8")
-            argv = _argv(binary, question, home)
-            env = {**self._env(binary, home), **self._settings.model.claude_env}
-            transcript = Transcript(question)
+            argv = command_line(binary, question, home)
+            env = self._program.env(binary, home) | self._access.env
+            env["CLAUDE_CODE_MAX_RETRIES"] = str(retries)
+            self._lend_cloud_login(home, env)
             with ExitStack() as stack:
                 streams = {
                     "stdin": stack.enter_context((home / "prompt").open("rb")),
@@ -78,120 +78,92 @@ class ClaudeCode:
                         child(argv, cwd=question.folder, env=env, **streams)
                     )
                 except OSError as error:
-                    raise _would_not_start(argv[0], error) from None
-                exit_code = _follow(claude, transcript, question)
-            return transcript.reply(exit_code, (home / "stderr").read_text(errors="replace"))
+                    raise would_not_start(binary, error) from None
+                stack.callback(transcript.fill_meter)
+                exit_code = _follow(claude, transcript)
+            return Ending(transcript, exit_code, (home / "stderr").read_text(errors="replace"))
 
-    def _env(self, binary: Path, home: Path) -> dict[str, str]:
-        return {
-            **_ENV,
-            **self._settings.network.child_env,
-            "PATH": f"{binary.parent}:/usr/local/bin:/usr/bin:/bin",
-            "HOME": str(home),
-            "TMPDIR": str(home),
-        }
+    def _lend_cloud_login(self, home: Path, env: dict[str, str]) -> None:
+        """A cloud's library looks for a login under HOME, and may run the cloud's own command."""
+        if not (cloud := self._access.cloud):
+            return
+        if os.access(login := home_expanded(f"~/{cloud.login_folder}"), os.R_OK):
+            (home / cloud.login_folder).parent.mkdir(exist_ok=True)
+            (home / cloud.login_folder).symlink_to(login)
+        # A relative entry would be looked up in the dossier.
+        folders = [each for each in self._settings.path.split(":") if each.startswith("/")]
+        env["PATH"] = ":".join([*folders, env["PATH"]])
 
     def _credential(self) -> str:
-        """The variable that counts. A program named by CLAUDE_BIN may bring its own instead."""
-        model = self._settings.model
-        names = [name for name in MODEL_CREDENTIALS if name in model.claude_env]
-        if not names and not model.claude_bin:
+        """The variable that counts. A cloud, or a program in CLAUDE_BIN, may need none."""
+        access = self._access
+        if fault := access.fault():
+            raise Misconfigured(fault)
+        names = [name for name in (GATEWAY_TOKEN, API_KEY, OAUTH_TOKEN) if name in access.env]
+        if not (names or access.cloud or self._settings.model.claude_bin):
             raise NotSetUp(
                 "No model credential is set. Run `claude setup-token` and set "
-                "CLAUDE_CODE_OAUTH_TOKEN to what it prints, or set ANTHROPIC_API_KEY."
+                "CLAUDE_CODE_OAUTH_TOKEN to what it prints, or set ANTHROPIC_API_KEY. For a cloud "
+                "or a gateway, see docs/providers.md."
             )
-        return min(names, default="")  # the API key wins
+        return names[0] if names else ""
 
     def _inspect_credential(self) -> Iterator[Line]:
-        name, variable = "model credential", self._credential()
-        if not variable:
-            yield unknown(name, "None is set, so the program in CLAUDE_BIN must bring its own.")
-            return
-        value = self._settings.model.claude_env[variable]
+        name, variable, access = "model credential", self._credential(), self._access
+        untried = "only a call shows whether it is accepted"
+        value = access.env.get(variable, "") if variable != GATEWAY_TOKEN else ""
         right = next((n for start, n in _KINDS.items() if value.startswith(start)), variable)
-        if right == variable:
-            yield ok(name, f"{variable} is set; only a call shows whether it is accepted")
+        if missing := access.missing_files():
+            yield problem(name, f"{missing[0]} names a file that is not there. Mount or unset it.")
+        elif access.cloud and (given := access.cloud_credentials()):
+            yield ok(name, f"{access.cloud.name} is asked with {', '.join(given)}; {untried}")
+        elif access.cloud:
+            yield unknown(
+                name,
+                f"{access.cloud.name} is asked, with a login in ~/{access.cloud.login_folder} or "
+                "this machine's own identity. Only a call shows whether there is one.",
+            )
+        elif not variable:
+            yield unknown(name, "None is set, so the program in CLAUDE_BIN must bring its own.")
+        elif right == variable:
+            yield ok(name, f"{variable} is set; {untried}")
         else:
             yield problem(
                 name, f"{variable} holds the other kind of credential. Move it to {right}."
             )
 
-    def _inspect_program(self) -> Iterator[Line]:
-        """With no prompt and no credential, Claude Code reads its flags and stops."""
-        binary = self._binary()
-        with TemporaryDirectory(prefix="agent-claude-", ignore_cleanup_errors=True) as name:
-            home = Path(name)
-            said = self._output([str(binary), "--version"], home)
-            if not (version := re.search(r"(\d\S*) \(Claude Code\)", said)):
-                raise Misconfigured(f"{binary} is not Claude Code ({said}). {VERSION_FIX}")
-            other = f"; the tested version is {_TESTED}" * (version[1] != _TESTED)
-            yield ok("model program", f"Claude Code {version[1]} at {binary}{other}")
-            (home / "rules").touch()
-            schema = {"type": "object"}
-            question = Question("", DEFAULT_MODEL, "", "", schema, home, EDITING, 0, print, idle=1)
-            said = self._output(_argv(binary, question, home), home)
-        if "Input must be provided" in said:
-            yield ok("model flags", "it takes every flag that confines it")
-        else:
-            yield problem("model flags", f"Claude Code would not start ({said}). {VERSION_FIX}")
 
-    def _output(self, argv: list[str], home: Path) -> str:
-        env = self._env(Path(argv[0]), home)
-        if url := self._settings.model.claude_env.get("ANTHROPIC_BASE_URL"):
-            env["ANTHROPIC_BASE_URL"] = url
-        with (home / "said").open("w+", errors="replace") as said:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": said, "stderr": said}
-            try:
-                with child(argv, cwd=home, env=env, **streams) as claude:
-                    claude.process.wait(_START_SECONDS)
-            except OSError as error:
-                raise _would_not_start(argv[0], error) from None
-            except subprocess.TimeoutExpired:
-                raise Crashed(f"{argv[0]} did not answer in {_START_SECONDS} s.") from None
-            said.seek(0)
-            return ending(said.read().strip(), 300)
-
-    def _binary(self) -> Path:
-        named = self._settings.model.claude_bin
-        wanted = str(home_expanded(named)) if named.startswith("~") else named or "claude"
-        if found := shutil.which(wanted, path=self._settings.path):
-            return Path(found).absolute()
-        if named:
-            raise NotSetUp(f"CLAUDE_BIN names {named}, which is no program. Correct or unset it.")
-        package = find_spec("claude_agent_sdk")
-        bundled = package and package.origin and Path(package.origin).parent / "_bundled/claude"
-        if bundled and bundled.is_file():  # on some platforms the package comes without it
-            return bundled
-        raise NotSetUp(
-            'Claude Code is not installed. Run pip install ".[claude]" in this project\'s '
-            "checkout, or put `claude` on the PATH."
-        )
+def _follow(claude: Child, transcript: Transcript) -> int | None:
+    """Read until the result or a limit. The exit code is None if it did not end by itself."""
+    try:
+        _read(claude, transcript, lambda: bool(transcript.overdue) or transcript.retries_in_vain)
+    except Stopped:
+        _interrupt(claude, transcript)
+        raise
+    if not transcript.result and (transcript.overdue or transcript.retries_in_vain):
+        _interrupt(claude, transcript)
+        return None
+    with suppress(subprocess.TimeoutExpired):
+        claude.process.wait(_EXIT_SECONDS)
+    return claude.process.poll()
 
 
-def _argv(binary: Path, question: Question, home: Path) -> list[str]:
-    argv = [str(binary), *_FLAGS, "--model", question.model]
-    argv += ["--tools", ",".join(question.tools)]
-    argv += ["--max-turns", str(question.most_turns)]
-    if question.edits:  # the rule binds Write too
-        argv += ["--allowedTools", "Edit(./repo/**)"]
-    if question.idle:  # or a long reply would look like silence
-        argv.append("--include-partial-messages")
-    argv += ["--json-schema", json.dumps(question.schema)]
-    return [*argv, "--append-system-prompt-file", str(home / "rules")]
+def _interrupt(claude: Child, transcript: Transcript) -> None:
+    """At SIGINT Claude Code says what the call has cost so far, which it does not at SIGTERM."""
+    transcript.limit_passed = transcript.overdue
+    if transcript.served:
+        claude.process.send_signal(signal.SIGINT)
+        ends = time.monotonic() + _EXIT_SECONDS
+        _read(claude, transcript, lambda: time.monotonic() > ends)
 
 
-def _would_not_start(binary: str, error: OSError) -> Misconfigured:
-    return Misconfigured(f"{binary} would not start ({error.strerror}). {VERSION_FIX}")
-
-
-def _follow(claude: Child, transcript: Transcript, question: Question) -> int | None:
-    """Read until the result or the time limit. The exit code is None if it is still running."""
+def _read(claude: Child, transcript: Transcript, should_stop: Callable[[], bool]) -> None:
     assert claude.process.stdout
     pipe = claude.process.stdout.fileno()
     with selectors.DefaultSelector() as selector:
         selector.register(pipe, selectors.EVENT_READ)
-        while not transcript.result and not transcript.overdue:
-            question.progress(f"{transcript.seconds:.0f} s, {transcript.activity}")
+        while not transcript.result and not should_stop():
+            transcript.question.progress(f"{transcript.seconds:.0f} s, {transcript.activity}")
             claude.note_descendants()
             gone = claude.process.poll() is not None  # first, or its last words could go unread
             if selector.select(_POLL_SECONDS):
@@ -201,6 +173,3 @@ def _follow(claude: Child, transcript: Transcript, question: Question) -> int | 
             elif gone:  # a child of it holds the pipe open
                 break
     claude.note_descendants()
-    with suppress(subprocess.TimeoutExpired):
-        claude.process.wait(0 if transcript.overdue else _EXIT_SECONDS)
-    return claude.process.poll()

@@ -1,11 +1,11 @@
-"""What every model offers the harness, and the three ways in which a call fails."""
+"""What every model offers the harness, and the ways in which a call fails."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from lib.errors import CredentialRejected, StopsEverything, TryAgain
+from lib.errors import CredentialRejected, Failure, NeedsPerson, StopsEverything, TryAgain
 from lib.operating.lines import Line
 
 READING = ("Read", "Grep", "Glob")
@@ -13,20 +13,43 @@ EDITING = (*READING, "Edit", "Write")
 """These can change the dossier's `repo/`, and nothing else."""
 
 
-class Unavailable(TryAgain):
-    """A usage limit, an overload, no connection: the work waits."""
+class ModelFailure(Failure):
+    """A call ended with an error. None of these marks a subject's work as done."""
 
 
-class Misconfigured(StopsEverything):
-    """A credential, credit, a model's name or a flag: the work waits for a person."""
+class Unavailable(ModelFailure, TryAgain):
+    """The service has an outage, or a limit that ends by itself is reached. The work waits."""
+
+    @classmethod
+    def because(cls, why: str) -> "Unavailable":
+        return cls(f"The model is unavailable ({why}). The work waits for a later run.")
+
+
+class Refused(ModelFailure, TryAgain):
+    """The service works, and fails on this subject. The other subjects go on."""
+
+    @classmethod
+    def because(cls, why: str) -> "Refused":
+        return cls(
+            f"The model's service answers other requests, and failed on this one ({why}). "
+            "A later run tries again."
+        )
+
+
+class Crashed(ModelFailure, TryAgain):
+    """The model's program ended with no result. The call may have been paid for."""
+
+
+class NeedsAttention(ModelFailure, NeedsPerson):
+    """A person should look, but it can be mended while we run: no credit, or no cloud login."""
+
+
+class Misconfigured(ModelFailure, StopsEverything):
+    """A credential, a model's name or a flag is wrong, so no call can work."""
 
 
 class KeyRejected(Misconfigured, CredentialRejected):
     pass
-
-
-class Crashed(TryAgain):
-    """The model's program ended with no result. The call may have been paid for."""
 
 
 class NotSetUp(Misconfigured):
@@ -61,6 +84,15 @@ class Usage:
         return Usage(**sums)
 
 
+@dataclass
+class Meter:
+    """What one call has used. The model fills it in however the call ends, even by a signal."""
+
+    usage: Usage = field(default_factory=Usage)
+    served: bool = False
+    """Whether the provider produced anything, even half a reply. If so, the call is paid for."""
+
+
 @dataclass(frozen=True)
 class Question:
     agent: str
@@ -76,6 +108,10 @@ class Question:
     """Seconds with no sign of life that end the call; 0 for no such limit."""
     inputs: Sequence[str] = ()
     """The dossier's files that the model should start from."""
+    warn: Callable[[str], None] = lambda text: None
+    follows_paid_work: bool = False
+    """An earlier call for this subject is wasted if this one fails, so an outage is waited out."""
+    meter: Meter = field(default_factory=Meter)
 
     @property
     def edits(self) -> bool:
@@ -88,7 +124,6 @@ class Question:
 
 @dataclass(frozen=True)
 class Reply:
-    usage: Usage
     answer: object = None
     """Not yet checked against the schema. None where the model gave no answer in that form."""
     gave_up: str = ""
@@ -102,4 +137,5 @@ class Model(Protocol):
     def inspect(self) -> Iterator[Line]:
         """The lines of `agent check`. No call is made."""
 
-    def ask(self, question: Question) -> Reply: ...
+    def ask(self, question: Question) -> Reply:
+        """Raise a ModelFailure if the call ends with an error. Either way, fill in the meter."""

@@ -10,15 +10,24 @@ It plays a script of turns, one for each request:
     {"call": function}                  call it with no arguments, then play the next turn
 
 A turn may add "repeat": N, or "repeat": "forever", which lasts until the next `play`. A reply may
-add "usage" (token counts) and "stop_reason". Past the end of the script a request fails at once.
+add "usage" (token counts), "stop_reason", and "cut": True to hang up half way through. Past the end
+of the script a request fails at once.
+
+It also serves the addresses of Bedrock, Vertex and Foundry.
 """
 
+import base64
 import contextlib
 import json
+import re
+import struct
 import threading
+import time
 import uuid
+import zlib
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 TURN_KINDS = {"text", "tool", "answer", "status", "sleep", "call"}
 RAN_OUT = {"status": 500, "headers": {"x-should-retry": "false"}, "message": "script ran out"}
@@ -30,16 +39,23 @@ ERROR_TYPES = {
     429: "rate_limit_error",
     529: "overloaded_error",
 }
+_FROM_GOOGLE = {"Metadata-Flavor": "Google"}  # without it, Google's library believes no page
+_MESSAGES = re.compile(
+    r"(/anthropic)?/v1/messages"
+    r"|/model/(?P<bedrock>.+)/invoke(?P<streams>-with-response-stream)?"
+    r"|/v1/projects/.+/publishers/anthropic/models/(?P<vertex>.+):(streamR|r)awPredict"
+)
 
 
 class ScriptedModel:
     """Serves at `url` for as long as its `with` block lasts.
 
-    `requests` holds the "headers" and "body" of each request that took a turn.
+    `requests` holds the "path", "headers" and "body" of each request that took a turn. `pages`
+    maps the path of any other request, such as one for a cloud's credentials, to its reply.
     """
 
     def __init__(self, turns=()):
-        self.requests = []
+        self.requests, self.pages = [], {}
         self._turns = deque()
         self._errors = []
         self._lock = threading.Lock()
@@ -148,7 +164,7 @@ def _message(turn, model):
     }
 
 
-def _event_stream(message):
+def _events(message):
     (block,) = message["content"]
     if block["type"] == "text":
         empty, delta = {**block, "text": ""}, {"type": "text_delta", "text": block["text"]}
@@ -156,7 +172,7 @@ def _event_stream(message):
         empty = {**block, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
     stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
-    events = [
+    return [
         {"type": "message_start", "message": {**message, "content": [], "stop_reason": None}},
         {"type": "content_block_start", "index": 0, "content_block": empty},
         {"type": "content_block_delta", "index": 0, "delta": delta},
@@ -164,38 +180,75 @@ def _event_stream(message):
         {"type": "message_delta", "delta": stop, "usage": message["usage"]},
         {"type": "message_stop"},
     ]
-    return "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)
+
+
+def _server_sent(event):
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+
+
+def _aws_frame(event):
+    """One message of AWS's binary event stream."""
+    fields = {":event-type": "chunk", ":content-type": "application/json", ":message-type": "event"}
+    headers = b"".join(
+        struct.pack(">B", len(name)) + name.encode() + struct.pack(">BH", 7, len(v)) + v.encode()
+        for name, v in fields.items()
+    )
+    payload = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+    lengths = struct.pack(">II", 16 + len(headers) + len(payload), len(headers))
+    frame = lengths + struct.pack(">I", zlib.crc32(lengths)) + headers + payload
+    return frame + struct.pack(">I", zlib.crc32(frame))
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        page = self.model.pages.get(self.path.partition("?")[0])
+        if page is None:
+            self._reply({"status": 404}, {})
+        elif isinstance(page, str):
+            self._send(200, page.encode(), {"content-type": "text/xml", **_FROM_GOOGLE})
+        else:
+            self._send(200, json.dumps(page).encode(), _FROM_GOOGLE)
+
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        path = self.path.partition("?")[0]
-        if path == "/v1/messages/count_tokens":
-            self._send(200, json.dumps({"input_tokens": len(raw) // 4}))
-        elif path != "/v1/messages":
-            self._reply({"status": 404}, {})
-        elif (body := json.loads(raw)).get("tools"):
+        path = unquote(self.path.partition("?")[0])
+        if "count_tokens" in path or "count-tokens" in path:
+            return self._send(200, json.dumps({"input_tokens": len(raw) // 4}).encode())
+        if not (route := _MESSAGES.fullmatch(path)):
+            return self.do_GET()
+        body = json.loads(raw)
+        if model := route["bedrock"] or route["vertex"]:  # these name it in the address
+            body = {"model": model, "stream": bool(route["streams"]), **body}
+        turn = {"text": "ok"}
+        if body.get("tools"):  # Claude Code's own side requests offer no tools, and take no turn
             headers = {name.lower(): value for name, value in self.headers.items()}
-            self.model.requests.append({"headers": headers, "body": body})
-            self._reply(self.model.next_turn(), body)
-        else:  # Claude Code's own side requests offer no tools, and take no turn
-            self._reply({"text": "ok"}, body)
+            self.model.requests.append({"path": path, "headers": headers, "body": body})
+            turn = self.model.next_turn()
+        return self._reply(turn, body, is_bedrock=bool(route["bedrock"]))
 
-    def _reply(self, turn, body):
+    def _reply(self, turn, body, is_bedrock=False):
         headers = turn.get("headers", {})
         if "status" in turn:
             kind = ERROR_TYPES.get(turn["status"], "api_error")
             error = {"type": kind, "message": turn.get("message", f"scripted {kind}")}
-            self._send(turn["status"], json.dumps({"type": "error", "error": error}), headers)
-        elif body.get("stream"):
-            stream = _event_stream(_message(turn, body["model"]))
-            self._send(200, stream, {"content-type": "text/event-stream", **headers})
+            said = (
+                {"message": error["message"]} if is_bedrock else {"type": "error", "error": error}
+            )
+            return self._send(turn["status"], json.dumps(said).encode(), headers)
+        message = _message(turn, body["model"])
+        if not body.get("stream"):
+            pieces = [json.dumps(message).encode()[:-1], b"}"]
+        elif is_bedrock:
+            pieces = [*map(_aws_frame, _events(message))]
+            headers = {"content-type": "application/vnd.amazon.eventstream", **headers}
         else:
-            self._send(200, json.dumps(_message(turn, body["model"])), headers)
+            pieces = [*map(_server_sent, _events(message))]
+            headers = {"content-type": "text/event-stream", **headers}
+        sent = pieces[: len(pieces) // 2] if turn.get("cut") else pieces
+        self._send(200, b"".join(sent), {"content-length": sum(map(len, pieces)), **headers})
+        return turn.get("cut") and time.sleep(1)  # or the hang-up could overtake the first half
 
-    def _send(self, status, text, headers=None):
-        data = text.encode()
+    def _send(self, status, data, headers=None):
         defaults = {"content-type": "application/json", "content-length": len(data)}
         with contextlib.suppress(ConnectionError):  # Claude Code may have been stopped meanwhile
             self.send_response(status)

@@ -4,27 +4,42 @@ The two are apart because a server that holds a reply to a schema lets no tool c
 """
 
 import json
-import time
-from dataclasses import replace
+import re
+from collections.abc import Callable
 from typing import Any
 
 from jsonschema import Draft7Validator
 
+from lib.model.causes import Cause
+from lib.model.endpoint.exchange import (
+    CHARACTERS_A_TOKEN,
+    LEAST_REPLY_TOKENS,
+    Exchange,
+    Habits,
+    Silent,
+)
+from lib.model.endpoint.failures import failure_of
 from lib.model.endpoint.history import History
-from lib.model.endpoint.replies import Completion, ToolCall
-from lib.model.endpoint.server import Broke, Declined, Garbled, Server, Silent, TooLong, Unsupported
-from lib.model.endpoint.settings import PREFIX, EndpointSettings
+from lib.model.endpoint.replies import Completion, Message, Refusal, ToolCall
+from lib.model.endpoint.schemas import forms, tool_list
+from lib.model.endpoint.server import Server
+from lib.model.endpoint.settings import EndpointSettings
 from lib.model.endpoint.tools import Toolbox
-from lib.model.interface import Crashed, Misconfigured, Question, Reply, Usage
-from lib.text.plain import clip
+from lib.model.interface import Misconfigured, Question, Refused, Reply
 
-CHARACTERS_A_TOKEN = 3
 _LEAST_SPARE = 1500
 _LONGEST_PAGE = 24_000
 _MOST_AT_ONCE, _MOST_CUTS = 16, 3
-_LONGEST_HELD = 1000
-_NEWER_FIELD = "max_completion_tokens"
 _CUT = "the model's reply was cut at LLM_MAX_TOKENS"
+_OUTGREW = "the task outgrew what the endpoint takes in one request"
+_FINAL = {
+    Cause.FILTER: "the endpoint's content filter refused the task",
+    Cause.GARBLED: "the endpoint could not parse what the model wrote",
+    Cause.TOO_LONG: _OUTGREW,
+}
+_MAY_BE_THE_SUBJECT = (Cause.UNKNOWN, Cause.FORBIDDEN, Cause.RATE, Cause.OUTAGE)
+_NAMES_A_FEATURE = re.compile(r"(?i)tool|function.call|grammar|schema|response_format|jinja")
+_HAS_NO_TOOLS = re.compile(r"(?i)(no|not support) tools|enable-auto-tool-choice|--jinja")
 _ANSWER_NOW = "Now give your answer: one JSON object that fits the schema, and nothing else."
 _WAS_CUT = "Your reply was cut at the length limit, and nothing in it was done. Be briefer."
 
@@ -35,171 +50,176 @@ class _GaveUp(Exception):
 
 class Call:
     def __init__(
-        self, question: Question, server: Server, settings: EndpointSettings, has_worked: bool
+        self, question: Question, server: Server, settings: EndpointSettings, habits: Habits
     ) -> None:
-        """`has_worked`: this agent has had a reply from this model in this run."""
-        self._question, self._server, self._settings = question, server, settings
-        self._has_worked, self._history = has_worked, History(question)
-        self._started = time.monotonic()
-        self._ends = self._started + question.timeout
-        self._usage = Usage(question.model, "OpenAI-compatible endpoint", calls=1)
+        self._question, self._habits, self._history = question, habits, History(question)
+        self._exchange = Exchange(question, server, settings, habits)
         self._fits = Draft7Validator(question.schema).is_valid
-        self._toolbox = Toolbox(question.folder, list(question.tools), self._ends)
-        answer = {"name": "answer", "description": "Give your final answer."}
-        shape = _loosened(question.schema, _LONGEST_HELD)
-        offered = [*self._toolbox.offered.values(), {**answer, "parameters": shape}]
-        self._tools = [{"type": "function", "function": each} for each in offered]
-        self._length_field, self._reply_tokens = "max_tokens", settings.reply_tokens
+        self._toolbox = Toolbox(question.folder, list(question.tools), self._exchange.ends)
         room = (settings.context - settings.reply_tokens) * CHARACTERS_A_TOKEN
         self._spare = room - self._history.least - len(json.dumps(self._tools))
         """The characters left for inputs, and for what the tools return."""
 
+    @property
+    def _tools(self) -> list[dict[str, Any]]:
+        offered = [*self._toolbox.offered.values()]
+        return tool_list(offered, self._question.schema, self._habits.bare_schemas)
+
     def run(self) -> Reply:
-        answer, gave_up = None, ""
         try:
-            answer = self._work() or self._insist()
+            return Reply(self._work())
         except _GaveUp as reason:
-            gave_up = str(reason)
-        used, prices = self._usage, self._settings
-        cost = used.input_tokens * prices.input_price + used.output_tokens * prices.output_price
-        seconds = round(time.monotonic() - self._started, 2)
-        return Reply(replace(used, seconds=seconds, cost_usd=cost / 1e6), answer, gave_up)
+            return Reply(gave_up=str(reason))
+        except Silent as limit:
+            return Reply(gave_up=f"the model did not answer in {limit}")
+        except Refusal as error:
+            if error.cause not in _FINAL:
+                raise failure_of(error, self._habits.has_worked, self._exchange.turns) from None
+            self._question.warn(f"the endpoint said: {error}")
+            return Reply(gave_up=_FINAL[error.cause])
 
     def _work(self) -> object:
-        """The answer, if one that fits the schema comes unasked."""
-        edits, cuts, said = self._question.edits, 0, ""
+        """Serve the model's tool calls, and insist on an answer if none comes that fits."""
+        edits, cuts = self._question.edits, 0
         for _ in range(self._question.most_turns - 1):
             try:
-                reply = self._complete({"tools": self._tools})
-            except Unsupported as error:
-                if edits or self._usage.turns:
-                    raise self._refused(error) from None
-                return None  # the inputs are in the first message, so it can do without tools
-            calls = [call for call in reply.calls if call.name.lower() != "answer"]
-            if calls and not reply.is_cut:
-                self._history.add_calls(clip(reply.text, 2000), self._serve(calls))
-            elif not calls and (answers := list(filter(self._fits, _answers(reply)))):
+                reply = self._with_tools()
+            except Refusal as error:
+                return self._without_tools(error)
+            uses_tools = any(call.name.lower() != "answer" for call in reply.calls)
+            if uses_tools and not reply.is_cut:
+                self._history.add_calls(reply, self._serve(reply.calls))
+            elif not uses_tools and (answers := list(filter(self._fits, _answers(reply)))):
                 return answers[-1]
-            elif reply.is_cut and (calls or edits):
+            elif reply.is_cut and (uses_tools or edits):
                 if (cuts := cuts + 1) == _MOST_CUTS:
                     raise _GaveUp(_CUT)
-                self._history.add_reminder("", _WAS_CUT)
+                self._history.add_reminder(reply, _WAS_CUT)
             else:
-                said = "" if reply.is_cut else clip(reply.text, 2000)
-                break
-        else:
-            if edits:  # a change that is half made must not be called done
-                raise _GaveUp("the model ran out of turns")
-        self._history.add_reminder(said, _ANSWER_NOW)
-        return None
+                self._history.add_reminder(reply, _ANSWER_NOW)
+                return self._insist()
+        if edits:  # a change that is half made must not be called done
+            raise _GaveUp("the model ran out of turns")
+        self._history.add_reminder(Completion(message=reply.message), _ANSWER_NOW)
+        return self._insist()
 
-    def _serve(self, calls: list[ToolCall]) -> list[tuple[ToolCall, str]]:
-        """The results of one turn share a third of what is spare."""
-        served, rest = calls[:_MOST_AT_ONCE], calls[_MOST_AT_ONCE : 2 * _MOST_AT_ONCE]
-        page = min(_LONGEST_PAGE, self._spare // 3 // len(served))
-        results = [(call, self._toolbox.run(call.name, call.arguments, page)) for call in served]
-        return results + [(call, "Error: too many calls at once.") for call in rest]
+    def _with_tools(self) -> Completion:
+        """A first request that is refused gets bare schemas, before tools are given up."""
+        try:
+            return self._complete({"tools": self._tools}, self._is_about_tools)
+        except Refusal as error:
+            may_be_a_schema = error.cause is Cause.UNKNOWN and error.status in (400, 422)
+            if self._exchange.turns or self._habits.bare_schemas or not may_be_a_schema:
+                raise
+            if _HAS_NO_TOOLS.search(str(error)):
+                raise
+        self._habits.bare_schemas = True
+        return self._complete({"tools": self._tools}, self._is_about_tools)
+
+    def _is_about_tools(self, error: Refusal) -> bool:
+        is_named = error.cause is Cause.UNKNOWN and bool(_NAMES_A_FEATURE.search(str(error)))
+        return is_named and not self._exchange.turns
+
+    def _without_tools(self, error: Refusal) -> object:
+        """The inputs are in the first message, so a model that only reads can do without tools."""
+        question = self._question
+        if question.edits and self._is_about_tools(error):
+            raise Misconfigured(
+                f"The endpoint offers {question.model} no tools, so it cannot edit "
+                f"({error}). Turn tool calling on there, or choose a model that has it."
+            ) from None
+        if question.edits or self._exchange.turns or not _is_about_form(error):
+            raise error
+        answer = self._insist()
+        question.warn(f"the model had no tools, and saw only the main files ({error})")
+        return answer
+
+    def _serve(self, calls: list[ToolCall]) -> list[str]:
+        """Every call gets a result. Those of one turn share a third of what is spare."""
+        page = min(_LONGEST_PAGE, self._spare // 3 // min(len(calls), _MOST_AT_ONCE))
+
+        def result(call: ToolCall) -> str:
+            if call.name.lower() == "answer":
+                return "Error: answer in a turn of its own, once you have read these results."
+            return self._toolbox.run(call.name, call.arguments, page)
+
+        refused = ["Error: too many calls at once."] * len(calls[_MOST_AT_ONCE:])
+        return [*map(result, calls[:_MOST_AT_ONCE]), *refused]
 
     def _insist(self) -> object:
         """Ask for the answer in the strictest form that the endpoint takes."""
         used = self._history.has_tool_calls  # some servers refuse such a history without tools
         tools = {"tools": self._tools, "tool_choice": "none"} if used else {}
-        for form in _forms(self._question.schema):
+        for form in forms(self._question.schema):
             try:
-                reply = self._complete(tools | form)
-            except Unsupported as error:
-                if form:
-                    continue
-                raise self._refused(error) from None
-            break
+                reply = self._complete(tools | form, _is_about_form if form else lambda _: False)
+                break
+            except Refusal as error:
+                if not form or not _is_about_form(error):
+                    raise
         answers = sorted(_answers(reply), key=self._fits)
         if reply.is_cut and not any(map(self._fits, answers)):
             raise _GaveUp(_CUT)
         return answers[-1] if answers else None
 
-    def _complete(self, options: dict[str, Any]) -> Completion:
-        """Each further round halves what is spare, but for the one that renames a field."""
-        complaint = "LLM_CONTEXT is too low"
+    def _complete(self, options: dict[str, Any], is_final: Callable[[Refusal], bool]) -> Completion:
+        """Each time that the server finds a request too long, what is spare is halved."""
+        exchange, complaint = self._exchange, None
         while self._spare >= _LEAST_SPARE and (messages := self._history.messages(self._spare)):
             try:
-                return self._send({"messages": messages, **options})
-            except TooLong as error:
-                complaint, self._spare = str(error), self._spare // 2
-                self._reply_tokens = max(min(512, self._reply_tokens), self._reply_tokens // 2)
-            except Unsupported as error:
-                if self._length_field == _NEWER_FIELD or _NEWER_FIELD not in str(error):
+                reply = self._send(messages, options, is_final)
+            except Refusal as error:
+                if error.cause is not Cause.TOO_LONG:
                     raise
-                self._length_field = _NEWER_FIELD
-        if self._has_worked:
-            raise _GaveUp("the task outgrew the endpoint's context (LLM_CONTEXT)")
+                complaint, self._spare, tokens = error, self._spare // 2, exchange.reply_tokens
+                exchange.reply_tokens = max(min(LEAST_REPLY_TOKENS, tokens), tokens // 2)
+                continue
+            if reply.is_refusal:
+                raise _GaveUp("the model refused to answer")
+            return reply
+        if exchange.turns or (complaint and self._takes_the_bare_task(options)):
+            raise complaint or _GaveUp(f"{_OUTGREW} (LLM_CONTEXT)")
+        if self._question.follows_paid_work and self._habits.has_worked:
+            raise _GaveUp(f"{_OUTGREW} (LLM_CONTEXT)")
         raise Misconfigured(
-            f"The endpoint's context is too small for this task ({complaint}). Give the server "
-            "8192 tokens or more, and set LLM_CONTEXT to the same."
+            "The endpoint's context is too small for this task "
+            f"({complaint or 'LLM_CONTEXT is too low'}). Give the server 8192 tokens or more, and "
+            "set LLM_CONTEXT to the same."
         )
 
-    def _send(self, body: dict[str, Any]) -> Completion:
-        question, left = self._question, self._ends - time.monotonic()
-        question.progress(f"{question.timeout - left:.0f} s, turn {self._usage.turns + 1}")
-        body |= {
-            "model": question.model.removeprefix(PREFIX),
-            self._length_field: self._reply_tokens,
-        }
+    def _send(
+        self, messages: list[Message], options: dict[str, Any], is_final: Callable[[Refusal], bool]
+    ) -> Completion:
+        """The first request holds the subject's text, so its error may be the subject's alone.
+
+        If the same request passes without that text, it is, and no other subject has to wait.
+        """
+        exchange = self._exchange
         try:
-            sent = self._server.chat(body, min(left, question.idle or left))
-        except Silent:
-            idle = 0 < question.idle < left
-            limit = f"{question.idle} s (IDLE_GRACE)" if idle else f"{question.timeout} s"
-            raise _GaveUp(f"the model did not answer in {limit}") from None
-        except Declined:
-            raise _GaveUp("the endpoint's content filter refused the task") from None
-        except Broke as error:
-            if self._usage.turns:  # it may break here each time, and must not be paid for for ever
-                raise Crashed(str(error)) from None
-            raise
-        reply, self._has_worked = Completion.read(sent, self._usage.turns), True
-        self._usage += Usage(
-            turns=1, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens
-        )
-        if reply.is_refusal:
-            raise _GaveUp("the model refused to answer")
-        return reply
+            return exchange.patiently(messages, options, is_final)
+        except Refusal as error:
+            is_unclear = error.cause in _MAY_BE_THE_SUBJECT and not is_final(error)
+            if not is_unclear or self._question.meter.served or exchange.was_told_to_wait:
+                raise
+            if not self._takes_the_bare_task(options):
+                raise
+        try:  # or an outage that ended just now would be blamed on the subject
+            return exchange.patiently(messages, options, lambda _: True)
+        except Refusal as error:
+            if error.cause not in _MAY_BE_THE_SUBJECT:
+                raise
+            raise Refused.because(str(error)) from None
 
-    def _refused(self, error: Unsupported) -> Exception:
-        """Only what no subject could get past may stop the run, or one would block all others."""
-        if isinstance(error, Garbled):
-            return _GaveUp("the endpoint could not parse what the model wrote")
-        if self._has_worked:
-            return _GaveUp("the endpoint refused what the model had read")
-        if self._question.edits and "tool" in str(error).lower():
-            return Misconfigured(
-                f"The endpoint offers {self._question.model} no tools, so it cannot edit "
-                f"({error}). Turn tool calling on there, or choose a model that has it."
-            )
-        return Misconfigured(
-            f"The endpoint refused the call ({error}). Check the model's name and LLM_MAX_TOKENS."
-        )
+    def _takes_the_bare_task(self, options: dict[str, Any]) -> bool:
+        return self._exchange.passes(self._history.without_the_subject(), options)
+
+
+def _is_about_form(error: Refusal) -> bool:
+    """Whether a plainer request might be taken."""
+    is_named = error.status in (400, 422, 501) or _NAMES_A_FEATURE.search(str(error))
+    return error.cause is Cause.GARBLED or (error.cause is Cause.UNKNOWN and bool(is_named))
 
 
 def _answers(reply: Completion) -> list[Any]:
     given = [call.arguments for call in reply.calls if call.name.lower() == "answer"]
     return [*reply.objects(), *given]
-
-
-def _forms(schema: dict[str, Any]) -> list[dict[str, Any]]:
-    """The strictest first."""
-    held = [
-        {"type": "json_schema", "json_schema": {"name": "answer", "schema": each}}
-        for each in (_loosened(schema, _LONGEST_HELD), _loosened(schema, 0))
-    ]
-    return [*({"response_format": each} for each in (*held, {"type": "json_object"})), {}]
-
-
-def _loosened(schema: dict[str, Any], longest: int) -> Any:
-    """llama.cpp cannot compile a length of thousands, and then silently holds to nothing."""
-
-    def loosen(part: dict[str, Any]) -> dict[str, Any]:
-        if part.get("maxLength", 0) > longest:
-            del part["maxLength"]
-        return {key: value for key, value in part.items() if longest or key != "pattern"}
-
-    return json.loads(json.dumps(schema), object_hook=loosen)

@@ -1,12 +1,16 @@
 """The model interface, on the user's own endpoint."""
 
 from collections.abc import Iterator
-from typing import Any
+from fnmatch import fnmatchcase
 
+from lib.model.causes import Cause
 from lib.model.endpoint.call import Call
-from lib.model.endpoint.server import Declined, NoApi, Server, Silent, TooLong, Unsupported
+from lib.model.endpoint.exchange import Habits
+from lib.model.endpoint.failures import failure_of
+from lib.model.endpoint.replies import Message, Refusal, as_dict
+from lib.model.endpoint.server import Server
 from lib.model.endpoint.settings import PREFIX
-from lib.model.interface import Question, Reply, Unavailable
+from lib.model.interface import Question, Reply
 from lib.operating.lines import Line, attempt, ok, problem, unknown
 from lib.settings import Settings
 
@@ -17,7 +21,7 @@ class Endpoint:
     def __init__(self, settings: Settings) -> None:
         self._settings, self._names = settings.model.endpoint, settings.model.names
         self._server = Server(self._settings, settings.network)
-        self._worked: set[tuple[str, str]] = set()
+        self._habits: dict[str, Habits] = {}
 
     def check(self, name: str) -> None:
         """The settings are checked where they are read, and only a request tells more."""
@@ -26,35 +30,42 @@ class Endpoint:
         yield from attempt("endpoint", self._probe())
 
     def ask(self, question: Question) -> Reply:
-        use = question.agent, question.model
-        reply = Call(question, self._server, self._settings, use in self._worked).run()
-        if reply.usage.turns:
-            self._worked.add(use)
-        return reply
+        habits = self._habits.setdefault(question.model, Habits(self._settings.api))
+        return Call(question, self._server, self._settings, habits).run()
 
     def _probe(self) -> Iterator[Line]:
         try:
-            listed = {str(each.get("id")): each for each in self._server.models()}
-        except Silent:
-            raise Unavailable("The endpoint did not answer in 30 s. Check LLM_BASE_URL.") from None
-        except (NoApi, Unsupported, TooLong, Declined):
-            yield problem("endpoint", "It has no list of models. Check LLM_BASE_URL.")
+            models = self._server.models()
+        except Refusal as error:
+            if error.cause is Cause.NAME:
+                yield problem(
+                    "endpoint", f"It has no list of models ({error}). Check LLM_BASE_URL."
+                )
+            elif error.cause is Cause.FORBIDDEN:  # a restricted key may still ask a model
+                yield unknown("endpoint", f"This key may not list the models ({error}).")
+            else:
+                raise failure_of(error, has_worked=False, turns=0) from None
             return
         yield ok("endpoint", "it answers, and has not refused the key")
+        listed = {str(each.get("id")).removeprefix("models/"): each for each in models}  # Gemini
+        is_azure = any("lifecycle_status" in each for each in models)
         wanted = {
             name.removeprefix(PREFIX) for name in self._names.values() if name.startswith(PREFIX)
         }
         for name in sorted(wanted):
-            if found := listed.get(name) or listed.get(f"{name}:latest"):
+            if is_azure:
+                said = f"Azure lists no deployments. See that one is named {name}."
+                yield unknown("endpoint model", said)
+            elif found := _find(name.removeprefix("models/"), listed):
                 yield ok("endpoint model", f"{name} is served")
                 yield self._context(name, found)
             else:
                 others = ", ".join(sorted(listed)[:_MOST_NAMED]) or "(none)"
                 yield problem("endpoint model", f"{name} is not served. Name one of: {others}.")
 
-    def _context(self, name: str, model: dict[str, Any]) -> Line:
+    def _context(self, name: str, model: Message) -> Line:
         """As vLLM, OpenRouter and llama.cpp say it."""
-        ours, meta = self._settings.context, model.get("meta") or {}
+        ours, meta = self._settings.context, as_dict(model.get("meta"))
         theirs = model.get("max_model_len") or model.get("context_length") or meta.get("n_ctx")
         if not isinstance(theirs, int):
             return unknown("endpoint context", f"See that {name} has LLM_CONTEXT ({ours}) tokens.")
@@ -64,3 +75,12 @@ class Endpoint:
                 f"{name} has {theirs} tokens, and LLM_CONTEXT is {ours}. Set it to {theirs}.",
             )
         return ok("endpoint context", f"{name} has {theirs} tokens, of which we use {ours}")
+
+
+def _find(name: str, listed: dict[str, Message]) -> Message | None:
+    """Ollama adds :latest, OpenRouter omits a variant such as :nitro, LiteLLM lists patterns."""
+    plain = name.rpartition(":")[0] if "/" in name else ""
+    patterns = [each for each in listed if "*" in each and fnmatchcase(name, each)]
+    return next(
+        (listed[n] for n in (name, f"{name}:latest", plain, *patterns) if n in listed), None
+    )

@@ -1,13 +1,45 @@
-"""Make sense of a chat completion as real servers send it."""
+"""A model's reply or a server's error, in the same form for both APIs."""
 
 import json
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+from lib.model.causes import Cause, cause_of, in_brief, is_web_page
 
 _REASONING = re.compile(r"(?s)\A.*</(?:think|thinking|reasoning)>|<(?:think|thinking)>.*")
 _MOST_TRIES = 200
+
+Message = dict[str, Any]
+
+
+class Refusal(Exception):
+    """A request that failed. Its text is the server's own words."""
+
+    def __init__(self, status: int, words: str, code: str = "", from_proxy: bool = False) -> None:
+        """Status 0 means that no reply came, and 200 that the error came inside one."""
+        self.from_proxy = from_proxy or is_web_page(words)
+        words = re.sub(r"<[^<>]{0,200}>", " ", words) if is_web_page(words) else words
+        said = in_brief(words) or "no text"
+        super().__init__(said if status in (0, 200) else f"status {status}: {said}")
+        self.status, self.cause = status, cause_of(status, f"{words[:4000]} {code}")
+        if status == 404 and "tool" in words and "support" in words:  # as OpenRouter says it
+            self.cause = Cause.UNKNOWN
+
+    @classmethod
+    def read(cls, status: int, body: object) -> "Refusal":
+        """From the JSON of an error, in any of the shapes that servers give it."""
+        body = body[0] if isinstance(body, list) and body else body  # Gemini
+        error = as_dict(body).get("error") or body
+        fields = as_dict(error)
+        said = fields.get("message") or fields.get("detail") or error
+        words = [said, as_dict(fields.get("metadata")).get("raw")]  # OpenRouter's provider
+        code = str(fields.get("code") or "")
+        if status == 200 and re.fullmatch(r"[45][0-9][0-9]", code):
+            status = int(code)
+        text = " ".join(w if isinstance(w, str) else json.dumps(w) for w in words if w)
+        return cls(status, text, f"{code} {fields.get('type') or ''}")
 
 
 @dataclass(frozen=True)
@@ -17,41 +49,47 @@ class ToolCall:
     arguments: object
     """None if they are not JSON."""
 
-    def as_sent(self) -> dict[str, Any]:
-        """Servers parse the history again, so broken arguments must not go back."""
-        arguments = json.dumps(self.arguments if isinstance(self.arguments, dict) else {})
-        function = {"name": self.name, "arguments": arguments}
-        return {"id": self.id, "type": "function", "function": function}
 
-
-@dataclass(frozen=True)
+@dataclass
 class Completion:
-    text: str
-    calls: list[ToolCall]
-    is_cut: bool
-    is_refusal: bool
-    input_tokens: int
-    output_tokens: int
+    text: str = ""
+    calls: list[ToolCall] = field(default_factory=list)
+    message: Message = field(default_factory=dict)
+    """What goes back in the next request."""
+    is_cut: bool = False
+    """At the length limit."""
+    is_refusal: bool = False
+    error: Refusal | None = None
+    """Why it is not whole."""
+    written: int = 0
+    """The characters that the model wrote, its reasoning included."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0.0
 
-    @classmethod
-    def read(cls, body: dict[str, Any], turn: int) -> "Completion":
-        choice = _dict(body["choices"][0])
-        message, usage = _dict(choice.get("message")), _dict(body.get("usage"))
-        content, calls = message.get("content"), message.get("tool_calls")
-        parts = content if isinstance(content, list) else [{"text": content}]
-        reason = choice.get("finish_reason")
-        return cls(
-            text="".join(text for p in parts if isinstance(text := _dict(p).get("text"), str)),
-            calls=_calls(calls if isinstance(calls, list) else [], turn),
-            is_cut=reason == "length",
-            is_refusal=reason == "content_filter" or bool(message.get("refusal")),
-            input_tokens=_count(usage.get("prompt_tokens")),
-            output_tokens=_count(usage.get("completion_tokens")),
-        )
+    def count(self, usage: object, input_name: str, output_name: str) -> None:
+        usage = as_dict(usage)
+        self.input_tokens = _count(usage.get(input_name))
+        # Gemini bills its reasoning, and counts it in the total alone.
+        rest = _count(usage.get("total_tokens")) - self.input_tokens
+        self.output_tokens = max(_count(usage.get(output_name)), rest)
+        if isinstance(cost := usage.get("cost"), int | float) and 0 <= cost < 1e6:  # OpenRouter
+            self.cost_usd = cost
+
+    def add_call(self, given_id: object, function: Message, turn: int) -> tuple[str, Message]:
+        """Returns the id and the function to send back, mended where a server would refuse them."""
+        is_usable = isinstance(given_id, str) and given_id not in ("", *(c.id for c in self.calls))
+        key = str(given_id) if is_usable else f"c{turn:04}{len(self.calls):04}"  # as Mistral wants
+        name, given = str(function.get("name") or "unnamed"), function.get("arguments") or {}
+        arguments = _arguments(given) if isinstance(given, str) else given
+        self.calls.append(ToolCall(key, name, arguments))
+        if not isinstance(given, str) or not isinstance(parsed(given, strict=True), dict):
+            given = json.dumps(arguments if isinstance(arguments, dict) else {})
+        return key, {"name": name, "arguments": given}
 
     def objects(self) -> list[dict[str, Any]]:
         """The JSON objects in the text, less those that it only thought about."""
-        if isinstance(whole := _parsed(self.text), dict):  # it may quote a </think> itself
+        if isinstance(whole := parsed(self.text), dict):  # it may quote a </think> itself
             return [whole]
         text, found, start = _REASONING.sub("", self.text), [], 0
         for _ in range(_MOST_TRIES):
@@ -65,26 +103,37 @@ class Completion:
         return found
 
 
-def _calls(items: list[Any], turn: int) -> list[ToolCall]:
-    calls: dict[str, ToolCall] = {}
-    for place, item in enumerate(map(_dict, items)):
-        function, given = _dict(item.get("function")), item.get("id")
-        usable = isinstance(given, str) and given and given not in calls
-        key = str(given) if usable else f"c{turn:04}{place:04}"  # Mistral wants nine characters
-        arguments = function.get("arguments") or {}
-        parsed = _parsed(arguments) if isinstance(arguments, str) else arguments
-        calls[key] = ToolCall(key, str(function.get("name") or "unnamed"), parsed)
-    return list(calls.values())
+def _arguments(text: str) -> object:
+    """vLLM can send the whole of them again at the end of a stream, after some or all of them."""
+    if (whole := parsed(text)) is not None:
+        return whole
+    starts = [found.start() for found in re.finditer(r"\{", text)][1:_MOST_TRIES]
+    again = (text[start:] for start in starts if text[start:].startswith(text[:start]))
+    return parsed(next(again, ""))
 
 
-def _parsed(text: str) -> object:
+def cut_off() -> Refusal:
+    return Refusal(0, "the reply broke off before its end")
+
+
+def parsed(text: str | bytes, strict: bool = False) -> object:
     with suppress(ValueError, RecursionError):
-        return json.loads(text, strict=False)
+        return json.loads(text, strict=strict)
     return None
 
 
-def _dict(value: object) -> dict[str, Any]:
+def as_dict(value: object) -> Message:
     return value if isinstance(value, dict) else {}
+
+
+def as_dicts(value: object) -> list[Message]:
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def text_of(content: object) -> str:
+    """Content is text, or a list of parts."""
+    parts = as_dicts(content) if isinstance(content, list) else [{"text": content}]
+    return "".join(text for part in parts if isinstance(text := part.get("text"), str))
 
 
 def _count(value: object) -> int:

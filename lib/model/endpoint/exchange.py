@@ -1,0 +1,168 @@
+"""The requests of one call: each is tried again within a bound, and all that is served counts."""
+
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from lib.model.causes import Cause
+from lib.model.endpoint import chat, responses
+from lib.model.endpoint.replies import Completion, Message, Refusal
+from lib.model.endpoint.server import Received, Server
+from lib.model.endpoint.settings import PREFIX, EndpointSettings
+from lib.model.interface import Question, Usage
+
+CHARACTERS_A_TOKEN = 3
+LEAST_REPLY_TOKENS = 512
+_MINUTE = 60
+_OVER_A_MINUTE = (1, 2, 4, 8, 16, 32)
+_BRIEFLY = (0.5, 1, 2)
+_TWICE = (0.5, 1)
+_NEWER_FIELD = "max_completion_tokens"
+_ASKS_TOO_MUCH = re.compile(
+    r"(?i)max_(\w+_)?tokens.{0,40}(too large|at most|less than|valid range|maximum allowed|> ?\d)"
+)
+_OPTIONAL = {
+    "stream_options": r"stream_options|include_usage",
+    "stream": r"\bstream(ing)?\b",
+    "include": r"(?i)encrypted.content is not supported|'include'",
+    "tool_choice": r"tool_choice",
+}
+"""Fields that a call can do without, and the words of a server that does not take one."""
+
+
+class Silent(Exception):
+    """No whole reply came in time. Its text names the limit."""
+
+
+@dataclass
+class Habits:
+    """What this run has learnt about one model at the endpoint."""
+
+    api: str
+    left_out: set[str] = field(default_factory=set)
+    length_field: str = "max_tokens"
+    bare_schemas: bool = False
+    has_worked: bool = False
+
+
+class Exchange:
+    def __init__(
+        self, question: Question, server: Server, settings: EndpointSettings, habits: Habits
+    ) -> None:
+        self._question, self._server, self._settings = question, server, settings
+        self._habits, self._meter = habits, question.meter
+        self._started = time.monotonic()
+        self.ends = self._started + question.timeout
+        self.reply_tokens = settings.reply_tokens
+        self.turns = 0
+        """The whole replies so far, less one to a mere test."""
+        self.was_told_to_wait = False
+        """The server asked for a longer pause than this call can make."""
+        self._meter.usage = Usage(question.model, "OpenAI-compatible endpoint", calls=1)
+
+    def patiently(
+        self, messages: list[Message], options: dict[str, Any], is_final: Callable[[Refusal], bool]
+    ) -> Completion:
+        """Raises the last Refusal once the tries are used up, or at once if it `is_final`."""
+        tries, waited = 0, 0.0
+        reply, got = self._send(messages, options)
+        while error := reply.error:
+            pauses = () if is_final(error) or waited >= _MINUTE else self._pauses(reply, error)
+            most = min(_MINUTE, self.ends - time.monotonic())
+            self.was_told_to_wait = got.retry_after > most
+            if tries >= len(pauses) or (pause := max(pauses[tries], got.retry_after)) > most:
+                raise error
+            self._question.progress(f"trying again in {pause:.0f} s, after {error}")
+            time.sleep(pause)
+            tries, waited = tries + 1, waited + pause
+            try:
+                reply, got = self._send(messages, options)
+            except Silent:
+                raise error from None  # time spent on errors is an outage, not a slow model
+        self.turns += 1
+        return reply
+
+    def passes(self, messages: list[Message], options: dict[str, Any]) -> bool:
+        """Whether the server takes this request, whose reply is of no further use."""
+        try:
+            return not self._send(messages, options)[0].error
+        except Silent:
+            return False
+
+    def _pauses(self, reply: Completion, error: Refusal) -> tuple[float, ...]:
+        if reply.written or reply.output_tokens:  # each try is paid for
+            return _TWICE
+        if error.cause is Cause.RATE:
+            return _OVER_A_MINUTE
+        if error.cause is Cause.OUTAGE or (error.cause is Cause.UNKNOWN and error.status == 500):
+            return _OVER_A_MINUTE if self.turns or self._question.follows_paid_work else _BRIEFLY
+        if error.cause is Cause.NAME:
+            return _TWICE if error.from_proxy or self._habits.has_worked else ()
+        return _TWICE if error.cause in (Cause.UNKNOWN, Cause.FORBIDDEN, Cause.GARBLED) else ()
+
+    def _send(
+        self, messages: list[Message], options: dict[str, Any]
+    ) -> tuple[Completion, Received]:
+        """Once, and again for each field that the server says it does not take."""
+        question, habits = self._question, self._habits
+        while True:
+            question.progress(f"{time.monotonic() - self._started:.0f} s, turn {self.turns + 1}")
+            api = responses if habits.api == "responses" else chat
+            body = {
+                habits.length_field if name == "max_tokens" else name: value
+                for name, value in api.request(messages, options, self.reply_tokens).items()
+                if name not in habits.left_out
+            }
+            body["model"], got = question.model.removeprefix(PREFIX), Received()
+            try:
+                self._server.send(api.PATH, body, self.ends, question.idle, got)
+            finally:  # a signal may have come half way through the reply
+                reply = Completion(error=got.refusal())
+                if not reply.error:
+                    reply = api.read(got.events(), got.is_whole, self.turns)
+                self._count(reply, len(str(body)))
+            if reply.error and got.timed_out and got.status in (0, 200):
+                is_idle = time.monotonic() < self.ends - 1 and question.idle
+                raise Silent(
+                    f"{question.idle} s (IDLE_GRACE)" if is_idle else f"{question.timeout} s"
+                )
+            if not reply.error or not self._learn_from(reply.error, body):
+                return reply, got
+
+    def _learn_from(self, error: Refusal, body: dict[str, Any]) -> bool:
+        """Whether the error names something that the next request can do otherwise."""
+        habits, words = self._habits, str(error)
+        if error.status not in (400, 422) or error.cause is not Cause.UNKNOWN:
+            return False
+        if "/responses" in words and habits.api == "chat" and not self.turns:
+            self._question.warn(f"using the Responses API, as LLM_API=responses would ({words})")
+            habits.api = "responses"
+        elif _ASKS_TOO_MUCH.search(words) and self.reply_tokens >= 2 * LEAST_REPLY_TOKENS:
+            self.reply_tokens //= 2
+        elif "max_tokens" in body and _NEWER_FIELD in words:
+            habits.length_field = _NEWER_FIELD
+        elif names := [n for n, says in _OPTIONAL.items() if n in body and re.search(says, words)]:
+            habits.left_out |= {"stream", "stream_options"} if names[0] == "stream" else {names[0]}
+        else:
+            return False
+        return True
+
+    def _count(self, reply: Completion, sent: int) -> None:
+        tokens_in, tokens_out, prices = reply.input_tokens, reply.output_tokens, self._settings
+        if reply.error and reply.written and not tokens_out:  # the counts would have come last
+            tokens_in, tokens_out = sent // CHARACTERS_A_TOKEN, reply.written // CHARACTERS_A_TOKEN
+        used = Usage()
+        if not reply.error or reply.written or tokens_out:
+            priced = (tokens_in * prices.input_price + tokens_out * prices.output_price) / 1e6
+            used = Usage(
+                turns=0 if reply.error else 1,
+                input_tokens=tokens_in,
+                output_tokens=tokens_out,
+                cost_usd=priced or reply.cost_usd,
+            )
+            self._meter.served = True
+        self._habits.has_worked |= not reply.error
+        seconds = round(time.monotonic() - self._started, 2)
+        self._meter.usage = replace(self._meter.usage + used, seconds=seconds)

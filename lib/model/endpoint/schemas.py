@@ -1,0 +1,48 @@
+"""Our schemas in the forms that servers take. The answer is checked against the whole one."""
+
+import json
+from typing import Any
+
+_LONGEST_HELD = 1000
+_BARE = ("type", "description", "enum", "required")
+
+Schema = dict[str, Any]
+
+
+def tool_list(tools: list[dict[str, Any]], answer: Schema, bare: bool) -> list[dict[str, Any]]:
+    last = {"name": "answer", "description": "Give your final answer.", "parameters": answer}
+    plainer = _bare if bare else _loosened
+    return [
+        {"type": "function", "function": {**tool, "parameters": plainer(tool["parameters"])}}
+        for tool in (*tools, last)
+    ]
+
+
+def forms(schema: Schema) -> list[dict[str, Any]]:
+    """The ways to ask for an answer, the strictest first."""
+    held = [
+        {"type": "json_schema", "json_schema": {"name": "answer", "schema": each}}
+        for each in (_loosened(schema), _bare(schema))
+    ]
+    return [*({"response_format": each} for each in (*held, {"type": "json_object"})), {}]
+
+
+def _loosened(schema: Schema) -> Any:
+    """llama.cpp cannot compile a length of thousands, and then silently holds to nothing."""
+
+    def loosen(part: Schema) -> Schema:
+        if part.get("maxLength", 0) > _LONGEST_HELD:
+            del part["maxLength"]
+        return part
+
+    return json.loads(json.dumps(schema), object_hook=loosen)
+
+
+def _bare(schema: Schema) -> Schema:
+    """The fields and their types alone. Gemini refuses many bounds, and does not say which."""
+    bare = {key: value for key, value in schema.items() if key in _BARE}
+    if "items" in schema:
+        bare["items"] = _bare(schema["items"])
+    if "properties" in schema:
+        bare["properties"] = {name: _bare(each) for name, each in schema["properties"].items()}
+    return bare
