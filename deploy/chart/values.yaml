@@ -22,6 +22,15 @@ shards: 1
 # Settings for every job. Time limits belong here, not in a Secret: the deadlines follow them.
 env: {}
 
+# Who the pods are to a cloud, for Bedrock, Vertex or Foundry without a key. See docs/providers.md.
+serviceAccount:
+  # Make an account for the tick, the issue-worker and the loop. Annotations turn this on too.
+  create: false
+  # Its name, or that of one that exists. Empty: the release's name if it is made, else `default`.
+  name: ""
+  # They also go on the health digest's account, which is always its own.
+  annotations: {}
+
 timeZone: Etc/UTC
 suspend: false
 

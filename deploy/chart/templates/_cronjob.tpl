@@ -47,8 +47,9 @@ spec:
           restartPolicy: Never
           enableServiceLinks: false
           automountServiceAccountToken: {{ hasKey . "account" }}
-          {{- with .account }}
-          serviceAccountName: {{ . }}
+          {{- /* A cloud mounts a token of its own, so the API server's can stay out. */}}
+          {{- with .account | default (include "agents.account" .root) }}
+          serviceAccountName: {{ quote . }}
           {{- end }}
           securityContext:
             runAsNonRoot: true

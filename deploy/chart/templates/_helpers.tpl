@@ -36,6 +36,16 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ join "," $names }}
 {{- end -}}
 
+{{/* The account of the jobs that have none of their own. Empty: the namespace's default. */}}
+{{- define "agents.account" -}}
+{{- $account := .Values.serviceAccount | default dict -}}
+{{- if $account.name -}}
+{{ $account.name }}
+{{- else if or $account.create $account.annotations -}}
+{{ include "agents.name" . }}
+{{- end -}}
+{{- end -}}
+
 {{/* The snapshot, as namespace/name. */}}
 {{- define "agents.configMap" -}}
 {{- $name := .Values.healthDigest.configMap -}}

@@ -1,14 +1,32 @@
+{{- $shared := .Values.serviceAccount | default dict -}}
+{{- if or $shared.create $shared.annotations }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "agents.account" . | quote }}
+  namespace: {{ quote .Release.Namespace }}
+  labels: {{- include "agents.labels" . | nindent 4 }}
+  {{- with $shared.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+automountServiceAccountToken: false
+{{- end }}
 {{- if .Values.healthDigest.enabled -}}
 {{- $account := printf "%s-health-digest" (include "agents.name" .) -}}
 {{- $snapshot := include "agents.configMap" . -}}
 {{- /* Releases of one name in two namespaces may read the same ConfigMap. */ -}}
-{{- $role := printf "%s.%s" $account .Release.Namespace -}}
+{{- $role := printf "%s.%s" $account .Release.Namespace }}
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ $account }}
   namespace: {{ quote .Release.Namespace }}
   labels: {{- include "agents.labels" . | nindent 4 }}
+  {{- with $shared.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
 automountServiceAccountToken: false
 {{- if .Values.healthDigest.createRole }}
 ---
