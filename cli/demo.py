@@ -12,23 +12,24 @@ import click
 from agents import AGENTS
 from cli.runtime import guarded, json_option, settings_from
 from cli.tick import agents_named, run_agents
+from lib.environment import Environment
 from lib.errors import NeedsPerson
 from lib.harness.agent import Options
 from lib.log import Log
+from lib.model import claude_access
 from lib.model.choice import Models
 from lib.model.interface import Model, Question, Reply, Usage
 from lib.operating.lines import Line
-from lib.settings import MODEL_CREDENTIALS, Settings, model_variable
+from lib.settings import Settings, model_variable
 
 if TYPE_CHECKING:
     import sandbox
 
 _FOR_LIVE = (
-    *MODEL_CREDENTIALS,
     *map(model_variable, AGENTS),
-    *("ANTHROPIC_BASE_URL", "CLAUDE_BIN", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"),
+    *("CLAUDE_BIN", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"),
     *("HTTPS_PROXY", "https_proxy"),
-    *(f"LLM_{name}" for name in ("BASE_URL", "MODEL", "API_KEY", "CONTEXT", "MAX_TOKENS")),
+    *(f"LLM_{name}" for name in ("BASE_URL", "API", "MODEL", "API_KEY", "CONTEXT", "MAX_TOKENS")),
 )
 
 
@@ -48,8 +49,8 @@ class Recorded:
     def ask(self, question: Question) -> Reply:
         for path, text in next(self._edits).items() if question.edits else ():
             (question.folder / "repo" / path).write_text(text)
-        usage = Usage("recorded answer", calls=1, turns=1)
-        return Reply(usage, next(self._answers[question.agent]))
+        question.meter.usage = Usage("recorded answer", calls=1, turns=1)
+        return Reply(next(self._answers[question.agent]))
 
 
 @click.command()
@@ -108,6 +109,7 @@ def _settings(folder: Path, github: dict[str, str], live: bool) -> Settings:
     passed = ("PATH", "no_proxy", *(_FOR_LIVE if live else ()))
     return settings_from(
         {name: os.environ.get(name, "") for name in passed}
+        | (Environment(os.environ).matching(*claude_access.VARIABLES) if live else {})
         | ({} if live else {model_variable(agent): "recorded-answers" for agent in AGENTS})
         | github
         | {
