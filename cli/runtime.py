@@ -47,6 +47,7 @@ def guarded(command: Callable[..., int]) -> Callable[..., None]:
         for number in _SIGNALS:
             if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
                 signal.signal(number, _stop)
+        spent: dict[str, float] = {}
         try:
             log = Log(log.secrets, env.choice("LOG_FORMAT", ("text", "json")) == "json")
             sys.exit(command(log, **options))
@@ -54,12 +55,14 @@ def guarded(command: Callable[..., int]) -> Callable[..., None]:
             raise  # click ends quietly
         except Stopped as stop:
             message, code = f"stopped by {stop}. The next run goes on from here.", 1
+            if stop.model_calls:
+                spent = {"model_calls": stop.model_calls, "cost_usd": stop.cost_usd}
         except Exception as error:  # noqa: BLE001
             failure = as_failure(error)
             message, code = str(failure), failure.exit_code
         log.error(message)
         if options.get("as_json"):
-            log.data({"exit_code": code, "error": message})
+            log.data({"exit_code": code, "error": message, **spent})
         sys.exit(code)
 
     return run

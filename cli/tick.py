@@ -12,7 +12,7 @@ from agents import AGENTS, DEFAULT_TICK
 from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option, settings_for
 from lib.environment import Environment
-from lib.errors import NeedsPerson, Off
+from lib.errors import NeedsPerson, Off, Stopped
 from lib.harness.agent import Agent, Options
 from lib.harness.outcome import Outcome
 from lib.harness.tick import Tick
@@ -64,8 +64,16 @@ def run_agents(
     agents: Sequence[Agent[Any]], settings: Settings, model: Model, log: Log, options: Options
 ) -> list[Outcome]:
     tick = Tick(settings, model, log, options, max(agent.seconds(settings) for agent in agents))
-    with closing(tick.run(agents)) as outcomes:
-        said = [_said(outcome, log, options) for outcome in outcomes]
+    try:
+        with closing(tick.run(agents)) as outcomes:
+            said = [_said(outcome, log, options) for outcome in outcomes]
+    except Stopped as stop:
+        spent = tick.budget.spent
+        stop.model_calls, stop.cost_usd = spent.calls, spent.cost_usd
+        if spent.calls:
+            calls = count(spent.calls, "model call")
+            log.info(f"spent before the stop: {calls}, {dollars(spent.cost_usd)}")
+        raise
     return sorted(said, key=lambda outcome: tick.places[outcome.repo])
 
 

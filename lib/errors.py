@@ -52,6 +52,10 @@ class Off(Exception):
 class Stopped(BaseException):
     """A signal asked us to stop. Not an Exception, so that only clean-up code sees it."""
 
+    model_calls = 0
+    cost_usd = 0.0
+    """What the run had spent by then."""
+
 
 def as_failure(error: Exception) -> Failure:
     """Word an error that no code foresaw."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from lib.errors import NeedsPerson, Wait, as_failure
+from lib.errors import NeedsPerson, Stopped, Wait, as_failure
 from lib.github.errors import Forbidden, RateLimited
 from lib.harness.agent import Agent, Options, Work
 from lib.harness.desk import Desk, Office, open_desk
@@ -66,6 +66,10 @@ class Clerk:
                     self._memory.note(_report(desk, work, []))
                 if returns_the_attempt(error, desk.usage):
                     self._claim(desk.undo)
+                raise
+            except Stopped:
+                if desk.usage.calls:
+                    self._memory.note(_report(desk, work, []))
                 raise
             finally:
                 self._outcome.usage += desk.usage
