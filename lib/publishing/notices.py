@@ -45,6 +45,8 @@ def news(marker: Marker, title: str, is_new: bool) -> str:
         return "our pull request is red, and a repair has begun"
     if state == "merged":
         return "our pull request is merged"
+    if state == "interrupted" and "go" not in data:  # the issue-worker tries again by itself
+        return "a person is needed: the call to the model failed during a change"
     if state in _NEEDS_A_PERSON and not (marker.agent.endswith("loop") and state in LOOP_RETRIES):
         return f"a person is needed: {_NEEDS_A_PERSON[state]}"
     return "a person is needed: health is critical" if data.get("status") == "critical" else ""

@@ -7,7 +7,7 @@ from lib.work.policy import Policy
 
 QUIET = timedelta(seconds=90)
 PATIENCE = timedelta(hours=2)
-_GOES_ON = ("pushed", "green", "pending", "returned", "objected")
+_GOES_ON = ("pushed", "green", "pending", "returned", "objected", "interrupted")
 LOOP_RETRIES = ("refused", "unchanged", "failed", "unchecked")
 
 
