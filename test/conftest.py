@@ -6,6 +6,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 from support import OPENAPI, kubernetes
+from support import no_network as namespace
 from support.browser import Browser, find_chromium
 from support.contract import violations
 from support.postgres import Postgres, find_programs
@@ -93,6 +94,12 @@ def browser(tmp_path):
         yield running
 
 
+@pytest.fixture
+def no_network():
+    """A function that runs a command where there is nothing but loopback."""
+    return namespace.run
+
+
 @pytest.fixture(params=["sqlite", "postgres", "none"])
 def memory_url(request, tmp_path):
     """Each kind of AGENTS_DB_URL in turn."""
@@ -107,6 +114,7 @@ NO_POSTGRES = "a PostgreSQL server (install it, or micromamba, and run test/run.
 NO_OPENAPI = "GitHub's OpenAPI description (install npm and run test/run.sh)"
 NO_KUBERNETES = "etcd, kube-apiserver, kubectl and helm (install micromamba and run test/run.sh)"
 NO_CHROMIUM = "Chromium or Chrome (install it, or run test/run.sh where there is apt-get)"
+NO_NAMESPACE = "network namespaces (Linux, with unshare and unprivileged user namespaces)"
 IN_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
 left_out = {}
 
@@ -118,6 +126,7 @@ def missing_parts():
         NO_OPENAPI: OPENAPI.exists(),
         NO_KUBERNETES: kubernetes.find_programs(),
         NO_CHROMIUM: find_chromium(),
+        NO_NAMESPACE: namespace.is_possible(),
     }
     return [part for part, found in present.items() if not found]
 
@@ -129,6 +138,8 @@ def needs(item, part):
         return "cluster" in item.fixturenames
     if part == NO_CHROMIUM:
         return "browser" in item.fixturenames
+    if part == NO_NAMESPACE:
+        return "no_network" in item.fixturenames
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     return "postgres_programs" in item.fixturenames or "postgres" in map(str, parameters.values())
 

@@ -1,9 +1,11 @@
 """The chart's values, on a real Kubernetes API server."""
 
 import json
+import re
 
 import pytest
 from support.kubernetes import CHART, IMAGE, Release
+from support.manual import DOCS
 
 from lib.environment import Environment
 from lib.settings import read_settings
@@ -143,3 +145,20 @@ def test_any_release_name_gives_jobs_that_can_be_made_and_that_differ(cluster, w
         job["metadata"]["name"] = f"{worker['metadata']['name']}-29970000"  # as a CronJob names it
         release.kubectl("create", "--warnings-as-errors", "-f-", stdin=json.dumps(job))
     assert len(names) == 5 * 4
+
+
+def test_the_manuals_values_give_every_pod_an_identity_in_the_cloud(release):
+    values = re.search(r"(?s)```yaml\n(.*?)```", (DOCS / "providers.md").read_text())[1]
+    release.install(ALL + values)
+
+    accounts = {a["metadata"]["name"]: a["metadata"] for a in release.get("sa")["items"]}
+    for name in release.jobs:
+        pod, is_digest = release.pod(name), name == "health-digest"
+        assert pod["serviceAccountName"] == ("agents-health-digest" if is_digest else "agents")
+        assert "eks.amazonaws.com/role-arn" in accounts[pod["serviceAccountName"]]["annotations"]
+        assert pod["automountServiceAccountToken"] == is_digest
+        assert release.variables(pod)["CLAUDE_CODE_USE_BEDROCK"] == "1"
+
+    release.install(ALL + "serviceAccount: {name: default}")
+    assert release.pod("tick")["serviceAccountName"] == "default"
+    assert "agents" not in [a["metadata"]["name"] for a in release.get("sa")["items"]]
