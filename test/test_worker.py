@@ -155,15 +155,17 @@ def test_a_refusal_blocks_and_the_next_round_reads_it(world):
     assert len(world.repo.pulls) == 1
 
 
-def test_an_outage_gives_the_attempt_back(world):
+def test_an_outage_gives_the_attempt_back_unless_a_turn_was_paid_for(world):
     issue = ready_issue(world.repo)
-    for turns in ([OUTAGE], [write("half.txt", "half done\n"), OUTAGE]):
-        world.model.play(*turns)
-        assert world.agent("issue-worker", WORK_MAX_ATTEMPTS=1).code == 1
-        assert states(issue) == ["returned"]
+    world.model.play(OUTAGE)
+    assert world.agent("issue-worker", WORK_MAX_ATTEMPTS=2).code == 1
+    assert states(issue) == ["returned"]
+    world.model.play(write("half.txt", "half done\n"), OUTAGE)
+    assert world.agent("issue-worker", WORK_MAX_ATTEMPTS=2).code == 1
+    assert states(issue) == ["charged", "interrupted"]
     world.model.play(*rounding())
-    step(world, WORK_MAX_ATTEMPTS=1)
-    assert states(issue) == ["charged", "pushed"]
+    step(world, WORK_MAX_ATTEMPTS=2)
+    assert states(issue)[2:] == ["charged", "pushed"]
     assert world.repo.git("diff", "--name-only", "main", "agents/issue-1") == "app.py"
 
 
