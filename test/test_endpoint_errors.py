@@ -109,6 +109,14 @@ def test_one_error_is_never_final_and_costs_no_tools(world, endpoint, hiccup):
     assert ["tools" in request for request in endpoint.requests] == [True] * 4
 
 
+def test_an_unknown_error_gives_an_edits_attempt_back_and_is_no_wrong_setting(world, endpoint):
+    issue = ready_issue(world.repo)
+    endpoint.play(bad("the database's schema is being migrated", 500) | {"repeat": True})
+
+    assert world.agent("issue-worker").code == 1
+    assert "This attempt does not count" in issue.comments[-1].body
+
+
 def test_a_limit_for_a_minute_is_waited_out(world, endpoint, pauses):
     endpoint.play(*[bad("Rate limit reached", 429)] * 6, diagnosis())
     assert diagnose(world).json["verdict"] == "real"

@@ -38,7 +38,7 @@ _FINAL = {
     Cause.TOO_LONG: _OUTGREW,
 }
 _MAY_BE_THE_SUBJECT = (Cause.UNKNOWN, Cause.FORBIDDEN, Cause.RATE, Cause.OUTAGE)
-_NAMES_A_FEATURE = re.compile(r"(?i)tool|function.call|grammar|schema|response_format|jinja")
+_NAMES_A_FEATURE = re.compile(r"(?i)tool|function.call|grammar|json.schema|response_format|jinja")
 _HAS_NO_TOOLS = re.compile(r"(?i)(no|not support) tools|enable-auto-tool-choice|--jinja")
 _ANSWER_NOW = "Now give your answer: one JSON object that fits the schema, and nothing else."
 _WAS_CUT = "Your reply was cut at the length limit, and nothing in it was done. Be briefer."
