@@ -36,7 +36,12 @@ def test_a_seeded_sample_ends_right(postgres_programs):
     ("sabotage", "stage", "memory", "said"),
     [
         ("publishing.publisher.look_for = lambda *_: None", "triage", "postgres", "extra"),
-        ("github.posts.Posts.reviews = lambda *_: []", "reviewer-first", "wiped", "extra inline"),
+        (
+            "github.threads.Threads.reviews = lambda *_: []",
+            "reviewer-first",
+            "wiped",
+            "extra inline",
+        ),
         ("memory.store.Memory.unpublished = lambda *_: []", "mirror", "postgres", "is lost"),
     ],
 )

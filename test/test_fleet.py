@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections import Counter
 
 import psutil
@@ -71,18 +72,20 @@ def test_the_look_is_concurrent_and_bounded(world, memory_url):
     repos = fleet(world, 6)
     for repo in repos:
         logless_deploy(repo)
-    three, threads = threading.Barrier(3, timeout=60), []
+    three, waiting, most = threading.Barrier(3, timeout=60), [], []
 
     def meet():
+        waiting.append(1)
         three.wait()
-        threads.append(psutil.Process(process.pid).num_threads())
+        time.sleep(0.2)  # time for a fourth to arrive, if there were one
+        most.append(len(waiting))
+        three.wait()
+        waiting.pop()
 
-    world.hub.fault("GET", r"^/repos/acme/\w+$", status=None, times=None, call=meet)
-    process = world.start("tick", FLEET_WORKERS=3, AGENTS_DB_URL=memory_url)
-    result = world.finish(process)
+    world.hub.fault("GET", r"/actions/workflows$", status=None, times=None, call=meet)
+    result = world.tick(FLEET_WORKERS=3, AGENTS_DB_URL=memory_url)
 
-    own = 2 if memory_url.startswith("postgres") else 1  # one more keeps the locks alive
-    assert (result.code, three.broken, max(threads)) == (0, False, own + 3), result
+    assert (result.code, three.broken, max(most)) == (0, False, 3), result
     assert "memory database" not in result.err
     assert [len(repo.issues) for repo in repos] == [1] * 6
 

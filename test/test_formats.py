@@ -82,7 +82,8 @@ def test_a_memory_of_each_format_opens_whole_and_nothing_is_repeated(world, vers
     world.env["AGENTS_DB_URL"] = memory_url
     Saved(world, version).memory_at(memory_url)
     before, posts = tables(memory_url), texts(world.repo)
-    assert len(before["migrations"]) == version and all(before.values())
+    assert len(before["migrations"]) == version
+    assert all(rows for table, rows in before.items() if table != "drafts")
     kinds = {effect["kind"] for row in waiting(before) for effect in json.loads(row["effects"])}
     assert kinds == STORED[version]
 

@@ -149,7 +149,7 @@ def test_a_token_that_expires_in_a_model_call_is_renewed_for_the_api(world):
     result = world.tick()
 
     assert (result.code, len(world.repo.issues)) == (0, 1), result
-    assert [request.kind for request in world.hub.requests if request.status == 401] == ["api"]
+    assert {request.kind for request in world.hub.requests if request.status == 401} == {"api"}
 
 
 def test_a_token_that_git_finds_expired_is_renewed(world):

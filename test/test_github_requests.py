@@ -48,10 +48,12 @@ def test_a_refused_read_names_the_permission(world):
     assert "pr-reviewer: nothing to do" in result.out
 
 
-def test_a_token_that_is_rejected_again_is_renewed_only_once(world):
-    world.hub.fault("GET", "/acme/shop$", status=401, times=None)
+def test_a_young_token_that_stays_rejected_is_not_replaced_by_a_younger_one(world):
+    world.hub.fault("GET", "/workflows$", status=401, times=None)
 
-    assert (world.tick().code, len(world.hub.tokens)) == (2, 2)
+    result = world.agent("deploy-doctor", TICK_TIMEOUT=2, MODEL_TIMEOUT=1)
+
+    assert (result.code, len(world.hub.tokens)) == (2, 1) and "rejected the token" in result.err
 
 
 def test_every_page_is_read(world):

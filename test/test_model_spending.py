@@ -205,6 +205,32 @@ def test_the_checkers_call_outlasts_an_outage_and_is_charged_if_it_does_not(worl
     result = world.agent("issue-worker", "--json")
 
     assert (result.code, result.json["agents"][0]["model_calls"]) == (1, 2), result
-    assert "the checker did not pass the change" in second.comments[-1].body
+    assert "a later run makes it" in second.comments[-1].body
     charged, reports = recorded(world)
     assert (charged, [tokens for _, tokens, _ in reports]) == (4, [1200, 1200])
+
+
+@pytest.mark.parametrize("then", ["passes", "keeps failing", "the file changes"])
+def test_an_edit_is_kept_while_the_checker_is_away(world, then):
+    claude = dict(world.env)
+    endpoint = use_endpoint(world)
+    world.env = claude | {"LLM_BASE_URL": endpoint.url, "CHECKER_MODEL": "openai/other"}
+    skip_pauses(world)
+    repo, issue = world.repo, cases.ready_issue(world.repo)
+    world.model.play(*cases.rounding(), *cases.rounding())
+    for _ in range(3 if then == "keeps failing" else 1):
+        endpoint.play(ENDPOINT_READS, {"status": 503, "repeat": True})
+        assert world.agent("issue-worker").code == 1
+    changed = "app.py" if then == "the file changes" else "other.py"
+    repo.commit({changed: "# Totals\ndef total(prices):\n    return sum(prices)\n"})
+    endpoint.play(ENDPOINT_READS, {"answer": {"verdict": "pass"}})
+
+    assert world.agent("issue-worker").code == 0
+
+    assert world.model.calls == (2 if then == "the file changes" else 1)
+    if then == "keeps failing":
+        assert "the checker did not pass" in issue.comments[-1].body and not repo.pulls
+    else:
+        assert "round(sum(prices), 2)" in str(endpoint.requests[-1])
+        assert repo.git("rev-parse", f"{repo.pulls[0].head}^") == repo.tip()
+        assert "attempt 1 of" in issue.comments[0].body and len(issue.comments) == 2

@@ -26,8 +26,9 @@ def test_one_refused_look_at_a_permission_loses_no_mention(world):
     issue = world.repo.add_issue()
     world.repo.add_comment(issue.number, "@bot help")
     world.hub.fault("GET", "/permission", status=403, times=3)
+    env = {"MENTION_NAME": "bot", **as_token(world.hub.user_token("maintainer"))}
 
-    codes = [world.agent("mentions", MENTION_NAME="bot").code for _ in range(2)]
+    codes = [world.agent("mentions", **env).code for _ in range(2)]
 
     assert (codes, len(issue.comments)) == ([1, 0], 2)
 

@@ -145,7 +145,7 @@ def test_a_cap_is_announced_when_it_begins(world, hook, told):
     # Neither a look at one subject nor an outage shows that it has ended.
     passed = world.repo.add_run("ci", conclusion="success")
     assert told(DOCTOR, "--run", passed.id, code=2) == []
-    world.hub.fault("GET", "/repos/acme/shop$", status=400)
+    world.hub.fault("GET", "/repos/acme/shop$", status=400, times=3)
     assert told(DOCTOR, code=1) == told(DOCTOR) == []
 
     world.repo.runs.clear()

@@ -75,6 +75,10 @@ def reports(a, b):
             attempt | {"state": state, "why": "a reason" if state == "withdrawn" else a}
             for state in branches("_attempt.md", "state")
         ],
+        "_held.md": [
+            {"error": a or "words"},
+            *({"error": "", "pull": Record(number=7, is_queued=each)} for each in (True, False)),
+        ],
         "_pull.md": [{"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8)}],
         "_unrelated.md": [{}],
         "deploy-doctor.again.md": [{}],

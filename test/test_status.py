@@ -155,22 +155,24 @@ def test_what_cannot_be_read_is_unknown_and_stops_nothing_else(world):
     hub, memory = world.hub, world.folder / "memory"
     ready_issue(world.repo)
     ready_issue(world.repo)
-    hub.add_repo("acme/busy")
+    hub.add_repo("globex/busy")
     memory.mkdir()
     (memory / "memory.sqlite3").write_text("This is no database. " * 50)
     reset = int(time.time()) + 3000
     rate = {"Remaining": "0", "Limit": "5000", "Reset": str(reset)}
     headers = {f"X-RateLimit-{name}": value for name, value in rate.items()}
-    hub.fault("GET", "/acme/busy/issues", 403, times=None, headers=headers)
+    hub.fault("GET", "/globex/busy/issues", 403, times=None, headers=headers)
     hub.fault("GET", "/acme/shop/(actions|issues/1/comments)", 500, times=None)
-    found = status(world, code=2, REPO="acme/gone acme/busy nobody/* acme/shop", SHARDS=4)
+    found = status(world, code=2, REPO="acme/gone globex/busy nobody/* acme/shop", SHARDS=4)
     gone, busy, shop = found["repos"]
     assert [each["what"] for each in found["unknown"]] == ["memory", "nobody/*"]
     assert (found["memory"], found["today"]["calls"], shop["turns"]) == ("unknown", None, None)
     for repo in (gone, busy):
         assert (repo["open"], repo["deploys"], repo["work"][0]["status"]) == (None, None, "unknown")
     assert (busy["rate_limit"]["remaining"], busy["rate_limit"]["limit"]) == (0, 5000)
-    assert sum("/acme/busy/" in request.path for request in hub.requests) == 2  # one finds the App
+    assert (
+        sum("/globex/busy/" in request.path for request in hub.requests) == 2
+    )  # one finds the App
     assert [each["status"] for each in shop["work"]] == ["unknown", "next"]
     assert (shop["open"], shop["deploys"]) == ([], None)
 

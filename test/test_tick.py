@@ -62,8 +62,8 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
 def test_a_failing_repository_agent_or_item_stops_no_other(world):
     other = world.hub.add_repo("globex/site")
     bad, _, _ = logless_deploy(world.repo), logless_deploy(world.repo), logless_deploy(other)
-    world.hub.fault("GET", f"/runs/{bad.id}/jobs", status=400)
-    world.hub.fault("GET", "/acme/shop/pulls$", status=400)
+    world.hub.fault("GET", f"/runs/{bad.id}/jobs", status=400, times=None)
+    world.hub.fault("GET", "/acme/shop/pulls$", status=400, times=None)
     repos = ("--repo", "acme/gone", "--repo", "acme/shop,globex/site")
 
     result = world.tick("--json", *repos, TICK_AGENTS="pr-reviewer deploy-doctor")

@@ -202,15 +202,17 @@ def test_a_kill_around_the_pull_request_is_not_paid_for_twice(world, memory, whe
     assert (world.model.calls, branches(world.repo)) == (1, ["agents/issue-1", "main"])
 
 
-@pytest.mark.parametrize(("status", "ticks"), [(422, 10), (500, 3)])
-def test_a_pull_request_that_github_never_accepts(world, status, ticks):
+@pytest.mark.parametrize(
+    ("status", "message", "tries"), [(422, "No commits between main and it", 1), (500, None, 3)]
+)
+def test_a_pull_request_that_github_never_accepts(world, status, message, tries):
     issue = ready_issue(world.repo)
-    fault = world.hub.fault("POST", "/pulls$", status, times=None)
+    fault = world.hub.fault("POST", "/pulls$", status, message=message, times=None)
     world.model.play(*rounding())
-    for _ in range(ticks):
+    for _ in range(3):
         world.agent("issue-worker")
         world.repo.close(issue)
-    assert (states(issue), fault.hits, world.model.calls) == (["charged", "withdrawn"], 1, 1)
+    assert (states(issue), fault.hits, world.model.calls) == (["charged", "withdrawn"], tries, 1)
     assert ("agents/issue-1 is pushed" if status == 422 else "was closed") in said(issue)
 
 

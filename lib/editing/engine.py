@@ -8,6 +8,7 @@ from lib.changes.diff import FileDiff, file_diffs
 from lib.clock import now
 from lib.editing.checks import Limits, check_diff, check_paths
 from lib.editing.copy import Refusal, WorkingCopy
+from lib.editing.unchecked import UncheckedEdit, keep, take_up
 from lib.errors import Failure, Wait
 from lib.evidence.dossier import Source
 from lib.evidence.quotes import Citation
@@ -20,6 +21,7 @@ from lib.model.interface import EDITING, READING, ModelFailure
 from lib.publishing.effects import final_title
 from lib.settings import CHECKER, Settings
 
+_MOST_FAILED_CHECKS = 3
 _SKIPS_CI = re.compile(r"\[([^\[\]]*(?:skip|no\s+ci)[^\[\]]*)\]", re.IGNORECASE)
 
 
@@ -58,6 +60,8 @@ def time_limits(settings: Settings, seconds: int = 0) -> list[int]:
 
 
 def edit(job: Job, copy: WorkingCopy, repo: Repo, desk: Desk) -> Result:
+    if kept := take_up(job.start, repo, desk):
+        return _check(kept.answer, kept.failed_checks, job, copy, repo, desk)
     values = {"kind": job.kind, "languages": repo.settings.work.languages}
     task = Task(desk.role, "", list(EDITING), values | _told(job), "edit", job.seconds)
     try:
@@ -72,6 +76,13 @@ def edit(job: Job, copy: WorkingCopy, repo: Repo, desk: Desk) -> Result:
         return Result("failed", why=asked.failure)
     if answer["status"] == "blocked":
         return Result("asked", answer)
+    return _check(answer, 0, job, copy, repo, desk)
+
+
+def _check(
+    answer: dict[str, Any], failed_checks: int, job: Job, copy: WorkingCopy, repo: Repo, desk: Desk
+) -> Result:
+    """Make a commit of the edited copy, if it passes our checks and the checker's."""
     edits, refusals = copy.edits(answer.get("delete", ()))
     desk.topics.update(each.path for each in edits)
     if refusals := [*refusals, *check_paths(edits, job.limits, repo.rules)]:
@@ -89,7 +100,19 @@ def edit(job: Job, copy: WorkingCopy, repo: Repo, desk: Desk) -> Result:
         return Result("unchanged", answer)
     if refusals := list(check_diff(files, commit, job.limits, repo.rules, desk.secrets)):
         return Result("refused", answer, refusals)
-    return _objection(answer, files, desk) or Result("pushed", answer, draft=draft, sha=commit.sha)
+    calls = desk.usage.calls
+    try:
+        objection = _objection(answer, files, desk)
+    except (Failure, Wait) as error:
+        failed_checks += desk.usage.calls > calls
+        if repo.memory.lasts and failed_checks < _MOST_FAILED_CHECKS:
+            keep(UncheckedEdit(answer, draft, failed_checks), job.start, repo, desk)
+            desk.has_kept_its_edit = True
+            raise
+        # To give the attempt back now would pay for the edit, or the checker, at every run.
+        desk.trouble = error if isinstance(error, Failure) else None
+        return Result("unchecked", answer, why="it could not be asked; the run's log says why")
+    return objection or Result("pushed", answer, draft=draft, sha=commit.sha)
 
 
 def _told(job: Job) -> dict[str, Any]:
@@ -106,12 +129,7 @@ def _objection(answer: dict[str, Any], files: list[FileDiff], desk: Desk) -> Res
     patch = "\n".join(file.patch() for file in files)
     dossier.add("proposed.diff", patch, Source("the proposed change"))
     task = Task(CHECKER, "objections", list(READING), {})
-    try:
-        asked = consult(desk, task, lambda claim: (claim["problem"], dossier.check(claim)))
-    except (Failure, Wait) as error:
-        # The edit is paid for. To give the attempt back would pay for it again at every run.
-        desk.trouble = error if isinstance(error, Failure) else None
-        return Result("unchecked", answer, why="it could not be asked; the run's log says why")
+    asked = consult(desk, task, lambda claim: (claim["problem"], dossier.check(claim)))
     said = [attempt.answer for attempt in asked.readable if attempt.answer]
     if asked.accepted and all(a["verdict"] == "pass" and not a.get("objections") for a in said):
         return None

@@ -65,7 +65,7 @@ class Clerk:
                     self._count_failure(subject, error)
                 if desk.usage.calls:  # the history and the digest count what was spent
                     self._memory.note(_report(desk, work, []))
-                if returns_the_attempt(error, desk.usage):
+                if desk.has_kept_its_edit or returns_the_attempt(error, desk.usage):
                     self._claim(desk.undo)
                 raise
             except Stopped:

@@ -59,6 +59,8 @@ class Desk:
         self.case: dict[str, Any] | None = None
         """What memory keeps for a replay."""
         self.undo: list[Effect] = []
+        self.has_kept_its_edit = False
+        """The edit waits in memory, so its attempt can be given back although it was paid for."""
         self.trouble: Failure | None = None
         """A failure that the effects tell of, and that the exit code must show too."""
 

@@ -94,5 +94,11 @@ MIGRATIONS = (
             updated_at TEXT NOT NULL,
             written_at TEXT NOT NULL,
             PRIMARY KEY (repo, list, id))""",
+        """CREATE TABLE drafts (
+            repo TEXT NOT NULL,
+            name TEXT NOT NULL,
+            draft TEXT NOT NULL,
+            kept_at TEXT NOT NULL,
+            PRIMARY KEY (repo, name))""",
     ),
 )

@@ -9,6 +9,7 @@ _TABLES = {
     "lessons": ("source",),
     "turns": ("agent",),
     "posts": ("list", "id"),
+    "drafts": ("name",),
     "reports": ("id",),
     "calls": ("id",),
 }

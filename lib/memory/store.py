@@ -12,6 +12,7 @@ from lib.clock import now, parse_time, stamp, today
 from lib.errors import Wait
 from lib.memory.connect import Link
 from lib.memory.database import Database, Hold
+from lib.memory.drafts import Drafts
 from lib.memory.lessons import Lessons
 from lib.memory.outbox import Outbox
 from lib.memory.posts import RecentPosts
@@ -63,6 +64,7 @@ class Memory:
         self._key = {"repo": repo.lower(), "agent": agent}
         self.reports, self.lessons = Reports(link, repo.lower()), Lessons(link, repo.lower())
         self.posts = RecentPosts(link, repo.lower())
+        self.drafts = Drafts(link, repo.lower())
         self.outbox = Outbox(link)
         self._lock_name = " ".join(self._key.values())
         self._is_overtaken = False

@@ -64,7 +64,8 @@ def _names(repo: str, client: Client, branch: str, known: list[str]) -> list[str
 
 def _read(repo: str, client: Client, name: str) -> bytes | None:
     try:
-        found = client.get(f"/repos/{repo}/contents/{REPO_FOLDER}/{name}")
+        path = f"{REPO_FOLDER}/{name}"
+        found = client.get(f"/repos/{repo}/contents/{path}")
     except Missing:
         return None
     return base64.b64decode(found["content"])

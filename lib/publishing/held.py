@@ -4,7 +4,6 @@ from lib.github.auto_merge import SetToMerge
 from lib.github.marker import Marker
 from lib.harness.repo import Repo
 from lib.publishing.effects import Comment
-from lib.publishing.render import Renderer
 
 
 def held_by_merge(pull: SetToMerge, attempt: Marker, reply_to: int, repo: Repo) -> Comment:
@@ -22,4 +21,6 @@ def held_by_error(error: str, outcome: Comment, repo: Repo) -> Comment:
 
 
 def _render(repo: Repo, **values: object) -> str:
+    from lib.publishing.render import Renderer  # an idle tick does not need it
+
     return Renderer(repo.log.secrets, repo.settings.prompts_dir).report("_held.md", **values)

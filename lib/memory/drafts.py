@@ -1,0 +1,36 @@
+"""Edits that are paid for, kept while the checker cannot be asked about them."""
+
+import json
+from datetime import timedelta
+from typing import Any
+
+from lib.clock import now, stamp
+from lib.memory.connect import Link
+from lib.memory.database import Database
+from lib.memory.rows import upsert
+
+_KEPT_FOR = timedelta(days=7)
+
+
+class Drafts:
+    def __init__(self, link: Link, repo: str) -> None:
+        self._link, self._repo = link, repo
+
+    def keep(self, name: str, draft: dict[str, Any]) -> None:
+        """The caller has scrubbed it."""
+        row = {"repo": self._repo, "name": name, "draft": json.dumps(draft)}
+
+        def write(database: Database) -> None:
+            with database.transaction():
+                database.run("DELETE FROM drafts WHERE kept_at < ?", (stamp(now() - _KEPT_FOR),))
+                upsert(database, "drafts", row | {"kept_at": stamp(now())}, "repo, name")
+
+        self._link.change(write)
+
+    def take(self, name: str) -> dict[str, Any] | None:
+        """Remove it and return it."""
+        where, values = "FROM drafts WHERE repo = ? AND name = ?", (self._repo, name)
+        for (draft,) in self._link.read(f"SELECT draft {where}", *values):
+            self._link.change(lambda database: database.run(f"DELETE {where}", values))
+            return dict(json.loads(draft))
+        return None
