@@ -170,12 +170,12 @@ def test_what_cannot_be_read_is_unknown_and_stops_nothing_else(world):
     for repo in (gone, busy):
         assert (repo["open"], repo["deploys"], repo["work"][0]["status"]) == (None, None, "unknown")
     assert (busy["rate_limit"]["remaining"], busy["rate_limit"]["limit"]) == (0, 5000)
-    assert (
-        sum("/globex/busy/" in request.path for request in hub.requests) == 2
-    )  # one finds the App
+    about_busy = [request for request in hub.requests if "/globex/busy/" in request.path]
+    assert len(about_busy) == 2  # one finds the App
     assert [each["status"] for each in shop["work"]] == ["unknown", "next"]
     assert (shop["open"], shop["deploys"]) == ([], None)
 
+    hub.add_repo("acme/other")
     for args in (["--html", "no/such.html"], ["--issue", 1, "--repo", "acme/*"]):
         assert args[0] in status(world, *args, code=2)["error"]
 
