@@ -4,22 +4,22 @@ from collections.abc import Iterator, Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from lib.harness.agent import Agent
+from lib.task.agent import Agent
 
 _IN_TICK = {
-    "deploy-doctor": "deploy_doctor:AGENT",
-    "pr-reviewer": "pr_reviewer:AGENT",
-    "mentions": "mentions:AGENT",
-    "mirror-keeper": "mirror_keeper:AGENT",
-    "flake-annotator": "flake_annotator:AGENT",
-    "feedback": "feedback:AGENT",
+    "deploy-doctor": "deploy_doctor.work:AGENT",
+    "pr-reviewer": "pr_reviewer.work:AGENT",
+    "mentions": "mentions.work:AGENT",
+    "mirror-keeper": "mirror_keeper.work:AGENT",
+    "flake-annotator": "flake_annotator.work:AGENT",
+    "feedback": "feedback.work:AGENT",
 }
 _ALL = _IN_TICK | {
-    "triage": "triage:AGENT",
-    "health-digest": "health_digest:AGENT",
-    "issue-worker": "issue_worker:AGENT",
-    "loop": "loop:AGENT",
-    "gramatico-loop": "loop:GRAMATICO",
+    "triage": "triage.work:AGENT",
+    "health-digest": "health_digest.work:AGENT",
+    "issue-worker": "issue_worker.agent:AGENT",
+    "loop": "issue_worker.loop:AGENT",
+    "gramatico-loop": "issue_worker.loop:GRAMATICO",
 }
 
 

@@ -6,14 +6,14 @@ from contextlib import closing
 from datetime import timedelta
 
 from cli.runtime import settings_from
-from lib.clock import now, stamp
+from lib.base.clock import now, stamp
+from lib.base.log import Log
+from lib.base.secrets import Secrets
+from lib.base.usage import Usage
 from lib.github.marker import Marker
-from lib.log import Log
-from lib.memory.connect import Link
+from lib.memory.connect import MemoryConnection
 from lib.memory.lessons import Lesson, Lessons
 from lib.memory.reports import Report, Reports
-from lib.model.interface import Usage
-from lib.text.secrets import Secrets
 
 
 def busy_repository(world, pulls, issues):
@@ -71,7 +71,9 @@ def large_repository(hub, files, commits):
 
 def fill_memory(world, count):
     """Over 500 days, the pace of the default daily cap, with a lesson for each hundred."""
-    with closing(Link(settings_from(world.env), Log(Secrets([])), False, required=True)) as link:
+    with closing(
+        MemoryConnection(settings_from(world.env), Log(Secrets([])), False, required=True)
+    ) as link:
         reports, lessons = Reports(link, "acme/shop"), Lessons(link, "acme/shop")
         usage, answer = Usage("model", calls=1, cost_usd=0.05), {"summary": "Words. " * 100}
 

@@ -34,7 +34,7 @@ FOLDERS = ("agents", "bench", "cli", "lib", "prompts", "rules", "sandbox", "test
 AGENT = """\
 #!{python}
 import sys
-from lib import errors
+from lib.base import errors
 
 def noted(error, worded=errors.as_failure):
     if not isinstance(error, (errors.Failure, OSError)):
@@ -111,7 +111,9 @@ class Copy:
         agent = self._bin / "agent"
         agent.write_text(AGENT.format(python=self._bin / "python", crashes=str(self._crashes)))
         agent.chmod(0o755)
-        with self.edited([Edit("lib/errors.py", "class Failure(", "exit(77)\nclass Failure(")]):
+        with self.edited(
+            [Edit("lib/base/errors.py", "class Failure(", "exit(77)\nclass Failure(")]
+        ):
             if subprocess.run([agent], env={}, capture_output=True).returncode != 77:
                 raise Unproven("the copy's `agent` does not run the copy's code")
 

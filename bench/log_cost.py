@@ -33,8 +33,8 @@ import sys, time
 from pathlib import Path
 from lib.logs.clean import clean_log
 from lib.logs.excerpt import DEFAULT_BYTES, scan
-from lib.rules import Rules
-from lib.text.secrets import Secrets
+from lib.config.rules import Rules
+from lib.base.secrets import Secrets
 raw, cleaned = Path(sys.argv[1]), Path(sys.argv[1] + ".cleaned")
 secrets = Secrets(Rules().credential_shapes())
 start = time.process_time()

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
+from lib.base.secrets import Secrets
+from lib.config.rules import Rules
 from lib.logs.clean import clean_log
 from lib.logs.excerpt import DEFAULT_BYTES, scan
-from lib.rules import Rules
-from lib.text.secrets import Secrets
 
 _ALARM = re.compile("error|fail", re.IGNORECASE)
 

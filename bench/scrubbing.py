@@ -11,9 +11,9 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from lib.rules import Rules
-from lib.text.plain import printable, without_colour
-from lib.text.secrets import REDACTED, Secrets
+from lib.base.secrets import REDACTED, Secrets
+from lib.base.text import printable, without_colour
+from lib.config.rules import Rules
 
 KINDS = {
     "commit hashes": re.compile(r"\b[0-9a-f]{40}\b"),

@@ -12,15 +12,16 @@ import click
 from agents import AGENTS
 from cli.runtime import guarded, json_option, settings_from
 from cli.tick import agents_named, run_agents
-from lib.environment import Environment
-from lib.errors import NeedsPerson
-from lib.harness.agent import Options
-from lib.log import Log
-from lib.model import claude_access
+from lib.base.check_lines import CheckLine
+from lib.base.environment import Environment
+from lib.base.errors import NeedsPerson
+from lib.base.log import Log
+from lib.base.usage import Usage
+from lib.config import claude_access
+from lib.config.settings import Settings, model_variable
 from lib.model.choice import Models
-from lib.model.interface import Model, Question, Reply, Usage
-from lib.operating.lines import Line
-from lib.settings import Settings, model_variable
+from lib.model.interface import Model, Question, Reply
+from lib.task.agent import Options
 
 if TYPE_CHECKING:
     import sandbox
@@ -43,7 +44,7 @@ class Recorded:
     def check(self, name: str) -> None:
         """It needs nothing."""
 
-    def inspect(self) -> Iterator[Line]:
+    def inspect(self) -> Iterator[CheckLine]:
         return iter(())
 
     def ask(self, question: Question) -> Reply:

@@ -5,8 +5,8 @@ import os
 
 import click
 
-from lib.environment import home_expanded
-from lib.text.plain import decoded
+from lib.base.environment import home_expanded
+from lib.base.text import decoded
 
 _LARGEST = 1 << 20
 

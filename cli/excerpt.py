@@ -7,11 +7,11 @@ import click
 
 from cli.runtime import guarded, json_option
 from cli.saved_log import saved_log
-from lib.errors import NeedsPerson
-from lib.log import Log
+from lib.base.errors import NeedsPerson
+from lib.base.log import Log
+from lib.config.rules import Rules
 from lib.logs.clean import clean_log
 from lib.logs.excerpt import DEFAULT_BYTES, scan
-from lib.rules import Rules
 
 _FEWEST_BYTES = 100  # room for one short line between two gap marks
 

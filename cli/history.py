@@ -9,12 +9,12 @@ from cli.memory import lesson_data, one_memory, report_by_id
 from cli.options import agent_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.table import table
-from lib.learning.replay import verdict_of
-from lib.log import Log
+from lib.base.log import Log
+from lib.base.usage import dollars
+from lib.effects.kinds import from_data, text_of
 from lib.memory.lessons import Kept
 from lib.memory.reports import Report
-from lib.publishing.effects import from_data, text_of
-from lib.publishing.signature import dollars
+from lib.runner.replay import verdict_of
 
 
 @click.command()

@@ -6,15 +6,15 @@ from typing import Any
 
 import click
 
+from agents.feedback.signals import LONGEST_LESSON
 from cli.memory import lesson_data, one_memory
 from cli.options import agent_option, dry_run_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.table import table
-from lib.errors import NeedsPerson
-from lib.learning.signals import LONGEST_LESSON
-from lib.log import Log
+from lib.base.errors import NeedsPerson
+from lib.base.log import Log
+from lib.base.text import decoded, one_line
 from lib.memory.lessons import Lesson, Standing
-from lib.text.plain import decoded, one_line
 
 
 @click.group(invoke_without_command=True)

@@ -9,23 +9,23 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from agents import deploy_doctor
+from agents.deploy_doctor import diagnosis as doctor
+from agents.deploy_doctor import work as deploy_doctor
+from agents.pr_reviewer import review as pr_reviewer
 from cli.runtime import guarded, json_option, settings_from
 from cli.saved_log import saved_log
-from lib.changes import review as pr_reviewer
-from lib.ci import diagnosis as doctor
+from lib.base.errors import Failure, NeedsPerson, Wait
+from lib.base.log import Log
 from lib.ci.facts import JobFacts
 from lib.ci.job_log import LogReader
-from lib.errors import Failure, NeedsPerson, Wait
+from lib.config.rules import Rules
 from lib.evidence.quotes import Citation
 from lib.git.clone import Clone
-from lib.harness.desk import Desk, Office, open_desk
-from lib.log import Log
 from lib.model.budget import Budget
 from lib.model.choice import Models
 from lib.model.interface import NotSetUp
 from lib.publishing.signature import signature
-from lib.rules import Rules
+from lib.task.task import Task, TaskContext, open_task
 
 
 @click.command()
@@ -42,18 +42,18 @@ def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> i
         raise NeedsPerson(f"--checkout names {checkout}, which is no folder. Correct it.")
     rules = Rules(lambda path: _read(checkout / path) if checkout else None)
     label = "stdin" if log_file == "-" else Path(log_file).name
-    with _desk(deploy_doctor.NAME, label, rules, log) as desk, saved_log(log_file) as raw:
-        reader = LogReader(desk.dossier, raw, rules)
+    with _open_task(deploy_doctor.NAME, label, rules, log) as task, saved_log(log_file) as raw:
+        reader = LogReader(task.dossier, raw, rules)
         if reader.is_blank:
             raise NeedsPerson(f"{label} is empty. Give the log of the job that failed.")
-        found = reader.add(1, label, "", desk.settings.log_lines, green=None)
+        found = reader.add(1, label, "", task.settings.log_lines, green=None)
         jobs = [JobFacts(label, found)]
-        desk.dossier.add("run.md", desk.describe("deploy-doctor.run.md", run=None, jobs=jobs))
+        task.dossier.add("run.md", task.describe("deploy-doctor.run.md", run=None, jobs=jobs))
         if checkout:
-            desk.dossier.add_working_files(checkout, Clone(checkout, os.environ).files())
+            task.dossier.add_working_files(checkout, Clone(checkout, os.environ).files())
         code = 0
         try:
-            diagnosis = doctor.diagnose(jobs, desk)
+            diagnosis = doctor.diagnose(jobs, task)
         except (Failure, Wait) as error:
             log.warn(str(error))
             diagnosis = doctor.facts_only(jobs, str(error))
@@ -69,9 +69,9 @@ def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> i
         }
         _print(
             deploy_doctor.NAME,
-            doctor.report(diagnosis, desk),
+            doctor.report(diagnosis, task),
             data if as_json else None,
-            desk,
+            task,
             log,
         )
     return code
@@ -91,10 +91,10 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
         tip, fork, head = clone.branch_against(base, Path(scratch))
         if clone.has_uncommitted_changes():
             log.warn("changes that are not committed are not reviewed")
-        with _desk(pr_reviewer.NAME, head.sha[:7], Rules(tip.read), log) as desk:
-            change, code = pr_reviewer.gather(tip, fork, head, [], desk), 0
+        with _open_task(pr_reviewer.NAME, head.sha[:7], Rules(tip.read), log) as task:
+            change, code = pr_reviewer.gather(tip, fork, head, [], task), 0
             try:
-                opinion = pr_reviewer.review(change, desk)
+                opinion = pr_reviewer.review(change, task)
             except (Failure, Wait) as error:
                 log.error(str(error))
                 opinion = pr_reviewer.Opinion(no_answer=str(error))
@@ -115,28 +115,28 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
             }
             _print(
                 pr_reviewer.NAME,
-                pr_reviewer.report(opinion, change, desk),
+                pr_reviewer.report(opinion, change, task),
                 data if as_json else None,
-                desk,
+                task,
                 log,
             )
     return code
 
 
-def _desk(agent: str, subject: str, rules: Rules, log: Log) -> AbstractContextManager[Desk]:
+def _open_task(agent: str, subject: str, rules: Rules, log: Log) -> AbstractContextManager[Task]:
     settings = settings_from(os.environ)
     budget = Budget(Models(settings), settings.model, time.monotonic() + settings.tick_timeout)
-    return open_desk(Office(agent, settings, log, budget, rules), subject)
+    return open_task(TaskContext(agent, settings, log, budget, rules), subject)
 
 
 def _print(
-    agent: str, report: str, data: Mapping[str, object] | None, desk: Desk, log: Log
+    agent: str, report: str, data: Mapping[str, object] | None, task: Task, log: Log
 ) -> None:
     if data:
-        spent = {"model_calls": desk.usage.calls, "cost_usd": desk.usage.cost_usd}
-        log.data(desk.secrets.scrub_data({**data, **spent, "notes": desk.dossier.notes}))
+        spent = {"model_calls": task.usage.calls, "cost_usd": task.usage.cost_usd}
+        log.data(task.secrets.scrub_data({**data, **spent, "notes": task.dossier.notes}))
     else:
-        log.document(f"{report}\n\n{signature(agent, desk.usage, desk.settings, private=False)}")
+        log.document(f"{report}\n\n{signature(agent, task.usage, task.settings, private=False)}")
 
 
 def _place(cited: Citation) -> dict[str, object]:

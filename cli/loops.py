@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from cli.runtime import settings_from
-from lib.environment import Environment
-from lib.errors import Off
-from lib.harness.agent import Agent
-from lib.settings import repo_names
-from lib.status.workers import Worker
+from cli.status.workers import Worker
+from lib.base.environment import Environment
+from lib.base.errors import Off
+from lib.config.settings import repo_names
+from lib.task.agent import Agent
 
 LOOPS = ("loop", "gramatico-loop")
 

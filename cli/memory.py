@@ -5,13 +5,13 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 from cli.runtime import settings_for
-from lib.errors import NeedsPerson
-from lib.log import Log
-from lib.memory.connect import Link
+from lib.base.errors import NeedsPerson
+from lib.base.log import Log
+from lib.config.settings import repo_names
+from lib.memory.connect import MemoryConnection
 from lib.memory.lessons import Kept
 from lib.memory.reports import Report
 from lib.memory.store import Memory
-from lib.settings import repo_names
 
 
 @contextmanager
@@ -20,8 +20,8 @@ def one_memory(log: Log, repos: tuple[str, ...], read_only: bool = True) -> Iter
     name, *more = repo_names(settings.repos)
     if more or name.endswith("*"):
         raise NeedsPerson("This command takes one repository. Name it with --repo OWNER/NAME.")
-    with closing(Link(settings, log, read_only, required=True)) as link:
-        yield Memory(link, log.secrets, name, "")
+    with closing(MemoryConnection(settings, log, read_only, required=True)) as connection:
+        yield Memory(connection, log.secrets, name, "")
 
 
 def report_by_id(memory: Memory, number: int) -> Report:

@@ -9,16 +9,16 @@ from cli.memory import one_memory, report_by_id
 from cli.options import agent_option, repo_option
 from cli.runtime import guarded, json_option, settings_for
 from cli.table import table
-from lib.errors import Wait, as_failure
-from lib.harness.agent import Options
-from lib.harness.desk import Office, open_desk
-from lib.harness.tick import Tick
-from lib.learning.replay import default_cases
-from lib.learning.replay import replay as rerun
-from lib.log import Log
+from lib.base.errors import Wait, as_failure
+from lib.base.log import Log
+from lib.base.text import one_line
+from lib.base.usage import dollars
 from lib.model.choice import Models
-from lib.publishing.signature import dollars
-from lib.text.plain import one_line
+from lib.runner.replay import default_cases
+from lib.runner.replay import replay as rerun
+from lib.runner.tick import Tick
+from lib.task.agent import Options
+from lib.task.task import TaskContext, open_task
 
 _HEADERS = ("id", "agent", "subject", "feedback", "verdict", "findings", "quotes found", "cost")
 
@@ -57,10 +57,12 @@ def replay(
             for report in reports:
                 case: dict[str, Any] = {"id": report.id, "agent": report.agent}
                 case |= {"subject": report.subject, "wrong": report.id in wrong}
-                office = Office(report.agent, settings, log, tick.budget, repo.rules, repo.memory)
+                context = TaskContext(
+                    report.agent, settings, log, tick.budget, repo.rules, repo.memory
+                )
                 try:
-                    with open_desk(office, report.subject) as desk:
-                        case |= rerun(report, AGENTS[report.agent], repo, desk)
+                    with open_task(context, report.subject) as task:
+                        case |= rerun(report, AGENTS[report.agent], repo, task)
                 except Exception as error:  # noqa: BLE001 - what is paid for is still printed
                     why = error if isinstance(error, Wait) else as_failure(error)
                     case |= {"old": None, "new": None, "notes": [f"Not replayed: {why}"]}

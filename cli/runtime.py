@@ -10,13 +10,13 @@ from typing import Any
 
 import click
 
-from lib.environment import Environment
-from lib.errors import Stopped, as_failure
-from lib.log import Log
-from lib.own_secrets import own_secrets
-from lib.rules import Rules
-from lib.settings import Settings, read_settings
-from lib.text.secrets import Secrets
+from lib.base.environment import Environment
+from lib.base.errors import Stopped, as_failure
+from lib.base.log import Log
+from lib.base.secrets import Secrets
+from lib.config.own_secrets import own_secrets
+from lib.config.rules import Rules
+from lib.config.settings import Settings, read_settings
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 

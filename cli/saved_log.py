@@ -9,7 +9,7 @@ from tempfile import NamedTemporaryFile
 
 import click
 
-from lib.errors import NeedsPerson
+from lib.base.errors import NeedsPerson
 
 _COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04")  # gzip, and the zip that GitHub offers for a run
 

@@ -11,19 +11,19 @@ import click
 from agents import AGENTS, DEFAULT_TICK
 from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option, settings_for
-from lib.environment import Environment
-from lib.errors import NeedsPerson, Off, Stopped
+from lib.base.environment import Environment
+from lib.base.errors import NeedsPerson, Off, Stopped
+from lib.base.log import Log
+from lib.base.markdown import inline
+from lib.base.text import count
+from lib.base.usage import Usage, dollars
+from lib.config.settings import Settings
 from lib.github.connection import RatePause
-from lib.harness.agent import Agent, Options
-from lib.harness.outcome import Outcome
-from lib.harness.tick import Tick
-from lib.log import Log
 from lib.model.choice import Models
-from lib.model.interface import Model, Usage
-from lib.publishing.signature import dollars
-from lib.settings import Settings
-from lib.text.markdown import inline
-from lib.text.plain import count
+from lib.model.interface import Model
+from lib.runner.outcome import Outcome
+from lib.runner.tick import Tick
+from lib.task.agent import Agent, Options
 
 
 def _options(command: Callable[..., None]) -> Callable[..., None]:

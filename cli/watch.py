@@ -10,10 +10,10 @@ import click
 from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.tick import run_command
-from lib.errors import NeedsPerson, Stopped, as_failure
+from lib.base.errors import NeedsPerson, Stopped, as_failure
+from lib.base.log import Log
 from lib.github.connection import RatePause
-from lib.harness.outcome import Outcome, Reach
-from lib.log import Log
+from lib.runner.outcome import Outcome, Reach
 
 _UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _LONGEST_BACKOFF = 900

@@ -7,8 +7,8 @@ import pytest
 from support.kubernetes import CHART, IMAGE, Release
 from support.manual import DOCS
 
-from lib.environment import Environment
-from lib.settings import read_settings
+from lib.base.environment import Environment
+from lib.config.settings import read_settings
 
 ALL = "repos: acme/shop\nloop: {enabled: true, repo: acme/shop, approvers: [maintainer]}\n"
 

@@ -3,7 +3,7 @@
 import psycopg
 from support.ticks import sql
 
-from cli.spelling import misspelt
+from cli.check.spelling import misspelt
 from sandbox.records import Ruleset
 
 

@@ -7,9 +7,9 @@ import re
 import pytest
 from support.cases import ERROR, actions_log
 
+from lib.base.secrets import REDACTED, Secrets
+from lib.config.rules import Rules
 from lib.logs import clean
-from lib.rules import Rules
-from lib.text.secrets import REDACTED, Secrets
 
 TOKEN = "ghp" + "_" + "a1B2" * 9
 BEGIN, END = (f"-----{word} RSA PRIVATE" + " KEY-----" for word in ("BEGIN", "END"))

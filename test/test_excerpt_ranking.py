@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lib.config.rules import Rules
 from lib.logs.excerpt import scan
-from lib.rules import Rules
 
 EXIT = "##[error]Process completed with exit code 1."
 GAP = re.compile(r"\[\.\.\. (\d+) lines?\]")

@@ -8,9 +8,9 @@ from typing import get_args
 import pytest
 from fixtures.saved import FOLDER, Saved, tables
 
+from lib.effects.kinds import Effect
 from lib.github.marker import Marker, read_marker
 from lib.memory.migrations import MIGRATIONS
-from lib.publishing.effects import Effect
 
 NEWEST = len(MIGRATIONS)
 VERSIONS = range(1, NEWEST + 1)

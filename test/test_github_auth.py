@@ -9,9 +9,9 @@ import pytest
 from support.cases import ERROR, diagnosis, failed_deploy, finding, open_pull, review
 from support.ticks import as_token, logless_deploy
 
-from lib.errors import NeedsPerson
+from lib.base.errors import NeedsPerson
+from lib.base.secrets import Secrets
 from lib.github.key import AppKey
-from lib.text.secrets import Secrets
 from sandbox import keys
 
 READ = dict.fromkeys(("metadata", "actions", "contents", "issues", "pull_requests"), "read")

@@ -9,8 +9,8 @@ from cmarkgfm.cmark import Options
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from lib.base.markdown import BREAK, code, defuse, fence, fit, inline, prose
 from lib.github.marker import Marker, read_marker
-from lib.text.markdown import BREAK, code, defuse, fence, fit, inline, prose
 
 PIECES = [
     *"`\\*_[]()<>!|~#&$-+=:.1a@ \t\r\n\x1b\u2028é",

@@ -7,7 +7,7 @@ from support.cases import BUGGY_APP, open_pull, review
 from support.ticks import killed_tick, sql
 from test_mentions import answer, mentions, replies
 
-from lib.clock import now, stamp
+from lib.base.clock import now, stamp
 
 LOST = {"AGENTS_DB_URL": "none"}
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lib.talk.request import Request, name_pattern, read_request
+from lib.repo.request import Request, name_pattern, read_request
 
 NAME = name_pattern(["bot", "shop-helper"])
 NOT_FOR_US = [

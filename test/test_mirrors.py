@@ -5,9 +5,9 @@ from support.cases import done, open_pull, write
 from support.ticks import killed_tick
 from test_fixes import LOST, OUTAGE, tick
 
+from lib.base.errors import NeedsPerson
+from lib.config.rules import Rules
 from lib.editing.mirrors import Mirrors
-from lib.errors import NeedsPerson
-from lib.rules import Rules
 
 NAME, MIRROR = "mirror-keeper", "README.pt-BR.md"
 

@@ -12,8 +12,8 @@ from support.cases import (
     review,
 )
 
+from lib.base.secrets import Secrets
 from lib.publishing.render import Renderer
-from lib.text.secrets import Secrets
 
 
 def test_each_agent_asks_its_model_with_the_rules_and_its_schema(world):

@@ -14,9 +14,9 @@ from support.cases import ERROR, actions_log, diagnosis, failed_deploy
 from support.manual import DOCS, exported, served_at
 from test_model_process import fake_claude
 
+from cli.check.spelling import misspelt
 from cli.runtime import settings_from
-from cli.spelling import misspelt
-from lib.model import claude_access
+from lib.config import claude_access
 
 RECORD = '(FOLDER / "seen").write_text(json.dumps(dict(os.environ))); succeed()'
 EVERYONES = {

@@ -5,7 +5,7 @@ from datetime import timedelta
 from support import cases
 from support.ticks import as_token, killed_tick, logless_deploy, sql
 
-from lib.clock import now, parse_time
+from lib.base.clock import now, parse_time
 
 
 def test_a_stored_label_is_not_added_again_once_its_reply_is_there(world):

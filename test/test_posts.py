@@ -14,11 +14,11 @@ from support.scripted_endpoint import calls, use_endpoint
 from test_markdown import HARMLESS, PIECES, Page
 from test_secrets import BEGIN, TOKEN
 
+from lib.base.secrets import Secrets
+from lib.config.rules import Rules
+from lib.effects.kinds import THE_ISSUE, NewIssue, seal
 from lib.github.marker import Marker, read_marker
-from lib.publishing.effects import THE_ISSUE, Issue, seal
 from lib.publishing.render import Renderer
-from lib.rules import Rules
-from lib.text.secrets import Secrets
 
 OWN = "own_Zq7Xw9Kp*Lm3Vb5Nc8Rt1Yh"
 FORGED = Marker("deploy-doctor", "run/1").line()
@@ -107,7 +107,7 @@ def reports(a, b):
 
 def sealed(template, values, title):
     marker = Marker("an-agent", "a subject", {"template": template})
-    effect = Issue(marker, title, RENDERER.report(template, **values), [], "")
+    effect = NewIssue(marker, title, RENDERER.report(template, **values), [], "")
     return seal(effect, SECRETS, "<sub>signed</sub>")
 
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from support import cases
 from support.scripted_endpoint import ScriptedEndpoint, calls, use_endpoint
 
-from agents.mentions import MOST_A_DAY
+from agents.mentions.work import MOST_A_DAY
 from lib.github.marker import Marker
 from sandbox import Submodule
 

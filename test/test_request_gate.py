@@ -10,7 +10,7 @@ import pytest
 from support import ROOT
 from support.sandbox_client import R, connect
 
-from lib.errors import NeedsPerson
+from lib.base.errors import NeedsPerson
 from lib.github import endpoints
 from lib.github.client import Client
 from sandbox.routing import ROUTES

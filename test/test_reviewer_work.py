@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from support.cases import BUGGY_APP, finding, open_pull, review
 
-from lib.clock import today
+from lib.base.clock import today
 
 IDLE = "acme/shop pr-reviewer: nothing to do\n"
 

@@ -3,8 +3,8 @@
 import pytest
 from support.cases import open_pull, review
 
-from lib.errors import NeedsPerson
-from lib.rules import Rules
+from lib.base.errors import NeedsPerson
+from lib.config.rules import Rules
 
 PROTECTED = ".github/agents/protected.txt"
 CREDENTIALS = ".github/agents/credentials.txt"

@@ -10,8 +10,8 @@ import pytest
 from support import ROOT
 from support.cases import diagnosis, failed_deploy
 
-from lib.rules import Rules
-from lib.text.secrets import REDACTED, Secrets
+from lib.base.secrets import REDACTED, Secrets
+from lib.config.rules import Rules
 
 BODY = base64.b64encode(bytes(range(200))).decode()
 KEY_LINES = [BODY[start : start + 64] for start in range(0, len(BODY), 64)]

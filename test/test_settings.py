@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from support.cases import failed_deploy, failed_job
 
+from cli.check.spelling import misspelt, setting_names
 from cli.runtime import settings_from
-from cli.spelling import misspelt, setting_names
-from lib.settings import repo_names
+from lib.config.settings import repo_names
 
 ROOT = Path(__file__).parent.parent
 NAME = r"[A-Z][A-Z0-9_]+"

@@ -7,7 +7,7 @@ import re
 import pytest
 from support.cases import INVENTED, diagnosis, failed_deploy, failed_job, open_pull, review
 
-from lib.publishing.signature import dollars
+from lib.base.usage import dollars
 
 IMAGE = "registry.example/agents:1.2"
 

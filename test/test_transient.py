@@ -4,8 +4,8 @@ import pytest
 from support.cases import ERROR, SSH_TIMEOUT, actions_log, diagnosis, failed_deploy, failed_job
 
 from lib.ci.transient import TransientRules
+from lib.config.rules import Rules
 from lib.logs.excerpt import Excerpt, Line
-from lib.rules import Rules
 
 EXIT = "##[error]Process completed with exit code 1."
 OWN_RULES = ".github/agents/transient.txt"

@@ -5,7 +5,7 @@ from datetime import timedelta
 from support.cases import INVENTED, open_pull
 from support.ticks import killed_tick, logless_deploy, sql
 
-from lib.clock import now, stamp
+from lib.base.clock import now, stamp
 
 CRASH = "The cart crashes when it is empty"
 QUESTION = "Which steps lead to it?"

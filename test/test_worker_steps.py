@@ -4,24 +4,24 @@ from datetime import timedelta
 
 import pytest
 
-from lib.environment import Environment
-from lib.work.policy import WorkSettings
-from lib.work.steps import PullState, State, next_step
+from lib.base.environment import Environment
+from lib.config.policy import WorkSettings
+from lib.pulls.steps import PullState, RoundState, next_step
 
 WORKER = WorkSettings.read(Environment({})).worker
 
 
 def following(seconds=0, **pull):
     found = PullState("open", age=timedelta(seconds=seconds), **pull)
-    return State(last="pushed", attempts=1, failures=frozenset({"old"}), pull=found)
+    return RoundState(last="pushed", attempts=1, failures=frozenset({"old"}), pull=found)
 
 
 ROWS = {
-    "19 today": (State(attempts_today=19), "attempt"),
-    "20 today": (State(attempts_today=20), "capped"),
-    "2 attempts": (State(last="objected", attempts=2), "attempt"),
-    "3 attempts": (State(last="objected", attempts=3), "say spent"),
-    "no label": (State(active=False), "rest"),
+    "19 today": (RoundState(attempts_today=19), "attempt"),
+    "20 today": (RoundState(attempts_today=20), "capped"),
+    "2 attempts": (RoundState(last="objected", attempts=2), "attempt"),
+    "3 attempts": (RoundState(last="objected", attempts=3), "say spent"),
+    "no label": (RoundState(active=False), "rest"),
     "review 89 s": (following(review_age=timedelta(seconds=89)), "wait"),
     "review 90 s": (following(review_age=timedelta(seconds=90)), "attempt"),
     "pending 7199 s": (following(7199), "wait"),

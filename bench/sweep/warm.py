@@ -13,11 +13,11 @@ import agents
 import lib
 import lib.github.key
 import lib.publishing.render
+from lib.base.secrets import Secrets
 from lib.ci.transient import TransientRules
+from lib.config.rules import Rules
 from lib.logs.excerpt import scan
 from lib.logs.fingerprint import fingerprint
-from lib.rules import Rules
-from lib.text.secrets import Secrets
 
 _LATE = ("cli.tick", "markdown_it", "pathspec", "netrc", "encodings.idna")
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from lib.base.text import count
 from lib.ci.failures import FailedJob
 from lib.ci.job_log import JobLog, LogReader
 from lib.evidence.dossier import Dossier, Source
 from lib.evidence.quotes import Citation
 from lib.github.records import Job, Run
-from lib.harness.repo import Repo
 from lib.logs.fingerprint import combined
-from lib.text.plain import count
+from lib.repo.repo import Repo
 
 _MOST_DOWNLOADS = 30
 _MOST_LOGS = 10

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from lib.base.errors import NeedsPerson
 from lib.ci.time_limits import declared_limits, log_names_limit, ran_to_limit
-from lib.errors import NeedsPerson
 from lib.github.actions import choose, name_words
 from lib.github.errors import Forbidden
 from lib.github.records import Job, Pull, Run
-from lib.harness.repo import Repo
+from lib.repo.repo import Repo
 
 FAILED = ("failure", "timed_out", "startup_failure")
 _RECENT = timedelta(days=30)

@@ -7,12 +7,12 @@ from itertools import groupby
 from pathlib import Path
 
 from lib.ci.transient import TransientRules
+from lib.config.rules import Rules
 from lib.evidence.dossier import Dossier, Source
 from lib.evidence.quotes import Citation
 from lib.logs.clean import clean_log
 from lib.logs.excerpt import DEFAULT_BYTES, scan
 from lib.logs.fingerprint import fingerprint
-from lib.rules import Rules
 
 _SHOWN_BYTES = 3000
 

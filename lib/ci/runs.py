@@ -2,37 +2,37 @@
 
 from datetime import datetime
 
+from lib.base.text import count
 from lib.ci.facts import add_jobs, failure_name
 from lib.ci.failures import FAILED, failed_jobs
 from lib.evidence.dossier import Source
 from lib.github.errors import Missing, MissingPermission
 from lib.github.records import Json, Run
-from lib.harness.desk import Desk
-from lib.harness.repo import Repo
 from lib.logs.fingerprint import combined
-from lib.text.plain import count
+from lib.repo.repo import Repo
+from lib.task.task import Task
 
 _MOST_RUNS = 3
 
 
-def add_runs(runs: list[Run] | None, repo: Repo, desk: Desk) -> str:
+def add_runs(runs: list[Run] | None, repo: Repo, task: Task) -> str:
     """`runs.md`, and the logs of those that failed. None stands for runs that we may not see.
 
     Returns the fingerprint of the failure, or nothing if a log is missing.
     """
     seen, runs = runs is not None, runs or []
     if not seen:
-        desk.dossier.notes.append("The runs went unread: the Actions permission is missing.")
+        task.dossier.notes.append("The runs went unread: the Actions permission is missing.")
     failed = [run for run in runs if run.conclusion in FAILED]
     failed += [run for run in runs if run.conclusion == "cancelled"]  # perhaps by a time limit
     jobs, first = {}, 1
     for run in failed[:_MOST_RUNS]:
-        jobs[run.id] = add_jobs(desk.dossier, failed_jobs(run, repo) or [], repo, first=first)
+        jobs[run.id] = add_jobs(task.dossier, failed_jobs(run, repo) or [], repo, first=first)
         first += len(jobs[run.id])
     if (more := len(failed) - _MOST_RUNS) > 0:
-        desk.dossier.notes.append(f"The logs of {count(more, 'more failed run')} went unread.")
-    summary = desk.describe("_runs.md", runs=runs, jobs=jobs, seen=seen)
-    desk.dossier.add("runs.md", summary, Source("the workflow runs"))
+        task.dossier.notes.append(f"The logs of {count(more, 'more failed run')} went unread.")
+    summary = task.describe("_runs.md", runs=runs, jobs=jobs, seen=seen)
+    task.dossier.add("runs.md", summary, Source("the workflow runs"))
     names = [failure_name(run, jobs[run.id]) for run in failed if jobs.get(run.id)]
     return combined(sorted(set(names))) if names and all(names) else ""
 

@@ -10,7 +10,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 from lib.github.records import Job
-from lib.harness.repo import Repo
+from lib.repo.repo import Repo
 
 _DEFAULT_MINUTES = 360
 _MESSAGE = b"exceeded the maximum execution time"

@@ -8,8 +8,8 @@ import re
 from collections import deque
 from collections.abc import Iterable, Sequence
 
+from lib.config.rules import Rules
 from lib.logs.excerpt import Excerpt
-from lib.rules import Rules
 
 _WINDOW = 30
 _ANNOTATION = "##[error]"

@@ -5,17 +5,17 @@ from dataclasses import dataclass, replace
 from textwrap import indent
 from typing import Any
 
-from lib.clock import today
+from lib.base.clock import today
 from lib.editing.copy import WorkingCopy
-from lib.editing.engine import Job, Result, edit
+from lib.editing.engine import EditJob, Result, edit
+from lib.effects.kinds import THE_ISSUE, THE_REASON, Comment, Effect, Guard, Opening, Propose
 from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Json, author
-from lib.harness.desk import Desk
-from lib.harness.repo import Repo
-from lib.publishing.effects import THE_ISSUE, THE_REASON, Comment, Effect, Guard, Opening, Propose
 from lib.publishing.held import held_by_merge
 from lib.publishing.proposals import WouldMerge
+from lib.repo.repo import Repo
+from lib.task.task import Task
 
 CHARGED, RETURNED = "charged", "returned"
 _MOST_POSTS = 50
@@ -32,15 +32,15 @@ class Note:
     reply_to: int = 0
 
     def say(
-        self, desk: Desk, state: str, data: dict[str, Any] | None = None, **values: Any
+        self, task: Task, state: str, data: dict[str, Any] | None = None, **values: Any
     ) -> Comment:
         fields = {**self.marker.data, "state": state, **(data or {})}
-        body = desk.render("_attempt.md", **{**fields, "again": self.again, **values})
+        body = task.render("_attempt.md", **{**fields, "again": self.again, **values})
         return Comment(replace(self.marker, data=fields), self.number, body, True, self.reply_to)
 
-    def died(self, desk: Desk, charge: Post) -> Comment:
+    def died(self, task: Task, charge: Post) -> Comment:
         """A charge that a later run finds is an attempt whose run was killed."""
-        return self.say(desk, "died", {**charge.marker.data, "state": "died"})
+        return self.say(task, "died", {**charge.marker.data, "state": "died"})
 
 
 @dataclass(frozen=True)
@@ -55,12 +55,12 @@ class Target:
 
 
 def attempt(
-    job: Job,
+    job: EditJob,
     target: Target,
     guard: Guard,
     note: Note,
     repo: Repo,
-    desk: Desk,
+    task: Task,
     outcome: Note | None = None,
     ending: Callable[[str], Sequence[Effect]] = lambda state: (),
     claim: Sequence[Effect] = (),
@@ -69,10 +69,10 @@ def attempt(
 
     `ending` gives the effects that follow each state, and `claim` those that precede the charge.
     """
-    dossier, outcome = desk.dossier, outcome or note
+    dossier, outcome = task.dossier, outcome or note
     if target.number and (merging := repo.set_to_merge(job.branch, target.number)):
         reply_to = note.reply_to if note.number == merging.number else 0
-        desk.claim(held_by_merge(merging, outcome.marker, reply_to, repo))
+        task.claim(held_by_merge(merging, outcome.marker, reply_to, repo))
         raise WouldMerge(merging)
     if "tree" not in dossier.commits:
         dossier.add_tree(job.start)
@@ -84,22 +84,22 @@ def attempt(
     copy, _ = WorkingCopy(dossier.folder / "repo", job.start), repo.committer
     for name in job.limits.lists:
         repo.rules.paths(name)
-    desk.prompts().check()
+    task.prompts().check()
     data = {"branch": job.branch, "day": today()}
-    desk.claim(*claim, note.say(desk, CHARGED, data), undo=[note.say(desk, RETURNED, data)])
+    task.claim(*claim, note.say(task, CHARGED, data), undo=[note.say(task, RETURNED, data)])
 
-    result = edit(job, copy, repo, desk)
+    result = edit(job, copy, repo, task)
     told = {**vars(result), "notes": dossier.notes}
     del told["state"]
     if not result.draft:
-        return [outcome.say(desk, result.state, data, **told), *ending(result.state)]
-    opening = None if target.number else _opening(target, result, outcome.marker, desk)
-    withdrawn = [outcome.say(desk, "withdrawn", data, why=THE_REASON), *ending("withdrawn")]
+        return [outcome.say(task, result.state, data, **told), *ending(result.state)]
+    opening = None if target.number else _opening(target, result, outcome.marker, task)
+    withdrawn = [outcome.say(task, "withdrawn", data, why=THE_REASON), *ending("withdrawn")]
     pushed = data | {"sha": result.sha, "parent": job.tip}
     pull = f"#{target.number}" if target.number else THE_ISSUE
     return [
         Propose(job.branch, job.tip, result.draft, result.sha, opening, guard, withdrawn),
-        outcome.say(desk, result.state, pushed, **told, into=pull, opened=bool(opening)),
+        outcome.say(task, result.state, pushed, **told, into=pull, opened=bool(opening)),
         *ending(result.state),
     ]
 
@@ -110,7 +110,7 @@ def pulls_of(posts: Iterable[Post], repo: Repo) -> list[Post]:
     return repo.posts.ours(p for name in branches if name for p in repo.threads.pulls_from(name))
 
 
-def add_posts(desk: Desk, name: str, items: Iterable[Json]) -> None:
+def add_posts(task: Task, name: str, items: Iterable[Json]) -> None:
     """Indented, so that no text can pose as another person's."""
     parts = []
     for item in list(items)[-_MOST_POSTS:]:
@@ -118,17 +118,17 @@ def add_posts(desk: Desk, name: str, items: Iterable[Json]) -> None:
         text = "\n\n".join(filter(None, (item.get("diff_hunk"), item.get("body"))))
         parts.append(f"# By {author(item)}{place}\n\n{indent(text, '    ')}\n")
     if parts:
-        desk.dossier.add(name, "\n".join(parts))
+        task.dossier.add(name, "\n".join(parts))
 
 
-def add_attempts(desk: Desk, posts: Iterable[Post]) -> None:
+def add_attempts(task: Task, posts: Iterable[Post]) -> None:
     """What came of earlier attempts: refusals, objections, questions."""
     told = (p.item for p in posts if p.marker.data.get("state") not in (None, CHARGED, RETURNED))
-    add_posts(desk, "attempts.md", told)
+    add_posts(task, "attempts.md", told)
 
 
-def _opening(target: Target, result: Result, marker: Marker, desk: Desk) -> Opening:
-    answer, languages = result.answer, desk.settings.work.languages
+def _opening(target: Target, result: Result, marker: Marker, task: Task) -> Opening:
+    answer, languages = result.answer, task.settings.work.languages
     given = {t["language"].lower(): t["summary"] for t in answer.get("translations", ())}
     summaries = {_primary(tag): text for tag, text in given.items()} | given
     summaries[languages[0].lower()] = answer["summary"]
@@ -136,7 +136,7 @@ def _opening(target: Target, result: Result, marker: Marker, desk: Desk) -> Open
         (_primary(tag), summaries.get(tag) or summaries.get(_primary(tag)))
         for tag in map(str.lower, languages)
     ]
-    body = desk.render("_pull.md", sections=sections, target=target)
+    body = task.render("_pull.md", sections=sections, target=target)
     ours = replace(marker, data={**marker.data, "sha": result.sha})
     return Opening(ours, target.base, answer["title"], body)
 

@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from lib.changes.diff import FileDiff
+from lib.base.secrets import Secrets
+from lib.base.text import count
+from lib.config.rules import Rules
 from lib.editing.copy import Refusal
 from lib.editing.mirrors import Mirrors
+from lib.evidence.diff import FileDiff
 from lib.git.commit import Commit
 from lib.git.writing import FileEdit
-from lib.rules import Rules
-from lib.text.plain import count
-from lib.text.secrets import Secrets
 
 _STATE_VERSION = re.compile(r'system\.stateVersion"?\s*=(?!=)')
 _IN_NIX = re.compile(r'\bstateVersion"?\s*(=(?!=)|$)|\binherit\b[^;]*\bstateVersion\b')

@@ -24,7 +24,7 @@ class Refusal:
     path: str = ""
 
 
-class _Refused(Exception):
+class _EditRefused(Exception):
     pass
 
 
@@ -50,7 +50,7 @@ class WorkingCopy:
             if _identity(self._before.get(path)) != _identity(after.get(path)):
                 try:
                     edits += filter(None, [self._edit(path, after.get(path), modes)])
-                except _Refused as reason:
+                except _EditRefused as reason:
                     refusals.append(Refusal(str(reason), path))
         return edits, refusals
 
@@ -59,33 +59,33 @@ class WorkingCopy:
     ) -> FileEdit | None:
         mode, parts = modes.get(path, _PLAIN), PurePosixPath(path)
         if not path.isprintable() or _ODD_NAME.search(path):
-            raise _Refused("its name is not safe on every system")
+            raise _EditRefused("its name is not safe on every system")
         if parts.name.lower() == ".gitmodules" or any(
             modes.get(str(part)) == _SUBMODULE for part in (parts, *parts.parents)
         ):
-            raise _Refused("it changes a submodule")
+            raise _EditRefused("it changes a submodule")
         if mode == _LINK or (now and (not stat.S_ISREG(now.st_mode) or now.st_nlink > 1)):
-            raise _Refused("it is a link, or no plain file")
+            raise _EditRefused("it is a link, or no plain file")
         if path not in self._before and any(
             str(part) in modes and str(part) not in self._before for part in (parts, *parts.parents)
         ):
-            raise _Refused("it would replace a file that the model was not shown")
+            raise _EditRefused("it would replace a file that the model was not shown")
         if now and now.st_size > LARGEST_FILE:
-            raise _Refused("it is over 5 MB")
+            raise _EditRefused("it is over 5 MB")
         if now and now.st_mode & 0o111 and mode != _EXECUTABLE:
-            raise _Refused("its mode changes")
+            raise _EditRefused("its mode changes")
         old = (self._start.read(path) or b"") if path in modes else b""
         new = (self._folder / path).read_bytes() if now else b""
         if now and path in modes and old == new:
             return None
         if b"\0" in old or b"\0" in new:
-            raise _Refused("it is a binary file")
+            raise _EditRefused("it is a binary file")
         if not now:
             return FileEdit(path, "", [])
         try:
             changed = splices(old, new)
         except UnicodeDecodeError:
-            raise _Refused("it is a binary file, or a line that changes is not UTF-8") from None
+            raise _EditRefused("it is a binary file, or a line that changes is not UTF-8") from None
         return FileEdit(path, mode, changed) if changed or path not in modes else None
 
 

@@ -4,29 +4,29 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from lib.changes.diff import FileDiff, file_diffs
-from lib.clock import now
+from lib.base.clock import now
+from lib.base.errors import Failure, Wait
+from lib.config.settings import CHECKER, Settings
 from lib.editing.checks import Limits, check_diff, check_paths
 from lib.editing.copy import Refusal, WorkingCopy
 from lib.editing.unchecked import UncheckedEdit, keep, take_up
-from lib.errors import Failure, Wait
+from lib.effects.kinds import final_title
+from lib.evidence.diff import FileDiff, file_diffs
 from lib.evidence.dossier import Source
 from lib.evidence.quotes import Citation
 from lib.git.commit import Commit
 from lib.git.writing import Draft, build
-from lib.harness.asking import Task, consult
-from lib.harness.desk import Desk
-from lib.harness.repo import Repo
 from lib.model.interface import EDITING, READING, ModelFailure
-from lib.publishing.effects import final_title
-from lib.settings import CHECKER, Settings
+from lib.repo.repo import Repo
+from lib.task.asking import Inquiry, consult
+from lib.task.task import Task
 
 _MOST_FAILED_CHECKS = 3
 _SKIPS_CI = re.compile(r"\[([^\[\]]*(?:skip|no\s+ci)[^\[\]]*)\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Job:
+class EditJob:
     kind: str
     """Which part of the prompt applies: `issue`, `fix`, `change` or `mirror`."""
     start: Commit
@@ -59,32 +59,37 @@ def time_limits(settings: Settings, seconds: int = 0) -> list[int]:
     return [seconds or usual, *[usual] * (CHECKER in settings.model.names)]
 
 
-def edit(job: Job, copy: WorkingCopy, repo: Repo, desk: Desk) -> Result:
-    if kept := take_up(job.start, repo, desk):
-        return _check(kept.answer, kept.failed_checks, job, copy, repo, desk)
+def edit(job: EditJob, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
+    if kept := take_up(job.start, repo, task):
+        return _check(kept.answer, kept.failed_checks, job, copy, repo, task)
     values = {"kind": job.kind, "languages": repo.settings.work.languages}
-    task = Task(desk.role, "", list(EDITING), values | _told(job), "edit", job.seconds)
+    inquiry = Inquiry(task.role, "", list(EDITING), values | _told(job), "edit", job.seconds)
     try:
-        asked = desk.consult(task, desk.dossier.check)
+        asked = task.consult(inquiry, task.dossier.check)
     except ModelFailure as error:
-        if not desk.usage.calls:  # it cost nothing, so the caller gives the attempt back
+        if not task.usage.calls:  # it cost nothing, so the caller gives the attempt back
             raise
         # The service's words can name an account or a budget, so they go to the log alone.
-        desk.trouble = error
+        task.trouble = error
         return Result("interrupted")
     if not asked.accepted or not (answer := asked.accepted.answer):
         return Result("failed", why=asked.failure)
     if answer["status"] == "blocked":
         return Result("asked", answer)
-    return _check(answer, 0, job, copy, repo, desk)
+    return _check(answer, 0, job, copy, repo, task)
 
 
 def _check(
-    answer: dict[str, Any], failed_checks: int, job: Job, copy: WorkingCopy, repo: Repo, desk: Desk
+    answer: dict[str, Any],
+    failed_checks: int,
+    job: EditJob,
+    copy: WorkingCopy,
+    repo: Repo,
+    task: Task,
 ) -> Result:
     """Make a commit of the edited copy, if it passes our checks and the checker's."""
     edits, refusals = copy.edits(answer.get("delete", ()))
-    desk.topics.update(each.path for each in edits)
+    task.topics.update(each.path for each in edits)
     if refusals := [*refusals, *check_paths(edits, job.limits, repo.rules)]:
         return Result("refused", answer, refusals)
     if not edits:
@@ -93,43 +98,43 @@ def _check(
     parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
     # The pull request's title too, since a squash makes that a commit's.
     answer = answer | {"title": _SKIPS_CI.sub(r"(\1)", answer["title"])}
-    message = final_title(answer["title"], desk.secrets)
+    message = final_title(answer["title"], task.secrets)
     draft = Draft(job.start.sha, parents, repo.committer, int(now().timestamp()), message, edits)
     commit = build(draft, job.start)
     if not (files := list(file_diffs(job.fork or job.start, commit))):
         return Result("unchanged", answer)
-    if refusals := list(check_diff(files, commit, job.limits, repo.rules, desk.secrets)):
+    if refusals := list(check_diff(files, commit, job.limits, repo.rules, task.secrets)):
         return Result("refused", answer, refusals)
-    calls = desk.usage.calls
+    calls = task.usage.calls
     try:
-        objection = _objection(answer, files, desk)
+        objection = _objection(answer, files, task)
     except (Failure, Wait) as error:
-        failed_checks += desk.usage.calls > calls
+        failed_checks += task.usage.calls > calls
         if repo.memory.lasts and failed_checks < _MOST_FAILED_CHECKS:
-            keep(UncheckedEdit(answer, draft, failed_checks), job.start, repo, desk)
-            desk.has_kept_its_edit = True
+            keep(UncheckedEdit(answer, draft, failed_checks), job.start, repo, task)
+            task.has_kept_its_edit = True
             raise
         # To give the attempt back now would pay for the edit, or the checker, at every run.
-        desk.trouble = error if isinstance(error, Failure) else None
+        task.trouble = error if isinstance(error, Failure) else None
         return Result("unchecked", answer, why="it could not be asked; the run's log says why")
     return objection or Result("pushed", answer, draft=draft, sha=commit.sha)
 
 
-def _told(job: Job) -> dict[str, Any]:
+def _told(job: EditJob) -> dict[str, Any]:
     """Being told the limits saves attempts. Code enforces them whatever the model makes of it."""
     return {"files": job.limits.files, "lines": job.limits.lines, "strict": job.limits.strict}
 
 
-def _objection(answer: dict[str, Any], files: list[FileDiff], desk: Desk) -> Result | None:
+def _objection(answer: dict[str, Any], files: list[FileDiff], task: Task) -> Result | None:
     """None if there is no checker, or it says `pass` and nothing against the change."""
-    if CHECKER not in desk.settings.model.names:
+    if CHECKER not in task.settings.model.names:
         return None
-    dossier = desk.dossier
+    dossier = task.dossier
     dossier.html_url = ""  # repo/ is now in no commit that a link could lead to
     patch = "\n".join(file.patch() for file in files)
     dossier.add("proposed.diff", patch, Source("the proposed change"))
-    task = Task(CHECKER, "objections", list(READING), {})
-    asked = consult(desk, task, lambda claim: (claim["problem"], dossier.check(claim)))
+    inquiry = Inquiry(CHECKER, "objections", list(READING), {})
+    asked = consult(task, inquiry, lambda claim: (claim["problem"], dossier.check(claim)))
     said = [attempt.answer for attempt in asked.readable if attempt.answer]
     if asked.accepted and all(a["verdict"] == "pass" and not a.get("objections") for a in said):
         return None

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from lib.errors import NeedsPerson
-from lib.rules import Rules
+from lib.base.errors import NeedsPerson
+from lib.config.rules import Rules
 
 _BETWEEN = re.compile(r"\s*(?:<?[-=]+>|[,=:|\t↔→])\s*")
 _WORD = re.compile(r'"[^"]+"|\S+')

@@ -7,8 +7,8 @@ from typing import Any
 
 from lib.git.commit import Commit
 from lib.git.writing import Draft, build
-from lib.harness.desk import Desk
-from lib.harness.repo import Repo
+from lib.repo.repo import Repo
+from lib.task.task import Task
 
 _TASK_FILES = ("task.md", "replies.md", "review.md")
 
@@ -21,36 +21,36 @@ class UncheckedEdit:
     """The checker's calls that were paid for and ended with an error."""
 
 
-def keep(edit: UncheckedEdit, start: Commit, repo: Repo, desk: Desk) -> None:
+def keep(edit: UncheckedEdit, start: Commit, repo: Repo, task: Task) -> None:
     """The draft holds only new lines, and those were checked for secrets."""
-    data = asdict(edit) | {"answer": desk.secrets.scrub_data(edit.answer)}
-    repo.memory.drafts.keep(_name(desk), data | {"inputs": _inputs(edit.draft, start, desk)})
+    data = asdict(edit) | {"answer": task.secrets.scrub_data(edit.answer)}
+    repo.memory.drafts.keep(_name(task), data | {"inputs": _inputs(edit.draft, start, task)})
 
 
-def take_up(start: Commit, repo: Repo, desk: Desk) -> UncheckedEdit | None:
+def take_up(start: Commit, repo: Repo, task: Task) -> UncheckedEdit | None:
     """Make the kept edit again in the dossier's copy, unless its task or its files have changed."""
-    if not (data := repo.memory.drafts.take(_name(desk))):
+    if not (data := repo.memory.drafts.take(_name(task))):
         return None
     draft = Draft.read(data["draft"])
-    if data["inputs"] != _inputs(draft, start, desk):
+    if data["inputs"] != _inputs(draft, start, task):
         return None
     edited = build(Draft.read(data["draft"] | {"parents": [start.sha]}), start)
     for file in draft.files:
         if file.mode:  # the answer names the files that are to be deleted
-            _write(desk.dossier.folder / "repo" / file.path, edited.read(file.path) or b"")
+            _write(task.dossier.folder / "repo" / file.path, edited.read(file.path) or b"")
     return UncheckedEdit(data["answer"], draft, data["failed_checks"])
 
 
-def _name(desk: Desk) -> str:
-    return f"{desk.role} {desk.subject}"
+def _name(task: Task) -> str:
+    return f"{task.role} {task.subject}"
 
 
-def _inputs(draft: Draft, start: Commit, desk: Desk) -> str:
+def _inputs(draft: Draft, start: Commit, task: Task) -> str:
     """A hash of what was asked, and of the edited files as they were before."""
-    paths = (desk.dossier.folder / name for name in _TASK_FILES)
-    task = [path.read_bytes() for path in paths if path.exists()]
+    paths = (task.dossier.folder / name for name in _TASK_FILES)
+    asked = [path.read_bytes() for path in paths if path.exists()]
     before = start.files(*(file.path for file in draft.files))
-    return hashlib.sha256(repr((task, before)).encode()).hexdigest()
+    return hashlib.sha256(repr((asked, before)).encode()).hexdigest()
 
 
 def _write(path: Path, content: bytes) -> None:

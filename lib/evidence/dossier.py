@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote as percent_encode
 
+from lib.base.secrets import Secrets
+from lib.base.text import count
 from lib.evidence.quotes import MOST_LINES, Citation, Rejected, occurrences, shown, too_short
 from lib.evidence.tree import Selection, through_links
 from lib.git.commit import Commit
-from lib.text.plain import count
-from lib.text.secrets import Secrets
 
 _TREE = "repo/"
 _GUIDANCE = ("AGENTS.md", ".agents/skills")

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Generic, TypeVar
 
+from lib.base.text import clip
 from lib.evidence.quotes import Rejected
-from lib.text.plain import clip
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Attempt(Generic[T]):
+class CheckedAnswer(Generic[T]):
     answer: dict[str, Any] | None
     """None unless it fits the schema."""
     faults: list[Fault]
@@ -31,27 +31,27 @@ class Attempt(Generic[T]):
 
 @dataclass(frozen=True)
 class Consultation(Generic[T]):
-    attempts: list[Attempt[T]]
+    attempts: list[CheckedAnswer[T]]
     failure: str
     """Why there is no wholly verified answer; empty if the last attempt is one."""
 
     @property
-    def accepted(self) -> Attempt[T] | None:
+    def accepted(self) -> CheckedAnswer[T] | None:
         return None if self.failure else self.attempts[-1]
 
     @property
-    def readable(self) -> list[Attempt[T]]:
+    def readable(self) -> list[CheckedAnswer[T]]:
         """The attempts that fit the schema, the latest first."""
         return [attempt for attempt in reversed(self.attempts) if attempt.answer]
 
 
 def verify(
     answer: object, schema: dict[str, Any], claims: str, check: Callable[[dict[str, Any]], T]
-) -> Attempt[T]:
+) -> CheckedAnswer[T]:
     from jsonschema import Draft7Validator  # an idle tick does not need it
 
     if not isinstance(answer, dict):
-        return Attempt(
+        return CheckedAnswer(
             None, [Fault("the answer", "none came in the form that the schema asks for")]
         )
     if errors := list(Draft7Validator(schema).iter_errors(answer))[:10]:
@@ -62,8 +62,8 @@ def verify(
             )
             for e in errors
         ]
-        return Attempt(None, faults)
-    attempt: Attempt[T] = Attempt(answer, [])
+        return CheckedAnswer(None, faults)
+    attempt: CheckedAnswer[T] = CheckedAnswer(answer, [])
     for number, claim in enumerate(answer.get(claims, ()), 1):
         try:
             attempt.verified.append(check(claim))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from lib.errors import NeedsPerson
+from lib.base.errors import NeedsPerson
 from lib.git.command import Git, GitFailed, run_git
 from lib.git.commit import Commit
 

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO
 
-from lib.errors import TEMP_FIX, NeedsPerson, TryAgain
-from lib.process import child
-from lib.text.plain import ending
+from lib.base.errors import TEMP_FIX, NeedsPerson, TryAgain
+from lib.base.process import child
+from lib.base.text import ending
 
 USUAL_SECONDS = 600
 _NO_ROOM = re.compile(r"(?m)^(?!remote:).*(unable to write|No space left|quota exceeded|signal 25)")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from itertools import count
 
-from lib.errors import Wait
+from lib.base.errors import Wait
 from lib.git.command import USUAL_SECONDS, Git, GitFailed
 from lib.git.commit import Commit
 from lib.github.client import Client

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
 
-from lib.clock import CLOCK_SLACK, now
-from lib.errors import Wait
+from lib.base.clock import CLOCK_SLACK, now
+from lib.base.errors import Wait
 from lib.github.client import Client
 from lib.github.errors import Deleted, Missing
 from lib.github.listing import Listing

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lib.errors import TryAgain
+from lib.base.errors import TryAgain
 from lib.github.client import Client
 from lib.github.endpoints import AUTO_MERGE, AUTO_MERGE_AND_QUEUE
 from lib.github.errors import UnknownField

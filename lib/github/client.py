@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import requests
 
-from lib.errors import CredentialRejected, Failure, StopsEverything, TryAgain
+from lib.base.errors import CredentialRejected, Failure, StopsEverything, TryAgain
 from lib.github import endpoints, errors
 from lib.github.connection import Connection
 from lib.github.rate_limit import RateLimit

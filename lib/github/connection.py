@@ -8,12 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 import requests
 from requests.adapters import HTTPAdapter
 
-from lib.deadline import TooSlow, within
-from lib.errors import Stopped
+from lib.base.deadline import TooSlow, within
+from lib.base.errors import Stopped
+from lib.base.log import Log
+from lib.config.network import Network, bearer
+from lib.config.settings import GitHubSettings
 from lib.github import errors
-from lib.log import Log
-from lib.network import Network, bearer
-from lib.settings import GitHubSettings
 
 T = TypeVar("T")
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from lib.clock import parse_time
-from lib.errors import TryAgain
+from lib.base.clock import parse_time
+from lib.base.errors import TryAgain
 from lib.github.client import Client
 from lib.github.endpoints import ISSUE_EDITS
 from lib.github.records import Event, author

@@ -6,7 +6,7 @@ never sent successfully in a test.
 
 import re
 
-from lib.errors import NeedsPerson
+from lib.base.errors import NeedsPerson
 
 _REPO = "/repos/{owner}/{repo}"
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import requests
 
-from lib.errors import CredentialRejected, Failure, NeedsPerson, StopsEverything, TryAgain
-from lib.text.plain import one_line
+from lib.base.errors import CredentialRejected, Failure, NeedsPerson, StopsEverything, TryAgain
+from lib.base.text import one_line
 
 if TYPE_CHECKING:
     from lib.github.retries import Credential

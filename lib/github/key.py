@@ -9,8 +9,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_der_private_key
 
-from lib.errors import NeedsPerson
-from lib.text.secrets import Secrets
+from lib.base.errors import NeedsPerson
+from lib.base.secrets import Secrets
 
 _PEM = re.compile(r"-----BEGIN [A-Z ]+-----(.+?)-----END ", re.DOTALL)
 _PIECE = 32

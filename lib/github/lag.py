@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Protocol, TypeVar
 
-from lib.clock import now
-from lib.errors import Wait
+from lib.base.clock import now
+from lib.base.errors import Wait
 from lib.github.client import Client
 from lib.github.errors import Missing, Moved
 from lib.github.records import Json, api_path, label_names, thread_number

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from lib.clock import BEGINNING, now, parse_time, stamp
+from lib.base.clock import BEGINNING, now, parse_time, stamp
 from lib.github.client import Client
 from lib.github.records import Json
 

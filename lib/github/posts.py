@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from lib.clock import CLOCK_SLACK, now, parse_time
+from lib.base.clock import CLOCK_SLACK, now, parse_time
 from lib.github.lag import Lag, issue_list
 from lib.github.lists import Lists
 from lib.github.marker import Marker, read_marker

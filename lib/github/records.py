@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
 
-from lib.clock import parse_time
+from lib.base.clock import parse_time
 
 Json = dict[str, Any]
 

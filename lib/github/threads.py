@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
-from lib.clock import now, parse_time
-from lib.errors import NeedsPerson
+from lib.base.clock import now, parse_time
+from lib.base.errors import NeedsPerson
 from lib.github.client import Client
 from lib.github.errors import Deleted, Invalid, Missing, MissingPermission, Moved
 from lib.github.lag import Lag, pull_list

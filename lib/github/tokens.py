@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
-from lib.clock import parse_time
-from lib.errors import NeedsPerson, StopsEverything
+from lib.base.clock import parse_time
+from lib.base.errors import NeedsPerson, StopsEverything
+from lib.config.settings import GitHubSettings
 from lib.github.client import Client
 from lib.github.connection import Connection
 from lib.github.endpoints import VIEWER
@@ -15,7 +16,6 @@ from lib.github.errors import Forbidden, Missing, MissingPermission
 from lib.github.key import AppKey
 from lib.github.rate_limit import RateLimit
 from lib.github.records import Json, author
-from lib.settings import GitHubSettings
 
 Permissions = Mapping[str, str]
 

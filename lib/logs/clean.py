@@ -11,8 +11,8 @@ from io import BufferedReader, TextIOWrapper
 from itertools import chain
 from pathlib import Path
 
-from lib.text.plain import clip, without_colour, without_controls
-from lib.text.secrets import Secrets
+from lib.base.secrets import Secrets
+from lib.base.text import clip, without_colour, without_controls
 
 MOST_BYTES = 256_000_000
 LONGEST_LINE = 2000

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from lib.config.rules import Rules
 from lib.logs.budget import choose, marker
 from lib.logs.kinds import Kind, classify
 from lib.logs.regions import read_blocks, read_regions
 from lib.logs.scores import Features, score
 from lib.logs.shapes import shapes
 from lib.logs.steps import Place, find_steps
-from lib.rules import Rules
 
 DEFAULT_BYTES = 8192
 _GREEN_BLOCK = 1 << 18

@@ -7,8 +7,8 @@ diagnosis, so what a step printed last counts even where no rule knows it for a 
 import hashlib
 from collections.abc import Iterable
 
+from lib.config.rules import Rules
 from lib.logs.excerpt import Excerpt
-from lib.rules import Rules
 
 _LAST_WORDS = 2
 _ANNOTATION = "##[error]"

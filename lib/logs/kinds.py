@@ -5,7 +5,7 @@ from enum import Enum, auto
 from itertools import compress
 from typing import NamedTuple
 
-from lib.rules import Rules
+from lib.config.rules import Rules
 
 _MATCHED_CHARACTERS = 400
 

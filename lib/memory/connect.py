@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
-from lib.errors import NeedsPerson, TryAgain
-from lib.log import Log
+from lib.base.errors import NeedsPerson, TryAgain
+from lib.base.log import Log
+from lib.config.settings import Settings
 from lib.memory.database import Crowded, Database, Row, WrongFormat, format_version, migrate
 from lib.memory.migrations import MIGRATIONS
 from lib.memory.sqlite import Sqlite
-from lib.settings import Settings
 
 T = TypeVar("T")
 
 
-class Link:
+class MemoryConnection:
     """With no database, or once it has failed, an empty one in this process takes its place.
 
     Any number of threads may share it.

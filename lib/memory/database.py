@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from enum import Enum, auto
 from typing import Any, Protocol, TypeVar
 
-from lib.clock import now, stamp
+from lib.base.clock import now, stamp
 from lib.memory.migrations import MIGRATIONS
 
 Row = tuple[Any, ...]
@@ -16,7 +16,7 @@ class Unusable(Exception):
     """The database cannot be opened."""
 
 
-class Refused(Unusable):
+class AccessRefused(Unusable):
     """The database answers, and will not let us in or let us write until a person acts."""
 
 

@@ -4,8 +4,8 @@ import json
 from datetime import timedelta
 from typing import Any
 
-from lib.clock import now, stamp
-from lib.memory.connect import Link
+from lib.base.clock import now, stamp
+from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database
 from lib.memory.rows import upsert
 
@@ -13,8 +13,8 @@ _KEPT_FOR = timedelta(days=7)
 
 
 class Drafts:
-    def __init__(self, link: Link, repo: str) -> None:
-        self._link, self._repo = link, repo
+    def __init__(self, connection: MemoryConnection, repo: str) -> None:
+        self._connection, self._repo = connection, repo
 
     def keep(self, name: str, draft: dict[str, Any]) -> None:
         """The caller has scrubbed it."""
@@ -25,12 +25,12 @@ class Drafts:
                 database.run("DELETE FROM drafts WHERE kept_at < ?", (stamp(now() - _KEPT_FOR),))
                 upsert(database, "drafts", row | {"kept_at": stamp(now())}, "repo, name")
 
-        self._link.change(write)
+        self._connection.change(write)
 
     def take(self, name: str) -> dict[str, Any] | None:
         """Remove it and return it."""
         where, values = "FROM drafts WHERE repo = ? AND name = ?", (self._repo, name)
-        for (draft,) in self._link.read(f"SELECT draft {where}", *values):
-            self._link.change(lambda database: database.run(f"DELETE {where}", values))
+        for (draft,) in self._connection.read(f"SELECT draft {where}", *values):
+            self._connection.change(lambda database: database.run(f"DELETE {where}", values))
             return dict(json.loads(draft))
         return None

@@ -4,9 +4,9 @@ import json
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 
-from lib.clock import now, stamp
-from lib.errors import Wait
-from lib.memory.connect import Link
+from lib.base.clock import now, stamp
+from lib.base.errors import Wait
+from lib.memory.connect import MemoryConnection
 from lib.memory.rows import insert
 
 
@@ -47,8 +47,8 @@ _FIELDS = [each.name for each in fields(Lesson)]
 
 
 class Lessons:
-    def __init__(self, link: Link, repo: str) -> None:
-        self._link, self._repo = link, repo
+    def __init__(self, connection: MemoryConnection, repo: str) -> None:
+        self._connection, self._repo = connection, repo
 
     def active(self) -> list[Kept]:
         """The latest first."""
@@ -71,14 +71,14 @@ class Lessons:
             "author = excluded.author, standing = excluded.standing "
             f"WHERE lessons.standing <> '{Standing.FORGOTTEN}'"
         )
-        self._link.change(lambda database: insert(database, "lessons", row, known))
-        if not self._link.lasts:
+        self._connection.change(lambda database: insert(database, "lessons", row, known))
+        if not self._connection.lasts:
             raise Wait("the lesson could not be kept, since the memory database failed")
 
     def end(self, source: str, standing: Standing) -> None:
         sql = "UPDATE lessons SET standing = ? WHERE repo = ? AND source = ? AND standing = ?"
         values = (standing.value, self._repo, source, Standing.ACTIVE.value)
-        self._link.change(lambda database: database.run(sql, values))
+        self._connection.change(lambda database: database.run(sql, values))
 
     def _select(self, condition: str, value: str) -> list[Kept]:
         sql = (
@@ -86,7 +86,7 @@ class Lessons:
             f"WHERE repo = ? AND {condition} ORDER BY id DESC"
         )
         kept = []
-        for number, created_at, standing, *row in self._link.read(sql, self._repo, value):
+        for number, created_at, standing, *row in self._connection.read(sql, self._repo, value):
             values = dict(zip(_FIELDS, row, strict=True))
             lesson = Lesson(**values | {"topics": json.loads(values["topics"])})
             kept.append(Kept(number, created_at, Standing(standing), lesson))

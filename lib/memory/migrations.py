@@ -1,7 +1,7 @@
 """The memory's format, as steps in order. A released step is never edited: add the next one.
 
 The SQL is what PostgreSQL and SQLite have in common; `{id}` is each one's generated key. Times
-are text as `lib.clock.stamp` writes them, and JSON is text.
+are text as `lib.base.clock.stamp` writes them, and JSON is text.
 """
 
 MIGRATIONS = (

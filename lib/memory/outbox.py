@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from lib.clock import now, parse_time
-from lib.memory.connect import Link
+from lib.base.clock import now, parse_time
+from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database
 from lib.memory.rows import insert
 
@@ -21,14 +21,14 @@ class Letter:
 class Outbox:
     """Each is a row of `alarms`. Its text begins with the time, so that the rows sort by age."""
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, connection: MemoryConnection) -> None:
+        self._connection = connection
 
     def put(self, webhook: str, message: str, written_at: datetime | None = None) -> None:
         """The caller has scrubbed the message."""
         time = (written_at or now()).isoformat(timespec="microseconds")
         row = {"scope": _scope(webhook), "text": f"{time} {message}"}
-        self._link.change(
+        self._connection.change(
             lambda database: insert(database, "alarms", row, "ON CONFLICT DO NOTHING")
         )
 
@@ -45,7 +45,7 @@ class Outbox:
                     return Letter(parse_time(time), message)
             return None
 
-        return self._link.use(remove_oldest)
+        return self._connection.use(remove_oldest)
 
 
 def _scope(webhook: str) -> str:

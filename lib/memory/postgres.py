@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import psycopg
 
-from lib.memory.database import Crowded, Database, Hold, Refused, Row, Unusable
-from lib.memory.postgres_connection import SCHEMA, SILENCE_SECONDS, Connection, lock_key
+from lib.memory.database import AccessRefused, Crowded, Database, Hold, Row, Unusable
+from lib.memory.postgres_connection import SCHEMA, SILENCE_SECONDS, PostgresConnection, lock_key
 from lib.memory.postgres_url import connection_options
 
 T = TypeVar("T")
@@ -48,8 +48,8 @@ class Postgres:
         self._patience = (
             _READERS_PATIENCE_SECONDS if read_only else self._options["connect_timeout"]
         )
-        self._connection: Connection | None = None
-        self._current: Connection | None = None
+        self._connection: PostgresConnection | None = None
+        self._current: PostgresConnection | None = None
         """The connection, while a transaction of the caller's is under way on it."""
         self._holds: dict[str, Hold] = {}
         self._one_thread, self._closed = threading.RLock(), threading.Event()
@@ -76,12 +76,12 @@ class Postgres:
                         sent = (number, result) if number else None
                     return result
                 except psycopg.errors.InsufficientPrivilege as error:
-                    raise Refused(str(error)) from None
+                    raise AccessRefused(str(error)) from None
                 except psycopg.errors.ConnectionTimeout:
                     raise  # the whole wait has been spent on this one try
                 except _MAY_PASS as error:
                     if _REFUSES_US.search(str(error)):
-                        raise Refused(str(error)) from None
+                        raise AccessRefused(str(error)) from None
                     if (pause := next(pauses, None)) is None:
                         if _IS_FULL.search(str(error)):
                             raise Crowded(str(error)) from None
@@ -113,7 +113,7 @@ class Postgres:
             (SCHEMA, SCHEMA),
         )
         if not may_write or (needs_tables and not may_create):
-            raise Refused(
+            raise AccessRefused(
                 "PostgreSQL cannot be written: its role needs CREATE on the database, or to own "
                 f"the schema {SCHEMA} and its tables"
             )
@@ -163,10 +163,10 @@ class Postgres:
             "WHERE name = 'default_transaction_read_only'"
         )
         if self.run(sql) == [(True,)]:
-            raise Refused("PostgreSQL cannot be written: it is read-only, or a replica")
+            raise AccessRefused("PostgreSQL cannot be written: it is read-only, or a replica")
 
     @contextmanager
-    def _transaction(self) -> Iterator[Connection]:
+    def _transaction(self) -> Iterator[PostgresConnection]:
         """Within another, it is part of that one. Any failure ends the connection."""
         with self._one_thread:
             if self._current:
@@ -186,9 +186,9 @@ class Postgres:
     def _held(self) -> list[str]:
         return [name for name, hold in self._holds.items() if hold is not Hold.LOST]
 
-    def _connect(self) -> Connection:
+    def _connect(self) -> PostgresConnection:
         """The locks ended with the last connection, so they are taken again before all else."""
-        self._connection = connection = Connection(self._options)
+        self._connection = connection = PostgresConnection(self._options)
         connection.begin()
         if not self._read_only and connection.run("SELECT pg_is_in_recovery()") == [(True,)]:
             # A lock here would keep nobody out. During a failover, another try finds the primary.
@@ -223,7 +223,7 @@ def _pauses(seconds: float) -> Iterator[float]:
         pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
 
 
-def _was_committed(connection: Connection, number: int) -> bool:
+def _was_committed(connection: PostgresConnection, number: int) -> bool:
     """Wait for the transaction to end, since its commit may still be on its way to the server."""
     if connection.run("SELECT txid_current()")[0][0] <= number:
         return False  # after a crash or a failover, this server has never heard of it

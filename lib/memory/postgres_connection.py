@@ -44,7 +44,7 @@ class _Impatient(psycopg.Connection[Row]):
             raise NoReply(f"no reply came within {self.seconds:.0f} seconds") from None
 
 
-class Connection:
+class PostgresConnection:
     def __init__(self, options: Mapping[str, Any]) -> None:
         self._connection = _Impatient.connect(autocommit=True, prepare_threshold=None, **options)
         self._queue_seconds = options["connect_timeout"] / 3

@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from lib.errors import NeedsPerson
+from lib.base.errors import NeedsPerson
 
 _CONNECT_SECONDS = 30  # a serverless database can take this long to wake up
 # Services add these to the URL for Prisma and other clients, and libpq would refuse them.

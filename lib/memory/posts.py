@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from lib.clock import now, stamp
+from lib.base.clock import now, stamp
 from lib.github.lag import Written
-from lib.memory.connect import Link
+from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database
 from lib.memory.rows import upsert
 
@@ -14,8 +14,8 @@ _KEPT_FOR = timedelta(hours=1)
 
 
 class RecentPosts:
-    def __init__(self, link: Link, repo: str) -> None:
-        self._link, self._repo = link, repo
+    def __init__(self, connection: MemoryConnection, repo: str) -> None:
+        self._connection, self._repo = connection, repo
 
     def keep(self, post: Written, lists: Iterable[str]) -> None:
         row = {"repo": self._repo, **vars(post), "written_at": stamp(now())}
@@ -28,12 +28,12 @@ class RecentPosts:
                 for each in rows:
                     upsert(database, "posts", each, "repo, list, id")
 
-        self._link.change(write)
+        self._connection.change(write)
 
     def in_list(self, name: str) -> list[Written]:
         sql = (
             "SELECT id, path, updated_at FROM posts "
             "WHERE repo = ? AND list = ? AND written_at >= ? ORDER BY id"
         )
-        rows = self._link.read(sql, self._repo, name, stamp(now() - _KEPT_FOR))
+        rows = self._connection.read(sql, self._repo, name, stamp(now() - _KEPT_FOR))
         return [Written(*row) for row in rows]

@@ -3,12 +3,12 @@
 import sqlite3
 from contextlib import closing
 
-from lib.errors import NeedsPerson, TryAgain
+from lib.base.errors import NeedsPerson, TryAgain
+from lib.config.settings import Settings
 from lib.memory.connect import cannot_be_used, open_database
-from lib.memory.database import Refused, WrongFormat, format_version
+from lib.memory.database import AccessRefused, WrongFormat, format_version
 from lib.memory.migrations import MIGRATIONS
 from lib.memory.sqlite import Sqlite
-from lib.settings import Settings
 
 
 def probe_memory(settings: Settings) -> str | None:
@@ -20,7 +20,7 @@ def probe_memory(settings: Settings) -> str | None:
         with closing(database):
             version = database.attempt(format_version)
             database.check_writable(needs_tables=version < len(MIGRATIONS))
-    except (WrongFormat, Refused, sqlite3.Error, OSError) as error:
+    except (WrongFormat, AccessRefused, sqlite3.Error, OSError) as error:
         raise NeedsPerson(cannot_be_used(error)) from None
     except (database or Sqlite).errors as error:
         raise TryAgain(cannot_be_used(error)) from None

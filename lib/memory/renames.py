@@ -1,6 +1,6 @@
 """Memory is kept under a repository's name, and follows its id when that name changes."""
 
-from lib.memory.connect import Link
+from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database
 from lib.memory.rows import upsert
 
@@ -16,10 +16,10 @@ _TABLES = {
 """Each table with a `repo` column, and the columns that tell one repository's rows apart."""
 
 
-def follow_id(link: Link, repository_id: int, name: str) -> None:
+def follow_id(connection: MemoryConnection, repository_id: int, name: str) -> None:
     """Bring what is remembered about this repository under its present name."""
     name = name.lower()
-    if link.read("SELECT 1 FROM repositories WHERE id = ? AND name = ?", repository_id, name):
+    if connection.read("SELECT 1 FROM repositories WHERE id = ? AND name = ?", repository_id, name):
         return
 
     def write(database: Database) -> None:
@@ -30,7 +30,7 @@ def follow_id(link: Link, repository_id: int, name: str) -> None:
                 _rename(database, other_id, f"{name}#{other_id}")
             _rename(database, repository_id, name)
 
-    link.change(write)
+    connection.change(write)
 
 
 def _rename(database: Database, repository_id: int, new: str) -> None:

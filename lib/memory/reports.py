@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass, field, fields
 from datetime import datetime
 from typing import Any
 
-from lib.clock import now, stamp
-from lib.memory.connect import Link
+from lib.base.clock import now, stamp
+from lib.base.usage import Usage
+from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database
 from lib.memory.rows import insert
-from lib.model.interface import Usage
 
 _USAGE = [each.name for each in fields(Usage) if each.name != "engine"]
 _CALLED_WRONG = "SELECT report_id FROM lessons WHERE standing = 'active' AND report_id IS NOT NULL"
@@ -41,8 +41,8 @@ class Tally:
 
 
 class Reports:
-    def __init__(self, link: Link, repo: str) -> None:
-        self._link, self._repo = link, repo
+    def __init__(self, connection: MemoryConnection, repo: str) -> None:
+        self._connection, self._repo = connection, repo
 
     def write(self, database: Database, report: Report, case: dict[str, Any] | None) -> None:
         """A step of the caller's transaction."""
@@ -62,7 +62,7 @@ class Reports:
             insert(database, "inputs", kept)
 
     def case(self, report_id: int) -> dict[str, Any] | None:
-        rows = self._link.read("SELECT packed FROM inputs WHERE report_id = ?", report_id)
+        rows = self._connection.read("SELECT packed FROM inputs WHERE report_id = ?", report_id)
         return json.loads(zlib.decompress(base64.b64decode(rows[0][0]))) if rows else None
 
     def get(self, report_id: int) -> Report | None:
@@ -86,7 +86,7 @@ class Reports:
             "SELECT agent, COUNT(*), SUM(rejected), SUM(cost_usd) FROM reports "
             "WHERE repo = ? AND created_at >= ? AND calls > 0 GROUP BY agent ORDER BY agent"
         )
-        return [Tally(*row) for row in self._link.read(sql, self._repo, stamp(since))]
+        return [Tally(*row) for row in self._connection.read(sql, self._repo, stamp(since))]
 
     def drop_old_inputs(self, before: datetime) -> None:
         """Those of a report that was called wrong stay, and those of other repositories."""
@@ -95,8 +95,8 @@ class Reports:
             "AND EXISTS (SELECT 1 FROM reports WHERE id = inputs.report_id AND repo = ?)"
         )
         values = (stamp(before), self._repo)
-        if self._link.read(f"SELECT 1 {old} LIMIT 1", *values):
-            self._link.change(lambda database: database.run(f"DELETE {old}", values))
+        if self._connection.read(f"SELECT 1 {old} LIMIT 1", *values):
+            self._connection.change(lambda database: database.run(f"DELETE {old}", values))
 
     def _select(self, condition: str, values: Sequence[object], most: int) -> list[Report]:
         sql = (
@@ -117,6 +117,6 @@ class Reports:
                 number,
             )
             for number, created_at, agent, subject, version, answer, effects, topics, *usage in (
-                self._link.read(sql, self._repo, *values, most)
+                self._connection.read(sql, self._repo, *values, most)
             )
         ]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
 
-from lib.clock import today
-from lib.memory.connect import Link
+from lib.base.clock import today
+from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database
 from lib.memory.rows import insert, upsert
 
@@ -23,8 +23,8 @@ class LastTurn:
 
 
 class Runs:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, connection: MemoryConnection) -> None:
+        self._connection = connection
 
     def keep(self, turns: Sequence[LastTurn]) -> None:
         def write(database: Database) -> None:
@@ -33,19 +33,21 @@ class Runs:
                     row = {**asdict(turn), "unfinished": json.dumps(turn.unfinished)}
                     upsert(database, "turns", row | {"repo": turn.repo.lower()}, "repo, agent")
 
-        self._link.change(write)
+        self._connection.change(write)
 
     def last_turns(self, repo: str) -> list[LastTurn]:
         sql = "SELECT agent, ended_at, exit_code, summary, unfinished FROM turns WHERE repo = ?"
         return [
             LastTurn(repo, agent, ended_at, code, summary, json.loads(unfinished))
-            for agent, ended_at, code, summary, unfinished in self._link.read(sql, repo.lower())
+            for agent, ended_at, code, summary, unfinished in self._connection.read(
+                sql, repo.lower()
+            )
         ]
 
     def last_calls(self) -> dict[str, int]:
         """A number for each repository that has had a call today. Higher is later."""
         sql = "SELECT repo, MAX(id) FROM calls WHERE day = ? GROUP BY repo"
-        return {row[0]: row[1] for row in self._link.read(sql, today())}
+        return {row[0]: row[1] for row in self._connection.read(sql, today())}
 
     def costs(self, first: date) -> dict[str, dict[str, float]]:
         """Dollars by UTC day and then by repository. The index alone answers this."""
@@ -54,13 +56,14 @@ class Runs:
             "WHERE created_at >= ? GROUP BY 1, 2"
         )
         days: dict[str, dict[str, float]] = {}
-        for day, repo, cost in self._link.read(sql, first.isoformat()):
+        for day, repo, cost in self._connection.read(sql, first.isoformat()):
             days.setdefault(day, {})[repo] = cost
         return days
 
     def alarms(self, scope: str) -> set[str]:
         return {
-            text for (text,) in self._link.read("SELECT text FROM alarms WHERE scope = ?", scope)
+            text
+            for (text,) in self._connection.read("SELECT text FROM alarms WHERE scope = ?", scope)
         }
 
     def set_alarms(self, scope: str, texts: set[str]) -> None:
@@ -70,4 +73,4 @@ class Runs:
                 for text in texts:
                     insert(database, "alarms", {"scope": scope, "text": text})
 
-        self._link.change(write)
+        self._connection.change(write)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from lib.memory.database import Database, Hold, Refused, Row, Unusable
+from lib.memory.database import AccessRefused, Database, Hold, Row, Unusable
 
 T = TypeVar("T")
 FILE_NAME = "memory.sqlite3"
@@ -61,9 +61,13 @@ class Sqlite:
             return
         nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-            raise Refused(f"SQLite in {self.folder} cannot be written: it needs a writable folder")
+            raise AccessRefused(
+                f"SQLite in {self.folder} cannot be written: it needs a writable folder"
+            )
         if self.run("PRAGMA quick_check(1)") != [("ok",)]:
-            raise Refused(f"{self.folder / FILE_NAME} is damaged: restore it, or move it away")
+            raise AccessRefused(
+                f"{self.folder / FILE_NAME} is damaged: restore it, or move it away"
+            )
         ((was_query_only,),) = self.run("PRAGMA query_only")
         self.run("PRAGMA query_only = OFF")
         try:

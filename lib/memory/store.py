@@ -8,9 +8,10 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from lib.clock import now, parse_time, stamp, today
-from lib.errors import Wait
-from lib.memory.connect import Link
+from lib.base.clock import now, parse_time, stamp, today
+from lib.base.errors import Wait
+from lib.base.secrets import Secrets
+from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database, Hold
 from lib.memory.drafts import Drafts
 from lib.memory.lessons import Lessons
@@ -18,7 +19,6 @@ from lib.memory.outbox import Outbox
 from lib.memory.posts import RecentPosts
 from lib.memory.reports import Report, Reports
 from lib.memory.rows import insert, marks, upsert
-from lib.text.secrets import Secrets
 
 PARK_AFTER = 3
 PARK_AFTER_IN_AN_OUTAGE = 20
@@ -27,7 +27,7 @@ _BATCH = 500
 _HORIZON = "horizon"
 
 
-class State(StrEnum):
+class SubjectState(StrEnum):
     OPEN = "open"
     """Paid for, and not yet published."""
     DONE = "done"
@@ -35,12 +35,12 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Subject:
+class SubjectRecord:
     """Only a subject's latest version is kept, so newer work replaces a stale post that waits."""
 
     subject: str
     version: str
-    state: State = State.OPEN
+    state: SubjectState = SubjectState.OPEN
     effects: list[dict[str, Any]] | None = None
     failures: int = 0
     error: str = ""
@@ -51,7 +51,7 @@ class Subject:
         return f"after {self.failures} failures ({self.error}). {advice}"
 
 
-_COLUMNS = ", ".join(field.name for field in fields(Subject))
+_COLUMNS = ", ".join(field.name for field in fields(SubjectRecord))
 
 
 class LockLost(Wait):
@@ -59,58 +59,67 @@ class LockLost(Wait):
 
 
 class Memory:
-    def __init__(self, link: Link, secrets: Secrets, repo: str, agent: str) -> None:
-        self._link, self._secrets = link, secrets
+    def __init__(
+        self, connection: MemoryConnection, secrets: Secrets, repo: str, agent: str
+    ) -> None:
+        self._connection, self._secrets = connection, secrets
         self._key = {"repo": repo.lower(), "agent": agent}
-        self.reports, self.lessons = Reports(link, repo.lower()), Lessons(link, repo.lower())
-        self.posts = RecentPosts(link, repo.lower())
-        self.drafts = Drafts(link, repo.lower())
-        self.outbox = Outbox(link)
+        self.reports, self.lessons = (
+            Reports(connection, repo.lower()),
+            Lessons(connection, repo.lower()),
+        )
+        self.posts = RecentPosts(connection, repo.lower())
+        self.drafts = Drafts(connection, repo.lower())
+        self.outbox = Outbox(connection)
         self._lock_name = " ".join(self._key.values())
         self._is_overtaken = False
-        self._seen: dict[str, Subject | None] = {}
+        self._seen: dict[str, SubjectRecord | None] = {}
         """Each subject as this run read or left it, by which another run's changes show."""
 
     @property
     def lasts(self) -> bool:
-        return self._link.lasts
+        return self._connection.lasts
 
     @contextmanager
     def lock(self) -> Iterator[bool]:
         """Whether this run may work on this repository and agent."""
-        if self._link.read_only:
+        if self._connection.read_only:
             yield True
-        elif self._link.try_lock(self._lock_name):
+        elif self._connection.try_lock(self._lock_name):
             self._is_overtaken, self._seen = False, {}
             try:
                 yield True
             finally:
-                self._link.unlock(self._lock_name)
+                self._connection.unlock(self._lock_name)
         else:
             yield False
 
     def confirm_lock(self) -> None:
         """Call this before paying or posting. It raises if the work is no longer this run's."""
-        if not self._link.read_only and not self._link.use(self._has_the_lock):
+        if not self._connection.read_only and not self._connection.use(self._has_the_lock):
             raise LockLost("the connection to the database broke, and another run took over")
 
-    def recall(self, subjects: Sequence[str]) -> dict[str, Subject]:
-        found = self._link.use(lambda database: self._find(database, subjects))
+    def recall(self, subjects: Sequence[str]) -> dict[str, SubjectRecord]:
+        found = self._connection.use(lambda database: self._find(database, subjects))
         for name in subjects:
             self._seen.setdefault(name, found.get(name))
         return found
 
-    def unpublished(self, state: State) -> list[Subject]:
+    def unpublished(self, state: SubjectState) -> list[SubjectRecord]:
         condition = "state = ? AND effects IS NOT NULL ORDER BY updated_at"
-        found = self._link.use(lambda database: self._select(database, condition, [state.value]))
+        found = self._connection.use(
+            lambda database: self._select(database, condition, [state.value])
+        )
         self._seen.update((stored.subject, stored) for stored in found)
         return found
 
     def settle(self, subject: str, version: str) -> None:
         """Nothing is left to do for this version."""
-        self._keep(Subject(subject, version, State.DONE))
+        self._keep(SubjectRecord(subject, version, SubjectState.DONE))
 
-    def save(self, subject: Subject, report: Report | None, case: dict[str, Any] | None) -> None:
+    def save(
+        self, subject: SubjectRecord, report: Report | None, case: dict[str, Any] | None
+    ) -> None:
         """Keep a report, and its effects for the next run should this one not publish them.
 
         The caller has scrubbed all three, with the repository's own credential shapes too.
@@ -119,7 +128,7 @@ class Memory:
 
     def note(self, report: Report) -> None:
         """Keep what was spent on work that came to no effects."""
-        self._link.change(lambda database: self.reports.write(database, report, None))
+        self._connection.change(lambda database: self.reports.write(database, report, None))
 
     def horizon(self) -> datetime | None:
         """No work from before this time is left."""
@@ -129,9 +138,11 @@ class Memory:
     def set_horizon(self, time: datetime) -> None:
         self.settle(_HORIZON, stamp(time))
 
-    def fail(self, subject: Subject, error: str, park_after: int = PARK_AFTER) -> Subject:
+    def fail(
+        self, subject: SubjectRecord, error: str, park_after: int = PARK_AFTER
+    ) -> SubjectRecord:
         failures = subject.failures + 1
-        state = State.PARKED if failures >= park_after else State.OPEN
+        state = SubjectState.PARKED if failures >= park_after else SubjectState.OPEN
         failed = replace(subject, state=state, failures=failures, error=self._secrets.scrub(error))
         self._keep(failed)
         return failed
@@ -139,19 +150,19 @@ class Memory:
     def calls_today(self) -> tuple[int, int]:
         """All calls of this UTC day by all who share the memory, and those for strangers."""
         sql = "SELECT COUNT(*), COALESCE(SUM(stranger), 0) FROM calls WHERE day = ?"
-        ((calls, strangers),) = self._link.read(sql, today())
+        ((calls, strangers),) = self._connection.read(sql, today())
         return calls, strangers
 
     def charge_call(self, stranger: bool) -> int | None:
         """Count a call before it is made, so that a crash counts too."""
-        if self._link.read_only or not self._link.lasts:
+        if self._connection.read_only or not self._connection.lasts:
             return None
         row = {**self._key, "day": today(), "stranger": int(stranger)}
-        return int(self._link.use(lambda db: insert(db, "calls", row, "RETURNING id"))[0][0])
+        return int(self._connection.use(lambda db: insert(db, "calls", row, "RETURNING id"))[0][0])
 
     def refund_call(self, charge: int | None) -> None:
         if charge is not None:
-            self._link.use(lambda db: db.run("DELETE FROM calls WHERE id = ?", (charge,)))
+            self._connection.use(lambda db: db.run("DELETE FROM calls WHERE id = ?", (charge,)))
 
     def _has_the_lock(self, database: Database) -> bool:
         """Once another run has worked here, all that this one has read may be out of date."""
@@ -163,7 +174,7 @@ class Memory:
         self._is_overtaken |= hold is Hold.LOST
         return not self._is_overtaken
 
-    def _may_replace(self, database: Database, subject: Subject) -> bool:
+    def _may_replace(self, database: Database, subject: SubjectRecord) -> bool:
         """What another run has finished or paid for gives way only to the lock holder's result."""
         if self._has_the_lock(database) and _is_a_result(subject):
             return True
@@ -172,7 +183,7 @@ class Memory:
             _is_a_result(stored) and _differ(stored, self._seen.get(subject.subject, stored))
         )
 
-    def _find(self, database: Database, subjects: Sequence[str]) -> dict[str, Subject]:
+    def _find(self, database: Database, subjects: Sequence[str]) -> dict[str, SubjectRecord]:
         batches = (subjects[start : start + _BATCH] for start in range(0, len(subjects), _BATCH))
         return {
             found.subject: found
@@ -180,16 +191,23 @@ class Memory:
             for found in self._select(database, f"subject IN ({marks(len(batch))})", batch)
         }
 
-    def _select(self, database: Database, condition: str, values: Sequence[str]) -> list[Subject]:
+    def _select(
+        self, database: Database, condition: str, values: Sequence[str]
+    ) -> list[SubjectRecord]:
         sql = f"SELECT {_COLUMNS} FROM subjects WHERE repo = ? AND agent = ? AND {condition}"
         rows = database.run(sql, [*self._key.values(), *values])
         return [
-            Subject(subject, version, State(state), effects and json.loads(effects), *rest)
+            SubjectRecord(
+                subject, version, SubjectState(state), effects and json.loads(effects), *rest
+            )
             for subject, version, state, effects, *rest in rows
         ]
 
     def _keep(
-        self, subject: Subject, report: Report | None = None, case: dict[str, Any] | None = None
+        self,
+        subject: SubjectRecord,
+        report: Report | None = None,
+        case: dict[str, Any] | None = None,
     ) -> None:
         row = {
             **self._key,
@@ -207,15 +225,17 @@ class Memory:
                     self.reports.write(database, report, case)
             return is_written
 
-        if not self._link.read_only and self._link.use(write):
+        if not self._connection.read_only and self._connection.use(write):
             self._seen[subject.subject] = subject
 
 
-def _is_a_result(subject: Subject | None) -> bool:
-    return subject is not None and (subject.state is State.DONE or subject.effects is not None)
+def _is_a_result(subject: SubjectRecord | None) -> bool:
+    return subject is not None and (
+        subject.state is SubjectState.DONE or subject.effects is not None
+    )
 
 
-def _differ(one: Subject | None, other: Subject | None) -> bool:
+def _differ(one: SubjectRecord | None, other: SubjectRecord | None) -> bool:
     """Effects count only by being there, since a tuple comes back from JSON as a list."""
     first, second = (
         each and (each.version, each.state, each.failures, each.effects is None)

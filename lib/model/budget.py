@@ -4,7 +4,9 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 
-from lib.errors import Capped, Wait
+from lib.base.errors import Capped, Wait
+from lib.base.usage import Usage
+from lib.config.settings import ModelSettings
 from lib.memory.store import Memory
 from lib.model.interface import (
     Crashed,
@@ -15,9 +17,7 @@ from lib.model.interface import (
     Question,
     Reply,
     Unavailable,
-    Usage,
 )
-from lib.settings import ModelSettings
 
 
 class NeverFits(Wait):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from lib.model.endpoint.settings import PREFIX
+from lib.base.check_lines import CheckLine
+from lib.config.endpoint import PREFIX
+from lib.config.settings import Settings
 from lib.model.interface import Model, Question, Reply
-from lib.operating.lines import Line
-from lib.settings import Settings
 
 
 class Models:
@@ -16,7 +16,7 @@ class Models:
     def check(self, name: str) -> None:
         self._for(name).check(name)
 
-    def inspect(self) -> Iterator[Line]:
+    def inspect(self) -> Iterator[CheckLine]:
         for model in dict.fromkeys(map(self._for, self._settings.model.names.values())):
             yield from model.inspect()
 

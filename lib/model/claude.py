@@ -10,16 +10,16 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lib.environment import home_expanded
-from lib.errors import Stopped
-from lib.model.claude_access import API_KEY, GATEWAY_TOKEN, OAUTH_TOKEN
+from lib.base.check_lines import CheckLine, attempt, ok, problem, unknown
+from lib.base.environment import home_expanded
+from lib.base.errors import Stopped
+from lib.base.process import Child, child
+from lib.config.claude_access import API_KEY, GATEWAY_TOKEN, OAUTH_TOKEN
+from lib.config.settings import Settings
 from lib.model.claude_endings import Ending
 from lib.model.claude_events import Transcript
 from lib.model.claude_program import Program, command_line, would_not_start
 from lib.model.interface import Misconfigured, NotSetUp, Question, Reply
-from lib.operating.lines import Line, attempt, ok, problem, unknown
-from lib.process import Child, child
-from lib.settings import Settings
 
 _KINDS = {"sk-ant-oat": OAUTH_TOKEN, "sk-ant-api": API_KEY}
 _RETRIES = 7  # their pauses add up to a little over a minute
@@ -38,7 +38,7 @@ class ClaudeCode:
         _ = self._program.path
         self._credential()
 
-    def inspect(self) -> Iterator[Line]:
+    def inspect(self) -> Iterator[CheckLine]:
         yield from attempt("model program", self._program.inspect())
         yield from attempt("model credential", self._inspect_credential())
 
@@ -108,7 +108,7 @@ class ClaudeCode:
             )
         return names[0] if names else ""
 
-    def _inspect_credential(self) -> Iterator[Line]:
+    def _inspect_credential(self) -> Iterator[CheckLine]:
         name, variable, access = "model credential", self._credential(), self._access
         untried = "only a call shows whether it is accepted"
         value = access.env.get(variable, "") if variable != GATEWAY_TOKEN else ""

@@ -7,8 +7,10 @@ an error before the first reply would meet every subject, and a later one may be
 import re
 from dataclasses import dataclass
 
+from lib.base.text import ending
+from lib.config.claude_access import GATEWAY_TOKEN, GATEWAY_URL, ClaudeAccess
+from lib.config.settings import model_variable
 from lib.model.causes import Cause, cause_of, in_brief, is_web_page
-from lib.model.claude_access import GATEWAY_TOKEN, GATEWAY_URL, ClaudeAccess
 from lib.model.claude_events import Transcript
 from lib.model.claude_program import VERSION_FIX
 from lib.model.interface import (
@@ -21,8 +23,6 @@ from lib.model.interface import (
     Reply,
     Unavailable,
 )
-from lib.settings import model_variable
-from lib.text.plain import ending
 
 _LOGIN_FIX = (
     "Run `claude setup-token` and set CLAUDE_CODE_OAUTH_TOKEN, or set a valid ANTHROPIC_API_KEY "

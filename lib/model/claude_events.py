@@ -6,8 +6,9 @@ from typing import Any
 
 from jsonschema import Draft7Validator
 
+from lib.base.usage import Usage
 from lib.model.claude_program import VERSION_FIX
-from lib.model.interface import Misconfigured, Question, Usage
+from lib.model.interface import Misconfigured, Question
 
 _ANSWER_TOOL = "StructuredOutput"
 _LONGEST_EVENT = 32 << 20

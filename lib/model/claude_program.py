@@ -10,12 +10,12 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from lib.environment import home_expanded
+from lib.base.check_lines import CheckLine, ok, problem
+from lib.base.environment import home_expanded
+from lib.base.process import child
+from lib.base.text import ending
+from lib.config.settings import DEFAULT_MODEL, Settings
 from lib.model.interface import EDITING, Crashed, Misconfigured, NotSetUp, Question
-from lib.operating.lines import Line, ok, problem
-from lib.process import child
-from lib.settings import DEFAULT_MODEL, Settings
-from lib.text.plain import ending
 
 VERSION_FIX = 'Set CLAUDE_BIN to the pinned version, or unset it and run pip install ".[claude]".'
 _TESTED = "2.1.358"
@@ -76,7 +76,7 @@ class Program:
             "TMPDIR": str(home),
         }
 
-    def inspect(self) -> Iterator[Line]:
+    def inspect(self) -> Iterator[CheckLine]:
         binary = self.path
         _, said = self._try(binary, "--version")
         if not (version := re.search(r"(\d\S*) \(Claude Code\)", said)):

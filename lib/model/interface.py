@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from lib.errors import CredentialRejected, Failure, NeedsPerson, StopsEverything, TryAgain
-from lib.operating.lines import Line
+from lib.base.check_lines import CheckLine
+from lib.base.errors import CredentialRejected, Failure, NeedsPerson, StopsEverything, TryAgain
+from lib.base.usage import Usage
 
 READING = ("Read", "Grep", "Glob")
 EDITING = (*READING, "Edit", "Write")
@@ -54,34 +55,6 @@ class KeyRejected(Misconfigured, CredentialRejected):
 
 class NotSetUp(Misconfigured):
     """There is no model to ask at all."""
-
-
-@dataclass(frozen=True)
-class Usage:
-    model: str = ""
-    engine: str = ""
-    """The program that ran the model, with its version."""
-    calls: int = 0
-    rejected: int = 0
-    quotes: int = 0
-    verified: int = 0
-    turns: int = 0
-    seconds: float = 0.0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost_usd: float = 0.0
-
-    def __add__(self, other: "Usage") -> "Usage":
-        """Numbers add up; names are listed, each once."""
-        sums: dict[str, Any] = {
-            name: ", ".join(
-                dict.fromkeys(filter(None, f"{getattr(self, name)}, {value}".split(", ")))
-            )
-            if isinstance(value, str)
-            else value + getattr(self, name)
-            for name, value in vars(other).items()
-        }
-        return Usage(**sums)
 
 
 @dataclass
@@ -134,7 +107,7 @@ class Model(Protocol):
     def check(self, name: str) -> None:
         """Raise Misconfigured for what can be known without a call."""
 
-    def inspect(self) -> Iterator[Line]:
+    def inspect(self) -> Iterator[CheckLine]:
         """The lines of `agent check`. No call is made."""
 
     def ask(self, question: Question) -> Reply:

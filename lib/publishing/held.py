@@ -1,9 +1,9 @@
 """The comment that says why a change has not been pushed yet."""
 
+from lib.effects.kinds import Comment
 from lib.github.auto_merge import SetToMerge
 from lib.github.marker import Marker
-from lib.harness.repo import Repo
-from lib.publishing.effects import Comment
+from lib.repo.repo import Repo
 
 
 def held_by_merge(pull: SetToMerge, attempt: Marker, reply_to: int, repo: Repo) -> Comment:

@@ -2,21 +2,21 @@
 
 from datetime import datetime
 
-from lib.clock import parse_time
+from lib.base.clock import parse_time
+from lib.effects.kinds import Comment, NewIssue, Review
 from lib.github.lists import Lists
 from lib.github.marker import Marker
 from lib.github.posts import Post, Posts
-from lib.harness.repo import Repo
-from lib.publishing.effects import Comment, Issue, Review
+from lib.repo.repo import Repo
 
-Posting = Issue | Comment | Review
+Posting = NewIssue | Comment | Review
 
 
 def look_for(effect: Posting, repo: Repo) -> Post | None:
     """Raises Wait if GitHub's lists are too far behind to tell."""
     threads = repo.threads
     match effect:
-        case Issue():
+        case NewIssue():
             return _issue(effect.marker, parse_time(effect.since), repo)
         case Comment() if effect.reply_to:
             items = threads.every_inline_comment(effect.number)

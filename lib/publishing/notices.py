@@ -7,14 +7,14 @@ from urllib.parse import parse_qsl, urlencode
 
 import requests
 
+from lib.base.log import Log
+from lib.base.markdown import BREAK, defuse
+from lib.base.text import one_line
+from lib.config.settings import Settings
 from lib.github.marker import Marker
-from lib.harness.repo import Repo
-from lib.log import Log
 from lib.memory.outbox import Outbox
-from lib.settings import Settings
-from lib.text.markdown import BREAK, defuse
-from lib.text.plain import one_line
-from lib.work.steps import LOOP_RETRIES
+from lib.pulls.steps import LOOP_RETRIES
+from lib.repo.repo import Repo
 
 _TIMEOUT = 5
 _LONGEST = 1000

@@ -3,8 +3,9 @@
 import re
 from contextlib import suppress
 
-from lib.clock import parse_time
-from lib.errors import TryAgain, Wait
+from lib.base.clock import parse_time
+from lib.base.errors import TryAgain, Wait
+from lib.effects.kinds import Guard, Opening, Propose
 from lib.git.command import GitFailed
 from lib.git.remote import PushRefused
 from lib.git.writing import build
@@ -12,9 +13,8 @@ from lib.github.auto_merge import SetToMerge
 from lib.github.client import Client
 from lib.github.errors import Forbidden, Invalid, Missing, MissingPermission, Moved, RateLimited
 from lib.github.records import Json, label_names
-from lib.harness.repo import Repo
-from lib.publishing.effects import Guard, Opening, Propose
-from lib.talk.stops import says_stop
+from lib.repo.repo import Repo
+from lib.repo.stops import says_stop
 
 _TO_OPEN = {"pull_requests": "write", "contents": "read"}
 """In a private repository, GitHub opens a pull request only for a token that can read its refs."""

@@ -6,7 +6,26 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from lib.errors import TryAgain, Wait
+from lib.base.errors import TryAgain, Wait
+from lib.base.markdown import inline
+from lib.base.text import one_line
+from lib.effects.kinds import (
+    THE_ISSUE,
+    THE_REASON,
+    Comment,
+    Effect,
+    Inline,
+    Label,
+    Learn,
+    NewIssue,
+    Propose,
+    React,
+    Relabel,
+    Retire,
+    Review,
+    filled,
+    seal,
+)
 from lib.github.errors import (
     Forbidden,
     Invalid,
@@ -18,32 +37,13 @@ from lib.github.errors import (
 )
 from lib.github.posts import Post
 from lib.github.tokens import Permissions
-from lib.harness.repo import Repo
 from lib.memory.lessons import Standing
-from lib.publishing.effects import (
-    THE_ISSUE,
-    THE_REASON,
-    Comment,
-    Effect,
-    Eyes,
-    Inline,
-    Issue,
-    Label,
-    Learn,
-    Propose,
-    Relabel,
-    Retire,
-    Review,
-    filled,
-    seal,
-)
 from lib.publishing.held import held_by_error, held_by_merge
 from lib.publishing.looking import Posting, look_for
 from lib.publishing.notices import announce, news
 from lib.publishing.proposals import Withdrawn, WouldMerge, propose
 from lib.publishing.rights import Rights
-from lib.text.markdown import inline
-from lib.text.plain import one_line
+from lib.repo.repo import Repo
 
 
 class Publisher:
@@ -98,7 +98,7 @@ class Publisher:
                 self._label(effect)
             case Relabel():
                 self._relabel(effect)
-            case Eyes():
+            case React():
                 with suppress(Forbidden, Locked, Invalid):  # only a courtesy
                     self._repeat("POST", f"{effect.path}/reactions", content="eyes")
             case Propose():
@@ -212,7 +212,7 @@ class Publisher:
 
     def _write_post(self, effect: Posting, found: Post | None) -> Any:
         match effect:
-            case Issue():
+            case NewIssue():
                 return self._write(
                     "POST", "issues", title=effect.title, body=effect.body, labels=effect.labels
                 )
@@ -274,7 +274,7 @@ def _place_of(effect: Effect) -> str:
             return f"pulls/comments/{effect.reply_to}"
         case Comment() | Relabel() if effect.number:
             return f"issues/{effect.number}"
-        case Eyes():
+        case React():
             return effect.path
     return ""
 

@@ -10,11 +10,11 @@ from urllib.parse import quote, unquote
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
-from lib.errors import StopsEverything
-from lib.publishing.signature import dollars
-from lib.text import markdown
-from lib.text.plain import count, decoded
-from lib.text.secrets import Secrets
+from lib.base import markdown
+from lib.base.errors import StopsEverything
+from lib.base.secrets import Secrets
+from lib.base.text import count, decoded
+from lib.base.usage import dollars
 
 
 class Safe(str):

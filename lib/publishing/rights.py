@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from functools import cached_property
 
-from lib.errors import NeedsPerson, Off
+from lib.base.errors import NeedsPerson, Off
 from lib.github.errors import Forbidden, Invalid, Missing, MissingPermission, missing_permission
-from lib.harness.repo import CANNOT_PUSH, Repo
 from lib.publishing.proposals import may_push
+from lib.repo.repo import CANNOT_PUSH, Repo
 
 
 class Rights:

@@ -6,10 +6,10 @@ import platform
 from contextlib import suppress
 from pathlib import Path
 
-from lib.model.interface import Usage
-from lib.settings import Settings
-from lib.text.markdown import inline
-from lib.text.plain import count
+from lib.base.markdown import inline
+from lib.base.text import count
+from lib.base.usage import Usage, dollars
+from lib.config.settings import Settings
 
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -27,10 +27,6 @@ def signature(agent: str, usage: Usage, settings: Settings, private: bool) -> st
     full = settings.signature == "full" if settings.signature else private
     lines = [work, _machine(settings)] if full else [work]
     return f"<sub>{'<br>'.join(inline(' · '.join(filter(None, line))) for line in lines)}</sub>"
-
-
-def dollars(cost: float) -> str:
-    return f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:.2f}"
 
 
 def _machine(settings: Settings) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from jsonschema import Draft7Validator
 
+from lib.config.endpoint import EndpointSettings
 from lib.model.causes import Cause
 from lib.model.endpoint.exchange import (
     CHARACTERS_A_TOKEN,
@@ -20,10 +21,9 @@ from lib.model.endpoint.exchange import (
 )
 from lib.model.endpoint.failures import failure_of
 from lib.model.endpoint.history import History
-from lib.model.endpoint.replies import Completion, Message, Refusal, ToolCall
+from lib.model.endpoint.replies import Completion, Message, RequestRefused, ToolCall
 from lib.model.endpoint.schemas import forms, tool_list
 from lib.model.endpoint.server import Server
-from lib.model.endpoint.settings import EndpointSettings
 from lib.model.endpoint.tools import Toolbox
 from lib.model.interface import Misconfigured, Question, Refused, Reply
 
@@ -72,7 +72,7 @@ class Call:
             return Reply(gave_up=str(reason))
         except Silent as limit:
             return Reply(gave_up=f"the model did not answer in {limit}")
-        except Refusal as error:
+        except RequestRefused as error:
             if error.cause not in _FINAL:
                 raise failure_of(error, self._habits.has_worked, self._exchange.turns) from None
             self._question.warn(f"the endpoint said: {error}")
@@ -84,7 +84,7 @@ class Call:
         for _ in range(self._question.most_turns - 1):
             try:
                 reply = self._with_tools()
-            except Refusal as error:
+            except RequestRefused as error:
                 return self._without_tools(error)
             uses_tools = any(call.name.lower() != "answer" for call in reply.calls)
             if uses_tools and not reply.is_cut:
@@ -107,7 +107,7 @@ class Call:
         """A first request that is refused gets bare schemas, before tools are given up."""
         try:
             return self._complete({"tools": self._tools}, self._is_about_tools)
-        except Refusal as error:
+        except RequestRefused as error:
             may_be_a_schema = error.cause is Cause.UNKNOWN and error.status in (400, 422)
             if self._exchange.turns or self._habits.bare_schemas or not may_be_a_schema:
                 raise
@@ -116,11 +116,11 @@ class Call:
         self._habits.bare_schemas = True
         return self._complete({"tools": self._tools}, self._is_about_tools)
 
-    def _is_about_tools(self, error: Refusal) -> bool:
+    def _is_about_tools(self, error: RequestRefused) -> bool:
         is_named = error.cause is Cause.UNKNOWN and bool(_NAMES_A_FEATURE.search(str(error)))
         return is_named and not self._exchange.turns
 
-    def _without_tools(self, error: Refusal) -> object:
+    def _without_tools(self, error: RequestRefused) -> object:
         """The inputs are in the first message, so a model that only reads can do without tools."""
         question = self._question
         if question.edits and self._is_about_tools(error):
@@ -154,7 +154,7 @@ class Call:
             try:
                 reply = self._complete(tools | form, _is_about_form if form else lambda _: False)
                 break
-            except Refusal as error:
+            except RequestRefused as error:
                 if not form or not _is_about_form(error):
                     raise
         answers = sorted(_answers(reply), key=self._fits)
@@ -162,13 +162,15 @@ class Call:
             raise _GaveUp(_CUT)
         return answers[-1] if answers else None
 
-    def _complete(self, options: dict[str, Any], is_final: Callable[[Refusal], bool]) -> Completion:
+    def _complete(
+        self, options: dict[str, Any], is_final: Callable[[RequestRefused], bool]
+    ) -> Completion:
         """Each time that the server finds a request too long, what is spare is halved."""
         exchange, complaint = self._exchange, None
         while self._spare >= _LEAST_SPARE and (messages := self._history.messages(self._spare)):
             try:
                 reply = self._send(messages, options, is_final)
-            except Refusal as error:
+            except RequestRefused as error:
                 if error.cause is not Cause.TOO_LONG:
                     raise
                 complaint, self._spare, tokens = error, self._spare // 2, exchange.reply_tokens
@@ -188,7 +190,10 @@ class Call:
         )
 
     def _send(
-        self, messages: list[Message], options: dict[str, Any], is_final: Callable[[Refusal], bool]
+        self,
+        messages: list[Message],
+        options: dict[str, Any],
+        is_final: Callable[[RequestRefused], bool],
     ) -> Completion:
         """The first request holds the subject's text, so its error may be the subject's alone.
 
@@ -197,7 +202,7 @@ class Call:
         exchange = self._exchange
         try:
             return exchange.patiently(messages, options, is_final)
-        except Refusal as error:
+        except RequestRefused as error:
             is_unclear = error.cause in _MAY_BE_THE_SUBJECT and not is_final(error)
             if not is_unclear or self._question.meter.served or exchange.was_told_to_wait:
                 raise
@@ -205,7 +210,7 @@ class Call:
                 raise
         try:  # or an outage that ended just now would be blamed on the subject
             return exchange.patiently(messages, options, lambda _: True)
-        except Refusal as error:
+        except RequestRefused as error:
             if error.cause not in _MAY_BE_THE_SUBJECT:
                 raise
             raise Refused.because(str(error)) from None
@@ -214,7 +219,7 @@ class Call:
         return self._exchange.passes(self._history.without_the_subject(), options)
 
 
-def _is_about_form(error: Refusal) -> bool:
+def _is_about_form(error: RequestRefused) -> bool:
     """Whether a plainer request might be taken."""
     is_named = error.status in (400, 422, 501) or _NAMES_A_FEATURE.search(str(error))
     return error.cause is Cause.GARBLED or (error.cause is Cause.UNKNOWN and bool(is_named))

@@ -6,7 +6,7 @@ from typing import Any
 from lib.model.endpoint.replies import (
     Completion,
     Message,
-    Refusal,
+    RequestRefused,
     as_dict,
     as_dicts,
     cut_off,
@@ -37,7 +37,7 @@ def read(events: list[Message], is_whole: bool, turn: int) -> Completion:
             reply.count(event["usage"], "prompt_tokens", "completion_tokens")
         choice = next(iter(as_dicts(event.get("choices"))), {})  # Azure's first event has none
         if error := event.get("error") or choice.get("error") or event.get("object") == "error":
-            reply.error = Refusal.read(200, event if error is True else error)
+            reply.error = RequestRefused.read(200, event if error is True else error)
         reason = str(choice.get("finish_reason") or reason)
         piece = dict(as_dict(choice.get("delta") or choice.get("message")))
         for call in as_dicts(piece.pop("tool_calls", None)):
@@ -62,11 +62,11 @@ def read(events: list[Message], is_whole: bool, turn: int) -> Completion:
     if reply.error:
         return reply
     if _FAILED.search(reason):
-        reply.error = Refusal(200, f"the reply ended with finish_reason {reason}")
+        reply.error = RequestRefused(200, f"the reply ended with finish_reason {reason}")
     elif not reason and not is_whole:
         reply.error = cut_off()
     elif not any(event.get("choices") for event in events):
-        reply.error = Refusal(200, "its reply has no choices")
+        reply.error = RequestRefused(200, "its reply has no choices")
     return reply
 
 

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from lib.base.usage import Usage
+from lib.config.endpoint import PREFIX, EndpointSettings
 from lib.model.causes import Cause
 from lib.model.endpoint import chat, responses
-from lib.model.endpoint.replies import Completion, Message, Refusal
+from lib.model.endpoint.replies import Completion, Message, RequestRefused
 from lib.model.endpoint.server import Received, Server
-from lib.model.endpoint.settings import PREFIX, EndpointSettings
-from lib.model.interface import Question, Usage
+from lib.model.interface import Question
 
 CHARACTERS_A_TOKEN = 3
 LEAST_REPLY_TOKENS = 512
@@ -63,7 +64,10 @@ class Exchange:
         self._meter.usage = Usage(question.model, "OpenAI-compatible endpoint", calls=1)
 
     def patiently(
-        self, messages: list[Message], options: dict[str, Any], is_final: Callable[[Refusal], bool]
+        self,
+        messages: list[Message],
+        options: dict[str, Any],
+        is_final: Callable[[RequestRefused], bool],
     ) -> Completion:
         """Raises the last Refusal once the tries are used up, or at once if it `is_final`."""
         tries, waited = 0, 0.0
@@ -91,7 +95,7 @@ class Exchange:
         except Silent:
             return False
 
-    def _pauses(self, reply: Completion, error: Refusal) -> tuple[float, ...]:
+    def _pauses(self, reply: Completion, error: RequestRefused) -> tuple[float, ...]:
         if reply.written or reply.output_tokens:  # each try is paid for
             return _TWICE
         if error.cause is Cause.RATE:
@@ -131,7 +135,7 @@ class Exchange:
             if not reply.error or not self._learn_from(reply.error, body):
                 return reply, got
 
-    def _learn_from(self, error: Refusal, body: dict[str, Any]) -> bool:
+    def _learn_from(self, error: RequestRefused, body: dict[str, Any]) -> bool:
         """Whether the error names something that the next request can do otherwise."""
         habits, words = self._habits, str(error)
         if error.status not in (400, 422) or error.cause is not Cause.UNKNOWN:

@@ -1,7 +1,7 @@
 """What an error of the endpoint means for the run, once every try has been made."""
 
 from lib.model.causes import Cause
-from lib.model.endpoint.replies import Refusal
+from lib.model.endpoint.replies import RequestRefused
 from lib.model.interface import (
     KeyRejected,
     Misconfigured,
@@ -12,7 +12,7 @@ from lib.model.interface import (
 )
 
 
-def failure_of(error: Refusal, has_worked: bool, turns: int) -> ModelFailure:
+def failure_of(error: RequestRefused, has_worked: bool, turns: int) -> ModelFailure:
     """`has_worked`: this model has replied in this run. `turns` are its replies in this call."""
     cause = error.cause
     is_forbidden = cause is Cause.FORBIDDEN and not has_worked and not error.from_proxy

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from lib.base.check_lines import CheckLine, attempt, ok, problem, unknown
+from lib.config.endpoint import PREFIX
+from lib.config.settings import Settings
 from lib.model.causes import Cause
 from lib.model.endpoint.call import Call
 from lib.model.endpoint.exchange import Habits
 from lib.model.endpoint.failures import failure_of
-from lib.model.endpoint.replies import Message, Refusal, as_dict
+from lib.model.endpoint.replies import Message, RequestRefused, as_dict
 from lib.model.endpoint.server import Server
-from lib.model.endpoint.settings import PREFIX
 from lib.model.interface import Question, Reply
-from lib.operating.lines import Line, attempt, ok, problem, unknown
-from lib.settings import Settings
 
 _MOST_NAMED = 20
 
@@ -26,17 +26,17 @@ class Endpoint:
     def check(self, name: str) -> None:
         """The settings are checked where they are read, and only a request tells more."""
 
-    def inspect(self) -> Iterator[Line]:
+    def inspect(self) -> Iterator[CheckLine]:
         yield from attempt("endpoint", self._probe())
 
     def ask(self, question: Question) -> Reply:
         habits = self._habits.setdefault(question.model, Habits(self._settings.api))
         return Call(question, self._server, self._settings, habits).run()
 
-    def _probe(self) -> Iterator[Line]:
+    def _probe(self) -> Iterator[CheckLine]:
         try:
             models = self._server.models()
-        except Refusal as error:
+        except RequestRefused as error:
             if error.cause is Cause.NAME:
                 yield problem(
                     "endpoint", f"It has no list of models ({error}). Check LLM_BASE_URL."
@@ -63,7 +63,7 @@ class Endpoint:
                 others = ", ".join(sorted(listed)[:_MOST_NAMED]) or "(none)"
                 yield problem("endpoint model", f"{name} is not served. Name one of: {others}.")
 
-    def _context(self, name: str, model: Message) -> Line:
+    def _context(self, name: str, model: Message) -> CheckLine:
         """As vLLM, OpenRouter and llama.cpp say it."""
         ours, meta = self._settings.context, as_dict(model.get("meta"))
         theirs = model.get("max_model_len") or model.get("context_length") or meta.get("n_ctx")

@@ -14,7 +14,7 @@ _MOST_TRIES = 200
 Message = dict[str, Any]
 
 
-class Refusal(Exception):
+class RequestRefused(Exception):
     """A request that failed. Its text is the server's own words."""
 
     def __init__(self, status: int, words: str, code: str = "", from_proxy: bool = False) -> None:
@@ -28,7 +28,7 @@ class Refusal(Exception):
             self.cause = Cause.UNKNOWN
 
     @classmethod
-    def read(cls, status: int, body: object) -> "Refusal":
+    def read(cls, status: int, body: object) -> "RequestRefused":
         """From the JSON of an error, in any of the shapes that servers give it."""
         body = body[0] if isinstance(body, list) and body else body  # Gemini
         error = as_dict(body).get("error") or body
@@ -59,7 +59,7 @@ class Completion:
     is_cut: bool = False
     """At the length limit."""
     is_refusal: bool = False
-    error: Refusal | None = None
+    error: RequestRefused | None = None
     """Why it is not whole."""
     written: int = 0
     """The characters that the model wrote, its reasoning included."""
@@ -112,8 +112,8 @@ def _arguments(text: str) -> object:
     return parsed(next(again, ""))
 
 
-def cut_off() -> Refusal:
-    return Refusal(0, "the reply broke off before its end")
+def cut_off() -> RequestRefused:
+    return RequestRefused(0, "the reply broke off before its end")
 
 
 def parsed(text: str | bytes, strict: bool = False) -> object:

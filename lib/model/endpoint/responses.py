@@ -6,7 +6,7 @@ from typing import Any
 from lib.model.endpoint.replies import (
     Completion,
     Message,
-    Refusal,
+    RequestRefused,
     as_dict,
     as_dicts,
     cut_off,
@@ -51,7 +51,7 @@ def read(events: list[Message], is_whole: bool, turn: int) -> Completion:
         elif kind.endswith(".delta"):
             reply.written += len(str(event.get("delta")))
         elif kind == "error" or event.get("error"):
-            reply.error = Refusal.read(200, event)
+            reply.error = RequestRefused.read(200, event)
     reply.count(response.get("usage"), "input_tokens", "output_tokens")
     # Some gateways leave the last event's list empty.
     items = as_dicts(response.get("output")) or finished
@@ -68,7 +68,7 @@ def read(events: list[Message], is_whole: bool, turn: int) -> Completion:
     reply.is_refusal |= reason == "content_filter"
     reply.is_cut = response.get("status") == "incomplete" and not reply.is_refusal
     if response.get("error") or response.get("status") in ("failed", "cancelled"):
-        reply.error = Refusal.read(200, response.get("error") or "the response failed")
+        reply.error = RequestRefused.read(200, response.get("error") or "the response failed")
     elif not response:
         reply.error = reply.error or cut_off()
     return reply

@@ -12,11 +12,11 @@ from urllib.parse import urlsplit
 import requests
 import urllib3
 
+from lib.config.endpoint import EndpointSettings
+from lib.config.network import Network, bearer
 from lib.model.causes import Cause
-from lib.model.endpoint.replies import Message, Refusal, as_dict, as_dicts, parsed
-from lib.model.endpoint.settings import EndpointSettings
+from lib.model.endpoint.replies import Message, RequestRefused, as_dict, as_dicts, parsed
 from lib.model.interface import Misconfigured
-from lib.network import Network, bearer
 
 _CONNECT_SECONDS, _LIST_SECONDS = 10, 30
 _LARGEST_REPLY = 64 << 20
@@ -54,7 +54,7 @@ class Received:
         events = [(name, parsed(text.decode(errors="replace"))) for name, text in lines]
         return [{"error": e} if name == b"error" else as_dict(e) for name, e in events]
 
-    def refusal(self) -> Refusal | None:
+    def refusal(self) -> RequestRefused | None:
         """The error, unless a reply of the API at least began."""
         if self.status == 200 and self.is_stream:
             return None
@@ -62,10 +62,12 @@ class Received:
         if self.status == 200 and isinstance(body, dict | list):
             return None
         if self.status in (0, 200) and (self.broken or self.timed_out or not self.data.strip()):
-            return Refusal(0, self.broken or "no reply came from LLM_BASE_URL")
+            return RequestRefused(0, self.broken or "no reply came from LLM_BASE_URL")
         if body and self.status != 200:
-            return Refusal.read(self.status, body)
-        refusal = Refusal(self.status, self.data[:4000].decode(errors="replace"), from_proxy=True)
+            return RequestRefused.read(self.status, body)
+        refusal = RequestRefused(
+            self.status, self.data[:4000].decode(errors="replace"), from_proxy=True
+        )
         if self.status == 200:  # a web page, so this is not the address of an API
             refusal.cause = Cause.NAME
         return refusal

@@ -11,8 +11,8 @@ from typing import Any
 import re2  # type: ignore[import-untyped]
 from jsonschema import Draft7Validator
 
+from lib.base.text import clip
 from lib.evidence.tree import LARGEST_FILE
-from lib.text.plain import clip
 
 _SEARCH_SECONDS, _LARGEST_PROGRAM = 20, 2000
 _LONGEST_LINE = 1 << 20
@@ -58,7 +58,7 @@ TOOLS = {
 """By the name that the model interface has for each."""
 
 
-class _Refused(Exception):
+class _ToolRefused(Exception):
     pass
 
 
@@ -106,7 +106,7 @@ class Toolbox:
         options.log_errors = False
         wanted = re2.compile(pattern.encode(), options)  # linear in the text, whatever the pattern
         if wanted.programsize > _LARGEST_PROGRAM:  # times the length of a line
-            raise _Refused("the pattern is too complex. Use smaller counts.")
+            raise _ToolRefused("the pattern is too complex. Use smaller counts.")
         ends = min(self._ends, time.monotonic() + _SEARCH_SECONDS)
 
         def matches() -> Iterator[str]:
@@ -135,7 +135,7 @@ class Toolbox:
         text = _unix(file.read_bytes().decode(errors="surrogateescape"))
         if not old or (times := text.count(_unix(old))) != 1:
             found = f"occurs {times} times" if old else "is empty"
-            raise _Refused(f"`old` {found}. Copy more of the file, without its line numbers.")
+            raise _ToolRefused(f"`old` {found}. Copy more of the file, without its line numbers.")
         return self._save(file, text.replace(_unix(old), _unix(new)))
 
     def _create(self, path: str, content: str) -> str:
@@ -144,7 +144,7 @@ class Toolbox:
     def _save(self, file: Path, text: str) -> str:
         """The engine gives each line its ending back."""
         if len(data := text.encode(errors="surrogateescape")) > LARGEST_FILE:
-            raise _Refused("the file would be over 5 MB.")
+            raise _ToolRefused("the file would be over 5 MB.")
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
         return f"Saved {self._name(file)}."
@@ -152,14 +152,14 @@ class Toolbox:
     def _inside(self, name: str) -> Path:
         path = Path(os.path.normpath(self._folder / name))
         if not path.is_relative_to(self._folder) or path.resolve() != path:
-            raise _Refused("that path is outside the dossier, or goes through a link.")
+            raise _ToolRefused("that path is outside the dossier, or goes through a link.")
         if ".git" in self._name(path).lower().split("/"):
-            raise _Refused("a git directory is out of reach.")
+            raise _ToolRefused("a git directory is out of reach.")
         return path
 
     def _writable(self, name: str) -> Path:
         if self._folder / "repo" not in (path := self._inside(name)).parents:
-            raise _Refused("only files under repo/ can change. Start the path with repo/.")
+            raise _ToolRefused("only files under repo/ can change. Start the path with repo/.")
         return path
 
     def _files(self, path: Path) -> Iterator[Path]:

@@ -1,0 +1,97 @@
+"""A small pull request against the branch whose deploy failed."""
+
+from datetime import datetime
+
+from agents.deploy_doctor.repeats import FailureRecord
+from lib.base.clock import parse_time, stamp
+from lib.ci.runs import add_runs
+from lib.editing.attempt import (
+    CHARGED,
+    RETURNED,
+    Note,
+    Target,
+    add_attempts,
+    add_posts,
+    attempt,
+    pulls_of,
+)
+from lib.editing.checks import Limits
+from lib.editing.engine import EditJob, time_limits
+from lib.effects.kinds import Effect, Guard
+from lib.github.edits import edited_by_stranger, issue_text
+from lib.github.marker import Marker
+from lib.github.posts import Post
+from lib.github.records import Json, Remark, Run, author
+from lib.repo.repo import Repo
+from lib.repo.stops import says_stop
+from lib.task.task import Task
+
+_LIMITS = Limits(files=5, lines=200)
+
+
+def fix(
+    issue: Json, run: Run, note: Note, repo: Repo, task: Task, asked: Remark | None = None
+) -> list[Effect]:
+    """`issue` is the doctor's report on `run`, and `asked` the comment that asked for this."""
+    task.admit(writes=["contents"], limits=time_limits(repo.settings))
+    number = issue["number"]
+    start = None if run.from_fork else repo.remote.branch(run.branch)
+    if not start:
+        return [note.say(task, "no branch")]
+    comments = repo.threads.comments(number)
+    ours = repo.posts.ours(comments)
+    for pull in (pull for pull in pulls_of(ours, repo) if pull.open):
+        return [note.say(task, "already open", into=f"#{pull.number}")]
+
+    since = asked.created_at if asked else parse_time(issue["created_at"])
+    if not (text := _report_text(number, since, repo)):
+        return [note.say(task, "edited")]
+    task.dossier.add("task.md", text)
+    others = [item for item in comments if not repo.posts.ours([item])]
+    add_posts(task, "replies.md", (item for item in others if repo.trusts(author(item))))
+    add_attempts(task, ours)
+    task.topics.update(filter(None, (add_runs([run], repo, task), run.path)))
+    job = EditJob("fix", start, _LIMITS, repo.remote.free_branch(f"agents/fix-{number}"))
+    guard = Guard([number], stamp(since), asked.id if asked else 0)
+    return attempt(job, Target(base=run.branch, closes=number), guard, note, repo, task)
+
+
+def fix_unasked(run: Run, record: FailureRecord, repo: Repo, task: Task) -> list[Effect]:
+    """Once for each report with the verdict `real`, while that failure still stands."""
+    issue = repo.posts.issue(Marker(record.agent, f"run/{run.id}"), run.created_at)
+    if not issue or issue.marker.data.get("verdict") != "real" or not issue.open or issue.locked:
+        return []
+    repo.check_may_push()
+    note = Note(Marker(record.agent, f"fix/{run.id}"), issue.number, "fix")
+    earlier = repo.posts.listed_comment(note.marker, issue.number, issue.created_at)
+    if earlier and (state := earlier.marker.data["state"]) != RETURNED:
+        return [note.died(task, earlier)] if state == CHARGED else []
+    if why := _why_not(run, issue, record, repo):
+        repo.log.info(f"fix/{run.id}: no fix is tried, since {why}")
+        return [note.say(task, "withdrawn", why=why)] if earlier else []
+    return fix(issue.item, run, note, repo, task)
+
+
+def _report_text(number: int, since: datetime, repo: Repo) -> str:
+    """Empty if someone who is not trusted has edited the report from `since` on."""
+    text = issue_text(repo.client, repo.name, number)
+    if edited_by_stranger(text, repo.threads.events(number), since, repo.trusts):
+        return ""
+    return f"{text.title}\n\n{text.body}"
+
+
+def _why_not(run: Run, issue: Post, record: FailureRecord, repo: Repo) -> str:
+    if run.from_fork or not repo.trusts(run.actor):
+        return "no trusted person started the run in this repository"
+    if record.is_second_open(issue):
+        return "an earlier issue about this failure is open"
+    passes = repo.actions.passes(run, run.branch)
+    if any(later.id > run.id and not later.by_pull_request for later in passes):
+        return "a later run has passed"
+    comments = repo.threads.comments(issue.number)
+    if says_stop(comments, issue.created_at, 0, repo):
+        return "someone said stop"
+    others = (post.marker for post in repo.posts.ours(comments))
+    if any(marker.agent != record.agent and "state" in marker.data for marker in others):
+        return "a person has asked for an attempt already"
+    return ""

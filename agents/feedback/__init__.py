@@ -1,0 +1,1 @@
+"""Turn the label `report-wrong` and 👎 into lessons, and retire those that are taken back."""

@@ -1,0 +1,145 @@
+"""Read what people say about our posts: the label `report-wrong`, and 👎."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from lib.base.clock import BEGINNING, now, parse_time
+from lib.base.text import clip
+from lib.effects.kinds import unsealed
+from lib.github.errors import Missing, Moved
+from lib.github.posts import Post
+from lib.github.records import Json, Remark, author, last_added
+from lib.memory.lessons import Lesson
+from lib.memory.reports import Report
+from lib.repo.repo import Repo
+from lib.repo.stops import command_in
+
+LONGEST_LESSON = 2000
+SWEPT = timedelta(days=14)
+_LONGEST_ABOUT = 800
+_JUST_BEFORE = timedelta(hours=1)
+_MOST_REASONS = 3
+
+
+@dataclass(frozen=True)
+class Objection:
+    """Someone called a post of ours wrong."""
+
+    source: str
+    post: Post
+    person: str
+    reason: str
+    time: datetime
+
+    def lesson(self, repo: Repo) -> Lesson:
+        post, report = self.post, self._report(repo)
+        marked = [post.marker.data.get("fingerprint"), post.item.get("path")]
+        body = unsealed(post.item["body"])
+        # Before the cut, which could leave half of a secret.
+        scrub = repo.log.secrets.with_shapes(repo.rules.credential_shapes()).scrub
+        return Lesson(
+            source=self.source,
+            agent=post.marker.agent,
+            text=clip(scrub(self.reason), LONGEST_LESSON),
+            author=self.person,
+            about=clip(scrub(f"{post.item.get('title', '')}\n{body}".strip()), _LONGEST_ABOUT),
+            url=post.url,
+            thread=post.number,
+            topics=[topic for topic in marked if topic] or (report.topics if report else []),
+            report_id=report.id if report else None,
+        )
+
+    def _report(self, repo: Repo) -> Report | None:
+        """A comment that is edited has had many reports: take the one that the person saw."""
+        marker = self.post.marker
+        subject = "/".join(marker.subject.split("/")[:2])
+        wrote_it = [
+            report
+            for report in repo.memory.reports.latest(50, marker.agent, subject)
+            if repr(marker.subject) in repr(report.effects)
+        ]
+        seen = (report for report in wrote_it if parse_time(report.created_at) <= self.time)
+        return next(seen, wrote_it[-1] if wrote_it else None)
+
+
+def by_label(source: str, issue: Post, label: str, repo: Repo) -> Objection | None:
+    added = last_added(repo.threads.events_with_labels(issue.item, label), label)
+    if not added:
+        return None
+    trusted = repo.trusts(added.actor)
+    reason = _reason(issue, added.actor, added.time, BEGINNING, repo) if trusted else ""
+    return Objection(source, issue, added.actor, reason, added.time)
+
+
+def recent_posts(repo: Repo) -> list[Post]:
+    """Reacting does not count as a change, so every post of the last two weeks is read again."""
+    lists, since = repo.lists, now() - SWEPT
+    listings = [lists.issues(), lists.comments]
+    if repo.may("pull_requests", "read"):
+        listings.append(lists.inline_comments)
+    posts = [post for each in listings for post in repo.posts.ours(each.back_to(since))]
+    return [post for post in posts if parse_time(post.item["updated_at"]) >= since]
+
+
+class Thumbs:
+    """The 👎 on some posts. The source of each is thumb/<the post's path>/<login>."""
+
+    def __init__(self, posts: Sequence[Post], repo: Repo) -> None:
+        self._posts, self._repo = posts, repo
+        self._read: dict[str, list[Json]] = {
+            post.path: [] for post in posts if post.item.get("reactions", {}).get("-1") == 0
+        }
+
+    def objections(self) -> Iterator[Objection]:
+        """Those of trusted people."""
+        for post in self._posts:
+            for reaction in self._on(post.path) or ():
+                person, time = author(reaction), parse_time(reaction["created_at"])
+                if self._repo.trusts(person):
+                    reason = _reason(post, person, time, time - _JUST_BEFORE, self._repo)
+                    source = f"thumb/{post.path}/{person.lower()}"
+                    yield Objection(source, post, person, reason, time)
+
+    def taken_back(self, lessons: Sequence[Lesson], on_older_posts: bool) -> Iterator[str]:
+        """The sources whose 👎 is gone. Each older post that has a lesson costs a request."""
+        recent = {post.path for post in self._posts}
+        for source in (each.source for each in lessons if each.source.startswith("thumb/")):
+            path, _, login = source.removeprefix("thumb/").rpartition("/")
+            reactions = self._on(path) if on_older_posts or path in recent else None
+            if reactions is not None and login not in (author(r).lower() for r in reactions):
+                yield source
+
+    def _on(self, path: str) -> list[Json] | None:
+        """None for a post that was deleted or moved, which takes nothing back."""
+        if path not in self._read:
+            try:
+                self._read[path] = self._repo.threads.thumbs_down(path)
+            except (Missing, Moved):
+                return None
+        return self._read[path]
+
+
+def _reason(post: Post, person: str, time: datetime, earliest: datetime, repo: Repo) -> str:
+    """What the person last wrote in the thread before objecting, and first wrote afterwards."""
+    items = repo.threads.comments(post.number)
+    if post.inline_root:
+        inline = repo.threads.inline_comments(post.number)
+        items += [item for item in inline if Remark.read(item).inline_root == post.inline_root]
+    remarks = sorted(
+        (Remark.read(item) for item in items if not repo.posts.ours([item])),
+        key=lambda remark: (remark.created_at, remark.id),
+    )
+    start = max(earliest, post.created_at)
+    theirs = [
+        remark
+        for remark in remarks
+        if remark.author.lower() == person.lower()
+        and remark.created_at >= start
+        and f"comment/{remark.id}" != post.marker.subject  # the question that the post answers
+        and not command_in(remark.body, repo)
+    ]
+    before = [remark for remark in theirs if remark.created_at < time]
+    said = (before[-1:] + theirs[len(before) :])[:_MOST_REASONS]
+    return re.sub(r"\r\n?", "\n", "\n\n".join(remark.body.strip() for remark in said))

@@ -1,0 +1,1 @@
+"""Say how risky each head of an update's pull request is, and what to watch after it deploys."""

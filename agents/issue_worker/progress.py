@@ -1,0 +1,150 @@
+"""One issue's state, read from GitHub alone: its labels' events and our own notes."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from lib.base.clock import now, parse_time, today
+from lib.config.policy import Policy
+from lib.editing.attempt import CHARGED, pulls_of
+from lib.github.edits import IssueText, edited_by_stranger, issue_text
+from lib.github.posts import Post
+from lib.github.records import Event, Json, author, label_names, last_added
+from lib.pulls.following import Following, asks_something, follow
+from lib.pulls.steps import RoundState
+from lib.repo.repo import Repo
+from lib.repo.stops import says_stop
+from lib.task.task import Task
+
+
+@dataclass(frozen=True)
+class Go:
+    """The go label's last addition, which starts a round."""
+
+    id: int
+    by: str
+    time: datetime
+    heard: int
+    """Comments up to this id belong to earlier rounds."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    state: RoundState
+    go: Go
+    notes: list[Post]
+    """Of every round."""
+    replies: list[Json]
+    text: IssueText | None = None
+    following: Following | None = None
+
+
+def read_progress(
+    issue: Json, agent: str, policy: Policy, repo: Repo, task: Task
+) -> Progress | None:
+    """None if it never had the go label."""
+    number, names, is_open = issue["number"], label_names(issue), issue["state"] == "open"
+    comments = repo.threads.every_comment(issue)
+    ours = repo.posts.ours(comments)
+    notes = notes_in(ours, agent)
+    active = policy.go in names or policy.working in names
+    if not active and not (notes and notes[-1].marker.data["state"] == "asked"):
+        return None
+    text = issue_text(repo.client, repo.name, number) if is_open else None
+    # The events come after the text, so that no new title goes unnoticed.
+    events = repo.threads.events_with_labels(issue, policy.go, policy.working, policy.blocked)
+    if not (go := _go(events, ours, notes, policy, repo)):
+        return None
+
+    current = [post for post in notes if post.marker.data["go"] == go.id]
+    data = [post.marker.data for post in current]
+    replies = [
+        item
+        for item in comments
+        if notes and item["id"] > notes[0].id and not repo.posts.ours([item])
+        if repo.trusts(author(item))
+    ]
+    opened = _pull_of_round(notes, go, repo)
+    following = follow(opened, notes, repo, task) if opened else None
+    heard = comments + (following.comments if following else [])
+    state = RoundState(
+        open=is_open,
+        active=active,
+        not_allowed=_not_allowed(issue, go, events, policy, repo),
+        stopped=says_stop(heard, go.time, go.heard, repo),
+        edited=edited_by_stranger(text, events, go.time, repo.trusts),
+        last=_last(data),
+        answered=bool(current)
+        and any(item["id"] > current[-1].id and asks_something(item, repo) for item in replies),
+        attempts=sum(each["state"] == CHARGED for each in data),
+        failures=frozenset(
+            d["failure"] for d in data if d["state"] == "pushed" and d.get("failure")
+        ),
+        attempts_today=_attempts_today(agent, repo),
+        pull=following.state if following else None,
+    )
+    return Progress(state, go, notes, replies, text, following)
+
+
+def notes_in(ours: list[Post], agent: str) -> list[Post]:
+    return [post for post in ours if post.marker.agent == agent and "go" in post.marker.data]
+
+
+def _last(data: list[Json]) -> str:
+    """A charge that was given back is used again in its old place, so later notes may hide it."""
+    states = {each["attempt"]: each["state"] for each in data if "attempt" in each}
+    if CHARGED in states.values() and all(each["state"] != "died" for each in data):
+        return CHARGED
+    return str(data[-1]["state"]) if data else ""
+
+
+def _go(
+    events: list[Event], ours: list[Post], notes: list[Post], policy: Policy, repo: Repo
+) -> Go | None:
+    if not (event := last_added(events, policy.go)):
+        return None
+    heard = max((post.id for post in notes if post.marker.data["go"] != event.id), default=0)
+    queued = [post.marker.data for post in ours if post.marker.data.get("queued") == policy.go]
+    if queued and _is_us(event, repo):  # in the name of whoever said `implement`
+        last = queued[-1]
+        return Go(event.id, last["by"], parse_time(last["time"]), max(heard, last["comment"]))
+    return Go(event.id, event.actor, event.time, heard)
+
+
+def _not_allowed(issue: Json, go: Go, events: list[Event], policy: Policy, repo: Repo) -> str:
+    names, working = label_names(issue), last_added(events, policy.working)
+    blocked = last_added(events, policy.blocked) if policy.blocked in names else None
+    if policy.strict and go.by.lower() not in policy.approvers:
+        return f"{go.by}, who added {policy.go}, is not in LOOP_APPROVERS"
+    if policy.strict and not repo.trusts(author(issue)):
+        return f"its author, {author(issue)}, is not trusted"
+    if not policy.strict and not repo.trusts(go.by):
+        return f"{go.by}, who added {policy.go}, cannot write here"
+    if policy.go not in names and working and not _is_us(working, repo):
+        return f"{working.actor} added {policy.working}; the label to add is {policy.go}"
+    if blocked and blocked.id > go.id and not _is_us(blocked, repo):
+        return f"{blocked.actor} added {policy.blocked}"
+    return ""
+
+
+def _pull_of_round(notes: list[Post], go: Go, repo: Repo) -> Post | None:
+    """A new round takes over a pull request that is open, and leaves a closed one behind."""
+    issues = {post.number for post in notes}
+    for post in [p for p in pulls_of(notes, repo) if p.marker.data.get("issue") in issues][-1:]:
+        closed = post.item.get("closed_at")
+        if not closed or post.marker.data["go"] == go.id or parse_time(closed) > go.time:
+            return post
+    return None
+
+
+def _attempts_today(agent: str, repo: Repo) -> int:
+    midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
+    markers = (post.marker for post in repo.posts.ours(repo.lists.comments.back_to(midnight)))
+    return sum(
+        (marker.agent, marker.data.get("state"), marker.data.get("day"))
+        == (agent, CHARGED, today())
+        for marker in markers
+    )
+
+
+def _is_us(event: Event, repo: Repo) -> bool:
+    return event.actor.lower() == repo.access.login.lower()

@@ -1,0 +1,1 @@
+"""Reply once to each comment in which a trusted person names us."""

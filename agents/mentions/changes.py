@@ -1,0 +1,160 @@
+"""The commands that change code, or start and stop the work that does."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import wraps
+
+from agents.deploy_doctor.fixes import fix
+from agents.mentions.mention import Mention
+from agents.mentions.thread import add_thread
+from lib.base.clock import stamp
+from lib.base.errors import Off, Wait
+from lib.ci.runs import diagnosed_run
+from lib.editing.attempt import Note, Target, add_attempts, attempt
+from lib.editing.checks import Limits
+from lib.editing.engine import EditJob, time_limits
+from lib.effects.kinds import Effect, Guard, React, Relabel
+from lib.effects.labels import worker_labels
+from lib.github.records import inline_root, label_names
+from lib.repo.stops import says_stop
+
+Command = Callable[[Mention], list[Effect]]
+
+
+def note_of(mention: Mention) -> Note:
+    again = "change" if mention.on_pull else "fix"
+    return Note(mention.marker, mention.asked.number, again, mention.asked.inline_root)
+
+
+def _writing(command: Command) -> Command:
+    @wraps(command)
+    def run(mention: Mention) -> list[Effect]:
+        try:
+            mention.repo.check_may_push()
+            return command(mention) if mention.issue["state"] == "open" else [mention.say("closed")]
+        except Off:
+            return [mention.say("cannot push")]
+
+    return run
+
+
+@_writing
+def try_a_fix(mention: Mention) -> list[Effect]:
+    for run in diagnosed_run(mention.issue, mention.repo):
+        if _is_stopped(mention):
+            return [mention.say("not begun")]
+        _begin(mention)
+        return fix(mention.issue, run, note_of(mention), mention.repo, mention.task, mention.asked)
+    return [mention.say("nothing to fix")]
+
+
+@_writing
+def change(mention: Mention) -> list[Effect]:
+    repo, task, asked = mention.repo, mention.task, mention.asked
+    if not mention.on_pull or not mention.request.text:
+        return [mention.say("nothing to change")]
+    pull = repo.threads.pull(asked.number)
+    if pull.from_fork or pull.branch == repo.info.default_branch:
+        return [mention.say("fork" if pull.from_fork else "default branch")]
+    if _is_stopped(mention):
+        return [mention.say("not begun")]
+    _begin(mention)
+    add_thread(mention.issue, asked, repo, task, to_edit=True)
+    if (head := repo.remote.commit(pull.head)) is None or task.dossier.commits["tree"] != pull.head:
+        raise Wait("its head has just moved")
+    task.dossier.add("task.md", (task.dossier.folder / "request.md").read_text(encoding="utf-8"))
+    add_attempts(task, repo.posts.replies_near(asked))
+    policy = repo.settings.work.worker
+    job = EditJob("change", head, Limits(policy.files, policy.lines), pull.branch, head.sha)
+    guard = Guard([pull.number], stamp(asked.created_at), 0 if asked.inline_root else asked.id)
+    return attempt(job, Target(pull.number), guard, note_of(mention), repo, task)
+
+
+@_writing
+def implement(mention: Mention) -> list[Effect]:
+    policy = mention.repo.settings.work.worker
+    if mention.on_pull:
+        return [mention.say("not an issue")]
+    if policy.working in label_names(mention.issue):
+        return [mention.say("under way")]
+    return _queue(mention, policy.go)
+
+
+@_writing
+def retry(mention: Mention) -> list[Effect]:
+    if mention.on_pull:
+        return [mention.say("nothing to retry")]
+    if label := _last_label(mention):
+        return _queue(mention, label)
+    return (
+        try_a_fix(mention)
+        if diagnosed_run(mention.issue, mention.repo)
+        else [mention.say("nothing to retry")]
+    )
+
+
+def stop(mention: Mention) -> list[Effect]:
+    """Taking the labels off stops the work. A run under way also looks for the word itself."""
+    work, own = mention.repo.settings.work, mention.repo.posts.ours([mention.issue])
+    number = own[0].marker.data.get("issue") if own and mention.on_pull else mention.asked.number
+    if not number or (mention.on_pull and not own):
+        return [mention.say("stopped", label="")]
+    steering = {work.worker.go, work.worker.working, work.loop.go}
+    labels = sorted(steering & set(label_names(mention.repo.threads.issue(number))))
+    events, us = mention.repo.threads.events(number), mention.repo.access.login.lower()
+    since = (e for e in events if e.time >= mention.asked.created_at and e.actor.lower() == us)
+    # A run that was killed before its reply may have taken some off already.
+    had = {*labels, *(e.label for e in since if e.kind == "unlabeled")} & steering
+    if not had:
+        return [mention.say("stopped", label="")]
+    go = work.loop.go if work.loop.go in had else work.worker.go
+    added = (e for e in events if (e.kind, e.label) == ("labeled", go))
+    if labels and any(
+        e.time > mention.asked.created_at and mention.repo.trusts(e.actor) for e in added
+    ):
+        return [mention.say("started over", label=go)]
+    marker = replace(mention.marker, data={"label": go})
+    return [
+        Relabel(number, remove=labels),
+        replace(mention.say("stopped", label=go), marker=marker),
+    ]
+
+
+def _is_stopped(mention: Mention) -> bool:
+    """Before the model is paid. The two kinds of comment are numbered apart."""
+    asked, threads = mention.asked, mention.repo.threads
+    items = (
+        threads.conversation(asked.number) if mention.on_pull else threads.comments(asked.number)
+    )
+    later = (
+        item
+        for item in items
+        if "submitted_at" not in item and "created_at" in item
+        if item["id"] > asked.id or bool(inline_root(item)) != bool(asked.inline_root)
+    )
+    return says_stop(later, asked.created_at, 0, mention.repo)
+
+
+def _begin(mention: Mention) -> None:
+    mention.task.admit(writes=["contents"], limits=time_limits(mention.repo.settings))
+    mention.task.claim(React(mention.asked.path))
+
+
+def _last_label(mention: Mention) -> str | None:
+    """The go label that this issue was last worked on, queued or stopped under."""
+    posts = mention.repo.posts.ours(mention.repo.threads.comments(mention.asked.number))
+    labels = (p.marker.data.get("label") or p.marker.data.get("queued") for p in reversed(posts))
+    return next(filter(None, labels), None)
+
+
+def _queue(mention: Mention, label: str) -> list[Effect]:
+    """The label is added anew, which starts a round. Our reply says in whose name."""
+    asked, policy = mention.asked, mention.repo.settings.work.worker
+    data = {"queued": label, "by": asked.author, "time": stamp(asked.created_at)}
+    marker = replace(mention.marker, data={**data, "comment": asked.id})
+    return [
+        *(worker_labels(policy) if label == policy.go else ()),
+        Relabel(asked.number, remove=[label] * (label in label_names(mention.issue))),
+        Relabel(asked.number, add=[label]),
+        replace(mention.say("queued", label=label, more=bool(mention.request.text)), marker=marker),
+    ]

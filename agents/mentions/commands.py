@@ -1,0 +1,75 @@
+"""What each command in a mention does. A question is the empty command."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from agents.feedback.signals import LONGEST_LESSON
+from agents.mentions import changes
+from agents.mentions.mention import Mention
+from agents.mentions.thread import add_thread
+from agents.pr_reviewer import review
+from lib.effects.kinds import Comment, Effect, Learn
+from lib.memory.lessons import Lesson
+from lib.pulls.heads import ReviewedHead
+
+
+def answer(mention: Mention) -> list[Effect]:
+    mention.begin()
+    task = mention.task
+    add_thread(mention.issue, mention.asked, mention.repo, task)
+    asked = task.ask("evidence", task.dossier.check, plan=mention.request.command == "plan")
+    accepted = asked.accepted
+    values = {
+        "command": next((a.answer.get("command") for a in asked.readable if a.answer), None),
+        "answer": accepted.answer if accepted else None,
+        "evidence": list(dict.fromkeys(accepted.verified)) if accepted else [],
+        "no_answer": asked.failure,
+        "notes": task.dossier.notes,
+    }
+    return [mention.reply("mentions.report.md", signed=True, **values)]
+
+
+def review_again(mention: Mention) -> list[Effect]:
+    if not mention.on_pull or mention.issue["state"] != "open":
+        return [mention.say("nothing to review")]
+    if not mention.repo.may("contents", "read"):
+        return [mention.say("cannot read the code")]
+    pull = mention.repo.threads.pull(mention.asked.number)
+    reviewed, request = (
+        ReviewedHead.read(review.NAME, pull, mention.repo),
+        {"comment": mention.asked.id},
+    )
+    if request.items() <= reviewed.earlier.items():  # only the reply is missing
+        return [mention.say("reviewed", head=reviewed.earlier["head"])]
+    mention.begin()
+    mention.task.take_role(review.NAME, f"pull/{pull.number}")
+    *inline, report = review.of_pull(reviewed, mention.repo, mention.task)
+    assert isinstance(report, Comment)
+    marker = replace(report.marker, data=report.marker.data | request)
+    return [*inline, replace(report, marker=marker), mention.say("reviewed", head=pull.head)]
+
+
+def remember(mention: Mention) -> list[Effect]:
+    asked, text = mention.asked, mention.request.text
+    if not mention.repo.memory.lasts:
+        return [mention.say("no memory")]
+    if not re.search(r"\w", text) or len(text) > LONGEST_LESSON:
+        return [mention.say("not a lesson", longest=LONGEST_LESSON)]
+    text = mention.task.secrets.with_shapes(mention.repo.rules.credential_shapes()).scrub(text)
+    lesson = Lesson(f"comment/{asked.id}", "", text, asked.author, "", asked.url, asked.number)
+    return [Learn(lesson), mention.say("remembered")]
+
+
+COMMANDS: dict[str, Callable[[Mention], list[Effect]]] = {
+    "": answer,
+    "plan": answer,
+    "review": review_again,
+    "remember": remember,
+    "try a fix": changes.try_a_fix,
+    "implement": changes.implement,
+    "change": changes.change,
+    "stop": changes.stop,
+    "retry": changes.retry,
+    "help": lambda mention: [mention.say("help")],
+}

@@ -1,0 +1,84 @@
+"""A thread in the dossier: what trusted people and we ourselves wrote, and what it is about."""
+
+import json
+from textwrap import indent
+
+from lib.base.clock import parse_time
+from lib.base.text import count
+from lib.ci.runs import add_runs, diagnosed_run, latest_runs
+from lib.evidence.change import read_change
+from lib.evidence.dossier import Dossier, Source
+from lib.github.records import Json, Remark, author, inline_root
+from lib.repo.repo import Repo
+from lib.task.task import Task
+
+_MOST_COMMENTS = 100
+_FACTS = ("created_at", "submitted_at", "state", "commit_id", "path", "line")
+
+
+def add_thread(issue: Json, asked: Remark, repo: Repo, task: Task, to_edit: bool = False) -> None:
+    """A model that is `to_edit` does not get the opening post of someone who is not trusted."""
+    if to_edit and not repo.posts.ours([issue]) and not repo.trusts(author(issue)):
+        issue = {**issue, "title": "", "body": "(Left out.)"}
+    dossier, number = task.dossier, issue["number"]
+    is_pull = "pull_request" in issue
+    items = repo.threads.conversation(number) if is_pull else repo.threads.comments(number)
+    heard = [item for item in items if repo.posts.ours([item]) or repo.trusts(author(item))]
+    if (older := len(heard) - _MOST_COMMENTS) > 0:
+        dossier.notes.append(f"The thread's first {count(older, 'comment')} went unread.")
+    posts = {f"thread/{n}.md": item for n, item in enumerate([issue, *heard[-_MOST_COMMENTS:]])}
+    _add_posts(dossier, posts, repo)
+    beside = [name for name, item in posts.items() if inline_root(item) == asked.inline_root]
+    dossier.add("request.md", task.describe("mentions.request.md", asked=asked, beside=beside))
+
+    if not repo.may("contents", "read"):
+        dossier.notes.append("The code went unread: the App lacks the Contents permission.")
+    if is_pull:
+        head = _add_pull(issue, repo, task)
+        add_runs(latest_runs(head, parse_time(issue["created_at"]), repo), repo, task)
+    else:
+        if tip := repo.default_tip():
+            dossier.add_tree(tip)
+            dossier.add_guidance(tip)
+        if runs := diagnosed_run(issue, repo):
+            add_runs(runs, repo, task)
+
+
+def _add_posts(dossier: Dossier, posts: dict[str, Json], repo: Repo) -> None:
+    """Each is a file, so that a quote links to its post. `thread.md` has them all, to read."""
+    parts = {}
+    for name, item in posts.items():
+        login = author(item)
+        standing = "ours" if repo.posts.ours([item]) else "trusted" if repo.trusts(login) else ""
+        # A review's decision is in its text, so that a bare approval can be quoted.
+        decision = f"Review by {login}: {item['state']}" if "submitted_at" in item else ""
+        text = "\n\n".join(filter(None, (item.get("title"), decision, item.get("body"))))
+        dossier.add(name, text, Source(f"post by {login}", item["html_url"]))
+        facts = {key: item[key] for key in _FACTS if item.get(key)}
+        heading = f"# {name}, by {login} ({standing or 'not trusted'}) {json.dumps(facts)}"
+        parts[name] = f"{heading}\n\n{indent(text, '    ')}\n"
+    dossier.add_view("thread.md", "\n".join(parts.values()), *parts)
+
+
+def _add_pull(issue: Json, repo: Repo, task: Task) -> str:
+    """Returns its head."""
+    dossier, pull = task.dossier, repo.threads.pull(issue["number"])
+    facts = {key: getattr(pull, key) for key in ("head", "base_branch", "draft", "mergeable")}
+    facts["state"] = "merged" if issue["pull_request"].get("merged_at") else issue["state"]
+    dossier.add("pull-request.json", json.dumps(facts, indent=1), Source("its state", pull.url))
+    if repo.may("contents", "read"):
+        fork, head = repo.remote.pull(pull)
+        dossier.add_tree(head)
+        if tip := repo.default_tip():
+            dossier.add_guidance(tip)
+        if fork:
+            budget = task.settings.max_diff_bytes
+            change = read_change(fork, head, task.rules, dossier.secrets, budget)
+            dossier.add("changes.diff", change.diff(), Source("the diff", f"{pull.url}/files"))
+            dossier.add("not-shown.json", json.dumps(change.unread, indent=1, ensure_ascii=False))
+            task.topics.update(file.path for file in change.read)
+            if over := len(change.unread.get("over_budget", ())):
+                dossier.notes.append(f"The diff of {count(over, 'file')} was too long to read.")
+        else:
+            dossier.notes.append("There is no diff: the branch shares no history with its base.")
+    return pull.head

@@ -1,0 +1,36 @@
+"""What people wrote about a pull request, as data for the model."""
+
+import json
+from typing import Any
+
+from lib.base.text import count
+from lib.evidence.dossier import Dossier
+from lib.github.records import Pull, author
+from lib.repo.repo import Repo
+
+_MOST_COMMENTS = 100
+
+
+def add_context(dossier: Dossier, pull: Pull, repo: Repo) -> None:
+    """As JSON, so that no text can pose as another person's or as our own label."""
+
+    def add(name: str, data: Any) -> None:
+        dossier.add(
+            name, json.dumps(dossier.secrets.scrub_data(data), indent=1, ensure_ascii=False)
+        )
+
+    def written(item: dict[str, Any], *keys: str) -> dict[str, Any]:
+        login = author(item)
+        fields = {key: item[key] for key in keys if item.get(key)}
+        return {"author": login, "trusted": repo.trusts(login), **fields}
+
+    about = {"author": pull.author, "trusted": repo.trusts(pull.author), "base": pull.base_branch}
+    add("pull-request.json", {**about, "title": pull.title, "body": pull.body})
+    thread = [
+        item for item in repo.threads.conversation(pull.number) if not repo.posts.ours([item])
+    ]
+    add("thread.json", [written(item, "path", "line", "body") for item in thread[-_MOST_COMMENTS:]])
+    if (older := len(thread) - _MOST_COMMENTS) > 0:
+        dossier.notes.append(f"The thread's first {count(older, 'comment')} went unread.")
+    if repo.may("issues", "read") and (issues := repo.threads.linked_issues(pull)):
+        add("linked-issues.json", [written(issue, "number", "title", "body") for issue in issues])

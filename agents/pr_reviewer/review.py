@@ -1,0 +1,126 @@
+"""A review of a change: the dossier, the verified findings and the posts."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from agents.pr_reviewer.context import add_context
+from agents.pr_reviewer.findings import SEVERITIES, Finding, anchor
+from agents.pr_reviewer.history import Brief, Comparison, compare
+from lib.effects.kinds import Comment, Effect, Inline, Review
+from lib.evidence.change import Change, read_change
+from lib.git.commit import Commit
+from lib.github.marker import Marker
+from lib.github.records import Pull
+from lib.pulls.heads import ReviewedHead, work_on
+from lib.repo.repo import Repo
+from lib.task.task import Task
+
+NAME = "pr-reviewer"
+MOST_COMMITS = 250
+
+
+@dataclass(frozen=True)
+class Opinion:
+    findings: list[Finding] = field(default_factory=list)
+    summary: str = ""
+    dropped: int = 0
+    no_answer: str = ""
+
+
+def of_pull(reviewed: ReviewedHead, repo: Repo, task: Task) -> list[Effect]:
+    pull = reviewed.pull
+    fork, head = repo.remote.pull(pull)
+    if not fork:
+        return [Comment(reviewed.marker(), pull.number, task.render("_unrelated.md"))]
+    earlier = reviewed.earlier.get("findings", [])
+    change = gather(repo.remote.branch(pull.base_branch) or fork, fork, head, earlier, task)
+    if change.has_lines_to_read:
+        add_context(task.dossier, pull, repo)
+    posted = {
+        key
+        for post in repo.posts.reviews(pull.number)
+        for key in post.marker.data.get("findings", ())
+    }
+    opinion = review(change, task)
+
+    history = compare(
+        earlier, opinion.findings, change, judged=not opinion.no_answer and not opinion.dropped
+    )
+    comment = Comment(
+        reviewed.marker(findings=history.standing),
+        pull.number,
+        report(opinion, change, task, history),
+    )
+    fresh = [f for f in opinion.findings if f.id not in posted and repo.settings.inline_review]
+    # The comment goes last: it is what says that this head is done.
+    return [inline_review(fresh, pull, task), comment] if fresh else [comment]
+
+
+def gather(
+    base: Commit, fork: Commit, head: Commit, earlier: Sequence[Brief], task: Task
+) -> Change:
+    commits = head.log_since(base, MOST_COMMITS)  # first: fetching the rules can cut the history
+    dossier = task.dossier
+    change = read_change(fork, head, task.rules, dossier.secrets, task.settings.max_diff_bytes)
+    if change.has_lines_to_read:
+        dossier.add("changes.diff", change.diff())
+        dossier.add("not-shown.json", json.dumps(change.unread, indent=1, ensure_ascii=False))
+        dossier.add("earlier-findings.json", json.dumps(earlier, indent=1, ensure_ascii=False))
+        dossier.add("commits.txt", commits)
+        dossier.add_tree(head)
+        dossier.add_guidance(base)
+        dossier.commits["fork"] = fork.sha
+        task.topics.update(file.path for file in change.read)
+    return change
+
+
+def review(change: Change, task: Task) -> Opinion:
+    if not change.has_lines_to_read:
+        return Opinion()
+    asked = task.ask("findings", lambda claim: anchor(claim, change, task.dossier.html_url))
+    if not asked.readable:
+        return Opinion(no_answer=asked.failure)
+    latest, *before = asked.readable
+    again = {finding.id for finding in latest.verified}
+    kept = [f for attempt in before for f in attempt.verified if f.id not in again]
+    findings = sorted(
+        dict.fromkeys(latest.verified + kept),
+        key=lambda f: (SEVERITIES.index(f.severity), f.file, f.line),
+    )
+    # A summary may speak of a finding that was dropped, so it is used only if none was.
+    summary = latest.answer["summary"] if latest.answer and not latest.faults else ""
+    return Opinion(findings, summary, len(latest.faults))
+
+
+def report(opinion: Opinion, change: Change, task: Task, history: Comparison | None = None) -> str:
+    return task.render(
+        "pr-reviewer.report.md",
+        **vars(opinion),
+        change=change,
+        history=history,
+        notes=task.dossier.notes,
+    )
+
+
+def inline_review(findings: list[Finding], pull: Pull, task: Task) -> Review:
+    subject = work_on(pull).subject
+    comments = [
+        Inline(
+            Marker(NAME, f"{subject}/finding/{finding.id}"),
+            task.render("pr-reviewer.inline.md", finding=finding),
+            finding.file,
+            finding.line,
+            finding.last_line,
+            "LEFT" if finding.removed else "RIGHT",
+        )
+        for finding in findings
+    ]
+    # A head can come back and get a second review, but no finding is in two reviews.
+    head, ids = pull.head, [finding.id for finding in findings]
+    marker = Marker(NAME, f"{subject}/head/{head}/{ids[0]}", {"findings": ids})
+    body, alone = (
+        task.render("pr-reviewer.review.md", findings=findings, head=head, alone=alone)
+        for alone in (False, True)
+    )
+    return Review(marker, pull.number, head, body, alone, comments)

@@ -1,0 +1,1 @@
+"""`agent check`: whether everything is in place."""

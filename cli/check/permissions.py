@@ -1,0 +1,74 @@
+"""Each permission, and what stops or is turned off without it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from lib.base.check_lines import CheckLine, ok, problem, unknown
+from lib.github.errors import Missing, MissingPermission
+from lib.github.records import Repository
+from lib.github.tokens import READ_ONLY, Access
+from lib.task.agent import Agent
+
+NEEDED = {"actions": "read", "contents": "write", "issues": "write", "pull_requests": "write"}
+"""All that any agent uses, besides Metadata, which every App has."""
+_TO_PUSH = ("contents", "pull_requests")
+_LISTS = {"actions": "actions/workflows", "issues": "issues", "pull_requests": "pulls"}
+
+
+def permission_lines(
+    repo: str, access: Access, info: Repository, agents: Sequence[Agent[Any]], ticking: set[str]
+) -> Iterator[CheckLine]:
+    if info.read_only:
+        yield problem(
+            "permissions",
+            "The token's owner cannot write here, so only --dry-run works. Use the token of "
+            "someone who can.",
+        )
+    for permission, needed in NEEDED.items():
+        name, level = f"permission {permission}", _level(repo, access, permission)
+        if level == needed:
+            yield ok(name, level)
+        elif level and not access.knows_permissions:
+            yield unknown(name, "The token can read. Only a write would show whether it can write.")
+        else:
+            yield _lacking(name, permission, level, agents, ticking)
+
+
+def _level(repo: str, access: Access, permission: str) -> str:
+    if access.knows_permissions:
+        levels = (NEEDED[permission], "read")
+        return next((level for level in levels if access.allows(permission, level)), "")
+    path = _LISTS.get(permission, "branches")
+    try:
+        access.client(READ_ONLY).get(f"/repos/{repo}/{path}", per_page=1)
+    except MissingPermission:
+        return ""
+    except Missing:  # issues are disabled, which has a line of its own
+        pass
+    return "read"
+
+
+def _lacking(
+    name: str, permission: str, level: str, agents: Sequence[Agent[Any]], ticking: set[str]
+) -> CheckLine:
+    """A problem only if the tick would fail: an App that cannot push is a fair choice."""
+    stopped = [
+        agent.name
+        for agent in agents
+        if permission in agent.writes or (not level and permission in agent.reads)
+    ]
+    pushers = [a.name for a in agents if a.one_step or a.name == "mirror-keeper"]
+    off = stopped.copy()
+    if permission in _TO_PUSH:
+        off += [*pushers, "deploy-doctor's fixes", "changes asked for in a mention"]
+        stopped = [agent for agent in stopped if agent not in pushers]
+    off += [
+        f"some replies of {a.name}" for a in agents if permission in a.may_write and not a.writes
+    ]
+    message = (
+        f"{level or 'none'}, which turns off {', '.join(dict.fromkeys(off))}. To have those, grant "
+        f"{permission}: {NEEDED[permission]} (for an App, then accept it on the installation)."
+    )
+    if failing := [agent for agent in stopped if agent in ticking]:
+        return problem(name, f"{message} Or take {', '.join(failing)} out of TICK_AGENTS.")
+    return ok(name, message)

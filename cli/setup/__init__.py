@@ -1,0 +1,1 @@
+"""`agent setup`: making the GitHub App."""

@@ -1,0 +1,218 @@
+"""The state of every repository as plain data, which `--json`, the text and the board all show."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
+
+from agents.health_digest.figures import count_deploys, deploys_since, last_days
+from cli.status.queue import Queue, QueueEntry
+from cli.status.reading import Reader
+from cli.status.workers import Worker, workers_of
+from lib.base.clock import now, stamp
+from lib.base.errors import NeedsPerson
+from lib.base.log import Log
+from lib.config.settings import Settings
+from lib.github.connection import Connection
+from lib.github.errors import Missing, Moved, missing_permission
+from lib.github.records import Json
+from lib.github.tokens import sign_in
+from lib.memory.connect import MemoryConnection
+from lib.memory.probe import probe_memory
+from lib.memory.runs import LastTurn, Runs
+from lib.memory.store import Memory
+from lib.model.budget import Budget
+from lib.model.interface import Model
+from lib.repo.repo import Repo
+from lib.runner.fleet import members
+
+T = TypeVar("T")
+_DAYS = 14
+
+
+class Survey:
+    def __init__(self, settings: Settings, model: Model, log: Log, reader: Reader) -> None:
+        """`reader` keeps the failures that are about no one repository."""
+        self._settings, self._log, self._reader = settings, log, reader
+        ends = time.monotonic() + settings.tick_timeout
+        self._connection = Connection(settings.github, settings.network, log, ends)
+        self._account = sign_in(settings.github, self._connection)
+        self._budget = Budget(model, settings.model, math.inf)
+        self._budget.scouting = True
+        self._days = last_days(_DAYS, now().date())
+        found = reader.read("memory", partial(probe_memory, settings))
+        self._is_counting = found is not None
+        """Whether ticks can write their calls and cost. If not, today's figures are too low."""
+        connection = None
+        if found or isinstance(reader.failures.get("memory"), NeedsPerson):
+            # What cannot be written may still be read. If not, the first reason stands.
+            opening = partial(MemoryConnection, settings, log, True, True)
+            connection = (reader if found else Reader()).read("memory", opening)
+        self._memory_connection = connection or MemoryConnection(
+            replace(settings, db_url="none"), log, read_only=True
+        )
+        self._memory = "unknown" if "memory" in reader.failures else "ok" if found else "none"
+        self._runs = Runs(self._memory_connection)
+
+    def take(self, agents: Sequence[str], workers: Sequence[Worker], issue: int | None) -> Json:
+        """`agents` are listed even if they have never run."""
+        names, failures = members(self._settings, self._account)
+        self._reader.failures |= failures
+        if issue and len(names) > 1:
+            raise NeedsPerson("--issue needs one repository. Name it with --repo.")
+        with closing(self._memory_connection):
+            costs = self._recall(self._reader, "cost", partial(self._runs.costs, self._days[0]))
+            today = self._today(costs if self._is_counting else None)
+            pool = ThreadPoolExecutor(self._settings.workers)
+            try:
+                repos = list(pool.map(partial(self._repo, agents, workers, issue, costs), names))
+            finally:
+                self._connection.stopping.set()
+                pool.shutdown(cancel_futures=True)
+        return {
+            "exit_code": max([self._reader.exit_code, *(repo["exit_code"] for repo in repos)]),
+            "time": stamp(now()),
+            "memory": self._memory,
+            "today": today,
+            "days": [day.isoformat() for day in self._days],
+            "unknown": self._reader.unknown,
+            "repos": repos,
+        }
+
+    def _recall(self, reader: Reader, what: str, action: Callable[[], T]) -> T | None:
+        return reader.read(what, action) if self._memory_connection.lasts else None
+
+    def _today(self, costs: Mapping[str, Mapping[str, float]] | None) -> Json:
+        """Of all who share the memory, as the daily cap is."""
+        count = Memory(self._memory_connection, self._log.secrets, "", "").calls_today
+        calls = self._recall(self._reader, "calls", count) if self._is_counting else None
+        today = self._days[-1].isoformat()
+        return {
+            "calls": calls and calls[0],
+            "calls_for_strangers": calls and calls[1],
+            "cost_usd": None if costs is None else round(sum(costs.get(today, {}).values()), 6),
+            "max_calls_per_day": self._settings.model.calls_per_day,
+            "max_calls_per_tick": self._settings.model.calls_per_tick,
+        }
+
+    def _repo(
+        self,
+        agents: Sequence[str],
+        workers: Sequence[Worker],
+        issue: int | None,
+        costs: Mapping[str, Mapping[str, float]] | None,
+        name: str,
+    ) -> Json:
+        reader = Reader()
+        turns = self._recall(reader, "turns", partial(self._runs.last_turns, name))
+        workers, entries = workers_of(name, workers, turns or ()), list[QueueEntry]()
+        with TemporaryDirectory(prefix="agent-repo-") as scratch:
+            settings = workers[0].settings if workers else self._settings
+            opening = partial(self._open, name, settings, Path(scratch))
+            repo = reader.ask_github("the repository", opening)
+            for worker in workers:
+                whose, found = worker.agent.name, None
+                if repo:
+                    queue = partial(self._queue, worker, repo, issue, reader)
+                    found = reader.ask_github(whose, queue)
+                unread = QueueEntry(whose, "", "unknown", "its issues could not be read")
+                entries += [unread] if found is None else found
+            ours = repo and reader.ask_github("our open posts", partial(_ours, repo))
+            deploys = repo and reader.ask_github("deploys", partial(self._deploys, repo))
+        if issue and any(entry.status not in ("idle", "off", "unknown") for entry in entries):
+            entries = [entry for entry in entries if entry.status != "idle"]  # it is not theirs
+        live = [worker.agent.name for worker in workers]
+        entries += (e for turn in turns or () for e in _left_over(turn, live, issue))
+        daily = (costs.get(day.isoformat(), {}) for day in self._days) if costs is not None else ()
+        return {
+            "repo": name,
+            "url": repo and repo.info.html_url,
+            "exit_code": reader.exit_code,
+            "turns": None if turns is None else _turns([*agents, *live], turns),
+            "work": [asdict(entry) for entry in entries],
+            "open": ours,
+            "deploys": deploys,
+            "cost_usd": [round(day.get(name.lower(), 0), 6) for day in daily] or None,
+            "rate_limit": repo and _rate_limit(repo),
+            "unknown": reader.unknown,
+        }
+
+    def _open(self, name: str, settings: Settings, scratch: Path) -> Repo:
+        account = self._account
+        if settings.github != self._settings.github:  # a loop with an App of its own
+            account = sign_in(settings.github, self._connection)
+        memory = Memory(self._memory_connection, self._log.secrets, name, "")
+        return Repo(name, account.access(name), settings, self._log.about(name), memory, scratch)
+
+    def _queue(
+        self, worker: Worker, repo: Repo, issue: int | None, reader: Reader
+    ) -> list[QueueEntry]:
+        if worker.settings.github != repo.settings.github:
+            repo = self._open(repo.name, worker.settings, repo.scratch)
+        repo = copy.copy(repo)
+        repo.settings = worker.settings  # a worker finds its labels there
+        repo.memory = Memory(
+            self._memory_connection, self._log.secrets, repo.name, worker.agent.name
+        )
+        try:
+            named = repo.threads.issue(issue) if issue else None
+        except (Missing, Moved):
+            raise NeedsPerson(f"{repo.name} has no issue #{issue}. Check the number.") from None
+        return Queue(worker.agent, worker.policy, repo, self._budget, reader).entries(named)
+
+    def _deploys(self, repo: Repo) -> Json:
+        if (runs := deploys_since(repo, self._days[0])) is None:
+            raise missing_permission("actions: read", "the count of deploys")
+        deploys = count_deploys(runs, self._days)
+        return {"passed": deploys.passed.by_day, "failed": deploys.failed.by_day}
+
+
+def _turns(agents: Sequence[str], turns: Sequence[LastTurn]) -> list[Json]:
+    last = {turn.agent: turn for turn in turns}
+    fields = ("ended_at", "exit_code", "summary")
+    return [
+        {"agent": name, **{key: getattr(last.get(name), key, None) for key in fields}}
+        for name in dict.fromkeys([*agents, *sorted(last)])
+    ]
+
+
+def _left_over(turn: LastTurn, live: Sequence[str], issue: int | None) -> Iterator[QueueEntry]:
+    """Of a worker, only its failures: GitHub says the rest, and does not show those."""
+    if issue and turn.agent not in live:
+        return
+    for item in turn.unfinished:
+        is_asked = not issue or item["subject"] == f"issue/{issue}"
+        if is_asked and (turn.agent not in live or item["status"] == "failed"):
+            status = "blocked" if item["status"] == "parked" else item["status"]
+            yield QueueEntry(turn.agent, item["subject"], status, item["note"], live=False)
+    if turn.exit_code and all(item["status"] != "failed" for item in turn.unfinished):
+        yield QueueEntry(turn.agent, "", "failed", turn.summary, live=False)
+
+
+def _ours(repo: Repo) -> list[Json]:
+    items = repo.client.all(f"/repos/{repo.name}/issues", state="open", creator=repo.access.login)
+    return [
+        {
+            "kind": "pull request" if "pull_request" in post.item else "issue",
+            "number": post.number,
+            "title": post.item["title"],
+            "url": post.url,
+            "agent": post.marker.agent,
+            "created_at": stamp(post.created_at),
+        }
+        for post in reversed(repo.posts.ours(items))
+    ]
+
+
+def _rate_limit(repo: Repo) -> Json | None:
+    if not (said := dict(repo.client.rate_limit)):
+        return None
+    return {"resets_at": stamp(datetime.fromtimestamp(said.pop("reset"), UTC)), **said}

@@ -1,1 +1,0 @@
-"""Diffs, and what code can tell about them."""

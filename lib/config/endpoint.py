@@ -1,0 +1,66 @@
+"""Where the user's own endpoint is, and what it holds and costs."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from lib.base.environment import Environment
+from lib.base.errors import NeedsPerson
+
+PREFIX = "openai/"
+"""A model's name that starts with this is asked at the endpoint."""
+
+
+@dataclass(frozen=True)
+class EndpointSettings:
+    model: str
+    api: str
+    """`chat` or `responses`."""
+    context: int
+    reply_tokens: int
+    input_price: float
+    output_price: float
+    url: str = field(repr=False)
+    query: str = field(repr=False)
+    """What follows the question mark in the address, such as Azure's api-version."""
+    key: str = field(repr=False)
+
+    @classmethod
+    def read(cls, env: Environment) -> "EndpointSettings":
+        context = env.number("LLM_CONTEXT", 32_768, 10_000_000, least=2048)
+        url, _, query = _url(env).partition("?")
+        url = url.rstrip("/")
+        usual_api = "responses" if url.endswith("/responses") else "chat"
+        return cls(
+            model=env.text("LLM_MODEL"),
+            api=env.choice("LLM_API", ("chat", "responses"), usual_api),
+            context=context,
+            reply_tokens=env.number("LLM_MAX_TOKENS", min(context // 4, 8192), context // 2, 64),
+            input_price=_price(env, "LLM_INPUT_PRICE"),
+            output_price=_price(env, "LLM_OUTPUT_PRICE"),
+            url=url.removesuffix("/chat/completions").removesuffix("/responses"),
+            query=query,
+            key=env.token("LLM_API_KEY"),
+        )
+
+
+def _url(env: Environment) -> str:
+    """A wrong one is not shown, since no scrubber can find the password in it."""
+    url = env.text("LLM_BASE_URL")
+    try:
+        _ = urlsplit(url).port
+        if url and not re.fullmatch(r"(?i)https?://[^\s/?#]+[^\s?#]*(\?[^\s#@]*)?", url):
+            raise ValueError
+    except ValueError:
+        raise NeedsPerson(
+            "LLM_BASE_URL is no address. Write it like http://localhost:8000/v1, with any "
+            "password percent-encoded."
+        ) from None
+    return url
+
+
+def _price(env: Environment, name: str) -> float:
+    text = env.text(name, "0").removeprefix("$")
+    if not re.fullmatch(r"[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,9}", text):
+        raise NeedsPerson(f"{name} is {text!r}. Set it to dollars for a million tokens, like 0.15.")
+    return float(text)

@@ -1,0 +1,94 @@
+"""Rule files: the defaults in rules/, and the lines that a watched repository adds."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from importlib import resources
+
+from lib.base.errors import NeedsPerson
+
+REPO_FOLDER = ".github/agents"
+_LINGUIST = re.compile(r"\s*([^\s#!]\S*)\s(?:.*\s)?([-!]?)linguist-generated(=\S*)?(?:\s|$)")
+
+
+class Rules:
+    def __init__(self, read: Callable[[str], bytes | None] = lambda path: None) -> None:
+        """`read` gives a file of the repository's default branch."""
+        self._read = read
+        self._files: dict[str, bytes] = {}
+
+    def patterns(self, name: str, flags: int = re.IGNORECASE) -> list[re.Pattern[str]]:
+        """A file of regular expressions."""
+        patterns = []
+        for where, line in self.lines(name):
+            try:
+                patterns.append(re.compile(line, flags))
+            except re.error as error:
+                raise NeedsPerson(
+                    f"{where} is not a regular expression ({error}). "
+                    "Put a backslash before a special character that is meant as text."
+                ) from None
+            if patterns[-1].search(""):
+                raise NeedsPerson(f"{where} matches an empty text. Look for a stray | or *.")
+        return patterns
+
+    def paths(self, name: str) -> Callable[[str], bool]:
+        """A file of .gitignore patterns, matched in any letter case."""
+        globs = []
+        for where, line in self.lines(name):
+            if not _is_glob(line):
+                raise NeedsPerson(f"{where} is not a .gitignore pattern. Correct it.")
+            globs.append(line.removeprefix(".") if line.startswith("./") else line)
+        # With no `!` lines, a repository can add to the defaults and take nothing away.
+        matches = _matcher(glob.lower() for glob in globs if not glob.startswith("!"))
+        return lambda path: matches(path.lower())
+
+    def generated(self) -> Callable[[str], bool]:
+        """generated.txt, and what the default branch's .gitattributes calls linguist-generated."""
+        text = self._file(".gitattributes").decode("utf-8-sig", errors="replace")
+        marked = _matcher(
+            ("!" if line[2] or line[3] == "=false" else "") + line[1]
+            for line in map(_LINGUIST.match, text.splitlines())
+            if line and _is_glob(line[1])
+        )
+        listed = self.paths("generated.txt")
+        return lambda path: listed(path) or marked(path)
+
+    def credential_shapes(self) -> list[re.Pattern[str]]:
+        return self.patterns("credentials.txt", re.MULTILINE)
+
+    def lines(self, name: str) -> Iterator[tuple[str, str]]:
+        """Each with the place where it stands."""
+        yield from _numbered(f"rules/{name}", (resources.files("rules") / name).read_bytes())
+        path = f"{REPO_FOLDER}/{name}"
+        yield from _numbered(path, self._file(path))
+
+    def _file(self, path: str) -> bytes:
+        if path not in self._files:
+            self._files[path] = self._read(path) or b""
+        return self._files[path]
+
+
+def _matcher(globs: Iterable[str]) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    # Left to choose, it takes RE2, which raises on a name that is not UTF-8.
+    return GitIgnoreSpec.from_lines(globs, backend="simple").match_file
+
+
+def _is_glob(line: str) -> bool:
+    try:
+        _matcher([line])
+    except (ValueError, re.error):
+        return False
+    return True
+
+
+def _numbered(path: str, data: bytes) -> Iterator[tuple[str, str]]:
+    text = data.decode("utf-8-sig", errors="replace")
+    if "\x00" in text:
+        raise NeedsPerson(f"{path} is not UTF-8 text (UTF-16, perhaps). Save it as UTF-8.")
+    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+        if line and not line.startswith("#"):
+            if "\ufffd" in line:
+                raise NeedsPerson(f"{path} line {number} is not UTF-8. Save the file as UTF-8.")
+            yield f"{path} line {number}", line

@@ -1,0 +1,1 @@
+"""What an agent may ask for, as plain data."""

@@ -1,0 +1,104 @@
+"""A change as a reviewer gets it: what code can tell, what the model reads, what it does not."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from lib.base.secrets import Secrets
+from lib.config.rules import Rules
+from lib.evidence.diff import FileDiff, file_diffs
+from lib.git.commit import Commit
+
+LARGE_LINES = 1000
+LARGE_FILES = 50
+_CONFLICT = re.compile(r"(<{7}|>{7})( |$)")
+
+
+@dataclass(frozen=True)
+class FilePlace:
+    file: str
+    line: int | None = None
+
+
+@dataclass
+class Change:
+    base: Commit
+    head: Commit
+    secrets: Secrets
+    paths: dict[str, str] = field(default_factory=dict)
+    """Every changed file, with the path that it had before."""
+    read: list[FileDiff] = field(default_factory=list)
+    """What the model is shown, scrubbed."""
+    unread: dict[str, list[str]] = field(default_factory=dict)
+    """Paths by the reason: `generated`, `binary` or `over_budget`."""
+    checks: dict[str, list[FilePlace]] = field(default_factory=dict)
+    """Places by the check: `protected`, `credential` or `conflict`."""
+    files: int = 0
+    lines: int = 0
+    """Both leave generated files out."""
+
+    @property
+    def large(self) -> bool:
+        return self.lines > LARGE_LINES or self.files > LARGE_FILES
+
+    @property
+    def has_lines_to_read(self) -> bool:
+        return any(file.hunks for file in self.read)
+
+    def diff(self) -> str:
+        return "\n".join(file.patch() for file in self.read)
+
+
+def read_change(
+    base: Commit,
+    head: Commit,
+    rules: Rules,
+    secrets: Secrets,
+    budget: int,
+    with_generated: bool = False,
+) -> Change:
+    """The checks cover every file. The diff for the model takes whole files while they fit."""
+    protected, generated = rules.paths("protected.txt"), rules.generated()
+    change = Change(base, head, secrets)
+    for file in file_diffs(base, head):
+        change.paths[file.path] = file.old_path
+        for check, place in _check(file, protected, secrets):
+            change.checks.setdefault(check, []).append(place)
+        reason = "generated"
+        if with_generated or not (generated(file.path) and generated(file.old_path)):
+            change.files += 1
+            change.lines += sum(line.sign != " " for line in file.lines())
+            size = len(file.patch().encode(errors="replace"))
+            if file.kind != "binary" and size <= budget:
+                budget -= size
+                change.read.append(_scrubbed(file, secrets))
+                continue
+            reason = "binary" if file.kind == "binary" else "over_budget"
+        change.unread.setdefault(reason, []).append(file.path)
+    return change
+
+
+def _check(
+    file: FileDiff, protected: Callable[[str], bool], secrets: Secrets
+) -> list[tuple[str, FilePlace]]:
+    found = [
+        ("protected", FilePlace(path))
+        for path in sorted({file.old_path, file.path})
+        if protected(path)
+    ]
+    added = [line for line in file.lines() if line.sign == "+"]
+    text = "\n".join(line.text for line in added)
+    if (start := secrets.first_in(text)) is not None:
+        found.append(("credential", FilePlace(file.path, added[text.count("\n", 0, start)].new)))
+    if conflict := next((line for line in added if _CONFLICT.match(line.text)), None):
+        found.append(("conflict", FilePlace(file.path, conflict.new)))
+    return found
+
+
+def _scrubbed(file: FileDiff, secrets: Secrets) -> FileDiff:
+    for hunk in file.hunks:
+        texts = secrets.scrub("\n".join(line.text for line in hunk.lines)).split("\n")
+        hunk.lines = [
+            line._replace(text=text) for line, text in zip(hunk.lines, texts, strict=True)
+        ]
+    return file

@@ -1,1 +1,0 @@
-"""The pipeline that every agent runs on."""

@@ -1,1 +1,0 @@
-"""The daily digest's snapshot and figures."""

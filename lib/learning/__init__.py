@@ -1,1 +1,0 @@
-"""Feedback, lessons and replay."""

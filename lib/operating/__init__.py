@@ -1,1 +1,0 @@
-"""Making the App, and checking that everything is in place."""

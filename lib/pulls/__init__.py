@@ -1,0 +1,1 @@
+"""Following a pull request, for the agents that do so."""

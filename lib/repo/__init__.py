@@ -1,0 +1,1 @@
+"""A watched repository, as agents read it."""

@@ -1,0 +1,192 @@
+"""A watched repository as agents see it: read-only, and each thing read once in a tick."""
+
+import base64
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
+
+from lib.base.clock import CLOCK_SLACK, now, parse_time
+from lib.base.errors import NeedsPerson, Off
+from lib.base.log import Log
+from lib.config.rules import Rules
+from lib.config.settings import Settings
+from lib.github.actions import Actions
+from lib.github.auto_merge import SetToMerge, set_to_merge
+from lib.github.errors import Forbidden, Missing, MissingPermission, Moved
+from lib.github.lag import Lag
+from lib.github.lists import Lists
+from lib.github.posts import Posts
+from lib.github.records import Json, Pull, Repository
+from lib.github.threads import Threads
+from lib.github.tokens import READ_ONLY, Access
+from lib.memory.store import Memory
+
+if TYPE_CHECKING:  # an idle tick runs no git
+    from lib.git.commit import Commit
+    from lib.git.remote import Remote
+
+CANNOT_PUSH = "no change can be proposed without write access to Contents and Pull requests"
+
+
+class Repo:
+    def __init__(
+        self, name: str, access: Access, settings: Settings, log: Log, memory: Memory, scratch: Path
+    ) -> None:
+        """`log` and `memory` are those of the agent whose turn it is."""
+        self.name, self.access, self.settings = name, access, settings
+        self.log, self.memory, self.scratch = log, memory, scratch
+        self.opened_at = now()
+        """No listing is older than this."""
+        self.client = access.client(READ_ONLY)
+        self.info = Repository.read(self.client.get(f"/repos/{name}"))
+        if self.info.archived:
+            raise NeedsPerson(f"{name} is archived, so nothing can be posted. Take it out of REPO.")
+        self.actions = Actions(self.client, name)
+        self.lag = Lag(self.client, name, memory.posts)
+        self.threads = Threads(self.client, name, self.lag)
+        self.lists = Lists(self.client, name)
+        self.posts = Posts(self.lists, self.threads, self.lag, access)
+        self.rules = Rules(self._on_default_branch)
+        self._writers: dict[str, bool] = {}
+        self._sees_permissions = True
+        self._paths: dict[str, set[str]] = {}
+
+    @cached_property
+    def remote(self) -> "Remote":
+        from lib.git.command import Git
+        from lib.git.remote import Remote
+
+        env = {"PATH": self.settings.path, **self.settings.network.child_env}
+        git = Git(self.scratch / "git", env)
+        return Remote(git, self.info.clone_url, self.client)
+
+    @cached_property
+    def mention_names(self) -> list[str]:
+        """A person's token, or an Action's, has no name that is ours to answer to."""
+        slug, is_bot, _ = self.access.login.partition("[bot]")
+        own = slug if is_bot and slug != "github-actions" else ""
+        return [name for name in (self.settings.mention_name, own) if name]
+
+    @cached_property
+    def committer(self) -> str:
+        """The form in which GitHub links a commit to our account."""
+        login = self.access.login
+        number = self.client.get(f"/users/{quote(login)}")["id"]
+        return f"{login} <{number}+{login}@users.noreply.github.com>"
+
+    def check_has_pull_requests(self) -> None:
+        if not self.info.has_pull_requests:
+            raise Off("pull requests are turned off in this repository's settings")
+
+    def check_may_push(self) -> None:
+        self.check_has_pull_requests()
+        if not (self.may("contents", "write") and self.may("pull_requests", "write")):
+            raise Off(CANNOT_PUSH)
+
+    def paths(self, branch: str) -> set[str]:
+        """Every file's path. git is used only where GitHub's API cannot list them all."""
+        if branch not in self._paths:
+            try:
+                tree = f"/repos/{self.name}/git/trees/{quote(branch, safe='')}"
+                listed = self.client.get(tree, recursive=1)
+            except Missing:
+                listed = None
+            if listed and not listed["truncated"]:
+                self._paths[branch] = {entry["path"] for entry in listed["tree"]}
+            else:
+                tip = self.remote.branch(branch)
+                self._paths[branch] = set(tip.modes() if tip else ())
+        return self._paths[branch]
+
+    def default_tip(self) -> "Commit | None":
+        """None without the Contents permission, and in an empty repository."""
+        may_read = self.may("contents", "read")
+        return self.remote.branch(self.info.default_branch) if may_read else None
+
+    def catch_up(self, lookback: timedelta, longest: timedelta) -> datetime:
+        """How far back to look: `lookback`, and further where memory knows of work not done."""
+        horizon = self.memory.horizon()
+        behind = min(now() - horizon + CLOCK_SLACK, longest) if horizon else lookback
+        return self.settings.oldest_work(max(lookback, behind))
+
+    def remarks_since(self, since: datetime) -> list[Json]:
+        """The comments, inline ones too, that were written or edited from `since` on."""
+        items = self.lists.comments.back_to(since)
+        if self.may("pull_requests", "read"):
+            items += self.lists.inline_comments.back_to(since)
+        return [item for item in items if parse_time(item["updated_at"]) >= since]
+
+    def may(self, permission: str, level: str) -> bool:
+        if permission == "pull_requests" and not self.info.has_pull_requests:
+            return False
+        return self.access.allows(permission, level)
+
+    def is_gone(self, path: str) -> bool:
+        """Whether an issue or a comment was deleted or moved, while its repository is as it was."""
+        try:
+            self.client.get(f"/repos/{self.name}/{path}")
+        except (Missing, Moved):
+            self.client.get(f"/repos/{self.name}")
+            return True
+        except MissingPermission:  # it is a pull request, and nobody can delete those
+            pass
+        return False
+
+    def set_to_merge(self, branch: str, number: int) -> SetToMerge | None:
+        """The pull request that would merge a push to this branch by itself, as of now.
+
+        `number` is the one that the push is for. A branch can have more, each with another base.
+        """
+        others = (
+            item["number"] for item in self.threads.pulls_from(branch) if item["state"] == "open"
+        )
+        numbers = [*(other for other in others if other != number), number]
+        return next(filter(None, (set_to_merge(self.client, self.name, n) for n in numbers)), None)
+
+    def trusts(self, login: str) -> bool:
+        """A bot is never trusted, even if TRUSTED_USERS names it."""
+        login = login.lower()
+        if login.endswith("[bot]") or login == "ghost":
+            return False
+        if login not in self._writers:
+            self._writers[login] = login in self.settings.trusted_users or self._can_write(login)
+        return self._writers[login]
+
+    def is_from_stranger(self, pull: Pull) -> bool:
+        """A bot that pushed its branch here was let in by the owner."""
+        own_bot = pull.author.endswith("[bot]") and not pull.from_fork
+        return not own_bot and not self.trusts(pull.author)
+
+    def file(self, path: str, sha: str) -> bytes | None:
+        """One small file, without git."""
+        if not path or not self.may("contents", "read"):
+            return None
+        try:
+            found = self.client.get(f"/repos/{self.name}/contents/{quote(path)}", ref=sha)
+        except Missing:
+            return None
+        return base64.b64decode(found["content"])
+
+    def _can_write(self, login: str) -> bool:
+        if not self._sees_permissions:
+            return False
+        try:
+            found = self.client.get(f"/repos/{self.name}/collaborators/{quote(login)}/permission")
+        except Missing:
+            return False
+        except Forbidden as refusal:  # GitHub tells only those who can write
+            if not self.info.read_only and not isinstance(refusal, MissingPermission):
+                raise
+            self._sees_permissions = False
+            self.log.warn("this token may not see who can write here, so only TRUSTED_USERS count")
+            return False
+        return found["permission"] in ("admin", "write")
+
+    def _on_default_branch(self, path: str) -> bytes | None:
+        listed = self._paths.get(self.info.default_branch)
+        if listed is not None and path not in listed:
+            return None
+        tip = self.default_tip()
+        return tip.read(path) if tip else None

@@ -1,0 +1,27 @@
+"""Whether someone has said `stop`. Work under way does not wait for `mentions` to hear it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from lib.github.records import Json, Remark
+from lib.repo.repo import Repo
+from lib.repo.request import name_pattern, read_request
+
+
+def command_in(body: str, repo: Repo) -> str | None:
+    """None unless it names us, and empty for a question."""
+    if not repo.mention_names:
+        return None
+    name = name_pattern(repo.mention_names)
+    request = read_request(body, name) if name.search(body) else None
+    return request.command if request else None
+
+
+def says_stop(comments: Iterable[Json], since: datetime, after: int, repo: Repo) -> bool:
+    """Times are whole seconds, so the id `after` tells what came first within one."""
+    remarks = (Remark.read(item) for item in comments if not repo.posts.ours([item]))
+    return any(
+        command_in(remark.body, repo) == "stop" and repo.trusts(remark.author)
+        for remark in remarks
+        if remark.created_at >= since and remark.id > after
+    )

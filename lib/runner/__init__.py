@@ -1,0 +1,1 @@
+"""A tick: which agent works on what, and in which order."""

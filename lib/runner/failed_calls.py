@@ -1,0 +1,18 @@
+"""What it means for a subject when its work ends with an error, and no effects."""
+
+from lib.base.errors import Wait
+from lib.base.usage import Usage
+from lib.github.errors import OUTAGES
+from lib.model.interface import ModelFailure
+
+_PAUSES = (Wait, *OUTAGES)
+
+
+def counts_towards_parking(error: Exception, spent: Usage) -> bool:
+    """Nothing is paid for forever, so a failure that cost a call counts, and no other does."""
+    return bool(spent.calls) and not isinstance(error, _PAUSES)
+
+
+def returns_the_attempt(error: Exception, spent: Usage) -> bool:
+    """Whether an attempt at a change, which was announced on GitHub, is given back unused."""
+    return not spent.calls and isinstance(error, ModelFailure | Wait)

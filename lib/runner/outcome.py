@@ -1,0 +1,103 @@
+"""What came of an agent's turn, for the closing line, `--json` and the exit code."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+from lib.base.clock import now, stamp
+from lib.base.errors import Capped, CredentialRejected, Failure, NeedsPerson, StopsEverything
+from lib.base.secrets import Secrets
+from lib.base.text import count
+from lib.base.usage import Usage, dollars
+from lib.memory.runs import LastTurn
+
+LOCKED = "skipped: another run holds the lock"
+_STATUSES = ("posted", "applied", "previewed", "waiting", "parked", "failed")
+
+
+class Reach(IntEnum):
+    """How much of the work waits for a person because of an error. See `lib.base.errors`."""
+
+    NOTHING = 0
+    ITEM = 1
+    REPOSITORY = 2
+    EVERYTHING = 3
+
+
+@dataclass(frozen=True)
+class Item:
+    subject: str
+    status: str
+    note: str = ""
+    urls: list[str] = field(default_factory=list)
+    effects: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass
+class Outcome:
+    repo: str
+    agent: str
+    items: list[Item] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    exit_code: int = 0
+    note: str = ""
+    """What ended the turn early, if anything did."""
+    logged: bool = False
+    """The log has the note already."""
+    alarms: set[str] = field(default_factory=set)
+    """Caps that are reached and credentials that are rejected."""
+    sure_reach: Reach = Reach.NOTHING
+    """Of the errors that cannot be a passing fault."""
+    possible_reach: Reach = Reach.NOTHING
+
+    @property
+    def was_cut_short(self) -> bool:
+        """By something that passes, so that the turn may not have seen all its work."""
+        return self.note == LOCKED or self.exit_code == 1
+
+    def met(self, error: Exception, during: Reach = Reach.ITEM) -> None:
+        """`during` says what was being worked on: one subject, or the repository as a whole."""
+        if isinstance(error, NeedsPerson):
+            reach = Reach.EVERYTHING if isinstance(error, StopsEverything) else during
+            self.possible_reach = max(self.possible_reach, reach)
+            if not error.may_pass:
+                self.sure_reach = max(self.sure_reach, reach)
+        if isinstance(error, Capped | CredentialRejected):
+            # What a server said in brackets can differ from run to run.
+            self.alarms.add(str(error) if isinstance(error, Capped) else str(error).split(" (")[0])
+
+    def stop(self, failure: Failure, logged: bool = False, during: Reach = Reach.ITEM) -> None:
+        self.exit_code = max(self.exit_code, failure.exit_code)
+        self.note, self.logged = str(failure), logged
+        self.met(failure, during)
+
+    def closing_line(self, in_log: bool = False) -> str:
+        counts = Counter(item.status for item in self.items)
+        parts = [f"{counts[status]} {status}" for status in _STATUSES if counts[status]]
+        if self.usage.calls:
+            parts += [count(self.usage.calls, "model call"), dollars(self.usage.cost_usd)]
+        if self.note:
+            note = "see the error above" if in_log and self.logged else self.note
+            parts.append(f"failed: {note}" if self.exit_code else note)
+        return ", ".join(parts) or "nothing to do"
+
+    def for_status(self, secrets: Secrets) -> LastTurn:
+        unfinished = [
+            {"subject": item.subject, "status": item.status, "note": secrets.scrub(item.note)}
+            for item in self.items
+            if item.status in ("waiting", "parked", "failed")
+        ]
+        summary = secrets.scrub(self.closing_line())
+        return LastTurn(self.repo, self.agent, stamp(now()), self.exit_code, summary, unfinished)
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "repo": self.repo,
+            "agent": self.agent,
+            "exit_code": self.exit_code,
+            "summary": self.closing_line(),
+            "model_calls": self.usage.calls,
+            "cost_usd": self.usage.cost_usd,
+            "items": [vars(item) for item in self.items],
+        }

@@ -1,0 +1,150 @@
+"""One subject from start to end: decide, store the effects, publish them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from lib.base.errors import Failure, NeedsPerson, Stopped, Wait, as_failure
+from lib.effects.kinds import (
+    Effect,
+    Label,
+    Learn,
+    Relabel,
+    Retire,
+    from_data,
+    seal,
+    text_of,
+    to_data,
+)
+from lib.github.errors import Forbidden, RateLimited, ServerTrouble, Unreachable
+from lib.memory.reports import Report
+from lib.memory.store import PARK_AFTER, PARK_AFTER_IN_AN_OUTAGE, SubjectRecord, SubjectState
+from lib.model.budget import Budget
+from lib.publishing.notices import announce, quoted
+from lib.publishing.publisher import Publisher
+from lib.publishing.signature import signature
+from lib.repo.repo import Repo
+from lib.runner.failed_calls import counts_towards_parking, returns_the_attempt
+from lib.runner.outcome import Item, Outcome, Reach
+from lib.task.agent import Agent, Options, Work
+from lib.task.task import Task, TaskContext, open_task
+
+
+class SubjectRunner:
+    def __init__(
+        self, agent: Agent[Any], repo: Repo, budget: Budget, options: Options, outcome: Outcome
+    ) -> None:
+        self._agent, self._repo, self._memory, self._log = agent, repo, repo.memory, repo.log
+        self._options, self._outcome = options, outcome
+        self._publisher = Publisher(repo, agent.write_permissions)
+        self._refused = self.stepped = False
+        self._context = TaskContext(
+            agent.name,
+            repo.settings,
+            repo.log,
+            budget,
+            repo.rules,
+            repo.memory,
+            repo.info.html_url,
+            self._check_may_post,
+            self._claim,
+        )
+
+    def work(self, work: Work[Any], subject: SubjectRecord) -> Item | None:
+        with open_task(self._context, work.subject) as task:
+            try:
+                effects = self._agent.run(work, self._repo, task)
+                if not effects and not task.usage.calls:
+                    self._memory.settle(work.subject, work.version)
+                    return None
+                signed = signature(task.role, task.usage, task.settings, self._repo.info.private)
+                sealed = [to_data(seal(effect, task.secrets, signed)) for effect in effects]
+            except Exception as error:
+                if counts_towards_parking(error, task.usage):
+                    self._count_failure(subject, error)
+                if task.usage.calls:  # the history and the digest count what was spent
+                    self._memory.note(_report(task, work, []))
+                if task.has_kept_its_edit or returns_the_attempt(error, task.usage):
+                    self._claim(task.undo)
+                raise
+            except Stopped:
+                if task.usage.calls:
+                    self._memory.note(_report(task, work, []))
+                raise
+            finally:
+                self._outcome.usage += task.usage
+                self.stepped |= bool(task.undo)
+            if task.trouble:
+                self._outcome.stop(task.trouble)
+            subject = SubjectRecord(work.subject, work.version, effects=sealed)
+            report = _report(task, work, sealed)
+            self._memory.save(
+                subject, report if task.role in task.settings.model.names else None, task.case
+            )
+        return self.publish(subject, is_new=True)
+
+    def publish(self, subject: SubjectRecord, is_new: bool = False) -> Item | None:
+        data = subject.effects or []
+        effects = [from_data(effect) for effect in data]
+        had_stepped, self.stepped = self.stepped, True
+        if self._options.dry_run:
+            if self._options.prints_results:
+                self._log.document("\n".join(text_of(effect, "would ") for effect in effects))
+            return Item(subject.subject, "previewed", effects=data)
+        try:
+            urls = (self._publisher.publish if is_new else self._publisher.resume)(effects)
+        except Wait:
+            self.stepped = had_stepped or is_new  # a change that waits holds up no other issue
+            raise
+        except Exception as error:
+            self._refused |= isinstance(error, Forbidden)
+            if not isinstance(error, RateLimited):
+                self._count_failure(subject, error)
+            raise
+        # After a step that an earlier run began, the issue may be ready for its next one.
+        is_one_of_many = self._agent.one_step and not is_new
+        self._memory.settle(subject.subject, "" if is_one_of_many else subject.version)
+        if urls:
+            return Item(subject.subject, "posted", " ".join(urls), urls, data)
+        silent = any(isinstance(effect, Label | Relabel | Learn | Retire) for effect in effects)
+        return Item(subject.subject, "applied", effects=data) if silent else None
+
+    def _claim(self, effects: Sequence[Effect]) -> None:
+        if not self._options.dry_run:
+            self._publisher.claim(effects)
+
+    def _check_may_post(self, writes: Sequence[str]) -> None:
+        if self._options.dry_run:
+            return
+        if self._refused:
+            raise Wait("nothing can be posted until the error above is fixed")
+        try:
+            for permission in self._agent.writes:
+                self._publisher.check(permission, self._agent.name)
+        except NeedsPerson as refusal:
+            self._refused = True
+            self._outcome.met(refusal, Reach.REPOSITORY)
+            raise
+        for permission in writes:
+            self._publisher.check(permission, self._agent.name)
+
+    def _count_failure(self, subject: SubjectRecord, error: Exception) -> None:
+        in_outage = subject.effects is not None and isinstance(error, ServerTrouble | Unreachable)
+        bound = PARK_AFTER_IN_AN_OUTAGE if in_outage else PARK_AFTER
+        failed = self._memory.fail(subject, str(as_failure(error)), bound)
+        if failed.state is not SubjectState.PARKED:
+            return
+        self._log.warn(f"{subject.subject}: parked {failed.why_parked}")
+        if self._options.dry_run or subject.state is SubjectState.PARKED:
+            return
+        said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
+        why = replace(failed, error=quoted(failed.error)).why_parked
+        announce(f"{said} {why}", self._repo)
+        with suppress(Failure, Wait):  # what stopped the change may stop this comment too
+            self._publisher.say_parked(map(from_data, subject.effects or ()), failed.error)
+
+
+def _report(task: Task, work: Work[Any], effects: list[dict[str, Any]]) -> Report:
+    answer, topics = task.secrets.scrub_data([task.answer, sorted(task.topics)])
+    return Report(task.role, task.subject, work.version, answer, effects, topics, task.usage)

@@ -1,0 +1,147 @@
+"""Give each agent its turn on each repository. One that fails stops no other."""
+
+import time
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from lib.base.clock import now
+from lib.base.errors import Failure, NeedsPerson, Off, as_failure
+from lib.base.log import Log
+from lib.config.settings import Settings, repo_names
+from lib.github.connection import Connection, RatePause
+from lib.github.errors import RateLimited
+from lib.github.tokens import sign_in
+from lib.memory.connect import MemoryConnection
+from lib.memory.renames import follow_id
+from lib.memory.reports import Reports
+from lib.memory.runs import Runs
+from lib.memory.store import Memory
+from lib.model.budget import Budget
+from lib.model.interface import Model
+from lib.repo.repo import Repo
+from lib.runner.alarms import sound_alarms
+from lib.runner.fleet import Visit, longest_unserved, members, scout, stop, take_turns
+from lib.runner.outcome import LOCKED, Outcome, Reach
+from lib.runner.turn import Turn
+from lib.task.agent import Agent, Options
+
+
+class Tick:
+    def __init__(
+        self,
+        settings: Settings,
+        model: Model,
+        log: Log,
+        options: Options,
+        seconds: int = 0,
+        pauses: dict[str, RatePause] | None = None,
+    ) -> None:
+        """Every setting is checked here, before anything is spent."""
+        self._settings, self._log, self._options = settings, log, options
+        self._named = repo_names(settings.repos)
+        if options.only and (len(self._named) > 1 or self._named[0].endswith("*")):
+            raise NeedsPerson("A number belongs to one repository. Name it: --repo owner/name.")
+        ends = time.monotonic() + max(settings.tick_timeout, seconds)
+        self._connection = Connection(settings.github, settings.network, log, ends, pauses)
+        self._account = sign_in(settings.github, self._connection)
+        self.budget = Budget(model, settings.model, ends)
+        self._memory_connection = MemoryConnection(settings, log, read_only=options.dry_run)
+        self._runs = Runs(self._memory_connection)
+        self.places: dict[str, int] = {}
+        """Each repository's place in REPO. Outcomes come as they end."""
+
+    def run(self, agents: Sequence[Agent[Any]]) -> Generator[Outcome, None, None]:
+        outcomes = []
+        with closing(self._memory_connection), closing(self._outcomes(agents)) as each:
+            for outcome in each:
+                outcomes.append(outcome)
+                yield outcome
+            if self._settings.notify_url and not (self._options.dry_run or self._options.only):
+                sound_alarms(outcomes, self._settings, self._memory_connection, self._log)
+
+    @contextmanager
+    def only_repo(self) -> Iterator[Repo]:
+        """For a command that reads one repository and runs no agent."""
+        with closing(self._memory_connection), TemporaryDirectory(prefix="agent-repo-") as scratch:
+            memory = Memory(self._memory_connection, self._log.secrets, self._named[0], "")
+            yield self._open(self._named[0], self._log, memory, Path(scratch))
+
+    def _open(self, name: str, log: Log, memory: Memory, scratch: Path) -> Repo:
+        with self._account.limit(name).first_goes_alone():
+            repo = Repo(name, self._account.access(name), self._settings, log, memory, scratch)
+        follow_id(self._memory_connection, repo.info.id, name)
+        return repo
+
+    def _outcomes(self, agents: Sequence[Agent[Any]]) -> Generator[Outcome, None, None]:
+        names, failures = members(self._settings, self._account)
+        self.places = {name: place for place, name in enumerate([*failures, *names])}
+        for entry, failure in failures.items():
+            self._log.about(entry).error(str(failure))
+            for outcome in (Outcome(entry, agent.name) for agent in agents):
+                outcome.stop(failure, logged=True, during=Reach.REPOSITORY)
+                yield outcome
+        if not names and not failures:
+            if self._settings.shards > 1:
+                self._log.info("no repository falls to this shard")
+            else:
+                self._log.warn("REPO matches no repository. Add one to the App's installation.")
+        with ExitStack() as stack:
+            visits = {name: self._visit(name, agents) for name in names}
+            for visit in visits.values():
+                stack.callback(stop, visit)
+            if len(names) > 1:
+                self.budget.scouting = True
+                found = scout([*visits.values()], self._settings.workers, self._connection.stopping)
+                stack.enter_context(closing(found))
+                for name, (outcomes, busy) in zip(names, found, strict=True):
+                    yield from outcomes
+                    if not busy:
+                        del visits[name]
+                self.budget.scouting = False
+                names = longest_unserved([*visits], self._runs.last_calls())
+            yield from take_turns([visits[name] for name in names])
+
+    def _visit(self, name: str, agents: Sequence[Agent[Any]]) -> Visit:
+        turns = []
+        with (
+            TemporaryDirectory(prefix="agent-repo-") as scratch,
+            closing(self._turns(name, agents, Path(scratch))) as events,
+        ):
+            for outcome in events:
+                if outcome and outcome.note != LOCKED and not self._options.only:
+                    turns.append(outcome.for_status(self._log.secrets))
+                yield outcome
+        self._runs.keep(turns)
+        Reports(self._memory_connection, name.lower()).drop_old_inputs(
+            now() - self._settings.keep_inputs
+        )
+
+    def _turns(self, name: str, agents: Sequence[Agent[Any]], scratch: Path) -> Visit:
+        repo: Repo | None = None
+        shared_failure: Failure | None = None
+        for agent in agents:
+            outcome, log = Outcome(name, agent.name), self._log.about(name, agent.name)
+            memory = Memory(self._memory_connection, log.secrets, name, agent.name)
+            try:
+                if shared_failure:
+                    raise shared_failure
+                with memory.lock() as held:
+                    if held:
+                        repo = repo or self._open(name, log, memory, scratch)
+                        repo.log, repo.memory = log, memory
+                        yield from Turn(agent, repo, self.budget, self._options, outcome).run()
+                    else:
+                        outcome.note = LOCKED
+            except Off as reason:
+                outcome.note = f"off: {reason}"
+            except Exception as error:  # noqa: BLE001
+                failure = as_failure(error)
+                if failure is not shared_failure:
+                    log.error(str(failure))
+                if not repo or isinstance(failure, RateLimited):
+                    shared_failure = failure
+                outcome.stop(failure, logged=True, during=Reach.REPOSITORY)
+            yield outcome

@@ -1,1 +1,0 @@
-"""What `agent status` reads, and its two forms: text and the board."""

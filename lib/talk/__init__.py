@@ -1,1 +1,0 @@
-"""People who name us in a thread."""

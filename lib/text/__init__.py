@@ -1,1 +1,0 @@
-"""What makes text safe to show: no secrets, no live Markdown."""

@@ -1,1 +1,0 @@
-"""From a labelled issue to a pull request that is seen through."""
