@@ -2,9 +2,12 @@
 
 import base64
 import json
+import random
+import re
 import sqlite3
 import subprocess
 import sys
+import warnings
 
 import pytest
 from support import ROOT
@@ -131,3 +134,50 @@ def test_no_secret_reaches_the_model_github_the_memory_or_our_output(world):
     for text in (issue.title, issue.body, memory, read, result.out):
         assert REDACTED in text
         assert [secret for secret in secrets if secret in text + result.err] == []
+
+
+# Each piece of a regular expression, with texts that it may match.
+PIECES = {
+    **{letter: [letter, letter.upper()] for letter in "abkz"},
+    **{sign: [sign] for sign in ("token_", "-", " ", "#", "]", "}", "{", "é")},
+    **{f"\\{sign}": [sign] for sign in ".|()[]\\*-"},
+    **{quantifier: [""] for quantifier in ("*", "?", "+", "*?", "?+", "{0}", "{0,2}", "{,1}")},
+    **{mark: [""] for mark in ("|", "(", ")", "(?:", "(?i:", "(?x:", "(?=", "(?!", "^", r"\b")},
+    **{comment: [""] for comment in ("(?#()", "(?#[)", "(?#)", "(?x:#(\n)", "(?x:#[\n)")},
+    **{chars: ["(", ")", "|", "]"] for chars in ("[(]", "[)]", "[|]", "[](]", "[^](]", r"[\](]")},
+    **{other: ["7", "a"] for other in (".", r"\d", r"\w", r"\x61", r"\141", "(a|7)")},
+}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_shortcut_for_long_texts_hides_no_match_of_any_pattern(seed):
+    rng, padding = random.Random(seed), "\n" + "~" * 10_000
+    found = 0
+    for _ in range(6000):
+        pieces = rng.choices(list(PIECES), k=rng.randint(1, 6))
+        if rng.random() < 0.3:
+            pieces += ["|", *rng.choices(list(PIECES), k=2)]
+        flags = rng.choice(["", "", "", "", "(?i)", "(?x)", "(?s)"])
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                shape = re.compile(flags + "".join(pieces), re.MULTILINE)
+        except re.error:
+            continue
+        if shape.search("") or shape.search("\n~~~~~~~~"):
+            continue
+        for _ in range(8):
+            sample = "".join(rng.choice(PIECES[piece]) for piece in pieces if rng.random() < 0.7)
+            if (match := shape.search(sample + padding[:9])) and match[0]:
+                found += 1
+                assert Secrets([shape]).first_in(sample + padding) == match.start(), (shape, sample)
+    assert found > 3000
+
+
+def test_the_shortcut_skips_the_search_for_each_shape_that_we_ship():
+    class Unsearchable:
+        def __init__(self, shape):
+            self.pattern, self.flags = shape.pattern, shape.flags
+
+    shapes = map(Unsearchable, Rules().credential_shapes())
+
+    assert Secrets(shapes).first_in("~" * 20_000) is None

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import groupby
-from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from lib.base.text import printable, without_colour
@@ -12,10 +10,18 @@ from lib.base.text import printable, without_colour
 REDACTED = "[redacted]"
 _SHORTEST_SECRET = 6  # a shorter value would match ordinary words
 _LONG_TEXT = 10_000
-_SHORTEST_SKIP = 6  # `in` is no faster than a regular expression at finding a shorter text
+# For a shorter prefix, `in` is no faster than the regular expression itself.
+_SHORTEST_PREFIX_TO_FIND = 6
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\^\[\[")
 _BETWEEN_MARKUP = re.compile(r"[^\n`\\]+")
+
+# These four are matched against the text of a regular expression.
+# Characters that stand for themselves, plain or escaped, and that no quantifier makes optional.
+_LITERAL_START = re.compile(r"(?:\^|\\b)?((?:(?:[^\\.^$*+?{\[|(]|\\[^A-Za-z0-9])(?![*?{]))*)")
+_ESCAPE_OR_CLASS = re.compile(r"\\.|\[\^?+\]?+(?:\\.|[^\]\\])*+\]", re.DOTALL)
+_INNERMOST_GROUP = re.compile(r"\([^()]*\)")
+_MAY_HOLD_A_COMMENT = re.compile(r"\(\?(?:#|[a-zA-Z]*x)")
 
 
 class Secrets:
@@ -92,18 +98,28 @@ class Secrets:
 
 
 def _may_match(shape: re.Pattern[str], text: str) -> bool:
-    """Several times cheaper than a search."""
-    literal = _longest_literal(shape)
-    return all(character in text for character in literal) and (
-        len(literal) < _SHORTEST_SKIP or literal in text
+    """Return False only if `shape` cannot match. This is several times faster than a search."""
+    prefix = _literal_prefix(shape)
+    return all(character in text for character in prefix) and (
+        len(prefix) < _SHORTEST_PREFIX_TO_FIND or prefix in text
     )
 
 
 @cache
-def _longest_literal(shape: re.Pattern[str]) -> str:
-    """Text that is part of every match. It may be empty."""
-    if shape.flags & re.IGNORECASE:
+def _literal_prefix(shape: re.Pattern[str]) -> str:
+    """Return text that every match starts with, such as `npm_`. In any doubt, return ""."""
+    pattern = shape.pattern
+    if shape.flags & (re.IGNORECASE | re.VERBOSE) or _MAY_HOLD_A_COMMENT.search(pattern):
         return ""
-    runs = groupby(_parser.parse(shape.pattern, shape.flags), key=lambda item: item[0])
-    literals = ("".join(chr(c) for _, c in run) for kind, run in runs if kind is _parser.LITERAL)
-    return max(literals, key=len, default="")
+    start = _LITERAL_START.match(pattern)
+    if not start or _has_top_level_alternatives(pattern):
+        return ""
+    return re.sub(r"(?s)\\(.)", r"\1", start[1])
+
+
+def _has_top_level_alternatives(pattern: str) -> bool:
+    """Return True for `ab|cd`, and False for `a(b|c)d`, `a[|]` and `a\\|b`."""
+    outside_groups = _ESCAPE_OR_CLASS.sub("", pattern)
+    while _INNERMOST_GROUP.search(outside_groups):
+        outside_groups = _INNERMOST_GROUP.sub("", outside_groups)
+    return "|" in outside_groups
