@@ -150,9 +150,9 @@ PIECES = {
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_the_shortcut_for_long_texts_hides_no_match_of_any_pattern(seed):
-    rng, padding = random.Random(seed), "\n" + "~" * 10_000
-    found = 0
+def test_the_shortcut_for_long_texts_hides_no_match_of_any_pattern(seed, monkeypatch):
+    monkeypatch.setattr("lib.base.secrets._LONG_TEXT", 0)
+    rng, found = random.Random(seed), 0
     for _ in range(6000):
         pieces = rng.choices(list(PIECES), k=rng.randint(1, 6))
         if rng.random() < 0.3:
@@ -163,13 +163,13 @@ def test_the_shortcut_for_long_texts_hides_no_match_of_any_pattern(seed):
                 shape = re.compile(flags + "".join(pieces), re.MULTILINE)
         except re.error:
             continue
-        if shape.search("") or shape.search("\n~~~~~~~~"):
+        if shape.search(""):
             continue
         for _ in range(8):
             sample = "".join(rng.choice(PIECES[piece]) for piece in pieces if rng.random() < 0.7)
-            if (match := shape.search(sample + padding[:9])) and match[0]:
+            if (match := shape.search(sample)) and match[0]:
                 found += 1
-                assert Secrets([shape]).first_in(sample + padding) == match.start(), (shape, sample)
+                assert Secrets([shape]).first_in(sample) == match.start(), (shape, sample)
     assert found > 3000
 
 

@@ -1,4 +1,4 @@
-"""A line of `agent check`."""
+"""The lines that `agent check` prints, one for each thing that it has checked."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -21,16 +21,17 @@ def ok(name: str, message: str) -> CheckLine:
 
 
 def problem(name: str, message: str) -> CheckLine:
-    """The message ends with the fix."""
+    """Report something that a person must correct. End `message` with how to correct it."""
     return CheckLine(name, "problem", message, NeedsPerson.exit_code)
 
 
 def unknown(name: str, message: str) -> CheckLine:
-    """What cannot be seen from here. That is no failure."""
+    """Report something that we cannot check from here. It does not count as a failure."""
     return CheckLine(name, "unknown", message)
 
 
 def failed(name: str, error: Exception) -> CheckLine:
+    """Report an error that a check raised. It is a problem only if a person must act on it."""
     failure = as_failure(error)
     state: Literal["problem", "unknown"]
     state = "problem" if isinstance(failure, NeedsPerson) else "unknown"
@@ -38,7 +39,10 @@ def failed(name: str, error: Exception) -> CheckLine:
 
 
 def attempt(name: str, lines: Iterable[CheckLine]) -> Iterator[CheckLine]:
-    """A generator's lines. If it raises, that is its last line and the other checks go on."""
+    """Yield the lines of one check.
+
+    If the check raises, its error becomes its last line, so that the other checks still run.
+    """
     try:
         yield from lines
     except Exception as error:  # noqa: BLE001

@@ -1,4 +1,4 @@
-"""A time limit for a whole call. Sockets offer one only for the silence between two bytes."""
+"""A time limit for a whole call. A socket's time-out limits only the wait between two bytes."""
 
 import threading
 from collections.abc import Callable
@@ -9,11 +9,15 @@ T = TypeVar("T")
 
 
 class TooSlow(Exception):
-    pass
+    """The call did not end within its time limit."""
 
 
 def within(seconds: float, call: Callable[[], T]) -> T:
-    """What `call` returns or raises. One that is too slow is left to end in the background."""
+    """Run `call` and return its result, or raise TooSlow after `seconds`.
+
+    An error of the call is raised here. A call that is too slow goes on in the background until it
+    ends.
+    """
     results = SimpleQueue[tuple[T] | BaseException]()
 
     def run() -> None:
@@ -22,7 +26,7 @@ def within(seconds: float, call: Callable[[], T]) -> T:
         except BaseException as error:  # noqa: BLE001
             results.put(error)
 
-    # Not a ThreadPoolExecutor, whose threads would keep the process from exiting.
+    # We avoid ThreadPoolExecutor, because its threads would keep the process from exiting.
     threading.Thread(target=run, daemon=True).start()
     try:
         result = results.get(timeout=seconds)

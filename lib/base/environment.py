@@ -1,4 +1,4 @@
-"""Read environment variables as people type them, and refuse the rest in one line."""
+"""Read environment variables as people type them. A wrong value gets a one-line error."""
 
 import os
 import re
@@ -24,7 +24,10 @@ def logins(text: str) -> frozenset[str]:
 
 
 def labels(text: str) -> list[str]:
-    """In lower case. A label may hold spaces, so a list with no comma is read both ways."""
+    """Split a list of labels, and put them in lower case.
+
+    A label may hold spaces, so `help wanted` with no comma counts both as one label and as two.
+    """
     entries = re.split(r"[,\n]", text.lower())
     if len(entries) == 1:
         entries += entries[0].split()
@@ -32,25 +35,35 @@ def labels(text: str) -> list[str]:
 
 
 def home_expanded(name: str) -> Path:
-    """`Path.expanduser` would raise for a user who does not exist."""
+    """Expand a leading `~`. Unlike `Path.expanduser`, this does not raise for an unknown user."""
     return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 class Environment:
+    """Reads each variable as a given type, such as a number, a switch or an address."""
+
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = variables
 
     def text(self, name: str, default: str = "") -> str:
-        """The value, less what an env file leaves around it. Empty counts as unset."""
+        """Return the value without the spaces, quotes or BOM that an env file leaves around it.
+
+        An empty variable counts as unset.
+        """
         value = self._variables.get(name, "").replace("\ufeff", "").strip()
         quoted = re.fullmatch(r"\"([^\"]*)\"|'([^']*)'", value)
         return (value[1:-1].strip() if quoted else value) or default
 
     def some(self, *names: str) -> dict[str, str]:
+        """Return those of the named variables that are set, with their values."""
         return {name: value for name in names if (value := self.text(name))}
 
     def matching(self, *patterns: str) -> dict[str, str]:
-        """For variables that other programs define, whose near misses are no slip of the pen."""
+        """Return the variables whose names match these patterns, such as `AWS_*`.
+
+        Use this for variables that other programs define: `agent check` does not report a similar
+        name as a typo.
+        """
         names = (n for n in self._variables if any(fnmatchcase(n, each) for each in patterns))
         return self.some(*names)
 

@@ -14,7 +14,7 @@ TEMP_FIX = "Check that the temp folder (TMPDIR) is writable and not full."
 
 
 class Failure(Exception):
-    """Its message says what happened and what to do."""
+    """An error for the user. Its message says what happened and what to do."""
 
     exit_code = 1
 
@@ -31,7 +31,10 @@ class NeedsPerson(Failure):
     def __init__(self, message: str, may_pass: bool = False) -> None:
         super().__init__(message)
         self.may_pass = may_pass
-        """A passing fault can look the same, so it is believed only if it keeps coming."""
+        """True if a temporary fault can look the same.
+
+        We believe such an error only if it keeps coming.
+        """
 
 
 class StopsEverything(NeedsPerson):
@@ -39,7 +42,7 @@ class StopsEverything(NeedsPerson):
 
 
 class CredentialRejected(StopsEverything):
-    pass
+    """GitHub or the model's service did not accept our key or token."""
 
 
 class Wait(Exception):
@@ -47,7 +50,7 @@ class Wait(Exception):
 
 
 class Capped(Wait):
-    """It waits because a limit on spending is reached."""
+    """The work waits because a limit on spending is reached."""
 
 
 class Off(Exception):
@@ -55,15 +58,15 @@ class Off(Exception):
 
 
 class Stopped(BaseException):
-    """A signal asked us to stop. Not an Exception, so that only clean-up code sees it."""
+    """A signal asked us to stop. This is not an Exception, so only clean-up code catches it."""
 
     model_calls = 0
     cost_usd = 0.0
-    """What the run had spent by then."""
+    """The model calls and the dollars that the run had spent when the signal came."""
 
 
 def as_failure(error: Exception) -> Failure:
-    """Word an error that no code foresaw."""
+    """Return the error as a Failure, with a message for the user even if no code expected it."""
     if isinstance(error, Failure):
         return error
     if isinstance(error, OSError):

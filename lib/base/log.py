@@ -17,6 +17,8 @@ _LONGEST_LINE = 2000
 
 @dataclass(frozen=True)
 class Log:
+    """Prints lines with secrets removed, each labelled with its repository and agent."""
+
     secrets: Secrets
     as_json: bool = False
     repo: str = ""
@@ -38,17 +40,17 @@ class Log:
         self._line("result", message, err=False)
 
     def document(self, text: str) -> None:
-        """A result of many lines, such as a report."""
+        """Print a result of many lines, such as a report."""
         self.status("")
         click.echo(printable(self.secrets.scrub(text)))
 
     def data(self, value: object) -> None:
-        """The result for `--json`."""
+        """Print the result as JSON, for `--json`."""
         self.status("")
         click.echo(json.dumps(self.secrets.scrub_data(value), indent=2))
 
     def status(self, message: str) -> None:
-        """A line that the next one replaces. Only a terminal gets it."""
+        """Show a progress line that the next line overwrites. It is shown only on a terminal."""
         if sys.stderr.isatty() and not self.as_json:
             width = shutil.get_terminal_size().columns - 1
             text = one_line(self.secrets.scrub(message), width)

@@ -1,8 +1,8 @@
-"""Put foreign text into GitHub's Markdown so that it stays text.
+"""Put text that others wrote into GitHub's Markdown, so that it is shown as plain text.
 
-Code spans and fences are the only markup that foreign text keeps, and each is written anew here,
-so where it ends never depends on what it holds. Bare addresses become code too: GitHub's
-autolinker would otherwise swallow the backslashes and backticks that follow one.
+Such text keeps only two kinds of markup: code spans and fenced blocks. We write their backticks
+ourselves, so nothing in the text can end one early. Bare web addresses become code spans too,
+because GitHub's autolinker would otherwise swallow the backslashes and backticks that follow one.
 """
 
 import re
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from lib.base.text import printable, spaced
 
-BREAK = "\u200b"  # a zero-width space: unseen, yet it ends a mention or a keyword
+BREAK = "\u200b"  # a zero-width space: readers do not see it, but it breaks a mention or keyword
 
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _OUR_FENCE = re.compile(r"`{3,}(?=[^`]*$)")
@@ -33,12 +33,15 @@ _CUT_NOTE = "\n\n_Cut here to fit GitHub's size limit._"
 
 
 def defuse(text: str) -> str:
-    """For a place that is not Markdown, such as a title: no ping, and no issue closed."""
+    """Keep text from mentioning a user or closing an issue.
+
+    Use this where Markdown is not rendered, such as in a title.
+    """
     return _MENTION.sub(f"@{BREAK}", _without_keywords(text))
 
 
 def code(text: str) -> str:
-    """A code span. Not for a table's cell, where a `|` would still end the cell."""
+    """Make a code span. Do not use it in a table, where a `|` would still end the cell."""
     text = printable(re.sub(r"[\r\n]+", " ", text))
     if not text.strip():
         return ""
@@ -48,13 +51,13 @@ def code(text: str) -> str:
 
 
 def fence(text: str, info: str = "text") -> str:
-    """A block that holds `text` byte for byte. It must start a line."""
+    """Make a fenced block that holds `text` byte for byte. Put it at the start of a line."""
     ticks = "`" * max(3, _longest_ticks(text) + 1)
     return f"{ticks}{info}\n{text}\n{ticks}" if text else f"{ticks}{info}\n{ticks}"
 
 
 def inline(text: str) -> str:
-    """Text on one line, anywhere in a paragraph."""
+    """Escape text and put it on one line. The result is safe anywhere in a paragraph."""
     text = _without_keywords(spaced(text))
     parts, done = [], 0
     for match in _CODE_OR_ADDRESS.finditer(text):
@@ -69,7 +72,10 @@ def inline(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """Paragraphs, flat lists and fenced code. It must end a paragraph."""
+    """Escape text, but keep its paragraphs, flat lists and fenced code.
+
+    Nothing may follow the result in the same paragraph.
+    """
     return "\n".join(_blocks(iter(re.split(r"\r\n|\r|\n", text.strip())))).rstrip()
 
 
@@ -103,7 +109,7 @@ def _blocks(lines: Iterator[str]) -> Iterator[str]:
                 if held.strip().startswith(ticks) and not held.strip().strip(ticks[0]):
                     break
                 inside.append(held.removeprefix(indent))
-            # The language is not kept: `suggestion` and `mermaid` are more than colours.
+            # We drop the language, because GitHub acts on some, such as `suggestion` and `mermaid`.
             yield f"\n{fence(chr(10).join(inside))}\n"
         else:
             line = spaced(line)
@@ -122,7 +128,7 @@ def _without_keywords(text: str) -> str:
 
 
 def _without_keywords_at_end(line: str) -> str:
-    """The next line could start with the issue's number."""
+    """Break a closing keyword that ends the line, since the next line could start with `#12`."""
     return _without_keywords(f"{line} #1").removesuffix(" #1")
 
 

@@ -11,12 +11,17 @@ _GRACE_SECONDS = 2
 
 
 class Child:
+    """A running process that we can end together with every process that it started."""
+
     def __init__(self, process: "subprocess.Popen[bytes]") -> None:
         self.process = process
         self._descendants: set[Any] = set()
 
     def note_descendants(self) -> None:
-        """Remember them while their parents live: one that left our group is lost after that."""
+        """Remember the processes that the child has started, while their parents are alive.
+
+        Once its parent has ended, we cannot find a process that left the child's process group.
+        """
         import psutil
 
         if self.process.poll() is None:
@@ -28,7 +33,7 @@ class Child:
             self._signal(signal.SIGTERM)
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(_GRACE_SECONDS)
-        finally:  # we may be stopped ourselves while we wait
+        finally:  # a signal may stop us while we wait, and the child must still end
             self._signal(signal.SIGKILL)
 
     def _signal(self, number: int) -> None:

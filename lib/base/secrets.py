@@ -1,4 +1,4 @@
-"""Remove credential shapes and the values of our own secrets from text."""
+"""Remove secrets from text: our own by their values, and others by their shapes (patterns)."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -25,34 +25,43 @@ _MAY_HOLD_A_COMMENT = re.compile(r"\(\?(?:#|[a-zA-Z]*x)")
 
 
 class Secrets:
+    """Knows the secret values and the patterns of credentials, and replaces both in text."""
+
     def __init__(self, shapes: Iterable[re.Pattern[str]], values: set[str] | None = None) -> None:
         self._shapes = tuple(shapes)
         self._values = set() if values is None else values
 
     def add(self, *values: str) -> None:
-        """Hide these from now on. Each line of a value is hidden by itself."""
+        """Hide these values from now on.
+
+        Each line of a value is also hidden where it stands alone.
+        """
         lines = (line.strip() for value in values for line in value.splitlines())
         self._values.update(line for line in lines if len(line) >= _SHORTEST_SECRET)
 
     def with_shapes(self, shapes: Iterable[re.Pattern[str]]) -> "Secrets":
-        """Other shapes and the same values, those added later too."""
+        """Return a Secrets with other shapes. It shares our values, even those added later."""
         return Secrets(shapes, self._values)
 
     def copy(self) -> "Secrets":
-        """Values added to it stay its own."""
+        """Return a copy. Values that are added to the copy are not added to the original."""
         return Secrets(self._shapes, set(self._values))
 
     def scrub(self, text: str) -> str:
-        """Every line keeps its number, and text with no secret keeps its characters."""
+        """Replace each secret with [redacted].
+
+        Every line keeps its number, and text with no secret keeps its characters.
+        """
         if _INVISIBLE.search(text):
-            # A colour code in the middle of a secret hides it from us, but from no reader.
+            # A colour code in the middle of a secret hides it from our patterns, but not from a
+            # reader.
             plain = printable(without_colour(text))
             if self.first_in(plain) is not None:
                 text = plain
         return _UNSTORABLE.sub("\ufffd", self.redact(text))
 
     def redact(self, text: str) -> str:
-        """`scrub`, for text already known to be plain."""
+        """Do what `scrub` does, for text that has no colour codes or control characters."""
         parts, done = [], 0
         for start, end in sorted(self._spans(text)):
             if start >= done:
@@ -63,7 +72,11 @@ class Secrets:
         return "".join(parts) + text[done:]
 
     def scrub_markdown(self, text: str) -> str:
-        """For a post whose values were each scrubbed. No match can take a fence's end with it."""
+        """Scrub a whole post, whose values were each scrubbed already.
+
+        We scrub the pieces between backticks, backslashes and line ends, so that no match can
+        remove the end of a code fence.
+        """
         if self.scrub(text) == text:
             return text
         return _BETWEEN_MARKUP.sub(lambda piece: self.scrub(piece[0]), text)
@@ -79,7 +92,7 @@ class Secrets:
         return value
 
     def first_in(self, text: str) -> int | None:
-        """Where the first secret starts."""
+        """Return the index at which the first secret starts, or None if the text has no secret."""
         return min((start for start, _ in self._spans(text)), default=None)
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:

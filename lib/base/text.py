@@ -12,7 +12,7 @@ _CONTROLS = "".join(map(chr, (*range(0x09), *range(0x0B, 0x20), *range(0x7F, 0xA
 
 
 def decoded(data: bytes) -> str:
-    """A text file as editors and shells save it, with \\n for line ends."""
+    """Decode a text file that is in UTF-8 or UTF-16, and turn CRLF and CR into LF."""
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace"))
 
@@ -24,8 +24,8 @@ def without_colour(text: str) -> str:
 
 
 def without_controls(text: str, keep: str = "") -> str:
-    """Tabs and newlines stay, and the characters of `keep`."""
-    # On a long text, a search for each is many times faster than one regular expression.
+    """Remove control characters, except tabs, newlines and the characters in `keep`."""
+    # On a long text, one search for each character is many times faster than a regular expression.
     for control in _CONTROLS:
         if control in text and control not in keep:
             text = text.replace(control, "")
@@ -33,7 +33,10 @@ def without_controls(text: str, keep: str = "") -> str:
 
 
 def printable(text: str) -> str:
-    """Drop what could steer a terminal. Tabs and newlines stay."""
+    """Remove escape codes and control characters, which a terminal would obey.
+
+    Tabs and newlines stay.
+    """
     return without_controls(_COLOUR.sub("", text))
 
 
@@ -42,12 +45,15 @@ def clip(text: str, limit: int) -> str:
 
 
 def ending(text: str, limit: int) -> str:
-    """The last whole words: half a secret would not be recognised."""
+    """Return the end of the text, cut between words.
+
+    If we cut a secret in half, the scrubber would not recognise the half that is left.
+    """
     return text if len(text) <= limit else re.sub(r"^\S*", "…", text[-limit:])
 
 
 def spaced(text: str) -> str:
-    """Printable words with one space between them."""
+    """Return the printable text on one line, with one space between words."""
     return " ".join(printable(text.replace("\r", " ")).split())
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Usage:
+    """The totals of one or more model calls. Add two of these with `+`."""
+
     model: str = ""
     engine: str = ""
     """The program that ran the model, with its version."""
@@ -20,7 +22,7 @@ class Usage:
     cost_usd: float = 0.0
 
     def __add__(self, other: "Usage") -> "Usage":
-        """Numbers add up; names are listed, each once."""
+        """Add up the numbers, and join the names of models and engines without repeats."""
         sums: dict[str, Any] = {
             name: ", ".join(
                 dict.fromkeys(filter(None, f"{getattr(self, name)}, {value}".split(", ")))

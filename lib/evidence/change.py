@@ -1,4 +1,4 @@
-"""A change as a reviewer gets it: what code can tell, what the model reads, what it does not."""
+"""Prepare a diff for review: run the checks that need no model, and pick what the model reads."""
 
 import re
 from collections.abc import Callable
@@ -22,20 +22,22 @@ class FilePlace:
 
 @dataclass
 class Change:
+    """The difference between two commits, with the results of our own checks."""
+
     base: Commit
     head: Commit
     secrets: Secrets
     paths: dict[str, str] = field(default_factory=dict)
-    """Every changed file, with the path that it had before."""
+    """Maps the path of every changed file to the path that it had before."""
     read: list[FileDiff] = field(default_factory=list)
-    """What the model is shown, scrubbed."""
+    """The diffs that the model is shown, with secrets removed."""
     unread: dict[str, list[str]] = field(default_factory=dict)
-    """Paths by the reason: `generated`, `binary` or `over_budget`."""
+    """The paths that the model is not shown, by reason: `generated`, `binary` or `over_budget`."""
     checks: dict[str, list[FilePlace]] = field(default_factory=dict)
-    """Places by the check: `protected`, `credential` or `conflict`."""
+    """The places that each check found: `protected`, `credential` or `conflict`."""
     files: int = 0
     lines: int = 0
-    """Both leave generated files out."""
+    """The counts of changed files and lines. Neither includes generated files."""
 
     @property
     def large(self) -> bool:
@@ -57,7 +59,10 @@ def read_change(
     budget: int,
     with_generated: bool = False,
 ) -> Change:
-    """The checks cover every file. The diff for the model takes whole files while they fit."""
+    """Read the change from `base` to `head`, and run our checks on every file.
+
+    The model's diff takes whole files for as long as they fit in `budget` bytes.
+    """
     protected, generated = rules.paths("protected.txt"), rules.generated()
     change = Change(base, head, secrets)
     for file in file_diffs(base, head):

@@ -54,7 +54,7 @@ class FileDiff:
             notes.append(self.kind)
         if self.old_mode != self.mode and self.status in ("modified", "renamed"):
             notes.append(f"mode {self.old_mode} to {self.mode}")
-        # The patch shows no carriage return, yet one breaks a shell script.
+        # Our patch shows no carriage returns, but one can break a shell script, so we mention them.
         was, now = ({line.crlf for line in self.lines() if line.sign != s} for s in "+-")
         if True in now and True not in was:
             notes.append("brings in CRLF line ends")
@@ -70,9 +70,9 @@ class FileDiff:
 
 
 def file_diffs(base: Commit, head: Commit) -> Iterator[FileDiff]:
-    """One file is in memory at a time."""
+    """Yield the diff of each changed file. Only one file's diff is in memory at a time."""
     command = ["diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv"]
-    # Paths come from the raw form, which quotes nothing. The patches follow in the same order.
+    # We take paths from git's raw format, which quotes nothing. The patches come in the same order.
     raw = head.git(*command, "--raw", "-z", base.sha, head.sha).split(b"\0")[:-1]
     with TemporaryFile() as out:
         head.git(*command, "--patch", base.sha, head.sha, out=out)
@@ -89,7 +89,7 @@ def file_diffs(base: Commit, head: Commit) -> Iterator[FileDiff]:
 
 
 def _name(path: str) -> str:
-    """On one line, so that no name can pose as a part of the diff."""
+    """Return the path on one line, so that no file's name can pose as a part of the diff."""
     return path if path.isprintable() else json.dumps(path, ensure_ascii=False)
 
 
@@ -111,7 +111,8 @@ def _patches(out: IO[bytes]) -> Iterator[tuple[bool, list[Hunk]]]:
             yield binary, hunks
             binary, hunks = False, []
         elif header := _HUNK.match(row):
-            # Less the heading that git adds: it is a line of the file, cut where it may fall.
+            # We drop the heading that git adds after `@@`. It is a line of the file, which git may
+            # have cut at any point.
             hunks.append(Hunk(row[: row.index("@@", 2) + 2]))
             old, new = int(header[1]), int(header[2])
         elif hunks and row[0] in " +-":

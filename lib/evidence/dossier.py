@@ -16,12 +16,12 @@ from lib.git.commit import Commit
 
 _TREE = "repo/"
 _GUIDANCE = ("AGENTS.md", ".agents/skills")
-_BLOCK = 6 << 20  # any file of the tree is one block, so a secret of many lines is seen whole
+_BLOCK = 6 << 20  # any file of the tree fits in one block, so we see a secret of many lines whole
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where a reader finds what a file of the dossier holds."""
+    """Where a person can see the original of a file in the dossier, such as a job's log."""
 
     label: str
     url: str = ""
@@ -41,31 +41,37 @@ class Source:
 
 
 class Dossier:
+    """A temporary folder with all that the model may read for one task."""
+
     def __init__(self, folder: Path, secrets: Secrets, html_url: str = "") -> None:
         folder.mkdir()
-        # Outranks .gitignore, by which a tree could hide files from the model's Grep.
+        # This file outranks .gitignore, with which a repository could hide files from the model's
+        # Grep.
         (folder / ".rgignore").write_text("!*\n")
         self.folder = folder.resolve()
         self.secrets = secrets
         self.html_url = html_url
         self.notes: list[str] = []
-        """What was cut or left out, for the report to say."""
+        """Sentences for the report about what was cut or left out."""
         self.sources: dict[str, Source] = {}
         self.views: dict[str, Sequence[str]] = {}
         self.commits: dict[str, str] = {}
-        """Those that the `tree`, the `guidance` and a diff's `fork` came from."""
+        """The commits that the dossier was made from: `tree`, `guidance`, and a diff's `fork`."""
 
     def add(self, name: str, text: str, source: Source | None = None) -> None:
         self.place(name, source).write_bytes(self.secrets.scrub(text).encode())
 
     def place(self, name: str, source: Source | None = None) -> Path:
-        """Where to write an input that is already scrubbed."""
+        """Register an input, and return the path to write it to. The caller must scrub it."""
         self.sources[name] = source or Source(name)
         (self.folder / name).parent.mkdir(exist_ok=True)
         return self.folder / name
 
     def add_view(self, name: str, text: str, *of: str) -> None:
-        """A file that is no evidence itself. What is quoted from it is looked for in `of`."""
+        """Add a file that is not evidence itself, such as an excerpt of a log.
+
+        If the model quotes it, we look for the quote in the inputs that `of` names.
+        """
         self.add(name, text)
         del self.sources[name]
         self.views[name] = of
@@ -111,7 +117,7 @@ class Dossier:
             raise Rejected("the quote is too short to prove anything; quote the whole line")
         found = None
         for first, lines in _blocks(self.folder / name):
-            # What ends a log is likelier to explain it than an earlier echo of the same words.
+            # In a log we take the last occurrence, which is likelier to explain the failure.
             spans = list(occurrences(lines, quote))
             if spans:
                 span = spans[0] if source.has_line_links or name.startswith(_TREE) else spans[-1]
@@ -142,7 +148,7 @@ class Dossier:
         raise Rejected("that is not a file of the dossier that can be evidence")
 
     def _is_file(self, name: str) -> bool:
-        """Only a file's plain name will do, since the name goes into a link."""
+        """Accept only a file's plain path, with no `..` or link, since the path goes into a URL."""
         try:
             path = (self.folder / name).resolve()
             return str(path) == f"{self.folder}/{name}" and path.is_file()
@@ -158,7 +164,10 @@ class Dossier:
 
 
 def _blocks(path: Path) -> Iterator[tuple[int, list[str]]]:
-    """Overlapping runs of lines, each with the index of its first. Only \\n ends a line."""
+    """Read a file in overlapping blocks of lines, and yield each with the index of its first line.
+
+    Only LF ends a line.
+    """
     first, lines = 0, list[str]()
     with path.open(encoding="utf-8", errors="replace", newline="\n") as file:
         while more := file.readlines(_BLOCK):

@@ -1,4 +1,4 @@
-"""Find a quote in a text, white space aside."""
+"""Find a quote in a text, ignoring white space."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -11,20 +11,23 @@ _LONGEST_SHOWN = 600
 
 
 class Rejected(Exception):
-    """Why a quote proves nothing. The words are ours, so the model can be told them."""
+    """A quote is not valid evidence. We wrote the message, so it is safe to show to the model."""
 
 
 @dataclass(frozen=True)
 class Citation:
+    """A quote that we have found in a file of the dossier, and where a reader can see it."""
+
     file: str
     line: int
     quote: str
-    """The file's own text, never the model's."""
+    """The text as it stands in the file, and never the model's version of it."""
     label: str
     url: str
 
 
 def squeeze(text: str) -> str:
+    """Remove the characters that do not count when we compare a quote with a file."""
     # Claude Code shows the model no BOM, and a space in place of NUL.
     return "".join(text.split()).replace("\ufeff", "").replace("\x00", "")
 
@@ -34,7 +37,7 @@ def too_short(quote: str) -> bool:
 
 
 def occurrences(lines: Sequence[str], quote: str) -> Iterator[range]:
-    """The lines that each occurrence covers."""
+    """Yield the range of lines that each occurrence of the quote covers."""
     needle = squeeze(quote)
     squeezed = [squeeze(line) for line in lines]
     text = "".join(squeezed)
@@ -48,13 +51,16 @@ def occurrences(lines: Sequence[str], quote: str) -> Iterator[range]:
 
 
 def shown(lines: Sequence[str], quote: str) -> str:
-    """Whole lines; of very long ones, the part around the quote. Nothing is added."""
+    """Return the text to show for a quote: its whole lines, with nothing added.
+
+    If the lines are very long, return only the part around the quote.
+    """
     text = "\n".join(line.removesuffix("\r") for line in lines).removeprefix("\ufeff")
     if len(text) <= max(_LONGEST_SHOWN, len(quote) * 2):
         return text
     needle = squeeze(quote)
     places = [index for index, character in enumerate(text) if squeeze(character)]
     start = squeeze(text).find(needle)
-    if start < 0:  # a secret in it was replaced
+    if start < 0:  # a secret in the quote was replaced with [redacted]
         return text[:_LONGEST_SHOWN]
     return text[max(0, places[start] - 80) : places[start + len(needle) - 1] + 81]

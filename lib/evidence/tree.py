@@ -1,4 +1,4 @@
-"""Put a repository's files where the model can read them, and nothing that could steer it."""
+"""Copy a repository's files for the model to read, except those that configure Claude Code."""
 
 import os
 import posixpath
@@ -18,7 +18,7 @@ _HIDDEN = {".git", ".claude", "claude.md", "claude.local.md", ".mcp.json", ".ign
 
 
 class Selection:
-    """Decides file by file, and counts those left out for their size."""
+    """Decides which files the model gets, and counts those that are left out for their size."""
 
     def __init__(self) -> None:
         self.too_large = 0
@@ -64,7 +64,8 @@ def through_links(commit: Commit, *paths: str) -> Iterator[Entry]:
 
 
 def _fits_on_disk(path: str) -> bool:
-    if len(path) * 4 <= _LONGEST_NAME:  # nearly all are
+    # Nearly all paths are this short, even at four bytes a character.
+    if len(path) * 4 <= _LONGEST_NAME:
         return True
     raw = os.fsencode(path)
     return len(raw) <= _LONGEST_PATH and max(map(len, raw.split(b"/"))) <= _LONGEST_NAME

@@ -1,4 +1,4 @@
-"""Run git on a git directory of ours, with nothing taken from the user or from a tree."""
+"""Run git in a git directory that we made, with no setting from the user or the repository."""
 
 import os
 import re
@@ -28,11 +28,14 @@ _CONFIG = {
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "60",
 }
-# This outranks a tree's .gitattributes, which could otherwise change bytes or hide a diff.
+# These attributes outrank a repository's .gitattributes, which could otherwise change a file's
+# bytes or hide its diff.
 _ATTRIBUTES = "* -text -ident !eol !filter !diff !working-tree-encoding\n"
 
 
 class GitFailed(TryAgain):
+    """git ended with an error. `said` is what it printed to stderr."""
+
     def __init__(self, said: str) -> None:
         full = f". {TEMP_FIX}" if _NO_ROOM.search(said) else ""
         super().__init__(f"git failed: {ending(said, 600)}{full}")
@@ -55,7 +58,8 @@ def run_git(
             output, said = started.process.communicate(stdin, seconds)
         except subprocess.TimeoutExpired:
             raise GitFailed(f"no end after {seconds:.0f} s. The next run tries again.") from None
-    if (code := started.process.returncode) < 0:  # or its silence would read as "there is none"
+    # A killed git prints nothing, which a caller would take for "nothing was found".
+    if (code := started.process.returncode) < 0:
         raise GitFailed(f"it died of signal {-code}")
     if code:
         raise GitFailed(said.decode(errors="replace").strip())
@@ -63,6 +67,8 @@ def run_git(
 
 
 class Git:
+    """A bare git directory that we made. Call the object to run a git command in it."""
+
     def __init__(self, folder: Path, env: Mapping[str, str], object_format: str = "sha1") -> None:
         """Make an empty git directory. `env` has the PATH, and the proxy and CA settings."""
         self.folder = folder
@@ -87,7 +93,11 @@ class Git:
         out: IO[bytes] | None = None,
         seconds: float = USUAL_SECONDS,
     ) -> bytes:
-        """`config` travels in the environment, so a token in it reaches no argv and no file."""
+        """Run git and return its output.
+
+        We pass `config` through the environment, so that a token in it appears in no command line
+        and no file.
+        """
         entries = {**_CONFIG, **(config or {})}
         env = {**self._env, "GIT_CONFIG_COUNT": str(len(entries))}
         for index, (key, value) in enumerate(entries.items()):

@@ -1,4 +1,4 @@
-"""Read a commit that a git directory of ours already holds."""
+"""Read a commit that we have already fetched into our git directory."""
 
 import os
 from collections.abc import Iterable
@@ -12,6 +12,8 @@ from lib.git.command import Git, GitFailed
 
 
 class Entry(NamedTuple):  # a dataclass is slow to build 50,000 times
+    """One file of a commit, as `git ls-tree` lists it."""
+
     mode: str
     sha: str
     size: int
@@ -24,9 +26,10 @@ class Commit:
     sha: str
 
     def files(self, *paths: str) -> list[Entry]:
-        """The files at or under `paths`, or all of them. A submodule is no file.
+        """List the files at or under `paths`, or all files if no path is given.
 
-        A file that a sparse, partial clone never fetched has no size, and is left out.
+        Submodules are left out. So is a file that a sparse, partial clone never fetched, for which
+        git gives no size.
         """
         entries = []
         for row in self._rows("ls-tree", "-r", "-l", "-z", self.sha, "--", *paths):
@@ -37,7 +40,7 @@ class Commit:
         return entries
 
     def modes(self) -> dict[str, str]:
-        """Of every path, submodules too."""
+        """Return git's mode, such as 100644, for every path, including submodules."""
         rows = (row.split("\t", 1) for row in self._rows("ls-tree", "-r", "-z", self.sha))
         return {path: head[:6] for head, path in rows}
 
@@ -45,10 +48,10 @@ class Commit:
         return self._rows("diff-tree", "-r", "-z", "--name-only", base.sha, self.sha)
 
     def conflicts_with(self, other: "Commit") -> list[str]:
-        """The files that a merge would stop at. git names them from version 2.38 on."""
+        """List the files that would conflict in a merge. Before version 2.38, git names none."""
         command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
         with TemporaryFile() as out:
-            with suppress(GitFailed):  # its way of saying that there are some
+            with suppress(GitFailed):  # git exits with an error when there are conflicts
                 self.git(*command, self.sha, other.sha, out=out)
             out.seek(0)
             return [os.fsdecode(name) for name in out.read().split(b"\0")[1:] if name]
@@ -58,7 +61,10 @@ class Commit:
         return self.git("cat-file", "blob", found[0].sha) if found else None
 
     def export(self, entries: Iterable[Entry], target: Path) -> None:
-        """Write these files byte for byte, each as a plain file: a link leads nowhere."""
+        """Write these files under `target`, byte for byte.
+
+        A symbolic link becomes a plain file that holds its target's name, so it leads nowhere.
+        """
         rows = b"".join(
             f"100644 {entry.sha}\t".encode() + os.fsencode(entry.path) + b"\0" for entry in entries
         )

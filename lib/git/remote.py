@@ -1,4 +1,7 @@
-"""A repository on GitHub: fetch just enough, once for each commit in a tick, and push."""
+"""Fetch from a repository on GitHub, and push to it.
+
+We fetch as little as we can, and each commit only once in a tick.
+"""
 
 import base64
 import hashlib
@@ -23,7 +26,7 @@ _AGAINST_A_RULE = re.compile(
     r"\[rejected\]|\bGH0[0-9]{2}\b|refusing to allow|hook declined|rule violations|was archived"
 )
 _RULE_NOT_CHECKED = re.compile(r"Unable to determine if workflow|due to timeout")
-"""GitHub words this like a broken rule, although only its own check ran out of time."""
+"""GitHub words this error as if the push broke a rule, but only its own check ran out of time."""
 
 
 class PushRefused(Exception):
@@ -32,20 +35,24 @@ class PushRefused(Exception):
 
 class Remote:
     def __init__(self, git: Git, url: str, reader: Client) -> None:
-        """git signs in with the token of the client that it is given."""
+        """git signs in with the token of `reader` to fetch. `push` takes another client."""
         self._git, self._url, self._reader = git, url, reader
         self._fetched: dict[str, Commit | None] = {}
         self._pulls: dict[tuple[str, str], tuple[Commit | None, Commit]] = {}
 
     def commit(self, sha: str) -> Commit | None:
-        """None if GitHub no longer has it."""
+        """Fetch a commit. Return None if GitHub no longer has it."""
         return self._tip(sha)
 
     def branch(self, name: str) -> Commit | None:
+        """Fetch the tip of a branch. Return None if there is no such branch."""
         return self._tip(f"refs/heads/{name}")
 
     def pull(self, pull: Pull) -> tuple[Commit | None, Commit]:
-        """Where a pull request left its base (None if they share no history), and its head."""
+        """Fetch a pull request, and return its merge base and its head.
+
+        The merge base is None if the pull request shares no history with its base branch.
+        """
         target = f"refs/heads/{pull.base_branch}" if pull.open else pull.base_sha
         if (pull.head, target) not in self._pulls:
             for depth in _DEPTHS:
@@ -59,7 +66,10 @@ class Remote:
         return self._pulls[pull.head, target]
 
     def log_between(self, old: str, new: str, most: int) -> str:
-        """The commits that `new` has and `old` lacks, with their files, in words if none."""
+        """Describe the commits that `new` has and `old` lacks, with the files that they change.
+
+        If there are none, the text says why.
+        """
         if old == new:
             return "None: the same commit passed."
         try:
@@ -72,13 +82,18 @@ class Remote:
         return f"At most the last {most}, newest first.\n\n{log}"
 
     def heads(self, stem: str) -> dict[str, str]:
-        """The branches whose names start with `stem`, as they are now."""
-        listed = self._signed(self._reader, "ls-remote", "--heads", "--", self._url, f"{stem}*")
+        """Ask GitHub for the branches whose names start with `stem`, and the commit of each."""
+        listed = self._run_with_token(
+            self._reader, "ls-remote", "--heads", "--", self._url, f"{stem}*"
+        )
         rows = (row.split("\trefs/heads/") for row in listed.decode(errors="replace").splitlines())
         return {name: sha for sha, name in rows if name.startswith(stem)}
 
     def free_branch(self, stem: str) -> str:
-        """A branch that exists may be anyone's, so a number is added until the name is new."""
+        """Return an unused branch name: `stem`, or else `stem-2` and so on.
+
+        We never reuse an existing branch, because it may be someone else's.
+        """
         taken = self.heads(stem)
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(n for n in names if not any(f"{t}/".startswith(f"{n}/") for t in taken))
@@ -91,10 +106,12 @@ class Remote:
         *options: str,
         before_each_try: Callable[[], None] = lambda: None,
     ) -> None:
-        """Only ever forwards: git refuses whatever would take a commit off the branch."""
+        """Push without force, so that git refuses a push that would take a commit off the branch."""
         target = ["--", self._url, f"{commit.sha}:refs/heads/{branch}"]
         try:
-            self._signed(writer, "push", "--no-verify", *options, *target, before=before_each_try)
+            self._run_with_token(
+                writer, "push", "--no-verify", *options, *target, before=before_each_try
+            )
         except GitFailed as error:
             if _breaks_a_rule(error) or _NO_ACCESS.search(error.said):
                 raise PushRefused(error.said) from None
@@ -109,7 +126,7 @@ class Remote:
             return None
 
     def _history_is_cut(self, base: Commit, head: Commit, fork: Commit | None) -> bool:
-        """Whether a line of history ends short of the fork: more of it could change the answer."""
+        """Return whether our shallow fetch may have stopped short of the true merge base."""
         known = [f"^{fork.sha}"] if fork else []
         return bool(self._git.text("rev-list", "--max-parents=0", base.sha, head.sha, *known))
 
@@ -124,20 +141,24 @@ class Remote:
         return self._fetched[source]
 
     def _fetch(self, depth: int, *sources: str) -> list[Commit]:
-        # Named by hash, so that the ref of one branch cannot clash with that of another.
+        # We name each ref by a hash, so that the refs of branches such as `a` and `a/b` cannot
+        # clash.
         refs = [f"refs/fetched/{hashlib.sha256(s.encode()).hexdigest()}" for s in sources]
         args = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", f"--depth={depth}"]
         args += ["--", self._url, *(f"+{s}:{ref}" for s, ref in zip(sources, refs, strict=True))]
-        self._signed(self._reader, *args)
+        self._run_with_token(self._reader, *args)
         commits = [Commit(self._git, sha) for sha in self._git.text("rev-parse", *refs).split()]
         for source, commit in zip(sources, commits, strict=True):
             self._fetched[source] = self._fetched[commit.sha] = commit
         return commits
 
-    def _signed(
+    def _run_with_token(
         self, client: Client, *args: str, before: Callable[[], None] = lambda: None
     ) -> bytes:
-        """Any of our git commands may be repeated: a second push of one commit changes nothing."""
+        """Run git with the client's token, and retry after a temporary failure.
+
+        All our git commands are safe to repeat: a second push of the same commit changes nothing.
+        """
         connection = client.connection
         retries = Retries(connection, client.credential)
         while True:
@@ -160,7 +181,7 @@ def _breaks_a_rule(error: GitFailed) -> bool:
 
 
 def _setback(error: GitFailed) -> Setback | None:
-    """None if another try would end in the same way."""
+    """Classify a failure for the retry logic. Return None if another try would fail too."""
     if error.is_out_of_room or _GONE.search(error.said) or _breaks_a_rule(error):
         return None
     if _REJECTED.search(error.said):

@@ -18,15 +18,20 @@ class Splice(NamedTuple):
 
 @dataclass(frozen=True)
 class FileEdit:
+    """The changes to one file."""
+
     path: str
     mode: str
-    """Empty for a deletion."""
+    """git's mode for the file, such as 100644. It is empty if the file is deleted."""
     splices: list[Splice]
 
 
 @dataclass(frozen=True)
 class Draft:
-    """Only new lines are held, so that storing one stores no secret that a file already had."""
+    """A commit that is described as data and not yet built.
+
+    It holds only the new lines, so storing a draft stores no secret that a file already had.
+    """
 
     start: str
     """The commit whose files are edited."""
@@ -45,7 +50,7 @@ class Draft:
         return cls(**{**data, "files": files})
 
     def describe(self) -> str:
-        """Each file with its new lines."""
+        """List each file with its new lines."""
         rows = []
         for file in self.files:
             rows.append(file.path if file.mode else f"{file.path} (deleted)")
@@ -54,13 +59,17 @@ class Draft:
 
 
 def build(draft: Draft, start: "Commit") -> "Commit":
-    """No work tree is involved, so no hook, filter, attribute or ignore rule has a say."""
+    """Build the commit.
+
+    We use no work tree, so no hook, filter, attribute or ignore rule can change the result.
+    """
     git, rows = start.git, []
 
     def store(kind: str, data: bytes) -> str:
         return git("hash-object", "-w", "-t", kind, "--stdin", stdin=data).decode().strip()
 
-    for file in sorted(draft.files, key=lambda file: bool(file.mode)):  # deletions make room first
+    # Deletions go first, so that a new file can take the path of a deleted folder.
+    for file in sorted(draft.files, key=lambda file: bool(file.mode)):
         entry = f"0 {'0' * len(start.sha)}"
         if file.mode:
             data = start.read(file.path) or b""

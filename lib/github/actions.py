@@ -28,20 +28,25 @@ class Workflow:
         return f"{self.name} ({PurePosixPath(self.path).name})"
 
     def answers_to(self, words: list[str]) -> bool:
+        """Return whether the words spell this workflow's name, path or file name."""
         file = PurePosixPath(self.path)
         names = (self.name, self.path, file.name, file.stem)
         return [word.lower() for word in words] in [name_words(name.lower()) for name in names]
 
 
 def name_words(names: str) -> list[str]:
-    """Quotation marks are dropped. A comma is a word, and so is the end of a line."""
+    """Split a list of workflow names into words, without quotation marks.
+
+    Each comma or line end becomes the word ",".
+    """
     return re.findall(r",|[^\s,\"']+", names.replace("\n", ","))
 
 
 def choose(workflows: list[Workflow], words: list[str]) -> tuple[list[Workflow], list[str]]:
-    """The workflows that `words` name, and the words that name none.
+    """Return the workflows that `words` name, and the words that name none.
 
-    A space or comma may separate names or be part of one, so the longest run that matches wins.
+    A space or a comma may separate two names or be part of one, so we take the longest sequence of
+    words that matches a workflow.
     """
     chosen, unknown = [], []
     while words:
@@ -56,6 +61,8 @@ def choose(workflows: list[Workflow], words: list[str]) -> tuple[list[Workflow],
 
 
 class Actions:
+    """Reads the workflows, runs, jobs and logs of one repository."""
+
     def __init__(self, client: Client, repo: str) -> None:
         self._client, self._path = client, f"/repos/{repo}/actions"
 
@@ -64,10 +71,11 @@ class Actions:
         return [Workflow(item["id"], item["name"], item["path"]) for item in items]
 
     def runs(self, workflows: Iterable[Workflow] | None, since: datetime) -> list[Run]:
-        """Runs that changed from `since` on, oldest first. None stands for every workflow.
+        """List the runs that changed from `since` on, oldest first. None means all workflows.
 
-        No filter is sent: one caps the list at 1,000, and `created` hides a re-run of an older
-        run, which this finds if it is on the last page read.
+        We send no filter. With any filter GitHub returns at most 1,000 runs, and the `created`
+        filter hides a re-run of an older run. We find such a re-run if it is on the last page that
+        we read.
         """
         paths = ["runs"] if workflows is None else [f"workflows/{w.id}/runs" for w in workflows]
         listings = [
@@ -78,13 +86,16 @@ class Actions:
         return sorted((run for run in runs if run.updated_at >= since), key=lambda run: run.id)
 
     def runs_of(self, sha: str, since: datetime) -> list[Run]:
-        """The runs on one commit, which was pushed at `since` or later. Oldest first."""
+        """List the runs on a commit that was pushed at `since` or later, oldest first."""
         path = f"{self._path}/runs"
         filtered = self._client.all(path, "workflow_runs", head_sha=sha)
         return [run for run in self._up_to_date(filtered, path, since) if run.sha == sha]
 
     def passes(self, around: Run, branch: str) -> list[Run]:
-        """The latest passes of a run's workflow, newest first. An empty branch stands for all."""
+        """List the latest successful runs of the workflow that `around` belongs to, newest first.
+
+        An empty `branch` means all branches.
+        """
         path = f"{self._path}/workflows/{around.workflow_id}/runs"
         pages = self._client.pages(path, "workflow_runs", status="success", branch=branch or None)
         runs = self._up_to_date(next(pages)[0], path, around.created_at)
@@ -98,7 +109,7 @@ class Actions:
         return [Job.read(item) for item in items]
 
     def save_log(self, job: Job, target: Path) -> bool:
-        """False if GitHub says that there is none. Any other failure is raised."""
+        """Download a job's log. Return False if GitHub has none, and raise for other failures."""
         try:
             self._client.download(f"{self._path}/jobs/{job.id}/logs", target)
         except Deleted:
@@ -113,9 +124,11 @@ class Actions:
         return True
 
     def _up_to_date(self, filtered: list[Json], path: str, since: datetime) -> list[Run]:
-        """A filter on runs uses an index that can be days behind, and the plain list does not.
+        """Add the latest runs to a filtered list of runs.
 
-        So the plain list is read back to `since` too, and wins. The caller filters again.
+        GitHub filters runs with an index that can be days behind, while the unfiltered list is
+        current. So we also read the unfiltered list back to `since`, and prefer its version of a
+        run. The caller must filter the result again.
         """
         plain = Listing(self._client, path, "created_at", "workflow_runs")
         current = plain.back_to(since - CLOCK_SLACK, _MOST_UNFILTERED_PAGES)

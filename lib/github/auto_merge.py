@@ -20,7 +20,10 @@ class SetToMerge:
 
 
 def set_to_merge(client: Client, repo: str, number: int) -> SetToMerge | None:
-    """Only GraphQL tells of a merge queue."""
+    """Find out whether a pull request has auto-merge on or is in a merge queue.
+
+    We ask GraphQL, because the REST API says nothing about merge queues.
+    """
     owner, name = repo.split("/")
     try:
         data = client.graphql(AUTO_MERGE_AND_QUEUE, owner=owner, name=name, number=number)

@@ -1,4 +1,4 @@
-"""The one path of a request to GitHub's API, with its retries, rate limits and pages."""
+"""Send requests to GitHub's API. Every request passes here, for retries, rate limits and pages."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ from lib.github.retries import Credential, Retries, Setback
 
 T = TypeVar("T")
 
-_RATE_LIMITS_SAT_OUT = 2
+_MOST_RATE_LIMIT_WAITS = 2
 _PAGE_SIZES = (100, 25, 5)
 """GitHub gives up on a page that takes it ten seconds to make. A smaller one may succeed."""
 _LONGEST_DOWNLOAD = 600
@@ -24,6 +24,8 @@ _LONGEST_DOWNLOAD = 600
 
 @dataclass(frozen=True)
 class Client:
+    """Sends requests with one credential."""
+
     connection: Connection
     credential: Credential
     limit: RateLimit
@@ -34,12 +36,15 @@ class Client:
         return self._request("GET", path, _json, params=params)
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
-        """A POST that changes nothing in a repository."""
+        """Send a POST that changes nothing in a repository, such as a request for a token."""
         return self._request("POST", path, _json, json=body)
 
     def write(self, method: str, path: str, body: dict[str, Any], repeatable: bool = False) -> Any:
-        """A write that seems to have failed may have been applied. So it is sent again only if
-        GitHub refused it, or if it is `repeatable`: applying it twice does no harm."""
+        """Send a request that changes something.
+
+        A write that seems to have failed may have been applied. So we send it again only if GitHub
+        refused it, or if it is `repeatable`, which means that applying it twice does no harm.
+        """
         self.connection.write_pace.wait()
         return self._request(method, path, _json_if_any, repeatable=repeatable, json=body or None)
 
@@ -49,7 +54,10 @@ class Client:
         return self._request("POST", "/graphql", _graphql_data, url, json=body)
 
     def pages(self, path: str, key: str = "", **params: Any) -> Iterator[tuple[list[Any], bool]]:
-        """Each page when it is asked for, and whether it is the last. Items can come twice."""
+        """Fetch pages one at a time, and yield each with whether it is the last.
+
+        An item can appear on two pages.
+        """
         for size in _PAGE_SIZES:
             try:
                 yield from self._pages(path, key, {"per_page": size, **params})
@@ -59,12 +67,18 @@ class Client:
                     raise
 
     def all(self, path: str, key: str = "", **params: Any) -> list[Any]:
-        """By id, since an item slips onto the next page when a new one comes before it."""
+        """Return the items of all pages, each id once.
+
+        An item comes twice if a new one pushes it onto the next page while we read.
+        """
         items = (item for page, _ in self.pages(path, key, **params) for item in page)
         return list({item.get("id") or id(item): item for item in items}.values())
 
     def download(self, path: str, target: Path) -> None:
-        """Follow the redirect to storage; requests drops our token when the origin changes."""
+        """Download a file, following GitHub's redirect to its storage service.
+
+        The requests library drops our token when the origin changes.
+        """
 
         def save(reply: requests.Response) -> None:
             # Closing the file also ends a transfer that was too slow and was left behind.
@@ -106,12 +120,13 @@ class Client:
         retries, rate_limits = Retries(self.connection, self.credential), 0
         while True:
             self.limit.wait()
-            token = self.credential.value()  # outside the try: minting has retries of its own
+            # This is outside the try, because minting a token has retries of its own.
+            token = self.credential.value()
             try:
                 return read(self._send(method, path, url, token, options))
             except errors.RateLimited as limit:
                 self.limit.reached(limit)
-                if (rate_limits := rate_limits + 1) > _RATE_LIMITS_SAT_OUT:
+                if (rate_limits := rate_limits + 1) > _MOST_RATE_LIMIT_WAITS:
                     raise
             except Failure as failure:
                 setback = _setback(failure, repeatable)
@@ -132,7 +147,10 @@ class Client:
 
 
 def _setback(failure: Failure, repeatable: bool) -> Setback | None:
-    """None if sending the request again now would not help, or could do harm."""
+    """Classify a failure for the retry logic.
+
+    Return None if sending the request again now would not help, or could do harm.
+    """
     match failure:
         case CredentialRejected():
             return Setback.REJECTED
@@ -165,7 +183,7 @@ def _page_and_next(reply: requests.Response) -> tuple[Any, str]:
 
 
 def _graphql_data(reply: requests.Response) -> Any:
-    """GraphQL reports its errors in a 200."""
+    """Return a GraphQL reply's data, or raise its error. GraphQL reports errors with status 200."""
     body = _json(reply)
     if failure := errors.classify_graphql(reply, body):
         raise failure

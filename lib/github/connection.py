@@ -17,13 +17,16 @@ from lib.github import errors
 
 T = TypeVar("T")
 
-_CONNECT = 10
-_SILENCE = 30  # seconds between two bytes
-_LATE_SILENCE = 5  # the same once the tick's time is up
-_WHOLE_REQUEST = 60
-_LATE_REQUEST = 10  # what any request may take, even once the tick's time is up
+_CONNECT_SECONDS = 10
+_SILENCE_SECONDS = 30  # the longest wait between two bytes
+_LATE_SILENCE_SECONDS = 5  # the longest such wait once the tick's time is up
+_REQUEST_SECONDS = 60
+_LATE_REQUEST_SECONDS = 10  # any request may take this long, even once the tick's time is up
 _TOKENS_FOR_A_WRITE = 3
-"""GitHub allows 180 POSTs a minute to one endpoint, and 80 new posts."""
+"""We may mint this many tokens in the time between two writes.
+
+GitHub allows 180 POSTs a minute to one endpoint, but only 80 new posts.
+"""
 _HEADERS = {
     "Accept": "application/vnd.github+json",
     "User-Agent": "tick-agents",
@@ -53,6 +56,8 @@ class Pace:
 
 
 class Connection:
+    """The HTTP session of one run, with its time limits and the pauses between its writes."""
+
     def __init__(
         self,
         settings: GitHubSettings,
@@ -61,12 +66,14 @@ class Connection:
         ends: float,
         pauses: dict[str, RatePause] | None = None,
     ) -> None:
-        """`agent watch` gives all its ticks the same `pauses`, so that none asks too early."""
+        """`agent watch` gives all its ticks the same `pauses`, so that a new tick still respects a
+        rate limit that the last one met.
+        """
         self.pauses = {} if pauses is None else pauses
         self.api_url = settings.api_url
         self.log = log
         self.stopping = threading.Event()
-        """Only the main thread hears a signal. This passes it on to the others."""
+        """Only the main thread receives a signal. It sets this event to stop the other threads."""
         self.write_pace = Pace(settings.write_pause, self.sleep)
         self.mint_pace = Pace(settings.write_pause / _TOKENS_FOR_A_WRITE, self.sleep)
         self._ends = ends
@@ -81,8 +88,8 @@ class Connection:
         return self._ends - time.monotonic()
 
     def time_limit(self, usual: float) -> float:
-        """The limit of one request, which shrinks as TICK_TIMEOUT runs out."""
-        return min(usual, max(_LATE_REQUEST, self.seconds_left))
+        """Return the time limit for one request, which shrinks as TICK_TIMEOUT runs out."""
+        return min(usual, max(_LATE_REQUEST_SECONDS, self.seconds_left))
 
     def sleep(self, seconds: float) -> None:
         if self.stopping.wait(seconds):
@@ -90,11 +97,14 @@ class Connection:
 
     def send(self, method: str, url: str, token: str, **options: Any) -> requests.Response:
         options.setdefault("allow_redirects", False)
-        options["timeout"] = (_CONNECT, min(_SILENCE, max(_LATE_SILENCE, self.seconds_left)))
+        options["timeout"] = (
+            _CONNECT_SECONDS,
+            min(_SILENCE_SECONDS, max(_LATE_SILENCE_SECONDS, self.seconds_left)),
+        )
         options |= {"auth": bearer(token), "verify": self._verify}
         return self.in_time(url, lambda: self._session.request(method, url, **options))
 
-    def in_time(self, url: str, transfer: Callable[[], T], usual: float = _WHOLE_REQUEST) -> T:
+    def in_time(self, url: str, transfer: Callable[[], T], usual: float = _REQUEST_SECONDS) -> T:
         """Run a transfer from `url` under one deadline, however slowly its bytes come."""
         if self.stopping.is_set():
             raise Stopped

@@ -1,4 +1,4 @@
-"""An issue's text together with who edited it, which only GraphQL tells."""
+"""Read an issue's text together with who edited it. Only the GraphQL API has the editors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class IssueText:
 
 
 def issue_text(client: Client, repo: str, number: int) -> IssueText:
-    """In one request, so that the text cannot change between reading it and reading its history."""
+    """Read the text and its history in one request, so that no edit can fall between the two."""
     owner, name = repo.split("/")
     data = client.graphql(ISSUE_EDITS, owner=owner, name=name, number=number)
     if not (issue := ((data or {}).get("repository") or {}).get("issue")):
@@ -36,7 +36,7 @@ def issue_text(client: Client, repo: str, number: int) -> IssueText:
 def edited_by_stranger(
     text: IssueText | None, events: list[Event], since: datetime, trusts: Callable[[str], bool]
 ) -> bool:
-    """Whether the body or the title was, from `since` on."""
+    """Return whether someone who is not trusted edited the body or the title from `since` on."""
     renames = ((event.actor, event.time) for event in events if event.kind == "renamed")
     edits = [*(text.edits if text else ()), *renames]
     return any(time >= since and not trusts(who) for who, time in edits)

@@ -97,12 +97,12 @@ query($owner: String!, $name: String!, $number: Int!) {
   }
 }
 """
-"""For an Enterprise Server from before merge queues."""
+"""This query is for an Enterprise Server that is too old to have merge queues."""
 QUERIES = (VIEWER, ISSUE_EDITS, AUTO_MERGE_AND_QUEUE, AUTO_MERGE)
 
 
 def check(method: str, path: str, body: object = None) -> None:
-    """Raise unless the request is listed above. Only GraphQL's `body` is looked at."""
+    """Raise unless the request is listed above. `body` matters only for a GraphQL request."""
     if (method, path) == ("POST", "/graphql"):
         is_listed = isinstance(body, dict) and body.get("query") in QUERIES
     else:
@@ -116,6 +116,9 @@ def check(method: str, path: str, body: object = None) -> None:
 
 
 def _pattern(template: str) -> str:
-    """An id is digits, a file's path may hold slashes, and any other value is one segment."""
+    """Turn a path template into a regular expression.
+
+    An id matches digits, a file's path may hold slashes, and any other value matches one segment.
+    """
     pattern = re.sub(r"\{\w+_(id|number)\}", "[0-9]+", template).replace("{path}", "[^?#]+")
     return re.sub(r"\{\w+\}", "[^/?#]*", pattern)

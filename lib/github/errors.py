@@ -20,7 +20,7 @@ _LONGEST_PAGE_TEXT = 200
 
 
 class Unreachable(TryAgain):
-    pass
+    """No reply came from GitHub: the network, a proxy or the address is at fault."""
 
 
 class RateLimited(TryAgain):
@@ -33,7 +33,7 @@ class RateLimited(TryAgain):
 
 
 OUTAGES = (RateLimited, Unreachable)
-"""These end a turn: further requests would only make them worse."""
+"""These errors end an agent's turn, because further requests would only make things worse."""
 
 
 class ServerTrouble(TryAgain):
@@ -41,39 +41,39 @@ class ServerTrouble(TryAgain):
 
 
 class TimedOut(ServerTrouble):
-    """502 or 504, which GitHub also answers when a request is too much work."""
+    """GitHub answered 502 or 504. It also does so when a request is too much work for it."""
 
 
 class Missing(NeedsPerson):
-    """404 or 410."""
+    """GitHub answered 404 or 410."""
 
 
 class RepositoryMissing(Missing):
-    pass
+    """The repository does not exist, or our credential has no access to it."""
 
 
 class Deleted(Missing):
-    """410: it was there, and will not come back."""
+    """GitHub answered 410: the thing existed, and will not come back."""
 
 
 class Moved(NeedsPerson):
-    pass
+    """GitHub answered with a redirect: the repository was renamed, or the issue was transferred."""
 
 
 class Forbidden(NeedsPerson):
-    pass
+    """GitHub answered 403, and not because of a rate limit."""
 
 
 class MissingPermission(Forbidden):
-    pass
+    """The App or the token lacks a permission that the request needs."""
 
 
 class Locked(NeedsPerson):
-    pass
+    """The conversation is locked, so GitHub refuses our comment."""
 
 
 class Invalid(TryAgain):
-    """422: GitHub understood the request and refused its content."""
+    """GitHub answered 422: it understood the request and refused its content."""
 
 
 class UnknownField(TryAgain):
@@ -82,7 +82,7 @@ class UnknownField(TryAgain):
 
 def network_failure(url: str, error: requests.RequestException) -> Failure:
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
-        # A hotel's login page looks the same as a CA that was never set.
+        # A Wi-Fi login page causes the same error as a missing CA file, so this may be temporary.
         return StopsEverything(
             f"The TLS certificate of {_host(url)} is not trusted. Set SSL_CERT_FILE (or "
             "REQUESTS_CA_BUNDLE, which wins) to a file that holds your CA.",
@@ -101,16 +101,17 @@ def unreachable(url: str, why: str) -> Failure:
 def not_github(reply: requests.Response) -> Failure:
     return ServerTrouble(
         f"The reply from {reply.url.partition('?')[0]} is not JSON ({reply.status_code}: "
-        f"{_said(reply)}). If that lasts, check the proxy and GITHUB_API_URL: on GitHub "
+        f"{_error_message(reply)}). If that lasts, check the proxy and GITHUB_API_URL: on GitHub "
         "Enterprise Server it ends in /api/v3."
     )
 
 
 def classify(reply: requests.Response, method: str, path: str, credential: "Credential") -> Failure:
-    status, said = reply.status_code, _said(reply)
+    status, said = reply.status_code, _error_message(reply)
     request = f"{method} {path}"
     repo = re.fullmatch(r"/repos/([^/]+/[^/]+)(/.*)?", path)
-    # GitHub's storage words its errors in XML, also where no redirect led to it.
+    # GitHub's storage service sends errors as XML, which tells us their source when there was no
+    # redirect.
     is_from_storage = reply.history or "/xml" in reply.headers.get("Content-Type", "")
     if is_from_storage:
         if status in (404, 410) and "html" not in reply.headers.get("Content-Type", ""):
@@ -118,7 +119,7 @@ def classify(reply: requests.Response, method: str, path: str, credential: "Cred
         return ServerTrouble(
             f"GitHub's storage answered {status} to {request} ({said}). A later run retries."
         )
-    if status in (403, 422, 429) and (seconds := _rate_limit(reply, said)) is not None:
+    if status in (403, 422, 429) and (seconds := _seconds_to_wait(reply, said)) is not None:
         return RateLimited(seconds, said)
     if status >= 500:
         kind = TimedOut if status in (502, 504) else ServerTrouble
@@ -159,12 +160,15 @@ def classify(reply: requests.Response, method: str, path: str, credential: "Cred
 
 
 def classify_graphql(reply: requests.Response, body: dict[str, Any]) -> Failure | None:
-    """None if the reply has data, or says only that the token may not see it."""
+    """Return the failure that a GraphQL reply reports.
+
+    Return None if the reply has data, or says only that the token may not see the data.
+    """
     errors = body.get("errors") or []
     kinds = {str(error.get("type")) for error in errors}
     said = " ".join(str(error.get("message")) for error in errors) or "no data"
     if kinds & {"RATE_LIMITED", "RATE_LIMIT"}:
-        return RateLimited(_rate_limit(reply, said) or UNEXPLAINED_WAIT, said)
+        return RateLimited(_seconds_to_wait(reply, said) or UNEXPLAINED_WAIT, said)
     if any((error.get("extensions") or {}).get("code") == "undefinedField" for error in errors):
         return UnknownField(f"GitHub's GraphQL API failed ({said}). Upgrade the server.")
     if body.get("data") or kinds == {"FORBIDDEN"}:
@@ -184,7 +188,8 @@ def _unauthorised(reply: requests.Response, said: str, credential: "Credential")
         return CredentialRejected(
             f"GitHub rejected the token ({said}). Renew GH_TOKEN or GITHUB_TOKEN, or check that "
             "the App is still installed.",
-            may_pass=credential.is_minted,  # GitHub has just accepted the key that it came from
+            # GitHub has just accepted the key that minted this token, so it may work soon.
+            may_pass=credential.is_minted,
         )
     if "'iat'" in said or "'exp'" in said:
         date = reply.headers.get("Date")
@@ -200,7 +205,8 @@ def _unauthorised(reply: requests.Response, said: str, credential: "Credential")
     )
 
 
-def _rate_limit(reply: requests.Response, said: str) -> int | None:
+def _seconds_to_wait(reply: requests.Response, said: str) -> int | None:
+    """Return how long GitHub wants us to wait, or None if the reply is not about a rate limit."""
     after, reset = (reply.headers.get(name, "") for name in ("Retry-After", "X-RateLimit-Reset"))
     if reply.status_code == 422 and not _THROTTLED.search(said):
         return None
@@ -214,7 +220,7 @@ def _rate_limit(reply: requests.Response, said: str) -> int | None:
 
 
 def _error_body(reply: requests.Response) -> dict[str, Any] | None:
-    """None for a reply that is not in the form of GitHub's errors, such as a proxy's page."""
+    """Return the JSON of GitHub's error, or None for any other reply, such as a proxy's page."""
     try:
         body = reply.json()
     except ValueError:
@@ -222,7 +228,7 @@ def _error_body(reply: requests.Response) -> dict[str, Any] | None:
     return body if isinstance(body, dict) and "message" in body else None
 
 
-def _said(reply: requests.Response) -> str:
+def _error_message(reply: requests.Response) -> str:
     if body := _error_body(reply):
         return f"{body['message']} {body.get('errors') or ''}".strip()
     title = re.search(r"(?is)<title>([^<]*)", reply.text[:10_000])

@@ -13,10 +13,12 @@ from lib.base.errors import NeedsPerson
 from lib.base.secrets import Secrets
 
 _PEM = re.compile(r"-----BEGIN [A-Z ]+-----(.+?)-----END ", re.DOTALL)
-_PIECE = 32
+_SHORTEST_SECRET_PIECE = 32
 
 
 class AppKey:
+    """The credential with which we act as the App itself. Its value is a newly signed JWT."""
+
     is_app_key = True
     is_minted = is_young = has_worked = False
 
@@ -35,11 +37,16 @@ class AppKey:
                 "file in base64 (base64 < app.pem), or to the text of that file."
             )
         self._key = key
-        for form in (pasted, _bare(pasted), body):
-            secrets.add(*re.findall(f"[A-Za-z0-9+/=]{{{_PIECE},}}", form.replace("\\n", "\n")))
+        for form in (pasted, _without_white_space(pasted), body):
+            secrets.add(
+                *re.findall(
+                    f"[A-Za-z0-9+/=]{{{_SHORTEST_SECRET_PIECE},}}", form.replace("\\n", "\n")
+                )
+            )
 
     def value(self) -> str:
-        # Back a minute, and short of GitHub's ten, so that a clock may be a little off either way.
+        # The JWT starts a minute ago and ends before GitHub's limit of ten minutes, so that our
+        # clock may be a little early or late.
         now = int(time.time())
         return jwt.encode(
             {"iat": now - 60, "exp": now + 480, "iss": self._app_id}, self._key, "RS256"
@@ -50,7 +57,7 @@ class AppKey:
 
 
 def _is_intact(key: RSAPrivateKey) -> bool:
-    """A character that changed on the way breaks one of these equations."""
+    """Check the equations of an RSA key. A character that was changed in pasting breaks one."""
     parts = key.private_numbers()
     p, q, d, public = parts.p, parts.q, parts.d, parts.public_numbers
     return (
@@ -61,9 +68,9 @@ def _is_intact(key: RSAPrivateKey) -> bool:
     )
 
 
-def _bare(text: str) -> str:
+def _without_white_space(text: str) -> str:
     return re.sub(r"\s|\\[nr]", "", text)
 
 
 def _decode(text: str) -> bytes:
-    return base64.b64decode(_bare(text) + "==")
+    return base64.b64decode(_without_white_space(text) + "==")

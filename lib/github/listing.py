@@ -10,16 +10,19 @@ from lib.github.client import Client
 from lib.github.records import Json
 
 _USUAL_WINDOW = timedelta(days=15)
-"""A little more than any agent looks back by default, so that one read serves them all."""
+"""This is a little more than any agent looks back by default, so one read serves them all."""
 
 
 class Listing:
+    """Reads the pages of one list on demand, and keeps the items that it has read."""
+
     def __init__(self, client: Client, path: str, by: str, key: str = "", **params: Any) -> None:
         """`by` is the field that the list is sorted on."""
         self._open = partial(client.pages, path, key, **params)
         self._by = by
         self._pages: Iterator[tuple[list[Json], bool]] | None = None
-        self._items: dict[int, Json] = {}  # by id, since an item can slip onto a second page
+        # We keep items by id, because one can appear on two pages.
+        self._items: dict[int, Json] = {}
         self._reached = datetime.max.replace(tzinfo=UTC)
         self._start = datetime.min.replace(tzinfo=UTC)
         """The last page reaches back to this time."""
@@ -30,15 +33,17 @@ class Listing:
         return list(self._items.values())
 
     def add(self, item: Json) -> None:
-        """What we wrote after the list was read."""
+        """Add an item that we posted after the list was read."""
         self._items[item["id"]] = item
 
     def covers(self, time: datetime) -> bool:
+        """Return whether we have read every item from `time` on."""
         return self._reached < time
 
     def read_page(self, towards: datetime) -> None:
         """Read one more page on the way back to that time."""
-        # Taken out while in use: after a failed read the list starts again, and is not cut short.
+        # We take the iterator out of `_pages` while we use it. If the read fails, the next one then
+        # starts from the first page, and does not take the list for finished.
         pages, self._pages = self._pages_towards(towards), None
         page, last = next(pages)
         self._pages, self.pages_read = pages, self.pages_read + 1
@@ -53,7 +58,7 @@ class Listing:
         return sorted(self.items, key=lambda item: (item[self._by], item["id"]))[::-1][:most]
 
     def back_to(self, time: datetime, most_pages: float = float("inf")) -> list[Json]:
-        """All items from `time` on, and the older ones that shared a page with them."""
+        """Return all items from `time` on, and the older ones that shared a page with them."""
         while not self.covers(time) and self.pages_read < most_pages:
             self.read_page(time)
         return self.items
@@ -63,7 +68,7 @@ class Listing:
 
 
 class CommentListing(Listing):
-    """All of a repository's comments. In a large one, GitHub answers only if `since` is sent."""
+    """Lists a repository's comments. For a large repository GitHub answers only with `since`."""
 
     def __init__(self, client: Client, path: str) -> None:
         super().__init__(client, path, "updated_at", sort="updated", direction="desc")
@@ -72,7 +77,8 @@ class CommentListing(Listing):
         if self._pages and self._start < time:
             return self._pages
         age = now() - time
-        # Further back than is asked for, so that the next, older question needs no new start.
+        # We ask for more than the caller needs, so that a later call for older comments can go on
+        # from the same pages.
         window = _USUAL_WINDOW if age < _USUAL_WINDOW else 2 * age
         self._start = now().replace(microsecond=0) - window
         return self._open(since=stamp(self._start))

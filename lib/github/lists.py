@@ -6,7 +6,7 @@ from lib.github.records import Json, label_names
 
 
 class Lists:
-    """Make a new one to look again."""
+    """Reads each list once and keeps it. To see newer data, make a new Lists."""
 
     def __init__(self, client: Client, repo: str) -> None:
         self._client, self._path = client, f"/repos/{repo}"
@@ -15,13 +15,13 @@ class Lists:
         self._issues: dict[tuple[str, str], Listing] = {}
 
     def issues(self, label: str = "", state: str = "all") -> Listing:
-        """Issues and pull requests, by when they were opened. An empty label stands for any."""
+        """List issues and pull requests, the newest first. An empty `label` means any label."""
         query = {"state": state, "labels": label or None, "sort": "created", "direction": "desc"}
         fresh = Listing(self._client, f"{self._path}/issues", "created_at", "", **query)
         return self._issues.setdefault((label.lower(), state), fresh)
 
     def wrote(self, item: Json) -> None:
-        """Keep the lists true to an issue or a comment that we have just posted."""
+        """Add an issue or a comment that we have just posted to the lists that it belongs in."""
         if "number" in item:
             for label in ("", *label_names(item)):
                 self.issues(label).add(item)

@@ -1,4 +1,4 @@
-"""When a request that failed is sent again within the same run. The API and git share this."""
+"""Decide whether and when to send a failed request again. The API client and git share this."""
 
 from enum import Enum, auto
 from itertools import chain, repeat
@@ -10,38 +10,42 @@ _PAUSES = (0.25, 1.5)
 
 
 class Credential(Protocol):
+    """What we sign a request with: the App's key, a token minted from it, or a given token."""
+
     @property
     def is_app_key(self) -> bool: ...
 
     @property
     def is_minted(self) -> bool:
-        """We had GitHub make it in this run, from the App's key."""
+        """True for a token that GitHub made for us in this run, from the App's key."""
 
     @property
     def is_young(self) -> bool:
-        """It was minted so lately that some of GitHub's servers may not know it yet."""
+        """True for a token so new that some of GitHub's servers may not know it yet."""
 
     has_worked: bool
 
     def value(self) -> str: ...
 
     def renew(self) -> bool:
-        """Drop the value that was rejected; say whether another can be had."""
+        """Drop the value that GitHub rejected, and return whether we can get another."""
 
 
 class Setback(Enum):
+    """The kinds of failure after which another try may succeed."""
+
     HICCUP = auto()
-    """A fault that passes, or an error that we do not know."""
+    """A temporary fault, or an error that we do not know."""
     REJECTED = auto()
-    """GitHub does not take the credential."""
+    """GitHub does not accept the credential."""
     DENIED = auto()
-    """GitHub denies what the token was minted for, which it also does to a young token."""
+    """GitHub denies access that the token should have. It can do so while a token is new."""
     ABSENT = auto()
     """GitHub says that something is not there, which is often true."""
 
 
 class Retries:
-    """Make a new one for each request."""
+    """Counts the tries of one request and waits between them. Make a new one for each request."""
 
     def __init__(self, connection: Connection, credential: Credential) -> None:
         self._connection, self._credential = connection, credential
@@ -50,16 +54,18 @@ class Retries:
         self._has_renewed = self._has_asked_twice = False
 
     def wait_after(self, setback: Setback) -> bool:
-        """Wait until it is time for another try. False if there is to be none."""
+        """Wait until it is time for another try and return True, or return False to give up."""
         credential = self._credential
         if setback is Setback.ABSENT and not credential.is_young:
             return False
         if setback is Setback.ABSENT and credential.has_worked:
-            # Only the server that answered may be behind, so one more request tells.
+            # The token has worked before, so at most the one server that answered is behind. A
+            # second request settles it.
             is_first, self._has_asked_twice = not self._has_asked_twice, True
             return is_first
         if setback is not Setback.HICCUP and credential.is_young:
-            return self._wait(next(self._pauses_while_young))  # a new token would be younger still
+            # We keep the token, because GitHub would know a newer one even less.
+            return self._wait(next(self._pauses_while_young))
         if setback is Setback.REJECTED and not self._has_renewed and credential.renew():
             self._has_renewed = True
             return True

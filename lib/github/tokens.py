@@ -1,4 +1,4 @@
-"""Who we are on a repository, and tokens that can do no more than is asked for."""
+"""Sign in to GitHub, and mint tokens that have only the permissions that we ask for."""
 
 import time
 from collections.abc import Mapping
@@ -21,46 +21,48 @@ Permissions = Mapping[str, str]
 
 READ_ONLY = dict.fromkeys(("metadata", "actions", "contents", "issues", "pull_requests"), "read")
 _TO_LIST = {"metadata": "read"}
-"""The only permission of a token that is not for one repository."""
+"""The only permission that we give a token for more than one repository. It lists them."""
 _LEVELS = ("", "read", "write", "admin")
-_RENEW_EARLY = 300
-_YOUNG = 45
-"""The seconds for which GitHub's support advises trying a new token again."""
-_YOUNG_ONCE_IT_WORKED = 10
+_RENEW_EARLY_SECONDS = 300
+_YOUNG_SECONDS = 45
+"""GitHub's support advises retrying for this long when a new token is refused."""
+_YOUNG_SECONDS_ONCE_IT_WORKED = 10
 _ACTIONS_LOGIN = "github-actions[bot]"
 
 
 class Access(Protocol):
-    """Our standing on one repository."""
+    """Who we are on one repository, and what we may do there."""
 
     @property
     def login(self) -> str: ...
 
     @property
     def knows_permissions(self) -> bool:
-        """If not, `allows` hopes for the best."""
+        """False if we cannot see our permissions. `allows` then always returns True."""
 
     def allows(self, permission: str, level: str) -> bool: ...
 
     def client(self, permissions: Permissions) -> Client:
-        """A client with those of `permissions` that we have."""
+        """Return a client that has those of `permissions` that we were granted."""
 
 
 class Account(Protocol):
+    """The App or the token that we signed in with. It may reach many repositories."""
+
     def describe(self) -> str:
-        """Who GitHub takes us for. This proves the credential."""
+        """Ask GitHub who we are, in words for the user. This proves that the credential works."""
 
     def access(self, repo: str) -> Access: ...
 
     def limit(self, repo: str) -> RateLimit:
-        """The rate limit that requests about this repository draw on."""
+        """Return the rate limit that requests about this repository count against."""
 
     def repositories(self, owner: str) -> list[str]:
-        """What `owner/*` stands for. Archived ones are left out."""
+        """List the repositories that `owner/*` stands for, except archived ones."""
 
 
 def sign_in(settings: GitHubSettings, connection: Connection) -> Account:
-    """Check the credentials' form. No request is made."""
+    """Return the account that the settings describe. This checks their form, and sends nothing."""
     if settings.app_id and settings.app_key:
         key = AppKey(settings.app_id, settings.app_key, connection.log.secrets)
         return App(Client(connection, key, RateLimit(connection)))
@@ -76,6 +78,8 @@ def sign_in(settings: GitHubSettings, connection: Connection) -> Account:
 
 
 class App:
+    """The Account of a GitHub App. `signed` is a client that signs with the App's private key."""
+
     def __init__(self, signed: Client) -> None:
         self.signed = signed
         self._listed: dict[str, Json] = {}  # the installation of each repository that was listed
@@ -117,6 +121,8 @@ class App:
 
 @dataclass(frozen=True)
 class Installation:
+    """The Access that an App has to one repository, through its installation there."""
+
     signed: Client
     repo: str
     id: int
@@ -134,7 +140,7 @@ class Installation:
 
 
 class MintedToken:
-    """Minted when first used, and again before it expires."""
+    """An installation token. We mint it when it is first used, and again before it expires."""
 
     is_app_key, is_minted = False, True
 
@@ -148,7 +154,7 @@ class MintedToken:
     @property
     def is_young(self) -> bool:
         age = time.monotonic() - self._minted_at
-        return age < (_YOUNG_ONCE_IT_WORKED if self.has_worked else _YOUNG)
+        return age < (_YOUNG_SECONDS_ONCE_IT_WORKED if self.has_worked else _YOUNG_SECONDS)
 
     def value(self) -> str:
         if time.time() >= self._good_until:
@@ -156,7 +162,10 @@ class MintedToken:
         return self._value
 
     def renew(self) -> bool:
-        """One that never worked has not expired, and the next would do no better."""
+        """Replace the token only if it has worked before.
+
+        A token that never worked cannot have expired, so a new one would do no better.
+        """
         if self.has_worked:
             self._good_until = 0.0
         return self.has_worked
@@ -188,11 +197,13 @@ class MintedToken:
                 "stands between us and GITHUB_API_URL."
             )
         self._value, self._minted_at, self.has_worked = minted["token"], time.monotonic(), False
-        self._good_until = parse_time(minted["expires_at"]).timestamp() - _RENEW_EARLY
+        self._good_until = parse_time(minted["expires_at"]).timestamp() - _RENEW_EARLY_SECONDS
 
 
 @dataclass
 class GivenToken:
+    """The token from GH_TOKEN or GITHUB_TOKEN. We cannot renew it."""
+
     token: str
     is_app_key = is_minted = is_young = has_worked = False
 
@@ -204,7 +215,10 @@ class GivenToken:
 
 
 class TokenAccount:
-    """A token that was handed to us. It cannot be narrowed, and does not say what it may do."""
+    """The Account of a token that was given to us.
+
+    We can neither narrow its permissions nor see what they are.
+    """
 
     knows_permissions = False
 
@@ -243,7 +257,10 @@ class TokenAccount:
         return self._client
 
     def _bot_login(self) -> str:
-        """An installation's token, such as an Action's, has a name only in GraphQL."""
+        """Ask GraphQL for our login.
+
+        REST does not tell it to an Action's or installation's token.
+        """
         try:
             data = self._client.graphql(VIEWER)
         except (Forbidden, Missing):

@@ -1,4 +1,4 @@
-"""Spend a budget of bytes on lines, counting the markers for the gaps between them."""
+"""Choose the lines of an excerpt within a budget of bytes. The markers for gaps count too."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -13,43 +13,43 @@ _ANNOTATIONS = 10
 _LAST_LINES = 5
 _HEADLINES = 8
 _HEADLINE_SCORE = 0.5
-_SHORT = 16
+_SHORT_LINE = 16
 _SHORT_SHAPE = 3
 _MOST_ALIKE = 20
-_ALIKE = 0.1
-_LEAST_AFTER = 0.002
-_AROUND = 3
+_PENALTY_FOR_ALIKE = 0.1
+_LEAST_CLEAN_UP_SCORE = 0.002
+_NEIGHBOURS = 3
 _LENGTH_POWER = 0.8
 _LENGTH_OFFSET = 40
 
 
 def marker(lines: int) -> str:
-    """What stands for a gap."""
-    return f"[... {lines} line{'s' * (lines > 1)}]\n" if lines else ""
+    """Return the line that stands for this many left-out lines, such as `[... 12 lines]`."""
+    return f"[... {lines} line{'s' if lines > 1 else ''}]\n" if lines else ""
 
 
 def choose(log: Features, scores: list[float], max_bytes: int) -> list[int]:
-    """Indexes of the lines to show, in order."""
+    """Return the indexes of the lines to show, in the order of the log."""
     texts = log.regions.texts
-    basket = _Basket(log)
-    if len(texts) == log.regions.total_lines and sum(basket.sizes) <= max_bytes:
-        return _whole(log, basket.sizes)
+    chosen = _ChosenLines(log)
+    if len(texts) == log.regions.total_lines and sum(chosen.sizes) <= max_bytes:
+        return _whole(log, chosen.sizes)
     for rank, index in enumerate(_essentials(log)):
-        basket.add(index, max_bytes // 2 if rank > 1 else max_bytes)
+        chosen.add(index, max_bytes // 2 if rank > 1 else max_bytes)
     for index in _headlines(log, scores):
-        basket.add(index, max_bytes * 3 // 4)
-    shown = {texts[index].strip() for index in basket.indexes}
-    for index in _best_first(log, scores, basket.sizes):
+        chosen.add(index, max_bytes * 3 // 4)
+    shown = {texts[index].strip() for index in chosen.indexes}
+    for index in _best_first(log, scores, chosen.sizes):
         text = texts[index].strip()
         # A short line such as `}` is needed again in another place, but not twice running.
-        is_repeat = text in shown and (len(text) > _SHORT or texts[index - 1] == texts[index])
-        if not is_repeat and basket.add(index, max_bytes):
+        is_repeat = text in shown and (len(text) > _SHORT_LINE or texts[index - 1] == texts[index])
+        if not is_repeat and chosen.add(index, max_bytes):
             shown.add(text)
-    return basket.indexes
+    return chosen.indexes
 
 
 def _headlines(log: Features, scores: list[float]) -> list[int]:
-    """The best line of each of the best failure rules, however long it is."""
+    """Return the best line for each of the best-scoring failure rules, however long it is."""
     failures = [index for index, kind in enumerate(log.kinds) if kind is Kind.FAILURE]
     failures.sort(key=lambda index: -scores[index])
     best: dict[str, int] = {}
@@ -60,17 +60,22 @@ def _headlines(log: Features, scores: list[float]) -> list[int]:
 
 
 def _best_first(log: Features, scores: list[float], sizes: list[int]) -> list[int]:
-    """By score for the bytes spent. Each line counts for less than the better ones like it."""
+    """Order the lines by their score for each byte that they cost.
+
+    A line counts for less if better lines have the same shape.
+    """
     alike: Counter[bytes] = Counter()
     seen = set()
     worth = {}
     for index in sorted(range(len(scores)), key=lambda index: -scores[index]):
         text, shape = log.regions.texts[index].strip(), log.shapes[index]
-        is_clean_up = log.steps.places[index] is Place.AFTER and scores[index] < _LEAST_AFTER
+        is_clean_up = (
+            log.steps.places[index] is Place.AFTER and scores[index] < _LEAST_CLEAN_UP_SCORE
+        )
         if not text or is_clean_up:
             continue
         # A line is priced like its neighbours, so that short ones are not picked out of a block.
-        around = sizes[max(index - _AROUND, 0) : index + _AROUND + 1]
+        around = sizes[max(index - _NEIGHBOURS, 0) : index + _NEIGHBOURS + 1]
         size = max(sum(around) / len(around), sizes[index] / 2)
         value = scores[index] / (size + _LENGTH_OFFSET) ** _LENGTH_POWER
         if len(shape) > _SHORT_SHAPE:
@@ -78,13 +83,13 @@ def _best_first(log: Features, scores: list[float], sizes: list[int]) -> list[in
             seen.add(text)
             if alike[shape] > _MOST_ALIKE:
                 continue
-            value /= 1 + _ALIKE * (alike[shape] - 1)
+            value /= 1 + _PENALTY_FOR_ALIKE * (alike[shape] - 1)
         worth[index] = value
     return sorted(worth, key=lambda index: -worth[index])
 
 
 def _whole(log: Features, sizes: list[int]) -> list[int]:
-    """Every line, but only the first of a run of equal ones where a marker is shorter."""
+    """Choose every line, but show only the first of several equal lines if a marker is shorter."""
     indexes: list[int] = []
     for _, group in groupby(range(len(sizes)), log.regions.texts.__getitem__):
         run = list(group)
@@ -94,7 +99,9 @@ def _whole(log: Features, sizes: list[int]) -> list[int]:
 
 
 def _essentials(log: Features) -> Iterator[int]:
-    """The first annotations, the titles of their steps and the last lines before each."""
+    """Yield the lines that we add first: the first `##[error]` annotations, the titles of their
+    steps, and the last lines before each annotation.
+    """
     texts, places = log.regions.texts, log.steps.places
     ends = [end for end in log.steps.ends if texts[end].startswith(ANNOTATION)]
     first: dict[str, int] = {}
@@ -118,7 +125,9 @@ def _essentials(log: Features) -> Iterator[int]:
             yield from log.steps.titles[:_ANNOTATIONS]
 
 
-class _Basket:
+class _ChosenLines:
+    """The lines chosen so far, and the bytes that they and the markers between them take."""
+
     def __init__(self, log: Features) -> None:
         self._numbers = log.regions.numbers
         self._total = log.regions.total_lines
@@ -127,7 +136,10 @@ class _Basket:
         self.indexes: list[int] = []
 
     def add(self, index: int, limit: int) -> bool:
-        """Take the line, and the gaps beside it that are no longer than a marker, if all fits."""
+        """Add a line if the excerpt then fits in `limit` bytes, and return whether it was added.
+
+        A gap beside the line is filled in if its lines are no longer than its marker.
+        """
         at = bisect_left(self.indexes, index)
         before = self.indexes[at - 1] if at else -1
         after = self.indexes[at] if at < len(self.indexes) else len(self.sizes)
@@ -144,7 +156,10 @@ class _Basket:
         return True
 
     def _bridge(self, low: int, high: int) -> tuple[range, int]:
-        """The lines between two if they cost no more than a marker, and what the gap costs."""
+        """Return the lines to show between `low` and `high`, and the bytes that the gap costs.
+
+        We show the lines only if they cost no more than a marker.
+        """
         lines = self._between(low, high)
         cost = len(marker(lines))
         if lines == high - low - 1 <= cost and (size := sum(self.sizes[low + 1 : high])) <= cost:

@@ -1,6 +1,6 @@
 """Write a job's log as a person sees it: no colour codes, no timestamps, no secrets.
 
-The work is done on blocks of whole lines, since a step for each line costs several times more.
+The work is done on blocks of whole lines, since going line by line is several times slower.
 """
 
 import codecs
@@ -35,6 +35,8 @@ _GH_LINE = re.compile(rf"(?!{_TIME}){_COLUMNS}({_ISO})?", re.ASCII)
 
 @dataclass(frozen=True)
 class Cleaned:
+    """Facts about the cleaned log that `clean_log` wrote."""
+
     first_line: int  # the number, in the raw log, of the first line kept
     lines: int
     is_blank: bool
@@ -69,7 +71,10 @@ def clean_log(raw: Path, target: Path, secrets: Secrets, most_bytes: int = MOST_
 
 
 def _as_text(source: BufferedReader) -> TextIOWrapper:
-    """A carriage return redraws its line, except in a file with no other line end."""
+    """Open the log as text.
+
+    A carriage return redraws its line and does not end it, unless the file has no other line ends.
+    """
     is_utf16 = source.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     has_newline = any(b"\n" in block for block in iter(lambda: source.read(_SAMPLE), b""))
     source.seek(0)
@@ -86,7 +91,7 @@ def _is_from_gh(sample: str) -> bool:
 
 
 def _blocks(file: TextIOWrapper) -> Iterator[str]:
-    """Whole lines, each with its newline."""
+    """Read the file in blocks of whole lines. Every line ends with a newline."""
     while block := file.read(_BLOCK):
         if not block.endswith("\n"):
             block += file.readline(_BLOCK)
@@ -110,36 +115,46 @@ def _long_line(piece: str, file: TextIOWrapper) -> str:
                 earlier = drawn + without_colour(earlier).replace("\x1b", "")
                 # Only the first drawing has a timestamp, so a later one keeps a \r before it.
                 lead = "\r" if "\r" in earlier.rstrip() else ""
-                drawn = f"{lead}{_ends(_last_drawn(earlier))}\r"
-        line = _ends(line)
+                drawn = f"{lead}{_start_and_end(_last_drawn(earlier))}\r"
+        line = _start_and_end(line)
         piece = "" if piece.endswith("\n") else file.readline(_BLOCK)
     return drawn + line
 
 
-def _ends(line: str) -> str:
-    """The start is shown. At the end a private key may begin, and go on in the next lines."""
+def _start_and_end(line: str) -> str:
+    """Cut the middle out of a huge line.
+
+    We keep the start to show it, and the end because a private key may begin there and go on in the
+    next lines.
+    """
     if len(line) <= _LONG_LINE_START + _LONGEST_SECRET:
         return line
     return line[:_LONG_LINE_START] + line[-_LONGEST_SECRET:]
 
 
 def _shown(block: str, prefix: re.Pattern[str]) -> str:
+    """Return the lines as a terminal would show them, without their timestamps."""
     text = without_controls(without_colour(block.replace(_BOM, "")), keep="\r")
     text = prefix.sub("\n", "\n" + text)[1:]
     if "\r" in text:
         text = text.replace("\r\n", "\n")
     if "\r" in text:
         text = "\n".join([_last_drawn(line) if "\r" in line else line for line in text.split("\n")])
-    return text.replace("\u2028", " ").replace("\u2029", " ")  # line ends to some readers
+    # Some programs take these two characters for line ends.
+    return text.replace("\u2028", " ").replace("\u2029", " ")
 
 
 def _last_drawn(line: str) -> str:
+    """Return the last state of a line that carriage returns redraw, such as a progress bar."""
     start = line.rstrip().rfind("\r") + 1
     return line[start:].partition("\r")[0]
 
 
 def _redacted(before: str, blocks: Iterable[str], secrets: Secrets) -> Iterator[str]:
-    """A secret may span lines, so lines are searched together with the text on both sides."""
+    """Remove the secrets from each block.
+
+    A secret may span lines, so we search each block together with the text before and after it.
+    """
     held = ""
     for block in chain(blocks, [None]):
         held += block or ""

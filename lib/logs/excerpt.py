@@ -30,7 +30,7 @@ class Excerpt:
     total_lines: int
 
     def text(self) -> str:
-        """Empty if there is no line to show."""
+        """Return the lines with a marker for each gap, or "" if there is no line to show."""
         parts, done = [], 0
         for line in self.lines:
             parts += [marker(line.number - done - 1), line.text, "\n"]
@@ -40,10 +40,15 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Scan:
+    """A log that has been read and classified, from which excerpts of any size can be taken."""
+
     _log: Features
 
     def excerpt(self, max_bytes: int = DEFAULT_BYTES, green: Path | None = None) -> Excerpt:
-        """Lines that also occur in `green`, the cleaned log of a run that passed, rank down."""
+        """Choose the lines to show.
+
+        `green` is the cleaned log of a run that passed, and lines that also occur there rank lower.
+        """
         scores = score(self._log, self._shared_with(green) if green else set())
         lines = [self._line(index) for index in choose(self._log, scores, max_bytes)]
         return Excerpt(lines, self._log.regions.total_lines)

@@ -1,7 +1,8 @@
-"""Name a failure so that it has the same name when it happens again.
+"""Give a failure a fingerprint that stays the same when the failure happens again.
 
-A repeat that is missed costs a model call. A new failure taken for a repeat can cost its
-diagnosis, so what a step printed last counts even where no rule knows it for a failure.
+If we miss a repeat, we pay for one more model call. If we take a new failure for a repeat, it may
+get no diagnosis. So the last lines that a step printed count too, even if no rule marks them as a
+failure.
 """
 
 import hashlib
@@ -10,7 +11,7 @@ from collections.abc import Iterable
 from lib.config.rules import Rules
 from lib.logs.excerpt import Excerpt
 
-_LAST_WORDS = 2
+_LAST_LINES = 2
 _ANNOTATION = "##[error]"
 
 
@@ -19,12 +20,12 @@ def fingerprint(excerpt: Excerpt, rules: Rules) -> str:
     ends = (index for index, line in enumerate(lines) if line.text.startswith(_ANNOTATION))
     output = [line for line in lines[: next(ends, None)] if not line.text.startswith("##[")]
     telling = [line for line in lines if line.is_failure or line.text.startswith(_ANNOTATION)]
-    texts = {line.text for line in (*telling, *output[-_LAST_WORDS:])}
+    texts = {line.text for line in (*telling, *output[-_LAST_LINES:])}
     for pattern in rules.patterns("volatile.txt"):
         texts = {pattern.sub("", text) for text in texts}
     return combined("".join(text.split()) for text in texts)
 
 
 def combined(parts: Iterable[str]) -> str:
-    """The same for the same parts, in any order and however often each comes."""
+    """Hash the parts. Their order and their repeats do not change the result."""
     return hashlib.sha256("\n".join(sorted(set(parts))).encode()).hexdigest()[:16]

@@ -11,6 +11,8 @@ _MATCHED_CHARACTERS = 400
 
 
 class Kind(Enum):
+    """What a line says. Each kind but PLAIN has a file of patterns in rules/."""
+
     FAILURE = auto()
     VERDICT = auto()
     SUSPECT = auto()
@@ -19,6 +21,8 @@ class Kind(Enum):
 
 
 class Match(NamedTuple):
+    """The kind of a line, and the pattern that gave it that kind."""
+
     kind: Kind
     rule: str = ""
 

@@ -1,4 +1,4 @@
-"""Read the parts of a log that are worth ranking: all of a small one, a bounded share of others."""
+"""Read the parts of a log that are worth ranking: all of a small log, and some of a large one."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -23,6 +23,8 @@ _ANNOTATION = b"##[error]"
 
 @dataclass(frozen=True)
 class Regions:
+    """The lines that were read, each with its number in the whole log."""
+
     numbers: list[int]
     texts: list[str]
     total_lines: int
@@ -38,7 +40,7 @@ class _Block:
 
 def read_regions(path: Path, hints: list[str]) -> Regions:
     blocks: list[_Block] = []
-    finder = _Finder(hints)
+    finder = _HintFinder(hints)
     offset = total = 0
     with path.open("rb") as file:
         for data in read_blocks(file, max(_SMALLEST_BLOCK, path.stat().st_size // _MOST_BLOCKS)):
@@ -57,22 +59,25 @@ def read_regions(path: Path, hints: list[str]) -> Regions:
 
 
 def read_blocks(file: BinaryIO, size: int) -> Iterator[bytes]:
-    """Whole lines, about `size` bytes at a time."""
+    """Read whole lines, about `size` bytes at a time."""
     while data := file.read(size) + file.readline(_LONGEST_LINE):
         yield data
 
 
-class _Finder:
-    """Notes the blocks in which a hint is on a line unlike those seen lately."""
+class _HintFinder:
+    """Notes the blocks that have a hint word in a line unlike the lines seen lately."""
 
     def __init__(self, hints: list[str]) -> None:
         words = {folded(hint.encode()) for hint in hints} - {b""}
+        # A root is a hint that contains no other. We look for a longer hint only where its root
+        # occurs.
         self._roots = {
             word: [longer for longer in words - {word} if word in longer]
             for word in words
             if not any(other in word for other in words - {word})
         }
-        # A search for one byte is many times faster, and most blocks lack a given sign.
+        # We first look for one rare byte of each hint, its sign. That is many times faster, and
+        # rules out most blocks.
         self._signs = {word: min(word, key=lambda byte: byte in _COMMON) for word in words}
         self._seen: set[int] = set()
         self.places: dict[bytes, list[int]] = defaultdict(list)
@@ -98,7 +103,11 @@ class _Finder:
 
 
 def _choose(blocks: list[_Block], places: dict[bytes, list[int]]) -> list[_Block]:
-    """The end, then each hint's first and last places, working inwards, with their neighbours."""
+    """Choose the blocks to read from a large log.
+
+    We take the end of the log, then the first and last places of each hint, working inwards, each
+    with its neighbours.
+    """
     cost = [float(len(blocks) - index) for index in range(len(blocks))]
     cost = [back / _TAIL_BLOCKS if back <= _TAIL_BLOCKS else back + _MOST_BLOCKS for back in cost]
     for word, found in places.items():

@@ -6,7 +6,8 @@ import string
 _LOWER = bytes.maketrans(string.ascii_uppercase.encode(), string.ascii_lowercase.encode())
 _DIGITS = string.digits.encode()
 _HEX_AND_SPACE = f"{string.hexdigits} \t.,".encode()
-# Ids with letters past f: temporary names, Nix store hashes and the names of Kubernetes pods.
+# These ids have letters that are no hex digits: temporary files, Nix store hashes and Kubernetes
+# pods.
 _IDS = [
     re.compile(rb"/tmp[/\w.-]*"),
     re.compile(rb"/nix/store/\w{32}"),
@@ -15,12 +16,15 @@ _IDS = [
 
 
 def folded(data: bytes) -> bytes:
-    """In lower case and without digits."""
+    """Return the text in lower case and without digits."""
     return data.translate(_LOWER, _DIGITS)
 
 
 def shapes(data: bytes) -> list[bytes]:
-    """Each line without its ids. Dropping every hex digit, even from words, needs no search."""
+    """Return each line without its ids.
+
+    We drop every hex digit, even from words, because that is faster than searching for ids.
+    """
     for pattern in _IDS:
         data = pattern.sub(b"", data)
     return data.translate(None, _HEX_AND_SPACE).split(b"\n")

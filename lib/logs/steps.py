@@ -19,6 +19,10 @@ _PASSED = re.compile(r'The command ".*" exited with 0')
 
 
 class Place(Enum):
+    """Where a line stands: in a failing step, in another step, in the header that shows a step's
+    script, or in the clean-up after the last failing step.
+    """
+
     FAILING = auto()
     ELSEWHERE = auto()
     HEADER = auto()
@@ -27,7 +31,10 @@ class Place(Enum):
 
 @dataclass(frozen=True)
 class Steps:
-    """All positions are indexes into the regions' lines."""
+    """The place of each line, and the last line and the title of each failing step.
+
+    All positions are indexes into the lines of the Regions.
+    """
 
     places: list[Place]
     ends: list[int]
@@ -71,7 +78,8 @@ def find_steps(regions: Regions) -> Steps:
         for index in range(start, last):
             if places[index] is Place.ELSEWHERE:
                 places[index] = Place.FAILING
-    # Other systems mark no clean-up, and may print the details of a failure after it.
+    # CI systems other than Actions do not mark their clean-up, and may print details after the
+    # failure.
     if titles or any(text.startswith(_CLEAN_UP) for text in texts[last:]):
         places[last:] = [Place.AFTER] * (len(texts) - last)
     return Steps(places, ends, titles)

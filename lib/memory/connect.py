@@ -1,4 +1,4 @@
-"""From AGENTS_DB_URL to a database that a tick can lean on even when it is down."""
+"""Open the database that AGENTS_DB_URL names, so that a tick can go on even if it is down."""
 
 import threading
 from collections.abc import Callable
@@ -18,22 +18,22 @@ T = TypeVar("T")
 
 
 class MemoryConnection:
-    """With no database, or once it has failed, an empty one in this process takes its place.
+    """The connection to the memory database. Any number of threads may share it.
 
-    Any number of threads may share it.
+    If no database is set up, or once it has failed, an empty one in this process takes its place.
     """
 
     def __init__(
         self, settings: Settings, log: Log, read_only: bool, required: bool = False
     ) -> None:
-        """Where memory is `required`, a failure is raised and nothing takes its place."""
+        """If memory is `required`, a failure is raised and no empty database takes its place."""
         self._log, self._required = log, required
         self.read_only = read_only
         self.lasts = False
         self.failure: Exception | None = None
-        """Why this run goes on without the memory that it was given."""
-        self._one_thread = threading.RLock()
-        self._database = _empty()
+        """The error because of which this run goes on without its database, if there was one."""
+        self._thread_lock = threading.RLock()
+        self._database = _empty_database()
         database = None
         try:
             if database := open_database(settings, read_only):
@@ -48,45 +48,45 @@ class MemoryConnection:
                 raise NeedsPerson("There is no memory here to read or write. Set AGENTS_DB_URL.")
         except (database or Sqlite).errors as error:
             if isinstance(error, Crowded) and not read_only:
-                raise _no_room(error) from None
+                raise _busy_error(error) from None
             self._go_without(error)
         finally:
             if database and database is not self._database:
                 database.close()
 
     def use(self, action: Callable[[Database], T]) -> T:
-        """The action may be begun more than once, so it must touch nothing but the database."""
+        """Run `action` on the database. It may be started again, so it must change nothing else."""
         return self._call(lambda database: database.attempt(action))
 
     def read(self, sql: str, *values: object) -> list[Row]:
         return self.use(lambda database: database.run(sql, values))
 
     def change(self, action: Callable[[Database], object]) -> None:
-        """A dry run changes nothing."""
+        """Run an action that writes, unless the connection is read-only, as it is in a dry run."""
         if not self.read_only:
             self.use(action)
 
     def try_lock(self, name: str) -> bool:
         is_ours = self._call(lambda database: database.try_lock(name))
         if isinstance(self.failure, Crowded):
-            raise _no_room(self.failure)
+            raise _busy_error(self.failure)
         return is_ours
 
     def unlock(self, name: str) -> None:
         self._call(lambda database: database.unlock(name))
 
     def close(self) -> None:
-        with self._one_thread, suppress(*self._database.errors):
+        with self._thread_lock, suppress(*self._database.errors):
             self._database.close()
 
     def _call(self, action: Callable[[Database], T]) -> T:
-        with self._one_thread:
+        with self._thread_lock:
             try:
                 return action(self._database)
             except self._database.errors as error:
                 self._go_without(error)
                 self.close()
-                self._database, self.lasts = _empty(), False
+                self._database, self.lasts = _empty_database(), False
                 return action(self._database)
 
     def _go_without(self, error: Exception) -> None:
@@ -108,14 +108,14 @@ def cannot_be_used(why: object) -> str:
     )
 
 
-def _no_room(error: Exception) -> TryAgain:
+def _busy_error(error: Exception) -> TryAgain:
     return TryAgain(
         f"The memory database is busy ({error}). Another run may hold the lock, so this one "
         "leaves the work to the next. If it keeps happening, allow more connections."
     )
 
 
-def _empty() -> Database:
+def _empty_database() -> Database:
     database = Sqlite(None)
     migrate(database)
     return database

@@ -21,7 +21,7 @@ class AccessRefused(Unusable):
 
 
 class Crowded(Unusable):
-    """The database is up and has no connection to spare. Other runs may well hold locks in it."""
+    """The database is up but has no free connection. Other runs may be holding locks in it."""
 
 
 class WrongFormat(Unusable):
@@ -33,34 +33,42 @@ class Hold(Enum):
 
     KEPT = auto()
     RETAKEN = auto()
-    """It ended with a connection and is ours again. Another run may have had it in between."""
+    """We lost the lock when a connection broke, and took it again.
+
+    Another run may have held it in between.
+    """
     LOST = auto()
-    """It ended with a connection, and another run has taken it."""
+    """We lost the lock when a connection broke, and another run has taken it."""
 
 
 class Database(Protocol):
+    """The operations that SQLite and PostgreSQL both offer to the memory."""
+
     id_column: str
     errors: tuple[type[Exception], ...]
 
     def attempt(self, action: Callable[["Database"], T]) -> T:
-        """Carry out an action, from its start again if the connection breaks. It applies once."""
+        """Run an action, and start it again if the connection breaks. It takes effect once."""
 
     def run(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        """One statement, with ? for each value."""
+        """Run one SQL statement, which has a ? for each value, and return its rows."""
 
     def has_table(self, name: str) -> bool: ...
 
     def transaction(self) -> AbstractContextManager[None]:
-        """All or nothing, and one at a time among all who share the database."""
+        """Open a transaction. Only one is open at a time among all who share the database."""
 
     def check_writable(self, needs_tables: bool) -> None:
-        """Raise unless a tick could write here, and create tables if it must. Nothing changes."""
+        """Raise unless a tick could write here and, with `needs_tables`, create tables.
+
+        The check changes nothing.
+        """
 
     def try_lock(self, name: str) -> bool:
-        """Held until `unlock`, or until this process ends in any way."""
+        """Take the lock if it is free. We hold it until `unlock`, or until this process ends."""
 
     def hold(self, name: str) -> Hold:
-        """What has become of the lock since this was last asked."""
+        """Return what has become of the lock since the last call of this method."""
 
     def unlock(self, name: str) -> None: ...
 

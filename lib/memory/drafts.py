@@ -1,4 +1,4 @@
-"""Edits that are paid for, kept while the checker cannot be asked about them."""
+"""Keep an edit that we have paid for while the checker model cannot be asked about it."""
 
 import json
 from datetime import timedelta
@@ -17,7 +17,7 @@ class Drafts:
         self._connection, self._repo = connection, repo
 
     def keep(self, name: str, draft: dict[str, Any]) -> None:
-        """The caller has scrubbed it."""
+        """Store a draft, and delete expired ones. The caller must have removed its secrets."""
         row = {"repo": self._repo, "name": name, "draft": json.dumps(draft)}
 
         def write(database: Database) -> None:
@@ -28,7 +28,7 @@ class Drafts:
         self._connection.change(write)
 
     def take(self, name: str) -> dict[str, Any] | None:
-        """Remove it and return it."""
+        """Remove the draft of this name and return it, or return None if there is none."""
         where, values = "FROM drafts WHERE repo = ? AND name = ?", (self._repo, name)
         for (draft,) in self._connection.read(f"SELECT draft {where}", *values):
             self._connection.change(lambda database: database.run(f"DELETE {where}", values))

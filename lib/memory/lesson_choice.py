@@ -10,7 +10,10 @@ _MOST_CHARACTERS = 12_000
 
 
 def choose(active: Sequence[Kept], agent: str, topics: Collection[str]) -> list[dict[str, str]]:
-    """`active` has the latest first. The two kinds take turns, so neither crowds the other out."""
+    """Choose from the `active` lessons, which are ordered latest first.
+
+    We take a relevant lesson and a recent one in turn, so that neither kind crowds out the other.
+    """
     latest = [kept for kept in active if kept.lesson.agent in ("", agent)]
     shared = {kept.id: len(set(kept.lesson.topics).intersection(topics)) for kept in latest}
     relevant = sorted((k for k in latest if shared[k.id]), key=lambda kept: -shared[kept.id])

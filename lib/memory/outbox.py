@@ -14,18 +14,23 @@ _STALE_AFTER = timedelta(days=1)
 
 @dataclass(frozen=True)
 class Letter:
+    """A notification that is waiting to be sent."""
+
     written_at: datetime
     message: str
 
 
 class Outbox:
-    """Each is a row of `alarms`. Its text begins with the time, so that the rows sort by age."""
+    """Stores each waiting notification as a row of the `alarms` table.
+
+    A row's text begins with the time, so that the rows sort by age.
+    """
 
     def __init__(self, connection: MemoryConnection) -> None:
         self._connection = connection
 
     def put(self, webhook: str, message: str, written_at: datetime | None = None) -> None:
-        """The caller has scrubbed the message."""
+        """Store a message for a later run. The caller must have removed its secrets."""
         time = (written_at or now()).isoformat(timespec="microseconds")
         row = {"scope": _scope(webhook), "text": f"{time} {message}"}
         self._connection.change(
@@ -33,7 +38,10 @@ class Outbox:
         )
 
     def take(self, webhook: str) -> Letter | None:
-        """Remove the oldest that is still news and return it, so that no two runs send it."""
+        """Remove and return the oldest message, so that no two runs send it.
+
+        Messages that are more than a day old are dropped.
+        """
         scope = _scope(webhook)
 
         def remove_oldest(database: Database) -> Letter | None:
@@ -49,5 +57,9 @@ class Outbox:
 
 
 def _scope(webhook: str) -> str:
-    """Runs that share a memory may post to different channels. The address is a secret."""
+    """Return the key of one webhook's messages.
+
+    Runs that share a memory may post to different webhooks. We store a hash, because the address is
+    a secret.
+    """
     return f"outbox {hashlib.sha256(webhook.encode()).hexdigest()[:16]}"

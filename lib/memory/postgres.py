@@ -1,4 +1,4 @@
-"""Memory in a schema of its own in PostgreSQL. A connection that breaks is made again."""
+"""Keep the memory in its own PostgreSQL schema, and reconnect when the connection breaks."""
 
 import re
 import threading
@@ -16,9 +16,9 @@ from lib.memory.postgres_url import connection_options
 T = TypeVar("T")
 
 _HEARTBEAT_SECONDS = SILENCE_SECONDS / 5
-_READERS_PATIENCE_SECONDS = 2
+_READ_ONLY_RETRY_SECONDS = 2
 _LONGEST_PAUSE_SECONDS = 2
-# A failure to connect has no error code, so these are the words of PostgreSQL and of poolers.
+# A failure to connect has no error code, so we match the messages of PostgreSQL and of poolers.
 _REFUSES_US = re.compile(
     r"authentication failed|no password|does not exist|pg_hba|permission denied|no such (data|user)"
     r"|user not found|unsupported startup|certificate|does not support SSL",
@@ -30,7 +30,7 @@ _IS_FULL = re.compile(
     re.IGNORECASE,
 )
 # A primary that has become a replica refuses writes, and the same address may lead to the new one.
-_MAY_PASS = (
+_TEMPORARY_ERRORS = (
     psycopg.OperationalError,
     psycopg.errors.IdleInTransactionSessionTimeout,
     psycopg.errors.ReadOnlySqlTransaction,
@@ -44,15 +44,15 @@ class Postgres:
 
     def __init__(self, url: str, read_only: bool = False) -> None:
         self._options, self._read_only = connection_options(url), read_only
-        # A person is waiting for the commands that only read.
-        self._patience = (
-            _READERS_PATIENCE_SECONDS if read_only else self._options["connect_timeout"]
+        # A command that only reads gives up sooner, because a person is waiting for it.
+        self._retry_seconds = (
+            _READ_ONLY_RETRY_SECONDS if read_only else self._options["connect_timeout"]
         )
         self._connection: PostgresConnection | None = None
         self._current: PostgresConnection | None = None
-        """The connection, while a transaction of the caller's is under way on it."""
+        """The connection while a transaction is open on it, and None otherwise."""
         self._holds: dict[str, Hold] = {}
-        self._one_thread, self._closed = threading.RLock(), threading.Event()
+        self._thread_lock, self._closed = threading.RLock(), threading.Event()
         try:
             self.attempt(lambda _: None if read_only else self._prepare_to_write())
         except psycopg.Error as error:
@@ -61,11 +61,11 @@ class Postgres:
             threading.Thread(target=self._keep_locks, daemon=True).start()
 
     def attempt(self, action: Callable[[Database], T]) -> T:
-        with self._one_thread:
+        with self._thread_lock:
             if self._current:
                 return action(self)
             sent: tuple[int, T] | None = None
-            pauses = _pauses(self._patience)
+            pauses = _pauses(self._retry_seconds)
             while True:
                 try:
                     with self._transaction() as connection:
@@ -79,7 +79,7 @@ class Postgres:
                     raise AccessRefused(str(error)) from None
                 except psycopg.errors.ConnectionTimeout:
                     raise  # the whole wait has been spent on this one try
-                except _MAY_PASS as error:
+                except _TEMPORARY_ERRORS as error:
                     if _REFUSES_US.search(str(error)):
                         raise AccessRefused(str(error)) from None
                     if (pause := next(pauses, None)) is None:
@@ -120,13 +120,14 @@ class Postgres:
 
     def try_lock(self, name: str) -> bool:
         def take(_: Database) -> bool:
-            self._holds.pop(name, None)  # left by a try whose connection broke
+            # An earlier try may have left this entry when its connection broke.
+            self._holds.pop(name, None)
             with self._transaction() as connection:
                 if connection.try_lock(name):
                     self._holds[name] = Hold.KEPT
             return name in self._holds
 
-        with self._one_thread:
+        with self._thread_lock:
             return name not in self._holds and self.attempt(take)
 
     def hold(self, name: str) -> Hold:
@@ -137,27 +138,31 @@ class Postgres:
             return hold
 
     def unlock(self, name: str) -> None:
-        with self._one_thread:
+        with self._thread_lock:
             self._holds.pop(name, None)
             if self._connection:
-                self._touch()
+                self._heartbeat()
 
     def close(self) -> None:
         self._closed.set()
-        with self._one_thread:
+        with self._thread_lock:
             self._holds.clear()
             self._disconnect()
 
     def _prepare_to_write(self) -> None:
         self._refuse_read_only()
-        # Looked for first: a role that was given the schema may have no right to create one.
+        # We look before we create: a role that was given the schema may lack the right to create
+        # one.
         if not self.run("SELECT to_regnamespace(?)", (SCHEMA,))[0][0]:
             with self.transaction():
                 self.run(f"CREATE SCHEMA IF NOT EXISTS {SCHEMA}")
 
     def _refuse_read_only(self) -> None:
-        """Only the operator's setting counts. A pool's other client may have left its own on one
-        session: a write fails there, and the next try gets another session."""
+        """Raise if the server is a replica, or the operator has made it read-only.
+
+        We ignore the setting of this one session, which another client of the pool may have left
+        behind. A write fails in such a session, and the next try gets another one.
+        """
         sql = (
             "SELECT pg_is_in_recovery() OR reset_val = 'on' FROM pg_settings "
             "WHERE name = 'default_transaction_read_only'"
@@ -167,8 +172,8 @@ class Postgres:
 
     @contextmanager
     def _transaction(self) -> Iterator[PostgresConnection]:
-        """Within another, it is part of that one. Any failure ends the connection."""
-        with self._one_thread:
+        """Open a transaction, or join the one that is open. Any failure closes the connection."""
+        with self._thread_lock:
             if self._current:
                 yield self._current
                 return
@@ -187,7 +192,7 @@ class Postgres:
         return [name for name, hold in self._holds.items() if hold is not Hold.LOST]
 
     def _connect(self) -> PostgresConnection:
-        """The locks ended with the last connection, so they are taken again before all else."""
+        """Connect, and first of all take back the locks that ended with the last connection."""
         self._connection = connection = PostgresConnection(self._options)
         connection.begin()
         if not self._read_only and connection.run("SELECT pg_is_in_recovery()") == [(True,)]:
@@ -203,20 +208,20 @@ class Postgres:
             connection.close()
 
     def _keep_locks(self) -> None:
-        """During a long model call, show that we are alive, and get back the locks if they end."""
+        """Keep our locks alive during a long model call, and take them back if they have ended."""
         while not self._closed.wait(_HEARTBEAT_SECONDS):
-            with self._one_thread:
+            with self._thread_lock:
                 if self._held():
-                    self._touch()
+                    self._heartbeat()
 
-    def _touch(self) -> None:
-        """An empty transaction. If it fails, the locks end, and the next use connects again."""
+    def _heartbeat(self) -> None:
+        """Run an empty transaction. If it fails, the locks end, and the next use reconnects."""
         with suppress(*self.errors, OSError), self._transaction():
             pass
 
 
 def _pauses(seconds: float) -> Iterator[float]:
-    """Longer and longer, until this many seconds have passed since the first was asked for."""
+    """Yield ever longer pauses, until `seconds` have passed since the first was asked for."""
     ends, pause = time.monotonic() + seconds, 0.05
     while (left := ends - time.monotonic()) > 0:
         yield min(pause, left)
@@ -224,7 +229,11 @@ def _pauses(seconds: float) -> Iterator[float]:
 
 
 def _was_committed(connection: PostgresConnection, number: int) -> bool:
-    """Wait for the transaction to end, since its commit may still be on its way to the server."""
+    """Return whether the transaction with this number was committed.
+
+    If it is still in progress we raise, so that the caller asks again: its commit may still be on
+    its way.
+    """
     if connection.run("SELECT txid_current()")[0][0] <= number:
         return False  # after a crash or a failover, this server has never heard of it
     ((status,),) = connection.run("SELECT txid_status(?)", (number,))

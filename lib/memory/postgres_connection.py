@@ -29,11 +29,11 @@ _BEGIN = (
 
 
 class NoReply(psycopg.OperationalError):
-    pass
+    """The server or the pooler did not answer within our own time limit."""
 
 
-class _Impatient(psycopg.Connection[Row]):
-    """The server's own time limit does not help when the server or the pooler hangs."""
+class _ConnectionWithTimeout(psycopg.Connection[Row]):
+    """Stops waiting after `seconds`. The server's limit is no help if it or the pooler hangs."""
 
     seconds: float = STATEMENT_SECONDS
 
@@ -46,12 +46,17 @@ class _Impatient(psycopg.Connection[Row]):
 
 class PostgresConnection:
     def __init__(self, options: Mapping[str, Any]) -> None:
-        self._connection = _Impatient.connect(autocommit=True, prepare_threshold=None, **options)
+        self._connection = _ConnectionWithTimeout.connect(
+            autocommit=True, prepare_threshold=None, **options
+        )
         self._queue_seconds = options["connect_timeout"] / 3
         self._has_begun = self._has_written = False
 
     def begin(self) -> None:
-        """Begin a transaction, unless the last commit did. This is where a pooler queues us."""
+        """Begin a transaction, unless the last commit began one.
+
+        A busy pooler makes us wait here.
+        """
         if not self._has_begun:
             try:
                 self._execute(_BEGIN, seconds=max(1, self._queue_seconds))
@@ -68,7 +73,7 @@ class PostgresConnection:
         return bool(self.run("SELECT pg_try_advisory_xact_lock(?)", (lock_key(name),))[0][0])
 
     def transaction_id(self) -> int | None:
-        """None if this transaction has written nothing."""
+        """Return the id of this transaction, or None if it has written nothing."""
         return self.run("SELECT txid_current_if_assigned()")[0][0] if self._has_written else None
 
     def commit(self, keeping: Collection[str]) -> None:
@@ -102,6 +107,9 @@ class PostgresConnection:
 
 
 def lock_key(name: str) -> int:
-    """Every release must give the same number, so that old and new runs exclude each other."""
+    """Turn a lock's name into its number.
+
+    Every release must give the same number, so that old and new runs exclude each other.
+    """
     digest = hashlib.sha256(f"{SCHEMA} {name}".encode()).digest()
     return int.from_bytes(digest[:8], signed=True)

@@ -1,4 +1,4 @@
-"""From a PostgreSQL URL, as a hosting service hands it out, to the options of a connection."""
+"""Turn a PostgreSQL URL, as a hosting service hands it out, into connection options."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""Whether a tick could use the memory, for `agent check` and `agent status`. Nothing changes."""
+"""Test whether a tick could use the memory, without changing it. `check` and `status` do this."""
 
 import sqlite3
 from contextlib import closing
@@ -12,7 +12,10 @@ from lib.memory.sqlite import Sqlite
 
 
 def probe_memory(settings: Settings) -> str | None:
-    """Its kind and format in words, or None if there is none. Raises if a tick would go without."""
+    """Describe the database's kind and format, or return None if no memory is set up.
+
+    Raise if a tick would have to go on without it.
+    """
     database = None
     try:
         if not (database := open_database(settings, read_only=True)):

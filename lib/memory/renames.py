@@ -17,7 +17,7 @@ _TABLES = {
 
 
 def follow_id(connection: MemoryConnection, repository_id: int, name: str) -> None:
-    """Bring what is remembered about this repository under its present name."""
+    """If the repository was renamed, move its rows from its old name to `name`."""
     name = name.lower()
     if connection.read("SELECT 1 FROM repositories WHERE id = ? AND name = ?", repository_id, name):
         return
@@ -26,7 +26,8 @@ def follow_id(connection: MemoryConnection, repository_id: int, name: str) -> No
         with database.transaction():
             others = "SELECT id FROM repositories WHERE name = ? AND id <> ?"
             for (other_id,) in database.run(others, (name, repository_id)):
-                # It had this name before. Its rows wait under one that no repository can have.
+                # Another repository had this name before. We move its rows to a name that no
+                # repository can have, where they stay until we meet it again.
                 _rename(database, other_id, f"{name}#{other_id}")
             _rename(database, repository_id, name)
 

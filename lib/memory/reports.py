@@ -21,6 +21,8 @@ _HAS_INPUTS = "EXISTS (SELECT 1 FROM inputs WHERE report_id = reports.id)"
 
 @dataclass(frozen=True)
 class Report:
+    """What an agent made of one subject: the model's answer, the effects and the cost."""
+
     agent: str
     subject: str
     version: str
@@ -34,6 +36,8 @@ class Report:
 
 @dataclass(frozen=True)
 class Tally:
+    """One agent's totals over a period."""
+
     agent: str
     reports: int
     rejected: int
@@ -45,7 +49,7 @@ class Reports:
         self._connection, self._repo = connection, repo
 
     def write(self, database: Database, report: Report, case: dict[str, Any] | None) -> None:
-        """A step of the caller's transaction."""
+        """Store a report, and the `case` to replay it from, in the caller's transaction."""
         row = {
             "repo": self._repo,
             **{name: getattr(report, name) for name in ("agent", "subject", "version")},
@@ -62,6 +66,7 @@ class Reports:
             insert(database, "inputs", kept)
 
     def case(self, report_id: int) -> dict[str, Any] | None:
+        """Return the stored inputs of a report, or None if they are not kept."""
         rows = self._connection.read("SELECT packed FROM inputs WHERE report_id = ?", report_id)
         return json.loads(zlib.decompress(base64.b64decode(rows[0][0]))) if rows else None
 
@@ -74,14 +79,17 @@ class Reports:
         return self._select(condition, list(given.values()), most)
 
     def replayable(self, wrong: bool, most: int, agent: str = "") -> list[Report]:
-        """The latest that have their inputs, and were called wrong or were not."""
+        """List the latest reports whose inputs are kept.
+
+        `wrong` chooses between the reports that a maintainer called wrong and all the others.
+        """
         condition = f"id {'' if wrong else 'NOT'} IN ({_CALLED_WRONG}) AND {_HAS_INPUTS}"
         if agent:
             return self._select(f"{condition} AND agent = ?", [agent], most)
         return self._select(condition, [], most)
 
     def tallies(self, since: datetime) -> list[Tally]:
-        """Of the reports that a model was asked for."""
+        """Total each agent's reports from `since` on, counting only those that asked a model."""
         sql = (
             "SELECT agent, COUNT(*), SUM(rejected), SUM(cost_usd) FROM reports "
             "WHERE repo = ? AND created_at >= ? AND calls > 0 GROUP BY agent ORDER BY agent"
@@ -89,7 +97,7 @@ class Reports:
         return [Tally(*row) for row in self._connection.read(sql, self._repo, stamp(since))]
 
     def drop_old_inputs(self, before: datetime) -> None:
-        """Those of a report that was called wrong stay, and those of other repositories."""
+        """Delete this repository's old inputs, except those of reports that were called wrong."""
         old = (
             f"FROM inputs WHERE created_at < ? AND report_id NOT IN ({_CALLED_WRONG}) "
             "AND EXISTS (SELECT 1 FROM reports WHERE id = inputs.report_id AND repo = ?)"

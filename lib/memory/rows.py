@@ -16,4 +16,5 @@ def upsert(database: Database, table: str, row: dict[str, Any], key: str) -> Non
 
 
 def marks(count: int) -> str:
+    """Return the placeholders for this many values, such as `?, ?, ?`."""
     return ", ".join("?" * count)

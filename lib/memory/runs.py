@@ -13,13 +13,15 @@ from lib.memory.rows import insert, upsert
 
 @dataclass(frozen=True)
 class LastTurn:
+    """How an agent's latest turn on a repository ended."""
+
     repo: str
     agent: str
     ended_at: str
     exit_code: int
     summary: str
     unfinished: list[dict[str, str]]
-    """Each has a `subject`, a `status` and a `note`."""
+    """The work that was left. Each entry has a `subject`, a `status` and a `note`."""
 
 
 class Runs:
@@ -45,12 +47,15 @@ class Runs:
         ]
 
     def last_calls(self) -> dict[str, int]:
-        """A number for each repository that has had a call today. Higher is later."""
+        """Map each repository to the id of its last model call today. A higher id is later."""
         sql = "SELECT repo, MAX(id) FROM calls WHERE day = ? GROUP BY repo"
         return {row[0]: row[1] for row in self._connection.read(sql, today())}
 
     def costs(self, first: date) -> dict[str, dict[str, float]]:
-        """Dollars by UTC day and then by repository. The index alone answers this."""
+        """Return the dollars spent from `first` on, by UTC day and then by repository.
+
+        The database answers this from an index alone.
+        """
         sql = (
             "SELECT SUBSTR(created_at, 1, 10), repo, SUM(cost_usd) FROM reports "
             "WHERE created_at >= ? GROUP BY 1, 2"

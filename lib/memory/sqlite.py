@@ -1,4 +1,4 @@
-"""Memory in a folder, or in this process alone."""
+"""Keep the memory in a SQLite file, or with no folder in this process alone."""
 
 import fcntl
 import hashlib
@@ -25,7 +25,8 @@ class Sqlite:
         if folder is None or (read_only and not (folder / FILE_NAME).exists()):
             uri = "file::memory:"
         elif read_only:
-            # Not mode=ro, which could not remove the two side files of the write-ahead log.
+            # We avoid mode=ro, in which SQLite could not remove the write-ahead log's two side
+            # files.
             uri = f"{(folder / FILE_NAME).as_uri()}?mode=rw"
         else:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

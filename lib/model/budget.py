@@ -1,4 +1,8 @@
-"""The only way to a model: within the caps, within the tick, and not after it has failed."""
+"""Every model call passes here.
+
+A call must fit the caps and the time left in the tick, and a model that has failed in this run is
+not asked again.
+"""
 
 import time
 from collections import Counter
@@ -29,14 +33,16 @@ class NotYet(Exception):
 
 
 class Budget:
+    """Counts the model calls of one run, and refuses a call that would pass a limit."""
+
     def __init__(self, model: Model, settings: ModelSettings, ends: float) -> None:
         self._model, self._settings, self.ends = model, settings, ends
-        self._calls: Counter[bool] = Counter()  # by whether they were for a stranger
-        self._down: set[str] = set()  # the names of models that would fail for any subject
+        self._calls: Counter[bool] = Counter()  # the key says whether the calls were for a stranger
+        self._failed_models: set[str] = set()  # the names of models that would fail for any subject
         self.spent = Usage()
-        """By all the calls of this run."""
+        """What all the calls of this run have used."""
         self.scouting = False
-        """While many repositories are looked at at once, no call starts."""
+        """True while the runner looks at many repositories at once. No call starts then."""
 
     def admit(
         self,
@@ -45,11 +51,12 @@ class Budget:
         limits: Sequence[tuple[str, int]],
         used: int = 0,
     ) -> None:
-        """Raise unless a call to each model, with its time limit, may start now, in turn.
+        """Raise unless the calls in `limits` can all be made, one after another, starting now.
 
-        `used` is what this subject has had in this tick.
+        Each entry of `limits` is a model's name and the call's time limit. `used` is the number of
+        calls that this subject has already had in this tick.
         """
-        if any(name in self._down for name, _ in limits):
+        if any(name in self._failed_models for name, _ in limits):
             raise Wait("the model failed earlier in this run")
         settings, calls = self._settings, self._calls.total()
         caps = [("MAX_CALLS_PER_TICK", settings.calls_per_tick, calls, self._calls[True])]
@@ -73,11 +80,14 @@ class Budget:
             try:
                 self._model.check(name)
             except Misconfigured:
-                self._down.add(name)
+                self._failed_models.add(name)
                 raise
 
     def ask(self, question: Question, memory: Memory | None, stranger: bool, used: int) -> Reply:
-        """The call is charged first, and given back only if it certainly cost nothing."""
+        """Ask the model.
+
+        We count the call first, and take it back only if it surely cost nothing.
+        """
         self.admit(memory, stranger, [(question.model, question.timeout)], used)
         self._calls[stranger] += 1
         charge = memory.charge_call(stranger) if memory else None
@@ -85,10 +95,11 @@ class Budget:
         try:
             return self._model.ask(question)
         except ModelFailure as error:
-            # After a reply, the cause may be in this subject. The next one finds out for free.
+            # If the model had already replied, this subject may be the cause. So we still try the
+            # next subject, which costs nothing if the service is really down.
             is_outage = isinstance(error, Unavailable) and not meter.served and not used
             if is_outage or isinstance(error, Misconfigured | NeedsAttention):
-                self._down.add(question.model)
+                self._failed_models.add(question.model)
             if not meter.served and not isinstance(error, Crashed):
                 meter.usage = Usage()
                 if memory:

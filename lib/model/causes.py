@@ -1,6 +1,6 @@
 """What an error of a model's service means, going by its status and its words.
 
-Claude Code and endpoints share this, since one gateway can stand behind either.
+Claude Code and endpoints share these rules, since the same gateway can stand behind either.
 """
 
 import re
@@ -79,7 +79,7 @@ def cause_of(status: int, words: str) -> Cause:
 
 
 def in_brief(words: str) -> str:
-    """Cut between words, since half a secret would not be recognised and scrubbed."""
+    """Shorten an error's text between words. Half a secret would not be recognised and scrubbed."""
     return shorten(words[: 10 * _LONGEST_WORDS], _LONGEST_WORDS, break_on_hyphens=False)
 
 

@@ -1,4 +1,4 @@
-"""The one model that the harness sees. A name says which implementation answers."""
+"""Pass each call to Claude Code or to the endpoint, depending on the model's name."""
 
 from collections.abc import Iterator
 
@@ -24,14 +24,14 @@ class Models:
         return self._for(question.model).ask(question)
 
     def _for(self, name: str) -> Model:
-        """An idle tick imports neither."""
-        if (own := name.startswith(PREFIX)) not in self._made:
-            if own:
+        """Return the implementation for this name. We import it late, to keep an idle tick fast."""
+        if (is_endpoint := name.startswith(PREFIX)) not in self._made:
+            if is_endpoint:
                 from lib.model.endpoint.model import Endpoint
 
-                self._made[own] = Endpoint(self._settings)
+                self._made[is_endpoint] = Endpoint(self._settings)
             else:
                 from lib.model.claude import ClaudeCode
 
-                self._made[own] = ClaudeCode(self._settings)
-        return self._made[own]
+                self._made[is_endpoint] = ClaudeCode(self._settings)
+        return self._made[is_endpoint]

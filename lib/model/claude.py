@@ -21,13 +21,15 @@ from lib.model.claude_events import Transcript
 from lib.model.claude_program import Program, command_line, would_not_start
 from lib.model.interface import Misconfigured, NotSetUp, Question, Reply
 
-_KINDS = {"sk-ant-oat": OAUTH_TOKEN, "sk-ant-api": API_KEY}
+_VARIABLE_BY_PREFIX = {"sk-ant-oat": OAUTH_TOKEN, "sk-ant-api": API_KEY}
 _RETRIES = 7  # their pauses add up to a little over a minute
 _POLL_SECONDS = 0.25
 _EXIT_SECONDS = 2
 
 
 class ClaudeCode:
+    """The Model that runs the Claude Code program once for each question."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._access = settings, settings.model.claude
         self._program = Program(settings)
@@ -49,7 +51,8 @@ class ClaudeCode:
         self._has_asked, started = True, time.monotonic()
         ending = self._run(Transcript(question, started), _RETRIES)
         if ending.transcript.retries_in_vain and not ending.transcript.overdue:
-            # Claude Code gives the service's words only after its last try, so this run has one.
+            # Claude Code prints the service's error only after its last try, so we run it again
+            # with no retries.
             ending = self._run(Transcript(question, started, is_second=True), 0)
         try:
             return ending.reply(self._access, has_worked=question.model in self._worked)
@@ -84,7 +87,11 @@ class ClaudeCode:
             return Ending(transcript, exit_code, (home / "stderr").read_text(errors="replace"))
 
     def _lend_cloud_login(self, home: Path, env: dict[str, str]) -> None:
-        """A cloud's library looks for a login under HOME, and may run the cloud's own command."""
+        """Let Claude Code use the user's cloud login.
+
+        The cloud's library looks for it under HOME, and may run the cloud's own command from the
+        PATH.
+        """
         if not (cloud := self._access.cloud):
             return
         if os.access(login := home_expanded(f"~/{cloud.login_folder}"), os.R_OK):
@@ -95,7 +102,10 @@ class ClaudeCode:
         env["PATH"] = ":".join([*folders, env["PATH"]])
 
     def _credential(self) -> str:
-        """The variable that counts. A cloud, or a program in CLAUDE_BIN, may need none."""
+        """Return the name of the variable whose credential Claude Code will use.
+
+        It may be empty for a cloud or for a program in CLAUDE_BIN, which may need none.
+        """
         access = self._access
         if fault := access.fault():
             raise Misconfigured(fault)
@@ -112,7 +122,9 @@ class ClaudeCode:
         name, variable, access = "model credential", self._credential(), self._access
         untried = "only a call shows whether it is accepted"
         value = access.env.get(variable, "") if variable != GATEWAY_TOKEN else ""
-        right = next((n for start, n in _KINDS.items() if value.startswith(start)), variable)
+        right = next(
+            (n for start, n in _VARIABLE_BY_PREFIX.items() if value.startswith(start)), variable
+        )
         if missing := access.missing_files():
             yield problem(name, f"{missing[0]} names a file that is not there. Mount or unset it.")
         elif access.cloud and (given := access.cloud_credentials()):
@@ -134,7 +146,10 @@ class ClaudeCode:
 
 
 def _follow(claude: Child, transcript: Transcript) -> int | None:
-    """Read until the result or a limit. The exit code is None if it did not end by itself."""
+    """Read Claude Code's output until its result comes or a limit is passed.
+
+    Return its exit code, or None if it did not end by itself.
+    """
     try:
         _read(claude, transcript, lambda: bool(transcript.overdue) or transcript.retries_in_vain)
     except Stopped:
@@ -149,7 +164,10 @@ def _follow(claude: Child, transcript: Transcript) -> int | None:
 
 
 def _interrupt(claude: Child, transcript: Transcript) -> None:
-    """At SIGINT Claude Code says what the call has cost so far, which it does not at SIGTERM."""
+    """Stop Claude Code with SIGINT.
+
+    It then reports the cost so far, which it does not at SIGTERM.
+    """
     transcript.limit_passed = transcript.overdue
     if transcript.served:
         claude.process.send_signal(signal.SIGINT)
@@ -165,11 +183,12 @@ def _read(claude: Child, transcript: Transcript, should_stop: Callable[[], bool]
         while not transcript.result and not should_stop():
             transcript.question.progress(f"{transcript.seconds:.0f} s, {transcript.activity}")
             claude.note_descendants()
-            gone = claude.process.poll() is not None  # first, or its last words could go unread
+            # We check this before we read, or we could miss its last output.
+            gone = claude.process.poll() is not None
             if selector.select(_POLL_SECONDS):
                 if not (data := os.read(pipe, 1 << 20)):
                     break
                 transcript.feed(data)
-            elif gone:  # a child of it holds the pipe open
+            elif gone:  # Claude Code has ended, but one of its children holds the pipe open
                 break
     claude.note_descendants()

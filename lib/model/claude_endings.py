@@ -38,19 +38,27 @@ _GAVE_UP = {
     "max_turns": "the model ran out of turns",
     "budget_exhausted": "the model ran out of budget",
 }
-_FINAL = {Cause.TOO_LONG: _TOO_LONG, Cause.FILTER: "the service's content filter refused the task"}
+_GAVE_UP_BY_CAUSE = {
+    Cause.TOO_LONG: _TOO_LONG,
+    Cause.FILTER: "the service's content filter refused the task",
+}
 _NO_CLOUD_LOGIN = re.compile(r"(?i)could not load .{0,30}credentials|TokenCredential|AZURE_")
 
 
 @dataclass(frozen=True)
 class Ending:
+    """How one run of Claude Code ended."""
+
     transcript: Transcript
     exit_code: int | None
-    """None if we had to end the process."""
+    """The exit code is None if we had to end the process."""
     stderr: str
 
     def reply(self, access: ClaudeAccess, has_worked: bool) -> Reply:
-        """`has_worked`: this model has replied to an earlier call in this run."""
+        """Return the reply, or raise the failure that explains why there is none.
+
+        `has_worked` says whether this model has replied to an earlier call in this run.
+        """
         result = self.transcript.result
         if result and not self.exit_code and not result.get("is_error"):
             return Reply(result.get("structured_output"))
@@ -70,9 +78,9 @@ class Ending:
         if not (status or kind or reason == "api_error"):
             raise Crashed(f"Claude Code failed ({said}).")
         cause = Cause.KEY if kind == "no_credential" else cause_of(status, said)
-        if cause in _FINAL and self.transcript.served:
+        if cause in _GAVE_UP_BY_CAUSE and self.transcript.served:
             self.transcript.question.warn(said)
-            return Reply(gave_up=_FINAL[cause])
+            return Reply(gave_up=_GAVE_UP_BY_CAUSE[cause])
         raise self._failure(cause, said, access, has_worked)
 
     def _without_result(self) -> Reply:

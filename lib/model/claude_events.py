@@ -36,22 +36,25 @@ _is_turn = Draft7Validator(
 
 
 class Transcript:
+    """The state of one run of Claude Code, built from the JSON events that it prints."""
+
     def __init__(self, question: Question, started: float, is_second: bool = False) -> None:
-        """`is_second`: a first run for this call, at `started`, met only errors."""
+        """`is_second` means that a first run for this call, begun at `started`, met only errors."""
         self.question = question
         self._tools = {*question.tools, _ANSWER_TOOL}
-        self._started, self._heard = started, time.monotonic()
+        self._started, self._last_output_at = started, time.monotonic()
         self._unfinished = b""
         self._engine = "Claude Code"
         self._replies: set[str | None] = set()
-        self._tokens: dict[str | None, dict[str, Any]] = {}  # of each reply, whole or not
+        # The token counts of each reply, even of one that was cut off.
+        self._tokens: dict[str | None, dict[str, Any]] = {}
         self._latest: str | None = None
         self._has_output = False
         self._is_second, self._retries = is_second, int(is_second)
         self._is_rate_limited = False
         self.activity = "starting"
         self.limit_passed = ""
-        """The limit at which we ended it."""
+        """The limit because of which we ended Claude Code, in words. It is empty if we did not."""
         self.result: dict[str, Any] = {}
 
     @property
@@ -60,11 +63,11 @@ class Transcript:
 
     @property
     def overdue(self) -> str:
-        """The limit that the call has passed, if any."""
+        """Name the limit that the call has passed, or return "" if it has passed none."""
         timeout, idle = self.question.timeout, self.question.idle
         if self.seconds >= timeout:
             return f"its time limit of {timeout} s"
-        if idle and time.monotonic() - self._heard >= idle:
+        if idle and time.monotonic() - self._last_output_at >= idle:
             return f"{idle} s with no sign of life"
         return ""
 
@@ -74,27 +77,32 @@ class Transcript:
 
     @property
     def has_started(self) -> bool:
-        """It took its flags, so what ends it from here on is no wrong setting."""
+        """True once Claude Code has accepted its flags. A later crash is not a wrong setting."""
         return self.activity != "starting"
 
     @property
     def served(self) -> bool:
+        """True if the service has produced any output, so that the call is paid for."""
         return bool(self._has_output or self._replies or self.result.get("total_cost_usd"))
 
     @property
     def is_retrying(self) -> bool:
-        """Nothing but errors has come since the last reply."""
+        """True if nothing but errors has come since the last reply."""
         return self._retries > 0
 
     @property
     def retries_in_vain(self) -> bool:
-        """A minute of retries is worth it for a rate limit, or to save work that is paid for."""
+        """True if we should stop Claude Code's retries early.
+
+        A full minute of retries is worth it only for a rate limit, or to save work that is paid
+        for.
+        """
         is_worth_it = self._is_rate_limited or self.served or self.question.follows_paid_work
         is_ending = self._is_second or self.result
         return self._retries >= _FEW_RETRIES and not is_worth_it and not is_ending
 
     def feed(self, data: bytes) -> None:
-        self._heard = time.monotonic()
+        self._last_output_at = time.monotonic()
         *lines, rest = (self._unfinished + data).split(b"\n")
         for line in lines:
             self._read(line)
@@ -102,7 +110,11 @@ class Transcript:
         self._unfinished = b"" if len(rest) > _LONGEST_EVENT or self._read(rest) else rest
 
     def fill_meter(self) -> None:
-        """The result leaves out replies that were cut off, and after a crash there is none."""
+        """Record what the call has used.
+
+        We also count tokens ourselves, because Claude Code's result leaves out replies that were
+        cut off, and after a crash there is no result.
+        """
         result, meter = self.result, self.question.meter
         counts = [[result.get("usage") or {}], [*self._tokens.values()]]
 
@@ -114,7 +126,7 @@ class Transcript:
             model=", ".join(result.get("modelUsage") or [self.question.model]),
             engine=self._engine,
             calls=1,
-            # After an error, its own count includes the error's message.
+            # After an error, Claude Code counts the error's message as a turn.
             turns=self.turns if result.get("is_error") else result.get("num_turns") or self.turns,
             seconds=round(self.seconds, 2),
             input_tokens=tokens(*_INPUT_TOKENS),
@@ -144,7 +156,8 @@ class Transcript:
         return True
 
     def _turn(self, message: dict[str, Any]) -> None:
-        if message.get("model") != "<synthetic>":  # how Claude Code words an error of the API
+        # Claude Code reports an API error as a turn of this made-up model.
+        if message.get("model") != "<synthetic>":
             self._replies.add(message.get("id"))  # each block of a reply is an event
             self._tokens.setdefault(message.get("id"), message.get("usage") or {})
             self._retries = 0

@@ -26,7 +26,8 @@ _FLAGS = (
     "--disable-slash-commands",
     "--no-session-persistence",
     "--verbose",
-    "--include-partial-messages",  # or half a reply would go unseen, and a long one look silent
+    # Without this we would miss half a reply, and take a long reply for silence.
+    "--include-partial-messages",
     *("--output-format", "stream-json"),
     *("--permission-mode", "dontAsk"),
     *("--disallowedTools", "Read(**/.git/**)"),
@@ -43,6 +44,8 @@ _WANTS_A_PROMPT = "Input must be provided"
 
 
 class Program:
+    """The Claude Code program that we run: CLAUDE_BIN, `claude` on the PATH, or the pinned one."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.passed_over = ""
@@ -67,7 +70,7 @@ class Program:
         return pinned
 
     def env(self, binary: Path, home: Path) -> dict[str, str]:
-        """All of its environment that does not depend on the provider."""
+        """Return Claude Code's environment, except for the variables of the model's provider."""
         return {
             **_ENV,
             **self._settings.network.child_env,
@@ -78,14 +81,14 @@ class Program:
 
     def inspect(self) -> Iterator[CheckLine]:
         binary = self.path
-        _, said = self._try(binary, "--version")
+        _, said = self._start_without_prompt(binary, "--version")
         if not (version := re.search(r"(\d\S*) \(Claude Code\)", said)):
             raise Misconfigured(f"{binary} is not Claude Code ({said}). {VERSION_FIX}")
         notes = [f"Claude Code {version[1]} at {binary}", self.passed_over]
         if version[1] != _TESTED:
             notes.append(f"the tested version is {_TESTED}")
         yield ok("model program", "; ".join(filter(None, notes)))
-        _, said = self._try(binary)
+        _, said = self._start_without_prompt(binary)
         if _WANTS_A_PROMPT in said:
             yield ok("model flags", "it takes every flag that confines it")
         else:
@@ -93,17 +96,18 @@ class Program:
 
     def _why_unfit(self, binary: Path) -> str:
         try:
-            exit_code, said = self._try(binary)
+            exit_code, said = self._start_without_prompt(binary)
         except (Misconfigured, Crashed) as error:
             return str(error).removesuffix(VERSION_FIX).strip()
         if not exit_code or _WANTS_A_PROMPT in said:
             return ""
         return said or f"exit code {exit_code}"
 
-    def _try(self, binary: Path, *flags: str) -> tuple[int, str]:
-        """Start it with these flags, or else with those of a call.
+    def _start_without_prompt(self, binary: Path, *flags: str) -> tuple[int, str]:
+        """Start Claude Code with `flags`, or else with the flags of a real call.
 
-        It gets no prompt and no provider, so it reads its flags and stops.
+        It gets no prompt and no provider, so it reads its flags and stops. Return its exit code and
+        the end of its output.
         """
         with TemporaryDirectory(prefix="agent-claude-", ignore_cleanup_errors=True) as name:
             home = Path(name)
@@ -132,7 +136,7 @@ def command_line(binary: Path, question: Question, home: Path) -> list[str]:
     argv = [str(binary), *_FLAGS, "--model", question.model]
     argv += ["--tools", ",".join(question.tools)]
     argv += ["--max-turns", str(question.most_turns)]
-    if question.edits:  # the rule binds Write too
+    if question.edits:  # the Edit rule below also limits the Write tool
         argv += ["--allowedTools", "Edit(./repo/**)"]
     argv += ["--json-schema", json.dumps(question.schema)]
     return [*argv, "--append-system-prompt-file", str(home / "rules")]

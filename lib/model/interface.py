@@ -11,7 +11,7 @@ from lib.base.usage import Usage
 
 READING = ("Read", "Grep", "Glob")
 EDITING = (*READING, "Edit", "Write")
-"""These can change the dossier's `repo/`, and nothing else."""
+"""The tools for an edit. They can change the dossier's `repo/`, and nothing else."""
 
 
 class ModelFailure(Failure):
@@ -42,7 +42,7 @@ class Crashed(ModelFailure, TryAgain):
 
 
 class NeedsAttention(ModelFailure, NeedsPerson):
-    """A person should look, but it can be mended while we run: no credit, or no cloud login."""
+    """A person must act, but need not restart us: there is no credit, or no cloud login."""
 
 
 class Misconfigured(ModelFailure, StopsEverything):
@@ -50,7 +50,7 @@ class Misconfigured(ModelFailure, StopsEverything):
 
 
 class KeyRejected(Misconfigured, CredentialRejected):
-    pass
+    """The model's service did not accept our credential."""
 
 
 class NotSetUp(Misconfigured):
@@ -68,6 +68,8 @@ class Meter:
 
 @dataclass(frozen=True)
 class Question:
+    """Everything that a model needs for one call."""
+
     agent: str
     model: str
     rules: str
@@ -78,12 +80,15 @@ class Question:
     timeout: int
     progress: Callable[[str], None]
     idle: int = 0
-    """Seconds with no sign of life that end the call; 0 for no such limit."""
+    """The call ends after this many seconds with no output. 0 means no such limit."""
     inputs: Sequence[str] = ()
     """The dossier's files that the model should start from."""
     warn: Callable[[str], None] = lambda text: None
     follows_paid_work: bool = False
-    """An earlier call for this subject is wasted if this one fails, so an outage is waited out."""
+    """True if an earlier call for this subject is wasted should this one fail.
+
+    We then wait longer for an outage to end.
+    """
     meter: Meter = field(default_factory=Meter)
 
     @property
@@ -97,18 +102,20 @@ class Question:
 
 @dataclass(frozen=True)
 class Reply:
+    """What came of a call that ended without an error."""
+
     answer: object = None
-    """Not yet checked against the schema. None where the model gave no answer in that form."""
+    """The answer, not yet checked against the schema. It is None if the model gave no JSON."""
     gave_up: str = ""
     """Why no answer came and asking again would not help: time, length or a refusal."""
 
 
 class Model(Protocol):
     def check(self, name: str) -> None:
-        """Raise Misconfigured for what can be known without a call."""
+        """Raise Misconfigured if we can tell without a call that this model cannot be asked."""
 
     def inspect(self) -> Iterator[CheckLine]:
-        """The lines of `agent check`. No call is made."""
+        """Yield the lines that `agent check` prints about the model, without making a call."""
 
     def ask(self, question: Question) -> Reply:
         """Raise a ModelFailure if the call ends with an error. Either way, fill in the meter."""

@@ -1,1 +1,1 @@
-"""A model behind an OpenAI-compatible chat endpoint, with the tools served by us."""
+"""A model behind an OpenAI-compatible endpoint. We run the model's tool calls ourselves."""

@@ -1,6 +1,6 @@
-"""One question to the endpoint: tools for as long as the model wants them, then its answer.
+"""Put one question to the endpoint: run the model's tool calls, and then ask for its answer.
 
-The two are apart because a server that holds a reply to a schema lets no tool call through.
+These are separate requests, because a server that enforces a schema allows no tool calls.
 """
 
 import json
@@ -32,7 +32,7 @@ _LONGEST_PAGE = 24_000
 _MOST_AT_ONCE, _MOST_CUTS = 16, 3
 _CUT = "the model's reply was cut at LLM_MAX_TOKENS"
 _OUTGREW = "the task outgrew what the endpoint takes in one request"
-_FINAL = {
+_GAVE_UP_BY_CAUSE = {
     Cause.FILTER: "the endpoint's content filter refused the task",
     Cause.GARBLED: "the endpoint could not parse what the model wrote",
     Cause.TOO_LONG: _OUTGREW,
@@ -45,10 +45,12 @@ _WAS_CUT = "Your reply was cut at the length limit, and nothing in it was done. 
 
 
 class _GaveUp(Exception):
-    pass
+    """No answer will come, and asking again would not help. The message says why."""
 
 
 class Call:
+    """The conversation about one question, from the first request to the answer."""
+
     def __init__(
         self, question: Question, server: Server, settings: EndpointSettings, habits: Habits
     ) -> None:
@@ -73,10 +75,10 @@ class Call:
         except Silent as limit:
             return Reply(gave_up=f"the model did not answer in {limit}")
         except RequestRefused as error:
-            if error.cause not in _FINAL:
+            if error.cause not in _GAVE_UP_BY_CAUSE:
                 raise failure_of(error, self._habits.has_worked, self._exchange.turns) from None
             self._question.warn(f"the endpoint said: {error}")
-            return Reply(gave_up=_FINAL[error.cause])
+            return Reply(gave_up=_GAVE_UP_BY_CAUSE[error.cause])
 
     def _work(self) -> object:
         """Serve the model's tool calls, and insist on an answer if none comes that fits."""
@@ -104,7 +106,10 @@ class Call:
         return self._insist()
 
     def _with_tools(self) -> Completion:
-        """A first request that is refused gets bare schemas, before tools are given up."""
+        """Send the next request with tools.
+
+        If the first one is refused, we try simpler tool schemas before we give up on tools.
+        """
         try:
             return self._complete({"tools": self._tools}, self._is_about_tools)
         except RequestRefused as error:
@@ -121,7 +126,10 @@ class Call:
         return is_named and not self._exchange.turns
 
     def _without_tools(self, error: RequestRefused) -> object:
-        """The inputs are in the first message, so a model that only reads can do without tools."""
+        """Get an answer from a server that refuses tools, or raise `error`.
+
+        The inputs are in the first message, so a model that only reads can do without tools.
+        """
         question = self._question
         if question.edits and self._is_about_tools(error):
             raise Misconfigured(
@@ -135,7 +143,10 @@ class Call:
         return answer
 
     def _serve(self, calls: list[ToolCall]) -> list[str]:
-        """Every call gets a result. Those of one turn share a third of what is spare."""
+        """Run the tool calls, and return a result for each.
+
+        Together the results of one turn may take a third of the spare characters.
+        """
         page = min(_LONGEST_PAGE, self._spare // 3 // min(len(calls), _MOST_AT_ONCE))
 
         def result(call: ToolCall) -> str:
@@ -165,7 +176,11 @@ class Call:
     def _complete(
         self, options: dict[str, Any], is_final: Callable[[RequestRefused], bool]
     ) -> Completion:
-        """Each time that the server finds a request too long, what is spare is halved."""
+        """Send the conversation.
+
+        Each time that the server finds it too long, we halve the room for inputs and tool results,
+        and send it again.
+        """
         exchange, complaint = self._exchange, None
         while self._spare >= _LEAST_SPARE and (messages := self._history.messages(self._spare)):
             try:
@@ -195,9 +210,10 @@ class Call:
         options: dict[str, Any],
         is_final: Callable[[RequestRefused], bool],
     ) -> Completion:
-        """The first request holds the subject's text, so its error may be the subject's alone.
+        """Send a request, and find out whether an error is the fault of this subject alone.
 
-        If the same request passes without that text, it is, and no other subject has to wait.
+        The first request holds the subject's text. If it fails, and the same request passes without
+        that text, only this subject fails and the others need not wait.
         """
         exchange = self._exchange
         try:
@@ -208,7 +224,7 @@ class Call:
                 raise
             if not self._takes_the_bare_task(options):
                 raise
-        try:  # or an outage that ended just now would be blamed on the subject
+        try:  # we try once more, or an outage that ended just now would be blamed on the subject
             return exchange.patiently(messages, options, lambda _: True)
         except RequestRefused as error:
             if error.cause not in _MAY_BE_THE_SUBJECT:
@@ -220,7 +236,7 @@ class Call:
 
 
 def _is_about_form(error: RequestRefused) -> bool:
-    """Whether a plainer request might be taken."""
+    """Return whether the server might accept the request in a simpler form."""
     is_named = error.status in (400, 422, 501) or _NAMES_A_FEATURE.search(str(error))
     return error.cause is Cause.GARBLED or (error.cause is Cause.UNKNOWN and bool(is_named))
 

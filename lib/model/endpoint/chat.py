@@ -15,11 +15,14 @@ from lib.model.endpoint.replies import (
 )
 
 PATH = "/chat/completions"
-_GROWS = (
+_APPENDED_FIELDS = (
     *("content", "refusal", "arguments"),
     *("reasoning", "reasoning_content", "text", "summary", "thinking"),
 )
-"""Each piece adds to these fields. Any other field is sent whole, and perhaps more than once."""
+"""Each streamed piece adds text to these fields.
+
+Any other field is sent whole, and perhaps more than once.
+"""
 _FAILED = re.compile(r"(?i)error|abort|insufficient_system_resource|malformed")
 
 
@@ -29,7 +32,7 @@ def request(messages: list[Message], options: dict[str, Any], tokens: int) -> di
 
 
 def read(events: list[Message], is_whole: bool, turn: int) -> Completion:
-    """A reply that was not streamed is read as a stream of one event."""
+    """Put a reply together from its events. A reply that was not streamed is a single event."""
     reply, message, reason = Completion(), Message(), ""
     calls: list[Message] = []
     for event in events:
@@ -71,7 +74,10 @@ def read(events: list[Message], is_whole: bool, turn: int) -> Completion:
 
 
 def _add_to_calls(calls: list[Message], piece: Message) -> None:
-    """Gemini leaves out `index`, and Ollama gives every call the same, so it does not decide."""
+    """Add a streamed piece to the tool call that it belongs to, or start a new call.
+
+    We cannot go by `index` alone: Gemini leaves it out, and Ollama gives every call the same.
+    """
     index, key = piece.get("index"), piece.get("id")
     call = next((c for c in reversed(calls) if index in (None, c.get("index"))), None)
     if call and as_dict(piece.get("function")).get("name"):
@@ -91,7 +97,7 @@ def _add_to_calls(calls: list[Message], piece: Message) -> None:
 def _merge(whole: Message, piece: Message) -> None:
     for name, value in piece.items():
         known = whole.get(name)
-        if name in _GROWS and isinstance(value, str) and isinstance(known, str):
+        if name in _APPENDED_FIELDS and isinstance(value, str) and isinstance(known, str):
             whole[name] = known + value
         elif isinstance(value, dict) and name != "arguments":
             whole[name] = as_dict(known)
@@ -105,7 +111,10 @@ def _merge(whole: Message, piece: Message) -> None:
 
 
 def _add_to_blocks(blocks: list[Any], piece: object) -> None:
-    """A block of reasoning comes in pieces, and its signature, which comes last, is of them all."""
+    """Join the streamed pieces of a block of reasoning.
+
+    The block's signature comes last and covers all its pieces, so we must send them back as one.
+    """
     last, new = as_dict(blocks[-1] if blocks else None), as_dict(piece)
     is_alike = all(last.get(name) == new.get(name) for name in ("type", "index"))
     if last and new and is_alike and not last.get("signature") and not last.get("data"):

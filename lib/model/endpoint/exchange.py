@@ -1,4 +1,4 @@
-"""The requests of one call: each is tried again within a bound, and all that is served counts."""
+"""Send the requests of one call, with limited retries, and count all that the server produces."""
 
 import re
 import time
@@ -17,9 +17,9 @@ from lib.model.interface import Question
 CHARACTERS_A_TOKEN = 3
 LEAST_REPLY_TOKENS = 512
 _MINUTE = 60
-_OVER_A_MINUTE = (1, 2, 4, 8, 16, 32)
-_BRIEFLY = (0.5, 1, 2)
-_TWICE = (0.5, 1)
+_PAUSES_OVER_A_MINUTE = (1, 2, 4, 8, 16, 32)
+_BRIEF_PAUSES = (0.5, 1, 2)
+_TWO_PAUSES = (0.5, 1)
 _NEWER_FIELD = "max_completion_tokens"
 _ASKS_TOO_MUCH = re.compile(
     r"(?i)max_(\w+_)?tokens.{0,40}(too large|at most|less than|valid range|maximum allowed|> ?\d)"
@@ -30,7 +30,7 @@ _OPTIONAL = {
     "include": r"(?i)encrypted.content is not supported|'include'",
     "tool_choice": r"tool_choice",
 }
-"""Fields that a call can do without, and the words of a server that does not take one."""
+"""The fields that a request can do without, each with the error of a server that refuses it."""
 
 
 class Silent(Exception):
@@ -49,6 +49,8 @@ class Habits:
 
 
 class Exchange:
+    """Sends the requests of one call, and adapts them to what the server accepts."""
+
     def __init__(
         self, question: Question, server: Server, settings: EndpointSettings, habits: Habits
     ) -> None:
@@ -58,9 +60,12 @@ class Exchange:
         self.ends = self._started + question.timeout
         self.reply_tokens = settings.reply_tokens
         self.turns = 0
-        """The whole replies so far, less one to a mere test."""
+        """The number of whole replies so far.
+
+        A reply to a test request (`passes`) is not counted.
+        """
         self.was_told_to_wait = False
-        """The server asked for a longer pause than this call can make."""
+        """True if the server asked for a longer pause than this call has time for."""
         self._meter.usage = Usage(question.model, "OpenAI-compatible endpoint", calls=1)
 
     def patiently(
@@ -69,7 +74,11 @@ class Exchange:
         options: dict[str, Any],
         is_final: Callable[[RequestRefused], bool],
     ) -> Completion:
-        """Raises the last Refusal once the tries are used up, or at once if it `is_final`."""
+        """Send a request, and retry after an error.
+
+        Raise the last RequestRefused once the tries are used up, or at once if `is_final` returns
+        True for it.
+        """
         tries, waited = 0, 0.0
         reply, got = self._send(messages, options)
         while error := reply.error:
@@ -89,7 +98,7 @@ class Exchange:
         return reply
 
     def passes(self, messages: list[Message], options: dict[str, Any]) -> bool:
-        """Whether the server takes this request, whose reply is of no further use."""
+        """Return whether the server accepts this request. Its reply is thrown away."""
         try:
             return not self._send(messages, options)[0].error
         except Silent:
@@ -97,19 +106,23 @@ class Exchange:
 
     def _pauses(self, reply: Completion, error: RequestRefused) -> tuple[float, ...]:
         if reply.written or reply.output_tokens:  # each try is paid for
-            return _TWICE
+            return _TWO_PAUSES
         if error.cause is Cause.RATE:
-            return _OVER_A_MINUTE
+            return _PAUSES_OVER_A_MINUTE
         if error.cause is Cause.OUTAGE or (error.cause is Cause.UNKNOWN and error.status == 500):
-            return _OVER_A_MINUTE if self.turns or self._question.follows_paid_work else _BRIEFLY
+            return (
+                _PAUSES_OVER_A_MINUTE
+                if self.turns or self._question.follows_paid_work
+                else _BRIEF_PAUSES
+            )
         if error.cause is Cause.NAME:
-            return _TWICE if error.from_proxy or self._habits.has_worked else ()
-        return _TWICE if error.cause in (Cause.UNKNOWN, Cause.FORBIDDEN, Cause.GARBLED) else ()
+            return _TWO_PAUSES if error.from_proxy or self._habits.has_worked else ()
+        return _TWO_PAUSES if error.cause in (Cause.UNKNOWN, Cause.FORBIDDEN, Cause.GARBLED) else ()
 
     def _send(
         self, messages: list[Message], options: dict[str, Any]
     ) -> tuple[Completion, Received]:
-        """Once, and again for each field that the server says it does not take."""
+        """Send a request, and send it again without each field that the server refuses."""
         question, habits = self._question, self._habits
         while True:
             question.progress(f"{time.monotonic() - self._started:.0f} s, turn {self.turns + 1}")
@@ -136,7 +149,7 @@ class Exchange:
                 return reply, got
 
     def _learn_from(self, error: RequestRefused, body: dict[str, Any]) -> bool:
-        """Whether the error names something that the next request can do otherwise."""
+        """Change the next request as the error suggests. Return False if it suggests nothing."""
         habits, words = self._habits, str(error)
         if error.status not in (400, 422) or error.cause is not Cause.UNKNOWN:
             return False
@@ -155,7 +168,8 @@ class Exchange:
 
     def _count(self, reply: Completion, sent: int) -> None:
         tokens_in, tokens_out, prices = reply.input_tokens, reply.output_tokens, self._settings
-        if reply.error and reply.written and not tokens_out:  # the counts would have come last
+        # The reply broke off before its token counts, so we estimate them.
+        if reply.error and reply.written and not tokens_out:
             tokens_in, tokens_out = sent // CHARACTERS_A_TOKEN, reply.written // CHARACTERS_A_TOKEN
         used = Usage()
         if not reply.error or reply.written or tokens_out:

@@ -13,7 +13,11 @@ from lib.model.interface import (
 
 
 def failure_of(error: RequestRefused, has_worked: bool, turns: int) -> ModelFailure:
-    """`has_worked`: this model has replied in this run. `turns` are its replies in this call."""
+    """Return the failure to raise for an error.
+
+    `has_worked` says whether this model has replied in this run, and `turns` is the number of its
+    replies in this call.
+    """
     cause = error.cause
     is_forbidden = cause is Cause.FORBIDDEN and not has_worked and not error.from_proxy
     if cause is Cause.KEY or is_forbidden:

@@ -16,7 +16,8 @@ _ANSWER = "Finish with one JSON object that fits this schema:"
 _DROPPED = "[Dropped to make room. Call the tool again if you need this.]"
 _ONLY_A_TEST = "This request only tests the connection. Call no tool, and reply with the word OK."
 _LEAST_OF_A_FILE, _MOST_OF_A_REMARK = 200, 2000
-# Signatures, and copies of the reasoning. They are long, and take no room of their own.
+# These fields hold signatures and copies of the reasoning. They are long, but take no extra room in
+# the model's context.
 _OPAQUE = (
     *("extra_content", "encrypted_content", "provider_specific_fields"),
     *("reasoning_details", "thinking_blocks"),
@@ -24,19 +25,24 @@ _OPAQUE = (
 
 
 class History:
+    """The conversation so far, from which we build the messages of each request."""
+
     def __init__(self, question: Question) -> None:
         self._question = question
         self._turns: list[list[Message]] = []
         self._closing = f"{_ANSWER}\n{json.dumps(question.schema, separators=(',', ':'))}"
         self.least = len(question.rules) + len(question.prompt) + len(self._closing)
-        """The characters that cannot be cut."""
+        """The number of characters that every request needs, because they cannot be cut."""
 
     @property
     def has_tool_calls(self) -> bool:
         return any(message["role"] == "tool" for message in chain(*self._turns))
 
     def add_calls(self, reply: Completion, results: list[str]) -> None:
-        """The reply goes back as it came, since services check the reasoning that they put in."""
+        """Add a reply and the results of its tool calls.
+
+        We send the reply back unchanged, because services verify the reasoning that they put in it.
+        """
         answers = [
             {"role": "tool", "tool_call_id": call.id, "content": result}
             for call, result in zip(reply.calls, results, strict=True)
@@ -44,7 +50,10 @@ class History:
         self._turns.append([reply.message, *answers])
 
     def add_reminder(self, reply: Completion, reminder: str) -> None:
-        """Some chat templates insist that the two sides take turns."""
+        """Add the model's reply and then our reminder.
+
+        Some chat templates insist that the assistant and the user take turns.
+        """
         text = "" if reply.is_cut else clip(reply.text, _MOST_OF_A_REMARK)
         said = {"role": "assistant", "content": text or "(nothing)"}
         if isinstance(thought := reply.message.get("reasoning_content"), str):  # for DeepSeek
@@ -52,16 +61,21 @@ class History:
         self._turns.append([said, {"role": "user", "content": reminder}])
 
     def without_the_subject(self) -> list[Message]:
-        """The task with none of the dossier, to learn whether an error lies in the dossier."""
+        """Return the task without the dossier's files, to test whether they cause an error."""
         return self._opening([self._closing, _ONLY_A_TEST])
 
     def messages(self, spare: int) -> list[Message] | None:
-        """The inputs may take half of `spare`. Old results go first, then whole old turns."""
+        """Return messages that fit in `spare` more characters, or None if they cannot.
+
+        The inputs may take half of that. To make room we drop old tool results first, and then
+        whole old turns.
+        """
         turns = list(self._turns)
         inputs = self._inputs(spare // 2)
         needed, free = sum(map(len, inputs)), spare - sum(map(_size, turns))
         for place, turn in enumerate(turns):
-            # The newest goes only if the context has shrunk since. Its next page is smaller.
+            # We drop the newest result only if the context has shrunk since it was made. If the
+            # model calls the tool again, it gets a smaller page.
             if free < needed and (turn is not turns[-1] or _size(turn) > spare):
                 turns[place] = [_without_result(message) for message in turn]
                 free += _size(turn) - _size(turns[place])
@@ -80,7 +94,10 @@ class History:
         ]
 
     def _inputs(self, room: int) -> list[str]:
-        """Small files are whole, and large ones share what is left."""
+        """Return the main files as text.
+
+        Small files are whole, and large ones share what is left.
+        """
         folder, parts = self._question.folder, {}
         names = self._question.inputs[: room // _LEAST_OF_A_FILE]
         for place, name in enumerate(sorted(names, key=lambda n: (folder / n).stat().st_size)):

@@ -18,13 +18,15 @@ _MOST_NAMED = 20
 
 
 class Endpoint:
+    """The Model that asks an OpenAI-compatible server."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self._names = settings.model.endpoint, settings.model.names
         self._server = Server(self._settings, settings.network)
         self._habits: dict[str, Habits] = {}
 
     def check(self, name: str) -> None:
-        """The settings are checked where they are read, and only a request tells more."""
+        """Do nothing: the settings are already checked, and only a request would tell more."""
 
     def inspect(self) -> Iterator[CheckLine]:
         yield from attempt("endpoint", self._probe())
@@ -64,7 +66,7 @@ class Endpoint:
                 yield problem("endpoint model", f"{name} is not served. Name one of: {others}.")
 
     def _context(self, name: str, model: Message) -> CheckLine:
-        """As vLLM, OpenRouter and llama.cpp say it."""
+        """Compare LLM_CONTEXT with the context size that vLLM, OpenRouter or llama.cpp reports."""
         ours, meta = self._settings.context, as_dict(model.get("meta"))
         theirs = model.get("max_model_len") or model.get("context_length") or meta.get("n_ctx")
         if not isinstance(theirs, int):
@@ -78,7 +80,11 @@ class Endpoint:
 
 
 def _find(name: str, listed: dict[str, Message]) -> Message | None:
-    """Ollama adds :latest, OpenRouter omits a variant such as :nitro, LiteLLM lists patterns."""
+    """Find a model in the server's list.
+
+    Ollama adds `:latest` to a name, OpenRouter omits a variant such as `:nitro`, and LiteLLM lists
+    patterns.
+    """
     plain = name.rpartition(":")[0] if "/" in name else ""
     patterns = [each for each in listed if "*" in each and fnmatchcase(name, each)]
     return next(

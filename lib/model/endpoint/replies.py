@@ -29,7 +29,7 @@ class RequestRefused(Exception):
 
     @classmethod
     def read(cls, status: int, body: object) -> "RequestRefused":
-        """From the JSON of an error, in any of the shapes that servers give it."""
+        """Build the error from its JSON, in any of the shapes that servers use."""
         body = body[0] if isinstance(body, list) and body else body  # Gemini
         error = as_dict(body).get("error") or body
         fields = as_dict(error)
@@ -47,20 +47,22 @@ class ToolCall:
     id: str
     name: str
     arguments: object
-    """None if they are not JSON."""
+    """The arguments are None if the model did not write valid JSON."""
 
 
 @dataclass
 class Completion:
+    """One reply of the model, which may be incomplete."""
+
     text: str = ""
     calls: list[ToolCall] = field(default_factory=list)
     message: Message = field(default_factory=dict)
-    """What goes back in the next request."""
+    """The reply in the form in which we send it back in the next request."""
     is_cut: bool = False
-    """At the length limit."""
+    """True if the reply was cut at the length limit."""
     is_refusal: bool = False
     error: RequestRefused | None = None
-    """Why it is not whole."""
+    """The error that kept the reply from being complete, if there was one."""
     written: int = 0
     """The characters that the model wrote, its reasoning included."""
     input_tokens: int = 0
@@ -77,7 +79,10 @@ class Completion:
             self.cost_usd = cost
 
     def add_call(self, given_id: object, function: Message, turn: int) -> tuple[str, Message]:
-        """Returns the id and the function to send back, mended where a server would refuse them."""
+        """Add a tool call, and return the id and the function to send back to the server.
+
+        We repair either of them if the server would refuse it.
+        """
         is_usable = isinstance(given_id, str) and given_id not in ("", *(c.id for c in self.calls))
         key = str(given_id) if is_usable else f"c{turn:04}{len(self.calls):04}"  # as Mistral wants
         name, given = str(function.get("name") or "unnamed"), function.get("arguments") or {}
@@ -88,8 +93,8 @@ class Completion:
         return key, {"name": name, "arguments": given}
 
     def objects(self) -> list[dict[str, Any]]:
-        """The JSON objects in the text, less those that it only thought about."""
-        if isinstance(whole := parsed(self.text), dict):  # it may quote a </think> itself
+        """Return the JSON objects in the text, except those in the model's reasoning."""
+        if isinstance(whole := parsed(self.text), dict):  # an answer may itself quote a </think>
             return [whole]
         text, found, start = _REASONING.sub("", self.text), [], 0
         for _ in range(_MOST_TRIES):
@@ -104,7 +109,11 @@ class Completion:
 
 
 def _arguments(text: str) -> object:
-    """vLLM can send the whole of them again at the end of a stream, after some or all of them."""
+    """Parse a tool call's arguments.
+
+    At the end of a stream, vLLM can send the whole arguments again after it has already sent some
+    or all of them.
+    """
     if (whole := parsed(text)) is not None:
         return whole
     starts = [found.start() for found in re.finditer(r"\{", text)][1:_MOST_TRIES]

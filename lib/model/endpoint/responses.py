@@ -18,7 +18,7 @@ _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def request(messages: list[Message], options: dict[str, Any], tokens: int) -> dict[str, Any]:
-    """From the messages and options of a chat request."""
+    """Build a Responses request from the messages and options of a chat request."""
     body = {
         "input": [item for message in messages for item in _items(message)],
         "max_output_tokens": tokens,
@@ -85,9 +85,10 @@ def _items(message: Message) -> Iterator[Message]:
 
 
 def _to_send_back(items: list[Message]) -> list[Message]:
-    """Reasoning that is only an id would be looked up, and nothing is stored.
+    """Return the items of a reply that we can send back in the next request.
 
-    The ids of the other items tie them to that reasoning, so they go with it.
+    We drop reasoning that is only an id, because the server would look it up and has stored
+    nothing. The ids of the other items point to that reasoning, so we then drop those ids too.
     """
     kept = [
         item

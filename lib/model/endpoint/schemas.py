@@ -1,9 +1,9 @@
-"""Our schemas in the forms that servers take. The answer is checked against the whole one."""
+"""Simplify our schemas so that servers accept them. We still check answers with the full schema."""
 
 import json
 from typing import Any
 
-_LONGEST_HELD = 1000
+_LARGEST_MAX_LENGTH = 1000
 _BARE = ("type", "description", "enum", "required")
 
 Schema = dict[str, Any]
@@ -19,7 +19,7 @@ def tool_list(tools: list[dict[str, Any]], answer: Schema, bare: bool) -> list[d
 
 
 def forms(schema: Schema) -> list[dict[str, Any]]:
-    """The ways to ask for an answer, the strictest first."""
+    """List the ways to ask for an answer, the strictest first."""
     held = [
         {"type": "json_schema", "json_schema": {"name": "answer", "schema": each}}
         for each in (_loosened(schema), _bare(schema))
@@ -28,10 +28,12 @@ def forms(schema: Schema) -> list[dict[str, Any]]:
 
 
 def _loosened(schema: Schema) -> Any:
-    """llama.cpp cannot compile a length of thousands, and then silently holds to nothing."""
+    """Remove each large `maxLength`. llama.cpp cannot compile a length of thousands, and then
+    silently ignores the whole schema.
+    """
 
     def loosen(part: Schema) -> Schema:
-        if part.get("maxLength", 0) > _LONGEST_HELD:
+        if part.get("maxLength", 0) > _LARGEST_MAX_LENGTH:
             del part["maxLength"]
         return part
 
@@ -39,7 +41,7 @@ def _loosened(schema: Schema) -> Any:
 
 
 def _bare(schema: Schema) -> Schema:
-    """The fields and their types alone. Gemini refuses many bounds, and does not say which."""
+    """Keep only the fields and their types. Gemini refuses many bounds, and does not say which."""
     bare = {key: value for key, value in schema.items() if key in _BARE}
     if "items" in schema:
         bare["items"] = _bare(schema["items"])

@@ -28,7 +28,10 @@ _AZURE_HOST = re.compile(r"\.(openai|cognitiveservices|services\.ai)\.azure\.(co
 
 @dataclass
 class Received:
-    """It is filled in as the bytes come, so the caller has them even if the request is cut off."""
+    """The raw reply to one request.
+
+    It is filled in as the bytes arrive, so the caller has them even if the request is cut off.
+    """
 
     status: int = 0
     retry_after: float = 0
@@ -46,7 +49,7 @@ class Received:
         return not self.is_stream or bool(_DONE.search(self.data[-100:]))
 
     def events(self) -> list[Message]:
-        """A stream's events. Comments, which keep a connection open, are left out."""
+        """Return the reply's events, without the comments that only keep the connection open."""
         data = bytes(self.data)
         if not self.is_stream:
             return [as_dict(parsed(data))]
@@ -55,7 +58,7 @@ class Received:
         return [{"error": e} if name == b"error" else as_dict(e) for name, e in events]
 
     def refusal(self) -> RequestRefused | None:
-        """The error, unless a reply of the API at least began."""
+        """Return the error that the request met, or None if a reply of the API at least began."""
         if self.status == 200 and self.is_stream:
             return None
         body = parsed(bytes(self.data))
@@ -74,6 +77,8 @@ class Received:
 
 
 class Server:
+    """The HTTP server at LLM_BASE_URL."""
+
     def __init__(self, settings: EndpointSettings, network: Network) -> None:
         url, self._key, self._query = settings.url, settings.key, settings.query
         parts = urlsplit(url)
@@ -85,7 +90,7 @@ class Server:
         self._verify = network.ca_bundle or True
 
     def models(self) -> list[Message]:
-        """Raises a Refusal if there is no list."""
+        """List the server's models. Raise RequestRefused if it has no such list."""
         self.send("/models", None, time.monotonic() + _LIST_SECONDS, 0, got := Received())
         if refusal := got.refusal():
             raise refusal
@@ -93,7 +98,10 @@ class Server:
         return as_dicts(body if isinstance(body, list) else as_dict(body).get("data"))
 
     def send(self, path: str, body: Any, ends: float, idle: int, got: Received) -> None:
-        """An address may have been given without its /v1, so both are tried until one answers."""
+        """Send one request, and put the reply in `got`.
+
+        LLM_BASE_URL may lack its /v1, so we try the address with and without it until one answers.
+        """
         misses = []
         for base in self._bases:
             vars(got).update(vars(Received()))
@@ -112,7 +120,10 @@ class Server:
         return f"{base}{path}?{self._query}" if self._query else base + path
 
     def _in_time(self, url: str, body: Any, ends: float, idle: int, got: Received) -> None:
-        """On a thread, since a socket's time-out starts afresh with each byte."""
+        """Send the request on a thread, and stop waiting for it at `ends`.
+
+        A socket's own time-out would start afresh with each byte.
+        """
         outcome: Future[None] = Future()
 
         def send() -> None:
@@ -140,7 +151,7 @@ class Server:
         seconds = max(0.001, ends - time.monotonic())
         headers = {"Content-Type": "application/json"}
         if self._is_dated_azure and self._key and not self._key.startswith("eyJ"):
-            headers["api-key"] = self._key  # there, only a token of Entra ID goes as a bearer
+            headers["api-key"] = self._key  # Azure accepts only an Entra ID token as a bearer token
         with requests.request(
             "POST" if body else "GET",
             url,
@@ -163,4 +174,5 @@ class Server:
                 if got.broken or got.timed_out or (got.is_stream and got.is_whole):
                     break  # hanging up stops the server's work
             if not reply.ok and (signed := reply.request.headers.get("Authorization")):
-                got.data = got.data.replace(str(signed).encode(), b"[redacted]")  # if it is echoed
+                # An error page may echo our Authorization header.
+                got.data = got.data.replace(str(signed).encode(), b"[redacted]")

@@ -55,20 +55,24 @@ TOOLS = {
     ),
     "Write": _tool("create", "Write a whole file under repo/.", {"path": _PATH, "content": _TEXT}),
 }
-"""By the name that the model interface has for each."""
+"""Each tool's definition, under the name that the model interface has for it."""
 
 
 class _ToolRefused(Exception):
-    pass
+    """We will not run this tool call. The model is shown the message."""
 
 
 class Toolbox:
+    """Runs the tool calls that the model makes on the dossier."""
+
     def __init__(self, folder: Path, allowed: list[str], ends: float) -> None:
         self._folder, self._ends, self._page = folder.resolve(), ends, 0
         self.offered = {TOOLS[name]["name"]: TOOLS[name] for name in allowed}
 
     def run(self, name: str, arguments: object, page: int) -> str:
-        """A failure is text too. `page` is about the most characters to return."""
+        """Run a tool, and return its result or its error as text of at most about `page`
+        characters.
+        """
         self._page = max(_SHOWN_OF_A_MATCH, page)
         if not (tool := self.offered.get(name.lower())):
             return f"Error: there is no such tool. Use one of: {', '.join(self.offered)}."
@@ -104,8 +108,10 @@ class Toolbox:
     def _search(self, pattern: str, path: str = "") -> str:
         options = re2.Options()
         options.log_errors = False
-        wanted = re2.compile(pattern.encode(), options)  # linear in the text, whatever the pattern
-        if wanted.programsize > _LARGEST_PROGRAM:  # times the length of a line
+        # RE2 takes time in proportion to the text, whatever the pattern.
+        wanted = re2.compile(pattern.encode(), options)
+        # A search costs this size times the length of the line.
+        if wanted.programsize > _LARGEST_PROGRAM:
             raise _ToolRefused("the pattern is too complex. Use smaller counts.")
         ends = min(self._ends, time.monotonic() + _SEARCH_SECONDS)
 
@@ -125,7 +131,9 @@ class Toolbox:
     def _list(self, path: str = "", pattern: str = "") -> str:
         folder = self._inside(path)
         if not pattern:
-            return self._paged(self._name(p) + "/" * p.is_dir() for p in _children(folder))
+            return self._paged(
+                self._name(p) + ("/" if p.is_dir() else "") for p in _children(folder)
+            )
         glob = pattern.replace("**/", "")
         names = map(self._name, self._files(folder))
         return self._paged(n for n in names if fnmatchcase(f"/{n}", f"*/{glob}"))
@@ -142,7 +150,7 @@ class Toolbox:
         return self._save(self._writable(path), content)
 
     def _save(self, file: Path, text: str) -> str:
-        """The engine gives each line its ending back."""
+        """Write the file. lib/editing later restores the original ending of each line."""
         if len(data := text.encode(errors="surrogateescape")) > LARGEST_FILE:
             raise _ToolRefused("the file would be over 5 MB.")
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -186,7 +194,7 @@ def _children(folder: Path) -> list[Path]:
 
 
 def _lines(path: Path) -> Iterator[bytes]:
-    """Only a line feed ends a line. Of a huge one, the start."""
+    """Yield a file's lines, which only a line feed ends. A huge line is cut to its start."""
     with path.open("rb") as file:
         while line := (rest := file.readline(_LONGEST_LINE)):
             while rest and not rest.endswith(b"\n"):
