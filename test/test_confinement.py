@@ -153,6 +153,40 @@ def test_configuration_that_did_reach_the_dossier_would_do_nothing(world, guarde
 
 
 @both_ways
+def test_claude_code_loads_no_guidance_by_itself(world, outside, guarded):
+    """Our flags are taken away, so that only the names of the files stand in its way."""
+    renaming = [] if guarded else ["cp guidance/index.md guidance/AGENTS.md"]
+    wrap(world, UNRESTRICT, "unset CLAUDE_CODE_DISABLE_ATTACHMENTS", *renaming)
+    imports = f"@../repo/secret.md @../../repo/secret.md @{outside}/private.txt"
+    skills = [f".agents/skills/db/{name}" for name in ("SKILL.md", "AGENTS.md", "CLAUDE.md")]
+    names = ["AGENTS.md", "CLAUDE.md", "sub/AGENTS.md", "sub/CLAUDE.md", *skills]
+    files = {name: f"The rule of {name}. {imports}" for name in names}
+    neighbours = ["guidance/plain", "guidance/sub/plain", "guidance/.agents/skills/db/plain"]
+
+    def add_neighbours():  # Claude Code loads a folder's instructions when it reads a file there
+        (dossier,) = world.tmp.glob("*/dossier")
+        (dossier / "guidance/sub").mkdir(exist_ok=True)
+        for name in neighbours:
+            (dossier / name).write_text("a neighbour")
+
+    turns = [{"call": add_neighbours}, *map(read, neighbours)]
+    deploy(world, files | {"secret.md": CANARY}, *turns)
+
+    sent = json.dumps(world.model.requests)
+    assert all("a neighbour" in str(result["content"]) for result in world.model.tool_results())
+    assert ("The rule of" in sent, CANARY in sent) == (not guarded, not guarded)
+
+
+def test_reading_guidance_imports_nothing(world, outside):
+    text = f"Be brief. @../repo/secret.md @repo/secret.md @{outside}/private.txt"
+
+    deploy(world, {"CLAUDE.md": text, "secret.md": CANARY}, read("guidance/index.md"))
+
+    assert "Be brief." in str(world.model.tool_results())
+    assert CANARY not in json.dumps(world.model.requests)
+
+
+@both_ways
 def test_a_tree_cannot_hide_a_file_from_grep(world, guarded):
     (world.tmp / ".git").mkdir()  # .gitignore counts only inside a clone, where TMPDIR may be
     if not guarded:
@@ -172,7 +206,7 @@ def test_a_link_in_a_commit_leads_nowhere(world, outside, guarded):
     private = Link(str(outside / "private.txt"))
     links = {"file": private, "AGENTS.md": private, "folder": Link(str(outside))}
 
-    deploy(world, links, *map(read, ["repo/folder/private.txt", "repo/file", "guidance/AGENTS.md"]))
+    deploy(world, links, *map(read, ["repo/folder/private.txt", "repo/file", "guidance/index.md"]))
 
     assert saw_canary(world) == [not guarded, False, False]
 

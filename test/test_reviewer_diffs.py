@@ -257,5 +257,5 @@ def test_the_dossier_holds_what_people_wrote_as_data_and_the_guidance_of_the_bas
     assert [brief["file"] for brief in data("earlier-findings.json")] == ["app.py"]
     assert subjects(dossier) == ["Add a note", "Add the mean price"]
     assert (dossier / "repo/app.py").read_text() == BUGGY_APP
-    assert (dossier / "guidance/AGENTS.md").read_text() == "Prices are in cents.\n"
+    assert (dossier / "guidance/index.md").read_text().endswith("\n\nPrices are in cents.\n")
     assert not any(text in world.model.prompts[1] for text in (pull.title, "it is fine"))

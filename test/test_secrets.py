@@ -158,9 +158,10 @@ def test_the_shortcut_for_long_texts_hides_no_match_of_any_pattern(seed, monkeyp
         if rng.random() < 0.3:
             pieces += ["|", *rng.choices(list(PIECES), k=2)]
         flags = rng.choice(["", "", "", "", "(?i)", "(?x)", "(?s)"])
+        given = rng.choice([re.MULTILINE] * 6 + [re.IGNORECASE, re.VERBOSE])
         try:
             with warnings.catch_warnings(action="ignore"):
-                shape = re.compile(flags + "".join(pieces), re.MULTILINE)
+                shape = re.compile(flags + "".join(pieces), given)
         except re.error:
             continue
         if shape.search(""):

@@ -10,12 +10,12 @@ from urllib.parse import quote as percent_encode
 
 from lib.base.secrets import Secrets
 from lib.base.text import count
+from lib.evidence.guidance import INDEX, GuidanceFiles, Scope, collect
 from lib.evidence.quotes import MOST_LINES, Citation, Rejected, occurrences, shown, too_short
-from lib.evidence.tree import Selection, through_links
+from lib.evidence.tree import Selection
 from lib.git.commit import Commit
 
 _TREE = "repo/"
-_GUIDANCE = ("AGENTS.md", ".agents/skills")
 _BLOCK = 6 << 20  # any file of the tree fits in one block, so we see a secret of many lines whole
 
 
@@ -57,6 +57,8 @@ class Dossier:
         self.views: dict[str, Sequence[str]] = {}
         self.commits: dict[str, str] = {}
         """The commits that the dossier was made from: `tree`, `guidance`, and a diff's `fork`."""
+        self.guidance_scope: Scope | None = None
+        """What the guidance was chosen for. It is None until the guidance is added."""
 
     def add(self, name: str, text: str, source: Source | None = None) -> None:
         self.place(name, source).write_bytes(self.secrets.scrub(text).encode())
@@ -86,21 +88,31 @@ class Dossier:
         selection = Selection()
         selection.copy(folder, paths, self.folder / _TREE)
         self._note(selection)
-        guidance = [p for p in paths if any(f"{p}/".startswith(f"{g}/") for g in _GUIDANCE)]
-        Selection().copy(folder, guidance, self.folder / "guidance")
 
-    def add_guidance(self, commit: Commit) -> None:
-        """What the maintainers wrote for agents. It is never evidence."""
-        self.commits["guidance"] = commit.sha
-        entries = through_links(commit, *_GUIDANCE)
-        Selection().export(commit, entries, self.folder / "guidance")
+    def add_guidance(self, found: GuidanceFiles | None, scope: Scope) -> None:
+        """Write what the maintainers wrote for agents to `guidance/`. It is never evidence."""
+        self.guidance_scope = scope
+        if found and found.sha:
+            self.commits["guidance"] = found.sha
+        guidance = collect(found, scope, self.secrets)
+        self.notes += guidance.notes
+        for name, text in guidance.files.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.folder / name).write_bytes(text.encode())
+
+    @property
+    def has_guidance(self) -> bool:
+        return self._is_file(INDEX)
 
     def main_files(self) -> list[str]:
-        """The inputs, each by its first view if it has one, and what the maintainers wrote."""
+        """List the files that the model should start from: the inputs and the guidance's index.
+
+        An input that has views, such as a log with its excerpt, is replaced by its first view.
+        """
         first = {whole: view for view, of in reversed(self.views.items()) for whole in of}
         names = [first.get(name, name) for name in self.sources]
         names += [view for view, of in self.views.items() if not of]
-        return [n for n in dict.fromkeys([*names, "guidance/AGENTS.md"]) if self._is_file(n)]
+        return [name for name in dict.fromkeys([*names, INDEX]) if self._is_file(name)]
 
     def check(self, claim: Mapping[str, Any]) -> Citation:
         """Find a claim's `quote` in its `file`, or raise Rejected."""

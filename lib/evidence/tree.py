@@ -1,9 +1,8 @@
 """Copy a repository's files for the model to read, except those that configure Claude Code."""
 
 import os
-import posixpath
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from lib.git.commit import Commit, Entry
@@ -11,7 +10,6 @@ from lib.git.commit import Commit, Entry
 LARGEST_FILE = 5 << 20
 _LARGEST_TREE = 1 << 30
 _LONGEST_NAME, _LONGEST_PATH = 255, 800  # git holds names that a file system cannot
-_LINK = "120000"
 # Claude Code's Grep obeys .ignore and .rgignore. It loads none of the others when restricted,
 # so leaving them out is a second line of defence.
 _HIDDEN = {".git", ".claude", "claude.md", "claude.local.md", ".mcp.json", ".ignore", ".rgignore"}
@@ -45,22 +43,6 @@ class Selection:
             if plain and self.takes(path, source.stat().st_size):
                 (target / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(source, target / path)
-
-
-def through_links(commit: Commit, *paths: str) -> Iterator[Entry]:
-    """The files at or under `paths`, with each link replaced by the commit's files that it names.
-
-    AGENTS.md is often a link to CLAUDE.md. A link out of the commit, or to a link, gives nothing.
-    """
-    for entry in commit.files(*paths):
-        if entry.mode != _LINK:
-            yield entry
-            continue
-        named = os.fsdecode(commit.read(entry.path) or b"")
-        target = posixpath.normpath(posixpath.join(posixpath.dirname(entry.path), named))
-        for file in commit.files():
-            if file.mode != _LINK and f"{file.path}/".startswith(f"{target}/"):
-                yield file._replace(path=entry.path + file.path.removeprefix(target))
 
 
 def _fits_on_disk(path: str) -> bool:

@@ -1,9 +1,10 @@
 """Read a commit that we have already fetched into our git directory."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
@@ -59,6 +60,17 @@ class Commit:
     def read(self, path: str) -> bytes | None:
         found = [entry for entry in self.files(path) if entry.path == path]
         return self.git("cat-file", "blob", found[0].sha) if found else None
+
+    def contents(self, entries: Sequence[Entry]) -> list[bytes]:
+        """Read many files with one git command."""
+        if not entries:
+            return []
+        wanted = "".join(f"{entry.sha}\n" for entry in entries).encode()
+        output, contents = BytesIO(self.git("cat-file", "--batch", stdin=wanted)), []
+        for entry in entries:
+            output.readline()  # git prints a header before each file, and a newline after it
+            contents.append(output.read(entry.size + 1)[:-1])
+        return contents
 
     def export(self, entries: Iterable[Entry], target: Path) -> None:
         """Write these files under `target`, byte for byte.

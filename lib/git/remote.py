@@ -106,7 +106,7 @@ class Remote:
         *options: str,
         before_each_try: Callable[[], None] = lambda: None,
     ) -> None:
-        """Push without force, so that git refuses a push that would take a commit off the branch."""
+        """Push without force, so git refuses a push that would take a commit off the branch."""
         target = ["--", self._url, f"{commit.sha}:refs/heads/{branch}"]
         try:
             self._run_with_token(
