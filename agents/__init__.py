@@ -1,40 +1,37 @@
-"""Every agent. Each is imported when it is first wanted, since most runs want few."""
+"""Every agent.
 
-from collections.abc import Iterator, Mapping
-from pkgutil import resolve_name
+Each has a package. Its `agent.py` finds work and is imported in every tick. Its `work.py` does the
+work, and is imported only when there is some.
+"""
+
 from typing import Any
 
+from agents.deploy_doctor.agent import DEPLOY_DOCTOR
+from agents.feedback.agent import FEEDBACK
+from agents.flake_annotator.agent import FLAKE_ANNOTATOR
+from agents.health_digest.agent import HEALTH_DIGEST
+from agents.issue_worker.agent import ISSUE_WORKER
+from agents.issue_worker.loop import GRAMATICO_LOOP, LOOP
+from agents.mentions.agent import MENTIONS
+from agents.mirror_keeper.agent import MIRROR_KEEPER
+from agents.pr_reviewer.agent import PR_REVIEWER
+from agents.triage.agent import TRIAGE
+from lib.config.models import ModelRole
 from lib.task.agent import Agent
 
-_IN_TICK = {
-    "deploy-doctor": "deploy_doctor.work:AGENT",
-    "pr-reviewer": "pr_reviewer.work:AGENT",
-    "mentions": "mentions.work:AGENT",
-    "mirror-keeper": "mirror_keeper.work:AGENT",
-    "flake-annotator": "flake_annotator.work:AGENT",
-    "feedback": "feedback.work:AGENT",
-}
-_ALL = _IN_TICK | {
-    "triage": "triage.work:AGENT",
-    "health-digest": "health_digest.work:AGENT",
-    "issue-worker": "issue_worker.agent:AGENT",
-    "loop": "issue_worker.loop:AGENT",
-    "gramatico-loop": "issue_worker.loop:GRAMATICO",
-}
+_IN_THE_TICK: list[Agent[Any]] = [
+    DEPLOY_DOCTOR,
+    PR_REVIEWER,
+    MENTIONS,
+    MIRROR_KEEPER,
+    FLAKE_ANNOTATOR,
+    FEEDBACK,
+]
+_OTHERS: list[Agent[Any]] = [TRIAGE, HEALTH_DIGEST, ISSUE_WORKER, LOOP, GRAMATICO_LOOP]
+
+AGENTS = {agent.name: agent for agent in _IN_THE_TICK + _OTHERS}
+DEFAULT_TICK = [agent.name for agent in _IN_THE_TICK]
 
 
-class _Agents(Mapping[str, Agent[Any]]):
-    def __getitem__(self, name: str) -> Agent[Any]:
-        agent: Agent[Any] = resolve_name(f"agents.{_ALL[name]}")
-        return agent
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_ALL)
-
-    def __len__(self) -> int:
-        return len(_ALL)
-
-
-AGENTS = _Agents()
-DEFAULT_TICK = [*_IN_TICK]
-WITH_A_MODEL = [name for name in _ALL if name != "feedback"]
+def model_roles() -> list[ModelRole]:
+    return [agent.role for agent in AGENTS.values() if agent.default_model]

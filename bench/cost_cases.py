@@ -5,7 +5,7 @@ import random
 from contextlib import closing
 from datetime import timedelta
 
-from cli.runtime import settings_from
+from cli.settings import settings_from
 from lib.base.clock import now, stamp
 from lib.base.log import Log
 from lib.base.secrets import Secrets

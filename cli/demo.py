@@ -5,12 +5,13 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from agents import AGENTS
-from cli.runtime import guarded, json_option, settings_from
+from agents import model_roles
+from cli.runtime import guarded, json_option
+from cli.settings import settings_from
 from cli.tick import agents_named, run_agents
 from lib.base.check_lines import CheckLine
 from lib.base.environment import Environment
@@ -18,16 +19,14 @@ from lib.base.errors import NeedsPerson
 from lib.base.log import Log
 from lib.base.usage import Usage
 from lib.config import claude_access
-from lib.config.settings import Settings, model_variable
+from lib.config.settings import Settings
 from lib.model.choice import Models
 from lib.model.interface import Model, Question, Reply
 from lib.task.agent import Options
-
-if TYPE_CHECKING:
-    import sandbox
+from sandbox import Repo, Sandbox, recorded, shop
 
 _FOR_LIVE = (
-    *map(model_variable, AGENTS),
+    *(role.variable for role in model_roles()),
     *("CLAUDE_BIN", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"),
     *("HTTPS_PROXY", "https_proxy"),
     *(f"LLM_{name}" for name in ("BASE_URL", "API", "MODEL", "API_KEY", "CONTEXT", "MAX_TOKENS")),
@@ -60,8 +59,6 @@ class Recorded:
 @guarded
 def demo(log: Log, live: bool, as_json: bool) -> int:
     """Watch the agents look after a made-up repository. It needs no account."""
-    from sandbox import Sandbox, recorded, shop
-
     if not shutil.which("git"):
         raise NeedsPerson("git is not on the PATH. Install it.")
     say = (lambda text: None) if as_json else log.document
@@ -111,7 +108,7 @@ def _settings(folder: Path, github: dict[str, str], live: bool) -> Settings:
     return settings_from(
         {name: os.environ.get(name, "") for name in passed}
         | (Environment(os.environ).matching(*claude_access.VARIABLES) if live else {})
-        | ({} if live else {model_variable(agent): "recorded-answers" for agent in AGENTS})
+        | ({} if live else {role.variable: "recorded-answers" for role in model_roles()})
         | github
         | {
             "AGENTS_DB_URL": (folder / "memory").as_uri(),
@@ -129,7 +126,7 @@ def _dossier_lessons(folder: Path) -> Iterator[dict[str, str]]:
         yield {"where": "In the model's dossier: lessons.json", "body": file.read_text()}
 
 
-def _posts(repo: "sandbox.Repo", bot: str) -> Iterator[dict[str, str]]:
+def _posts(repo: Repo, bot: str) -> Iterator[dict[str, str]]:
     """Ours and the maintainer's comments, and what we opened."""
     for thread in repo.threads:
         if thread.author == bot:

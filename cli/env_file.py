@@ -4,6 +4,7 @@ import io
 import os
 
 import click
+from dotenv.parser import parse_stream
 
 from lib.base.environment import home_expanded
 from lib.base.text import decoded
@@ -30,8 +31,6 @@ def _load(context: click.Context, option: click.Parameter, names: tuple[str, ...
 
 def _read(name: str) -> dict[str, str]:
     """No value is ever printed."""
-    from dotenv.parser import parse_stream
-
     try:
         with home_expanded(name).open("rb") as file:
             data = file.read(_LARGEST + 1)

@@ -11,7 +11,8 @@ from cli.runtime import guarded, json_option
 from cli.table import table
 from lib.base.log import Log
 from lib.base.usage import dollars
-from lib.effects.kinds import from_data, text_of
+from lib.effects.kinds import read_effect
+from lib.effects.preview import text_of
 from lib.memory.lessons import Kept
 from lib.memory.reports import Report
 from lib.runner.replay import verdict_of
@@ -49,7 +50,7 @@ def history(
     if number:
         for given in rows[0]["feedback"]:
             log.document(f"\nCalled wrong by {given['author']}: {given['text'] or '(no reason)'}")
-        log.document("\n" + "\n\n".join(text_of(from_data(e)) for e in reports[0].effects))
+        log.document("\n" + "\n\n".join(text_of(read_effect(e)) for e in reports[0].effects))
     return 0
 
 

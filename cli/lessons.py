@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from agents.feedback.signals import LONGEST_LESSON
 from cli.memory import lesson_data, one_memory
 from cli.options import agent_option, dry_run_option, repo_option
 from cli.runtime import guarded, json_option
@@ -14,7 +13,7 @@ from cli.table import table
 from lib.base.errors import NeedsPerson
 from lib.base.log import Log
 from lib.base.text import decoded, one_line
-from lib.memory.lessons import Lesson, Standing
+from lib.memory.lessons import LONGEST_LESSON, Lesson, Standing
 
 
 @click.group(invoke_without_command=True)
@@ -122,4 +121,4 @@ def _say(log: Log, as_json: bool, done: str, number: int, dry_run: bool) -> None
     if as_json:
         log.data({done: number, "dry_run": dry_run})
     else:
-        log.result(f"{number} {'would be ' * dry_run}{done}")
+        log.result(f"{number} {'would be ' if dry_run else ''}{done}")

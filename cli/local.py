@@ -1,26 +1,33 @@
 """`agent diagnose` and `agent review`: the same agents on local files, printed."""
 
 import os
+import sys
 import time
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
 from agents.deploy_doctor import diagnosis as doctor
-from agents.deploy_doctor import work as deploy_doctor
+from agents.deploy_doctor.agent import DEPLOY_DOCTOR
 from agents.pr_reviewer import review as pr_reviewer
-from cli.runtime import guarded, json_option, settings_from
+from agents.pr_reviewer.agent import PR_REVIEWER
+from cli.runtime import guarded, json_option
 from cli.saved_log import saved_log
+from cli.settings import settings_from
 from lib.base.errors import Failure, NeedsPerson, Wait
 from lib.base.log import Log
+from lib.base.subject import Subject
 from lib.ci.facts import JobFacts
 from lib.ci.job_log import LogReader
 from lib.config.rules import Rules
 from lib.evidence.quotes import Citation
 from lib.git.clone import Clone
+from lib.memory.connect import MemoryConnection
+from lib.memory.store import Memory
 from lib.model.budget import Budget
 from lib.model.choice import Models
 from lib.model.interface import NotSetUp
@@ -42,8 +49,8 @@ def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> i
         raise NeedsPerson(f"--checkout names {checkout}, which is no folder. Correct it.")
     rules = Rules(lambda path: _read(checkout / path) if checkout else None)
     label = "stdin" if log_file == "-" else Path(log_file).name
-    with _open_task(deploy_doctor.NAME, label, rules, log) as task, saved_log(log_file) as raw:
-        reader = LogReader(task.dossier, raw, rules)
+    with _open_task(DEPLOY_DOCTOR.name, label, rules, log) as task, saved_log(log_file) as raw:
+        reader = LogReader(task.open_dossier(), raw, rules)
         if reader.is_blank:
             raise NeedsPerson(f"{label} is empty. Give the log of the job that failed.")
         found = reader.add(1, label, "", task.settings.log_lines, green=None)
@@ -68,7 +75,7 @@ def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> i
             "no_answer": diagnosis.no_answer or None,
         }
         _print(
-            deploy_doctor.NAME,
+            DEPLOY_DOCTOR.name,
             doctor.report(diagnosis, task),
             data if as_json else None,
             task,
@@ -91,7 +98,7 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
         tip, fork, head = clone.branch_against(base, Path(scratch))
         if clone.has_uncommitted_changes():
             log.warn("changes that are not committed are not reviewed")
-        with _open_task(pr_reviewer.NAME, head.sha[:7], Rules(tip.read), log) as task:
+        with _open_task(PR_REVIEWER.name, head.sha[:7], Rules(tip.read), log) as task:
             change, code = pr_reviewer.gather(tip, fork, head, [], task), 0
             try:
                 opinion = pr_reviewer.review(change, task)
@@ -114,7 +121,7 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
                 "no_answer": opinion.no_answer or None,
             }
             _print(
-                pr_reviewer.NAME,
+                PR_REVIEWER.name,
                 pr_reviewer.report(opinion, change, task),
                 data if as_json else None,
                 task,
@@ -125,8 +132,12 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
 
 def _open_task(agent: str, subject: str, rules: Rules, log: Log) -> AbstractContextManager[Task]:
     settings = settings_from(os.environ)
-    budget = Budget(Models(settings), settings.model, time.monotonic() + settings.tick_timeout)
-    return open_task(TaskContext(agent, settings, log, budget, rules), subject)
+    # These commands remember nothing, so the daily cap does not apply to them.
+    connection = MemoryConnection(replace(settings, db_url="none"), log, read_only=True)
+    limits = replace(settings.model, calls_per_day=sys.maxsize)
+    budget = Budget(Models(settings), limits, time.monotonic() + settings.tick_timeout)
+    memory = Memory(connection, log.secrets, "", agent)
+    return open_task(TaskContext(agent, settings, log, budget, rules, memory), Subject(subject))
 
 
 def _print(

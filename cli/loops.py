@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cli.runtime import settings_from
+from cli.settings import settings_from
 from cli.status.workers import Worker
 from lib.base.environment import Environment
 from lib.base.errors import Off

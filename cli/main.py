@@ -20,10 +20,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if module := (_RUN | _OPERATE | _LEARN | _LOCAL).get(cmd_name):
             return _with_env_file(getattr(import_module(f"cli.{module}"), cmd_name))
-        from agents import AGENTS
-        from cli.tick import agent_command
-
-        return _with_env_file(agent_command(AGENTS[cmd_name])) if cmd_name in AGENTS else None
+        command = _agent_commands().get(cmd_name)
+        return _with_env_file(command) if command else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _groups().items():
@@ -32,13 +30,15 @@ class _Commands(click.Group):
                 formatter.write_dl([(n, c.get_short_help_str(100)) for n, c in commands if c])
 
 
-def _groups() -> dict[str, list[str]]:
-    from agents import AGENTS
+def _agent_commands() -> dict[str, click.Command]:
+    return dict(import_module("cli.tick").agent_commands())
 
+
+def _groups() -> dict[str, list[str]]:
     return {
         "Run": [*_RUN],
         "Set up and look after": [*_OPERATE],
-        "Run one agent": [*AGENTS],
+        "Run one agent": [*_agent_commands()],
         "Learn": [*_LEARN],
         "With no GitHub": [*_LOCAL],
     }

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from cli.runtime import settings_for
+from cli.settings import settings_for
 from lib.base.errors import NeedsPerson
 from lib.base.log import Log
 from lib.config.settings import repo_names

@@ -2,7 +2,7 @@
 
 import click
 
-from agents import WITH_A_MODEL
+from agents import model_roles
 
 repo_option = click.option(
     "--repo", "repos", multiple=True, metavar="OWNER/NAME", help="In place of REPO."
@@ -12,7 +12,7 @@ dry_run_option = click.option(
 )
 agent_option = click.option(
     "--agent",
-    type=click.Choice(WITH_A_MODEL, case_sensitive=False),
+    type=click.Choice([role.name for role in model_roles()], case_sensitive=False),
     callback=lambda context, option, value: value or "",
     metavar="NAME",
     help="This agent alone.",

@@ -7,13 +7,16 @@ import click
 from agents import AGENTS
 from cli.memory import one_memory, report_by_id
 from cli.options import agent_option, repo_option
-from cli.runtime import guarded, json_option, settings_for
+from cli.runtime import guarded, json_option
+from cli.settings import settings_for
 from cli.table import table
 from lib.base.errors import Wait, as_failure
 from lib.base.log import Log
+from lib.base.subject import Subject
 from lib.base.text import one_line
 from lib.base.usage import dollars
 from lib.model.choice import Models
+from lib.publishing.render import Renderer
 from lib.runner.replay import default_cases
 from lib.runner.replay import replay as rerun
 from lib.runner.tick import Tick
@@ -39,8 +42,6 @@ def replay(
 
     With no ID: the latest that were called wrong, and as many that were not.
     """
-    from lib.publishing.render import Renderer  # an idle tick needs no jinja2
-
     settings, cases, code = settings_for(repos), [], 0
     with one_memory(log, repos) as memory:
         reports = [report_by_id(memory, number) for number in dict.fromkeys(ids)]
@@ -53,15 +54,13 @@ def replay(
             log.warn("PROMPTS_DIR changes nothing: name its files as the .md files of prompts/")
     if reports:
         tick = Tick(settings, Models(settings), log, Options(dry_run=True))
-        with tick.only_repo() as repo:
+        with tick.only_repo() as (repo, memory):
             for report in reports:
                 case: dict[str, Any] = {"id": report.id, "agent": report.agent}
                 case |= {"subject": report.subject, "wrong": report.id in wrong}
-                context = TaskContext(
-                    report.agent, settings, log, tick.budget, repo.rules, repo.memory
-                )
+                context = TaskContext(report.agent, settings, log, tick.budget, repo.rules, memory)
                 try:
-                    with open_task(context, report.subject) as task:
+                    with open_task(context, Subject(report.subject)) as task:
                         case |= rerun(report, AGENTS[report.agent], repo, task)
                 except Exception as error:  # noqa: BLE001 - what is paid for is still printed
                     why = error if isinstance(error, Wait) else as_failure(error)
@@ -94,4 +93,4 @@ def _row(case: dict[str, Any]) -> tuple[object, ...]:
 
     pairs = zip(cells(case["old"]), cells(case["new"]), strict=True) if case["new"] else ()
     compared = ["" if old == new == "-" else f"{old} → {new}" for old, new in pairs] or [""] * 4
-    return (case["id"], case["agent"], case["subject"], "wrong" * case["wrong"], *compared)
+    return (case["id"], case["agent"], case["subject"], "wrong" if case["wrong"] else "", *compared)

@@ -4,7 +4,7 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
@@ -16,23 +16,10 @@ from lib.base.log import Log
 from lib.base.secrets import Secrets
 from lib.config.own_secrets import own_secrets
 from lib.config.rules import Rules
-from lib.config.settings import Settings, read_settings
 
 _SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-
-
-def settings_from(variables: Mapping[str, str]) -> Settings:
-    from agents import WITH_A_MODEL  # `agent excerpt` needs none of them
-
-    return read_settings(Environment(variables), WITH_A_MODEL)
-
-
-def settings_for(repos: Sequence[str], own: Mapping[str, str] | None = None) -> Settings:
-    """The environment's, then an agent's `own`, with `--repo` in place of REPO."""
-    named = {"REPO": " ".join(repos)} if repos else {}
-    return settings_from({**os.environ, **(own or {}), **named})
 
 
 def guarded(command: Callable[..., int]) -> Callable[..., None]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from tabulate import tabulate
+
 
 def table(headers: Sequence[str], rows: Sequence[Sequence[object]], if_empty: str) -> str:
-    from tabulate import tabulate  # `--help` and `--json` print no table
-
     return tabulate(rows, headers, disable_numparse=True) if rows else if_empty

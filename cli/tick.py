@@ -10,7 +10,8 @@ import click
 
 from agents import AGENTS, DEFAULT_TICK
 from cli.options import dry_run_option, repo_option
-from cli.runtime import guarded, json_option, settings_for
+from cli.runtime import guarded, json_option
+from cli.settings import settings_for
 from lib.base.environment import Environment
 from lib.base.errors import NeedsPerson, Off, Stopped
 from lib.base.log import Log
@@ -45,7 +46,11 @@ def tick(log: Log, **options: Any) -> int:
     return exit_code(run_command(log, None, **options))
 
 
-def agent_command(agent: Agent[Any]) -> click.Command:
+def agent_commands() -> dict[str, click.Command]:
+    return {name: _agent_command(agent) for name, agent in AGENTS.items()}
+
+
+def _agent_command(agent: Agent[Any]) -> click.Command:
     @click.command(agent.name, help=agent.summary)
     @_options
     @guarded

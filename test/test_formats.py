@@ -16,7 +16,7 @@ NEWEST = len(MIGRATIONS)
 VERSIONS = range(1, NEWEST + 1)
 IN_TICK = "deploy-doctor pr-reviewer mentions feedback mirror-keeper flake-annotator triage"
 FIRST_KINDS = {"label", "issue", "comment", "review"}
-KINDS = {kind.__name__.lower() for kind in get_args(Effect)} - {"eyes"}  # 👀 is never stored
+KINDS = {kind.__struct_config__.tag for kind in get_args(Effect)} - {"eyes"}  # 👀 is never stored
 STORED = {
     1: FIRST_KINDS,
     2: FIRST_KINDS | {"relabel", "learn", "retire", "propose"},

@@ -15,7 +15,7 @@ from support.manual import DOCS, exported, served_at
 from test_model_process import fake_claude
 
 from cli.check.spelling import misspelt
-from cli.runtime import settings_from
+from cli.settings import settings_from
 from lib.config import claude_access
 
 RECORD = '(FOLDER / "seen").write_text(json.dumps(dict(os.environ))); succeed()'

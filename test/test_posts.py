@@ -16,7 +16,8 @@ from test_secrets import BEGIN, TOKEN
 
 from lib.base.secrets import Secrets
 from lib.config.rules import Rules
-from lib.effects.kinds import THE_ISSUE, NewIssue, seal
+from lib.effects.kinds import THE_ISSUE, NewIssue
+from lib.effects.sealing import seal
 from lib.github.marker import Marker, read_marker
 from lib.publishing.render import Renderer
 

@@ -9,7 +9,7 @@ import pytest
 from support.cases import failed_deploy, failed_job
 
 from cli.check.spelling import misspelt, setting_names
-from cli.runtime import settings_from
+from cli.settings import settings_from
 from lib.config.settings import repo_names
 
 ROOT = Path(__file__).parent.parent

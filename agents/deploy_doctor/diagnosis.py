@@ -7,6 +7,7 @@ from agents.deploy_doctor.repeats import Repeat
 from lib.ci.facts import JobFacts, transient_causes
 from lib.evidence.quotes import Citation
 from lib.github.records import Run
+from lib.task.asking import ask
 from lib.task.task import Task
 
 
@@ -24,7 +25,7 @@ def diagnose(jobs: list[JobFacts], task: Task) -> Diagnosis:
     if not any(job.log for job in jobs):
         return facts_only(jobs, "there is no log to read")
     causes = transient_causes(jobs)
-    asked = task.ask("evidence", task.dossier.check, transient=[cause.file for cause in causes])
+    asked = ask(task, "evidence", task.dossier.check, transient=[cause.file for cause in causes])
     if not (accepted := asked.accepted) or not accepted.answer:
         return facts_only(jobs, asked.failure)
     verdict = "transient" if causes else accepted.answer["verdict"]

@@ -2,13 +2,12 @@
 
 from datetime import datetime
 
-from agents.deploy_doctor.repeats import FailureRecord
-from lib.base.clock import parse_time, stamp
+from agents.deploy_doctor.agent import NAME
+from agents.deploy_doctor.repeats import FailureData, FailureRecord, run_marker
+from lib.base.clock import stamp
+from lib.base.subject import Kind, Subject
 from lib.ci.runs import add_runs
 from lib.editing.attempt import (
-    CHARGED,
-    RETURNED,
-    Note,
     Target,
     add_attempts,
     add_posts,
@@ -16,12 +15,14 @@ from lib.editing.attempt import (
     pulls_of,
 )
 from lib.editing.checks import Limits
-from lib.editing.engine import EditJob, time_limits
+from lib.editing.engine import EditJob
+from lib.editing.notes import Note, state_of
+from lib.editing.states import AttemptState
 from lib.effects.kinds import Effect, Guard
 from lib.github.edits import edited_by_stranger, issue_text
 from lib.github.marker import Marker
 from lib.github.posts import Post
-from lib.github.records import Json, Remark, Run, author
+from lib.github.records import Issue, Remark, Run, author
 from lib.repo.repo import Repo
 from lib.repo.stops import says_stop
 from lib.task.task import Task
@@ -30,23 +31,23 @@ _LIMITS = Limits(files=5, lines=200)
 
 
 def fix(
-    issue: Json, run: Run, note: Note, repo: Repo, task: Task, asked: Remark | None = None
+    issue: Issue, run: Run, note: Note, repo: Repo, task: Task, asked: Remark | None = None
 ) -> list[Effect]:
     """`issue` is the doctor's report on `run`, and `asked` the comment that asked for this."""
-    task.admit(writes=["contents"], limits=time_limits(repo.settings))
-    number = issue["number"]
+    task.admit_edit()
+    number = issue.number
     start = None if run.from_fork else repo.remote.branch(run.branch)
     if not start:
-        return [note.say(task, "no branch")]
+        return [note.say(task, AttemptState.NO_BRANCH)]
     comments = repo.threads.comments(number)
     ours = repo.posts.ours(comments)
     for pull in (pull for pull in pulls_of(ours, repo) if pull.open):
-        return [note.say(task, "already open", into=f"#{pull.number}")]
+        return [note.say(task, AttemptState.ALREADY_OPEN, into=f"#{pull.number}")]
 
-    since = asked.created_at if asked else parse_time(issue["created_at"])
+    since = asked.created_at if asked else issue.created_at
     if not (text := _report_text(number, since, repo)):
-        return [note.say(task, "edited")]
-    task.dossier.add("task.md", text)
+        return [note.say(task, AttemptState.EDITED)]
+    task.open_dossier().add("task.md", text)
     others = [item for item in comments if not repo.posts.ours([item])]
     add_posts(task, "replies.md", (item for item in others if repo.trusts(author(item))))
     add_attempts(task, ours)
@@ -58,18 +59,20 @@ def fix(
 
 def fix_unasked(run: Run, record: FailureRecord, repo: Repo, task: Task) -> list[Effect]:
     """Once for each report with the verdict `real`, while that failure still stands."""
-    issue = repo.posts.issue(Marker(record.agent, f"run/{run.id}"), run.created_at)
-    if not issue or issue.marker.data.get("verdict") != "real" or not issue.open or issue.locked:
+    issue = repo.posts.issue(run_marker(run), run.created_at)
+    if not issue or not issue.open or issue.locked:
+        return []
+    if issue.marker.read(FailureData).verdict != "real":
         return []
     repo.check_may_push()
-    note = Note(Marker(record.agent, f"fix/{run.id}"), issue.number, "fix")
+    note = Note(Marker(NAME, Subject.of(Kind.FIX, run.id)), issue.number, "fix")
     earlier = repo.posts.listed_comment(note.marker, issue.number, issue.created_at)
-    if earlier and (state := earlier.marker.data["state"]) != RETURNED:
-        return [note.died(task, earlier)] if state == CHARGED else []
+    if earlier and (state := state_of(earlier)) is not AttemptState.RETURNED:
+        return [note.died(task, earlier)] if state is AttemptState.CHARGED else []
     if why := _why_not(run, issue, record, repo):
-        repo.log.info(f"fix/{run.id}: no fix is tried, since {why}")
-        return [note.say(task, "withdrawn", why=why)] if earlier else []
-    return fix(issue.item, run, note, repo, task)
+        task.log.info(f"fix/{run.id}: no fix is tried, since {why}")
+        return [note.say(task, AttemptState.WITHDRAWN, why=why)] if earlier else []
+    return fix(Issue.read(issue.item), run, note, repo, task)
 
 
 def _report_text(number: int, since: datetime, repo: Repo) -> str:
@@ -91,7 +94,6 @@ def _why_not(run: Run, issue: Post, record: FailureRecord, repo: Repo) -> str:
     comments = repo.threads.comments(issue.number)
     if says_stop(comments, issue.created_at, 0, repo):
         return "someone said stop"
-    others = (post.marker for post in repo.posts.ours(comments))
-    if any(marker.agent != record.agent and "state" in marker.data for marker in others):
+    if any(post.marker.agent != NAME and state_of(post) for post in repo.posts.ours(comments)):
         return "a person has asked for an attempt already"
     return ""

@@ -1,61 +1,32 @@
-"""Open one issue for each failed deploy, saying why it failed and what to do."""
+"""Report a failed deploy, tell its pull request, and say so when a later deploy passes."""
 
-from datetime import timedelta
-from typing import Any
+from msgspec import UNSET, structs
 
+from agents.deploy_doctor.agent import NAME
+from agents.deploy_doctor.diagnosis import diagnose, report
+from agents.deploy_doctor.fixes import fix_unasked
+from agents.deploy_doctor.repeats import FailureData, FailureRecord, repeat_marker, run_marker
 from lib.base.clock import stamp
-from lib.base.errors import NeedsPerson
-from lib.ci.failures import (
-    deploy_runs,
-    failed_jobs,
-    last_green,
-    latest_passes,
-    may_be_failed_deploy,
-    pull_to_tell,
-)
+from lib.base.subject import Kind
+from lib.ci.deploys import last_green
+from lib.ci.facts import add_jobs, add_source, failure_name
+from lib.ci.failures import failed_jobs
 from lib.effects.kinds import THE_ISSUE, Comment, Effect, NewIssue
 from lib.effects.labels import FAILURE, WRONG
-from lib.github.marker import Marker
+from lib.effects.sealing import final_title
+from lib.evidence.dossier import Source
+from lib.github.errors import Forbidden
 from lib.github.posts import Post
-from lib.github.records import Run
+from lib.github.records import Pull, Run
+from lib.publishing.notices import quoted
 from lib.repo.repo import Repo
-from lib.task.agent import Agent, Options, Work
+from lib.task.agent import Work
 from lib.task.task import Task
-
-NAME = "deploy-doctor"
-LONGEST_WAIT = timedelta(days=7)
-
-
-def find(repo: Repo, options: Options) -> list[Work[Run]]:
-    only = options.only
-    since = repo.catch_up(repo.settings.lookback, LONGEST_WAIT)
-    runs = [repo.actions.run(only)] if only else deploy_runs(repo, since)
-    failed = filter(may_be_failed_deploy, runs)
-    failures = [Work(f"run/{r.id}", str(r.attempt), r, time=r.updated_at) for r in failed]
-    if only and not failures:
-        raise NeedsPerson(f"Run {only} has not failed, or a pull request started it. Name another.")
-    passes = [
-        Work(
-            f"pass/{green.id}",
-            str(green.attempt),
-            green,
-            after=[work.subject for work in failures if work.item.line == green.line],
-        )
-        for green in latest_passes(runs)
-    ]
-    fixes = [Work(f"fix/{w.item.id}", w.version, w.item, [w.subject]) for w in failures]
-    return failures + passes + (fixes if repo.settings.work.fix_prs else [])
 
 
 def run(work: Work[Run], repo: Repo, task: Task) -> list[Effect]:
-    from agents.deploy_doctor.diagnosis import diagnose, report
-    from agents.deploy_doctor.fixes import fix_unasked
-    from agents.deploy_doctor.repeats import FailureRecord
-    from lib.ci.facts import add_jobs, add_source, failure_name
-    from lib.evidence.dossier import Source
-
-    deploy, record = work.item, FailureRecord(repo, NAME, FAILURE.name)
-    if work.subject.startswith("fix/"):
+    deploy, record = work.item, FailureRecord(repo)
+    if work.subject.is_a(Kind.FIX):
         return fix_unasked(deploy, record, repo, task)
     if deploy.conclusion == "success":
         return [
@@ -63,63 +34,76 @@ def run(work: Work[Run], repo: Repo, task: Task) -> list[Effect]:
             for issue, marker in record.ended_by(deploy)
         ]
     if reported := record.report_of(deploy):
-        return missing_note(reported, deploy, repo, task)
+        return _missing_note(reported, deploy, repo, task)
     failed = failed_jobs(deploy, repo)
     if failed is None:
         return []
-    task.admit(needs_model=not repo.settings.group_failures)
+    task.admit(needs_model=not repo.config.deploy.group)
     green = last_green(deploy, repo) if failed else None
-    jobs = add_jobs(task.dossier, failed, repo, green)
+    dossier = task.open_dossier()
+    jobs = add_jobs(dossier, failed, repo, green)
     fingerprint = failure_name(deploy, jobs)
-    repeat, pull = record.repeat(fingerprint), pull_to_tell(deploy, repo)
-    data: dict[str, Any] = {"workflow": deploy.path, "branch": deploy.branch}
-    data |= {"fingerprint": fingerprint, "count": repeat.count if repeat else 1}
-    data |= {"pull": pull.number} if pull else {}
+    repeat, pull = record.repeat(fingerprint), _pull_to_tell(deploy, repo, task)
+    data = FailureData(
+        workflow=deploy.path,
+        branch=deploy.branch,
+        fingerprint=fingerprint,
+        count=repeat.count if repeat else 1,
+        pull=pull.number if pull else UNSET,
+    )
 
-    if repeat and repeat.takes_comment and repo.settings.group_failures:
-        data["verdict"], number = repeat.issue.marker.data["verdict"], repeat.issue.number
+    if repeat and repeat.takes_comment and repo.config.deploy.group:
+        number = repeat.issue.number
+        data = structs.replace(data, verdict=repeat.issue.marker.read(FailureData).verdict)
         body = task.render(f"{NAME}.again.md", run=deploy, jobs=jobs, repeat=repeat)
-        again = Comment(record.repeat_marker(deploy, data), number, body, is_report=False)
-        return [again, *note(data, f"#{number}", deploy, task)]
+        again = Comment(repeat_marker(deploy).holding(data), number, body, is_report=False)
+        return [again, *_note(data, f"#{number}", deploy, task)]
 
     task.admit()
-    add_source(task.dossier, deploy, green, repo)
+    add_source(dossier, deploy, green, repo)
     summary = task.describe(f"{NAME}.run.md", run=deploy, jobs=jobs, green=green)
-    task.dossier.add("run.md", summary, Source("the run's summary", deploy.url))
+    dossier.add("run.md", summary, Source("the run's summary", deploy.url))
     task.topics.update(filter(None, (fingerprint, deploy.path)))
     diagnosis = diagnose(jobs, task)
-    data["verdict"] = diagnosis.verdict
+    data = structs.replace(data, verdict=diagnosis.verdict)
     title = f"{deploy.workflow} failed on {deploy.branch or deploy.sha[:7]}"
     if diagnosis.answer:
         title = f"{deploy.workflow} failed: {diagnosis.answer['title']}"
-    body, since = report(diagnosis, task, deploy, repeat), stamp(deploy.created_at)
-    issue = NewIssue(Marker(NAME, work.subject, data), title, body, [FAILURE.name], since)
-    return [FAILURE, WRONG, issue, *note(data, THE_ISSUE, deploy, task)]
+    issue = NewIssue(
+        run_marker(deploy).holding(data),
+        title,
+        report(diagnosis, task, deploy, repeat),
+        [FAILURE.name],
+        since=stamp(deploy.created_at),
+        notice=f"deploy diagnosed as {data.verdict}: {quoted(final_title(title, task.secrets))}",
+    )
+    return [FAILURE, WRONG, issue, *_note(data, THE_ISSUE, deploy, task)]
 
 
-def note(data: dict[str, Any], issue: str, deploy: Run, task: Task) -> list[Effect]:
-    if "pull" not in data:
+def _note(data: FailureData, issue: str, deploy: Run, task: Task) -> list[Effect]:
+    """The comment on the merged pull request whose deploy failed, if there is one to tell."""
+    if not data.pull:
         return []
-    body = task.render(f"{NAME}.note.md", verdict=data["verdict"], issue=issue, run=deploy)
-    return [Comment(Marker(NAME, f"run/{deploy.id}"), data["pull"], body, is_report=False)]
+    body = task.render(f"{NAME}.note.md", verdict=data.verdict, issue=issue, run=deploy)
+    return [Comment(run_marker(deploy), data.pull, body, is_report=False)]
 
 
-def missing_note(reported: Post, deploy: Run, repo: Repo, task: Task) -> list[Effect]:
+def _missing_note(reported: Post, deploy: Run, repo: Repo, task: Task) -> list[Effect]:
     """A run with no memory may have been killed between the report and the note."""
-    marker, data = Marker(NAME, f"run/{deploy.id}"), reported.marker.data
-    if "pull" not in data or repo.posts.listed_comment(marker, data["pull"], deploy.created_at):
+    data = reported.marker.read(FailureData)
+    if not data.pull or repo.posts.listed_comment(run_marker(deploy), data.pull, deploy.created_at):
         return []
-    return note(data, f"#{reported.number}", deploy, task) if pull_to_tell(deploy, repo) else []
+    can_tell = _pull_to_tell(deploy, repo, task)
+    return _note(data, f"#{reported.number}", deploy, task) if can_tell else []
 
 
-AGENT = Agent(
-    NAME,
-    "Open an issue for each failed deploy, with its cause.",
-    find,
-    run,
-    picks="run",
-    catches_up=True,
-    reads=("actions", "issues"),
-    writes=("issues",),
-    may_write=("pull_requests",),
-)
+def _pull_to_tell(run: Run, repo: Repo, task: Task) -> Pull | None:
+    """The merged pull request that the run's commit came from, if we can comment on it."""
+    if not repo.may("pull_requests", "write"):
+        return None
+    try:
+        pull = repo.threads.merged_pull(run.sha)
+    except Forbidden as refusal:  # a plain token's permissions are known only by trying
+        task.log.warn(f"no pull request gets a note: {refusal}")
+        return None
+    return pull if pull and not pull.locked else None

@@ -6,39 +6,47 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from lib.base.clock import BEGINNING, now, parse_time
+from lib.base.secrets import Secrets
+from lib.base.subject import Kind, Subject
 from lib.base.text import clip
-from lib.effects.kinds import unsealed
+from lib.effects.sealing import unsealed
 from lib.github.errors import Missing, Moved
+from lib.github.marker import MarkerData
 from lib.github.posts import Post
-from lib.github.records import Json, Remark, author, last_added
-from lib.memory.lessons import Lesson
-from lib.memory.reports import Report
+from lib.github.records import Issue, Json, Remark, author, last_added
+from lib.memory.lessons import LONGEST_LESSON, Lesson
+from lib.memory.reports import Report, Reports
 from lib.repo.repo import Repo
 from lib.repo.stops import command_in
 
-LONGEST_LESSON = 2000
 SWEPT = timedelta(days=14)
 _LONGEST_ABOUT = 800
 _JUST_BEFORE = timedelta(hours=1)
 _MOST_REASONS = 3
 
 
+class _AboutAFailure(MarkerData, frozen=True):
+    """The part of another agent's marker that says which failure a lesson bears on."""
+
+    fingerprint: str = ""
+
+
 @dataclass(frozen=True)
 class Objection:
     """Someone called a post of ours wrong."""
 
-    source: str
+    source: Subject
     post: Post
     person: str
     reason: str
     time: datetime
 
-    def lesson(self, repo: Repo) -> Lesson:
-        post, report = self.post, self._report(repo)
-        marked = [post.marker.data.get("fingerprint"), post.item.get("path")]
+    def lesson(self, repo: Repo, reports: Reports, secrets: Secrets) -> Lesson:
+        post, report = self.post, self._report(reports)
+        marked = [post.marker.read(_AboutAFailure).fingerprint, post.item.get("path")]
         body = unsealed(post.item["body"])
-        # Before the cut, which could leave half of a secret.
-        scrub = repo.log.secrets.with_shapes(repo.rules.credential_shapes()).scrub
+        # Scrub before cutting the text short, since half a secret would not be recognised.
+        scrub = secrets.with_shapes(repo.rules.credential_shapes()).scrub
         return Lesson(
             source=self.source,
             agent=post.marker.agent,
@@ -51,21 +59,20 @@ class Objection:
             report_id=report.id if report else None,
         )
 
-    def _report(self, repo: Repo) -> Report | None:
+    def _report(self, reports: Reports) -> Report | None:
         """A comment that is edited has had many reports: take the one that the person saw."""
         marker = self.post.marker
-        subject = "/".join(marker.subject.split("/")[:2])
         wrote_it = [
             report
-            for report in repo.memory.reports.latest(50, marker.agent, subject)
+            for report in reports.latest(50, marker.agent, marker.subject.root)
             if repr(marker.subject) in repr(report.effects)
         ]
         seen = (report for report in wrote_it if parse_time(report.created_at) <= self.time)
         return next(seen, wrote_it[-1] if wrote_it else None)
 
 
-def by_label(source: str, issue: Post, label: str, repo: Repo) -> Objection | None:
-    added = last_added(repo.threads.events_with_labels(issue.item, label), label)
+def by_label(source: Subject, issue: Post, label: str, repo: Repo) -> Objection | None:
+    added = last_added(repo.threads.events_with_labels(Issue.read(issue.item), label), label)
     if not added:
         return None
     trusted = repo.trusts(added.actor)
@@ -99,14 +106,14 @@ class Thumbs:
                 person, time = author(reaction), parse_time(reaction["created_at"])
                 if self._repo.trusts(person):
                     reason = _reason(post, person, time, time - _JUST_BEFORE, self._repo)
-                    source = f"thumb/{post.path}/{person.lower()}"
+                    source = Subject.of(Kind.THUMB, post.path) / person.lower()
                     yield Objection(source, post, person, reason, time)
 
-    def taken_back(self, lessons: Sequence[Lesson], on_older_posts: bool) -> Iterator[str]:
+    def taken_back(self, sources: Sequence[Subject], on_older_posts: bool) -> Iterator[Subject]:
         """The sources whose 👎 is gone. Each older post that has a lesson costs a request."""
         recent = {post.path for post in self._posts}
-        for source in (each.source for each in lessons if each.source.startswith("thumb/")):
-            path, _, login = source.removeprefix("thumb/").rpartition("/")
+        for source in (each for each in sources if each.is_a(Kind.THUMB)):
+            path, _, login = source.after_kind.rpartition("/")
             reactions = self._on(path) if on_older_posts or path in recent else None
             if reactions is not None and login not in (author(r).lower() for r in reactions):
                 yield source
@@ -137,7 +144,8 @@ def _reason(post: Post, person: str, time: datetime, earliest: datetime, repo: R
         for remark in remarks
         if remark.author.lower() == person.lower()
         and remark.created_at >= start
-        and f"comment/{remark.id}" != post.marker.subject  # the question that the post answers
+        and Subject.of(Kind.COMMENT, remark.id)
+        != post.marker.subject  # the question that the post answers
         and not command_in(remark.body, repo)
     ]
     before = [remark for remark in theirs if remark.created_at < time]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 
 from lib.base.clock import stamp
-from lib.ci.failures import FAILED, deploy_runs
+from lib.base.log import Log
+from lib.ci.deploys import FAILED, deploy_runs
 from lib.github.errors import MissingPermission
 from lib.github.records import Run
 from lib.memory.store import Memory
@@ -56,10 +57,10 @@ def _start_of(day: date) -> datetime:
     return datetime.combine(day, time(), UTC)
 
 
-def deploys_since(repo: Repo, first: date) -> list[Run] | None:
+def deploys_since(repo: Repo, first: date, log: Log) -> list[Run] | None:
     """None if we may not see them."""
     try:
-        runs = deploy_runs(repo, _start_of(first)) if repo.may("actions", "read") else None
+        runs = deploy_runs(repo, _start_of(first), log) if repo.may("actions", "read") else None
     except MissingPermission:  # a plain token's permissions are known only by trying
         return None
     return runs and [run for run in runs if not run.by_pull_request]

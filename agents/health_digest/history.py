@@ -3,30 +3,30 @@
 from dataclasses import dataclass
 from datetime import date
 
+from agents.health_digest.agent import DIGEST
 from lib.base.clock import BEGINNING
-from lib.effects.kinds import unsealed
-from lib.effects.labels import DIGEST
+from lib.effects.sealing import unsealed
 from lib.github.posts import Post
-from lib.github.records import Json
+from lib.github.records import Issue
 from lib.memory.store import Memory
 from lib.repo.repo import Repo
 
 
 @dataclass(frozen=True)
 class StandingIssue:
-    issue: Json | None
-    """The oldest open one with the label."""
+    issue: Issue | None
+    """The oldest open issue that has the digest's label."""
     issues_so_far: int
     previous: Post | None
-    """It may be on an issue that has since been closed."""
+    """The last digest. It may be on an issue that has since been closed."""
 
 
 def read_standing(repo: Repo, agent: str) -> StandingIssue:
     labelled = repo.lists.issues(DIGEST.name).back_to(BEGINNING)
-    issues = [item for item in labelled if "pull_request" not in item]
-    oldest = sorted((i for i in issues if i["state"] == "open"), key=lambda i: i["id"])[:1]
-    recent = sorted(issues, key=lambda issue: (issue["updated_at"], issue["id"]))[-3:]
-    numbers = sorted({issue["number"] for issue in (*oldest, *recent)})
+    issues = [issue for issue in map(Issue.read, labelled) if not issue.is_pull]
+    oldest = sorted((issue for issue in issues if issue.open), key=lambda issue: issue.id)[:1]
+    recent = sorted(issues, key=lambda issue: (issue.updated_at, issue.id))[-3:]
+    numbers = sorted({issue.number for issue in (*oldest, *recent)})
     comments = [item for number in numbers for item in repo.threads.comments(number)]
     digests = [post for post in repo.posts.ours(comments) if post.marker.agent == agent]
     return StandingIssue(

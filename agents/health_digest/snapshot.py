@@ -44,12 +44,12 @@ class Snapshot:
         text = secrets.scrub(printable(self.text))
         return _LONG_LINE.sub(lambda line: "\n".join(_PIECE.findall(line[0])), text)
 
-    def unchanged_since(self, seen_digest: object, seen_since: object) -> datetime:
+    def unchanged_since(self, seen_digest: str, seen_since: str) -> datetime:
         """By its own time, or by an earlier digest that saw the same text."""
         times = [now(), self.written or now()]
         if seen_digest == self.digest:
             with suppress(ValueError, OverflowError):  # a person can edit a marker
-                times.append(parse_time(str(seen_since)))
+                times.append(parse_time(seen_since))
         return min(times)
 
 

@@ -1,9 +1,79 @@
-"""Turn the oldest issue that a writer has labelled into a pull request, and see that through."""
+"""Find the labelled issues, in the order in which they are worked on."""
 
-from agents.issue_worker.work import worker
+from collections.abc import Callable
+from datetime import timedelta
 
-AGENT = worker(
+from agents.issue_worker.labels import repository_labels
+from lib.base.clock import now, stamp
+from lib.base.errors import NeedsPerson, Off
+from lib.base.subject import Kind, Subject
+from lib.config.policy import Policy
+from lib.config.settings import Settings
+from lib.github.records import Issue
+from lib.repo.repo import Repo
+from lib.task.agent import Agent, Work
+
+_RECENTLY = timedelta(days=2)
+_SECONDS_BESIDES_THE_MODEL = 600
+IssueWork = Work[Issue | None]
+"""With no issue, the work is to create the labels."""
+
+
+def worker(
+    name: str, summary: str, policy: Callable[[Settings], Policy], run: str
+) -> Agent[Issue | None]:
+    def seconds(settings: Settings) -> int:
+        calls = settings.model.calls_of_an_edit(name, policy(settings).timeout)
+        return sum(limit for _, limit in calls) + _SECONDS_BESIDES_THE_MODEL
+
+    return Agent(
+        name,
+        summary,
+        lambda repo, search: _find(policy(search.settings), repo, search.options.only),
+        run,
+        reads=("issues",),
+        writes=("issues",),
+        may_write=("pull_requests",),
+        pushes=True,
+        picks="issue",
+        one_step=True,
+        seconds=seconds,
+    )
+
+
+def _find(policy: Policy, repo: Repo, only: int | None) -> list[IssueWork]:
+    threads = repo.threads
+    for issue in threads.labelled(policy.halt) if policy.halt else ():
+        raise Off(f"halted: #{issue.number} has the label {policy.halt}")
+    labels = dict.fromkeys(
+        [policy.go, policy.working, *([] if policy.strict else [policy.blocked])]
+    )
+    issues = {issue.number: issue for label in labels for issue in threads.labelled(label)}
+    closed = threads.labelled(policy.working, "closed", stamp(now() - _RECENTLY))
+
+    def order(issue: Issue) -> tuple[object, ...]:
+        """What is under way comes before what is new."""
+        return issue.open, policy.go in issue.labels, policy.urgency(issue.labels), issue.number
+
+    found = sorted([*closed, *issues.values()], key=order)
+    if only and not (found := [issue for issue in found if issue.number == only]):
+        raise NeedsPerson(f"Issue #{only} is not open with the label {policy.go}. Add it.")
+    works: list[IssueWork] = [
+        Work(Subject.of(Kind.ISSUE, issue.number), _version(issue), issue) for issue in found
+    ]
+    # Nobody can add the go label until the repository has it.
+    if not (policy.strict or only or set(labels) <= repository_labels(repo)):
+        works.append(Work(Subject("labels"), stamp(now()), None))
+    return works
+
+
+def _version(issue: Issue) -> str:
+    return " ".join([stamp(issue.updated_at), issue.state, str(issue.comments), *issue.labels])
+
+
+ISSUE_WORKER = worker(
     "issue-worker",
     "Take one step from a labelled issue towards a green pull request.",
     lambda settings: settings.work.worker,
+    "agents.issue_worker.work:run_as_worker",
 )

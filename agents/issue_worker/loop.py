@@ -1,6 +1,8 @@
 """The issue-worker's steps under a stricter policy, and a set of other defaults for that."""
 
-from agents.issue_worker.work import worker
+from dataclasses import replace
+
+from agents.issue_worker.agent import worker
 from lib.base.environment import Environment
 from lib.base.errors import NeedsPerson, Off
 
@@ -34,15 +36,19 @@ def gramatico_variables(env: Environment) -> dict[str, str]:
     return defaults | loop_variables(env) | {"GH_APP_ID": app, "GH_APP_PRIVATE_KEY_B64": key}
 
 
-AGENT = worker(
-    "loop",
-    "The issue-worker, stricter, with one pull request at a time.",
-    lambda settings: settings.work.loop,
+LOOP = replace(
+    worker(
+        "loop",
+        "The issue-worker, stricter, with one pull request at a time.",
+        lambda settings: settings.work.loop,
+        "agents.issue_worker.work:run_as_loop",
+    ),
     variables=loop_variables,
 )
-GRAMATICO = worker(
-    "gramatico-loop",
-    "The loop with Portuguese labels and an App of its own.",
-    lambda settings: settings.work.loop,
+GRAMATICO_LOOP = replace(
+    LOOP,
+    name="gramatico-loop",
+    summary="The loop with Portuguese labels and an App of its own.",
     variables=gramatico_variables,
+    model_variable="LOOP_MODEL",
 )

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from agents.issue_worker.markers import QueuedData, RoundData, round_of
 from lib.base.clock import now, parse_time, today
 from lib.config.policy import Policy
-from lib.editing.attempt import CHARGED, pulls_of
+from lib.editing.attempt import pulls_of
+from lib.editing.states import AttemptState
 from lib.github.edits import IssueText, edited_by_stranger, issue_text
 from lib.github.posts import Post
-from lib.github.records import Event, Json, author, label_names, last_added
+from lib.github.records import Event, Issue, Json, author, last_added
 from lib.pulls.following import Following, asks_something, follow
 from lib.pulls.steps import RoundState
 from lib.repo.repo import Repo
@@ -32,22 +34,22 @@ class Progress:
     state: RoundState
     go: Go
     notes: list[Post]
-    """Of every round."""
+    """Our notes on the issue, from this round and from earlier ones."""
     replies: list[Json]
     text: IssueText | None = None
     following: Following | None = None
 
 
 def read_progress(
-    issue: Json, agent: str, policy: Policy, repo: Repo, task: Task
+    issue: Issue, agent: str, policy: Policy, repo: Repo, task: Task
 ) -> Progress | None:
     """None if it never had the go label."""
-    number, names, is_open = issue["number"], label_names(issue), issue["state"] == "open"
+    number, names, is_open = issue.number, issue.labels, issue.open
     comments = repo.threads.every_comment(issue)
     ours = repo.posts.ours(comments)
     notes = notes_in(ours, agent)
     active = policy.go in names or policy.working in names
-    if not active and not (notes and notes[-1].marker.data["state"] == "asked"):
+    if not active and not (notes and round_of(notes[-1]).state is AttemptState.ASKED):
         return None
     text = issue_text(repo.client, repo.name, number) if is_open else None
     # The events come after the text, so that no new title goes unnoticed.
@@ -55,8 +57,8 @@ def read_progress(
     if not (go := _go(events, ours, notes, policy, repo)):
         return None
 
-    current = [post for post in notes if post.marker.data["go"] == go.id]
-    data = [post.marker.data for post in current]
+    current = [post for post in notes if round_of(post).go == go.id]
+    data = [round_of(post) for post in current]
     replies = [
         item
         for item in comments
@@ -75,10 +77,8 @@ def read_progress(
         last=_last(data),
         answered=bool(current)
         and any(item["id"] > current[-1].id and asks_something(item, repo) for item in replies),
-        attempts=sum(each["state"] == CHARGED for each in data),
-        failures=frozenset(
-            d["failure"] for d in data if d["state"] == "pushed" and d.get("failure")
-        ),
+        attempts=sum(each.state is AttemptState.CHARGED for each in data),
+        failures=frozenset(d.failure for d in data if d.state is AttemptState.PUSHED and d.failure),
         attempts_today=_attempts_today(agent, repo),
         pull=following.state if following else None,
     )
@@ -86,15 +86,17 @@ def read_progress(
 
 
 def notes_in(ours: list[Post], agent: str) -> list[Post]:
-    return [post for post in ours if post.marker.agent == agent and "go" in post.marker.data]
+    return [post for post in ours if post.marker.agent == agent and round_of(post).go]
 
 
-def _last(data: list[Json]) -> str:
-    """A charge that was given back is used again in its old place, so later notes may hide it."""
-    states = {each["attempt"]: each["state"] for each in data if "attempt" in each}
-    if CHARGED in states.values() and all(each["state"] != "died" for each in data):
-        return CHARGED
-    return str(data[-1]["state"]) if data else ""
+def _last(data: list[RoundData]) -> AttemptState | None:
+    """The round's present state. It is usually that of the last note. But the note of an attempt
+    that was given back is edited when the attempt is made after all, and others may follow it."""
+    attempts = {each.attempt: each.state for each in data if each.attempt}
+    has_died = any(each.state is AttemptState.DIED for each in data)
+    if AttemptState.CHARGED in attempts.values() and not has_died:
+        return AttemptState.CHARGED
+    return data[-1].state if data else None
 
 
 def _go(
@@ -102,21 +104,21 @@ def _go(
 ) -> Go | None:
     if not (event := last_added(events, policy.go)):
         return None
-    heard = max((post.id for post in notes if post.marker.data["go"] != event.id), default=0)
-    queued = [post.marker.data for post in ours if post.marker.data.get("queued") == policy.go]
+    heard = max((post.id for post in notes if round_of(post).go != event.id), default=0)
+    queued = [data for post in ours if (data := post.marker.read(QueuedData)).queued == policy.go]
     if queued and _is_us(event, repo):  # in the name of whoever said `implement`
         last = queued[-1]
-        return Go(event.id, last["by"], parse_time(last["time"]), max(heard, last["comment"]))
+        return Go(event.id, last.by, parse_time(last.time), max(heard, last.comment))
     return Go(event.id, event.actor, event.time, heard)
 
 
-def _not_allowed(issue: Json, go: Go, events: list[Event], policy: Policy, repo: Repo) -> str:
-    names, working = label_names(issue), last_added(events, policy.working)
+def _not_allowed(issue: Issue, go: Go, events: list[Event], policy: Policy, repo: Repo) -> str:
+    names, working = issue.labels, last_added(events, policy.working)
     blocked = last_added(events, policy.blocked) if policy.blocked in names else None
     if policy.strict and go.by.lower() not in policy.approvers:
         return f"{go.by}, who added {policy.go}, is not in LOOP_APPROVERS"
-    if policy.strict and not repo.trusts(author(issue)):
-        return f"its author, {author(issue)}, is not trusted"
+    if policy.strict and not repo.trusts(issue.author):
+        return f"its author, {issue.author}, is not trusted"
     if not policy.strict and not repo.trusts(go.by):
         return f"{go.by}, who added {policy.go}, cannot write here"
     if policy.go not in names and working and not _is_us(working, repo):
@@ -129,22 +131,19 @@ def _not_allowed(issue: Json, go: Go, events: list[Event], policy: Policy, repo:
 def _pull_of_round(notes: list[Post], go: Go, repo: Repo) -> Post | None:
     """A new round takes over a pull request that is open, and leaves a closed one behind."""
     issues = {post.number for post in notes}
-    for post in [p for p in pulls_of(notes, repo) if p.marker.data.get("issue") in issues][-1:]:
+    for post in [p for p in pulls_of(notes, repo) if round_of(p).issue in issues][-1:]:
         closed = post.item.get("closed_at")
-        if not closed or post.marker.data["go"] == go.id or parse_time(closed) > go.time:
+        if not closed or round_of(post).go == go.id or parse_time(closed) > go.time:
             return post
     return None
 
 
 def _attempts_today(agent: str, repo: Repo) -> int:
     midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
-    markers = (post.marker for post in repo.posts.ours(repo.lists.comments.back_to(midnight)))
-    return sum(
-        (marker.agent, marker.data.get("state"), marker.data.get("day"))
-        == (agent, CHARGED, today())
-        for marker in markers
-    )
+    posts = repo.posts.ours(repo.lists.comments.back_to(midnight))
+    notes = (round_of(post) for post in posts if post.marker.agent == agent)
+    return sum(note.state is AttemptState.CHARGED and note.day == today() for note in notes)
 
 
 def _is_us(event: Event, repo: Repo) -> bool:
-    return event.actor.lower() == repo.access.login.lower()
+    return event.actor.lower() == repo.login.lower()

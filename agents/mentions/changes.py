@@ -1,21 +1,24 @@
 """The commands that change code, or start and stop the work that does."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import wraps
 
+from msgspec.structs import replace
+
 from agents.deploy_doctor.fixes import fix
+from agents.deploy_doctor.repeats import diagnosed_run
+from agents.issue_worker.labels import worker_labels
+from agents.issue_worker.markers import QueuedData, RoundData, round_of
 from agents.mentions.mention import Mention
 from agents.mentions.thread import add_thread
 from lib.base.clock import stamp
 from lib.base.errors import Off, Wait
-from lib.ci.runs import diagnosed_run
-from lib.editing.attempt import Note, Target, add_attempts, attempt
+from lib.editing.attempt import Target, add_attempts, attempt
 from lib.editing.checks import Limits
-from lib.editing.engine import EditJob, time_limits
+from lib.editing.engine import EditJob
+from lib.editing.notes import Note
 from lib.effects.kinds import Effect, Guard, React, Relabel
-from lib.effects.labels import worker_labels
-from lib.github.records import inline_root, label_names
+from lib.github.records import inline_root
 from lib.repo.stops import says_stop
 
 Command = Callable[[Mention], list[Effect]]
@@ -31,7 +34,7 @@ def _writing(command: Command) -> Command:
     def run(mention: Mention) -> list[Effect]:
         try:
             mention.repo.check_may_push()
-            return command(mention) if mention.issue["state"] == "open" else [mention.say("closed")]
+            return command(mention) if mention.issue.open else [mention.say("closed")]
         except Off:
             return [mention.say("cannot push")]
 
@@ -40,7 +43,7 @@ def _writing(command: Command) -> Command:
 
 @_writing
 def try_a_fix(mention: Mention) -> list[Effect]:
-    for run in diagnosed_run(mention.issue, mention.repo):
+    if run := diagnosed_run(mention.issue, mention.repo):
         if _is_stopped(mention):
             return [mention.say("not begun")]
         _begin(mention)
@@ -75,7 +78,7 @@ def implement(mention: Mention) -> list[Effect]:
     policy = mention.repo.settings.work.worker
     if mention.on_pull:
         return [mention.say("not an issue")]
-    if policy.working in label_names(mention.issue):
+    if policy.working in mention.issue.labels:
         return [mention.say("under way")]
     return _queue(mention, policy.go)
 
@@ -95,13 +98,13 @@ def retry(mention: Mention) -> list[Effect]:
 
 def stop(mention: Mention) -> list[Effect]:
     """Taking the labels off stops the work. A run under way also looks for the word itself."""
-    work, own = mention.repo.settings.work, mention.repo.posts.ours([mention.issue])
-    number = own[0].marker.data.get("issue") if own and mention.on_pull else mention.asked.number
+    work, own = mention.repo.settings.work, mention.repo.posts.marker_of(mention.issue)
+    number = own.read(RoundData).issue if own and mention.on_pull else mention.asked.number
     if not number or (mention.on_pull and not own):
         return [mention.say("stopped", label="")]
     steering = {work.worker.go, work.worker.working, work.loop.go}
-    labels = sorted(steering & set(label_names(mention.repo.threads.issue(number))))
-    events, us = mention.repo.threads.events(number), mention.repo.access.login.lower()
+    labels = sorted(steering & set(mention.repo.threads.issue(number).labels))
+    events, us = mention.repo.threads.events(number), mention.repo.login.lower()
     since = (e for e in events if e.time >= mention.asked.created_at and e.actor.lower() == us)
     # A run that was killed before its reply may have taken some off already.
     had = {*labels, *(e.label for e in since if e.kind == "unlabeled")} & steering
@@ -113,7 +116,7 @@ def stop(mention: Mention) -> list[Effect]:
         e.time > mention.asked.created_at and mention.repo.trusts(e.actor) for e in added
     ):
         return [mention.say("started over", label=go)]
-    marker = replace(mention.marker, data={"label": go})
+    marker = mention.marker.holding(RoundData(label=go))
     return [
         Relabel(number, remove=labels),
         replace(mention.say("stopped", label=go), marker=marker),
@@ -121,7 +124,10 @@ def stop(mention: Mention) -> list[Effect]:
 
 
 def _is_stopped(mention: Mention) -> bool:
-    """Before the model is paid. The two kinds of comment are numbered apart."""
+    """Whether someone said `stop` after this request. We look before the model is paid.
+
+    Inline comments and other comments have separate ids, so only ids of one kind are compared.
+    """
     asked, threads = mention.asked, mention.repo.threads
     items = (
         threads.conversation(asked.number) if mention.on_pull else threads.comments(asked.number)
@@ -136,25 +142,25 @@ def _is_stopped(mention: Mention) -> bool:
 
 
 def _begin(mention: Mention) -> None:
-    mention.task.admit(writes=["contents"], limits=time_limits(mention.repo.settings))
+    mention.task.admit_edit()
     mention.task.claim(React(mention.asked.path))
 
 
 def _last_label(mention: Mention) -> str | None:
     """The go label that this issue was last worked on, queued or stopped under."""
     posts = mention.repo.posts.ours(mention.repo.threads.comments(mention.asked.number))
-    labels = (p.marker.data.get("label") or p.marker.data.get("queued") for p in reversed(posts))
+    labels = (round_of(p).label or p.marker.read(QueuedData).queued for p in reversed(posts))
     return next(filter(None, labels), None)
 
 
 def _queue(mention: Mention, label: str) -> list[Effect]:
     """The label is added anew, which starts a round. Our reply says in whose name."""
     asked, policy = mention.asked, mention.repo.settings.work.worker
-    data = {"queued": label, "by": asked.author, "time": stamp(asked.created_at)}
-    marker = replace(mention.marker, data={**data, "comment": asked.id})
+    data = QueuedData(queued=label, by=asked.author, time=stamp(asked.created_at), comment=asked.id)
+    marker = mention.marker.holding(data)
     return [
         *(worker_labels(policy) if label == policy.go else ()),
-        Relabel(asked.number, remove=[label] * (label in label_names(mention.issue))),
+        Relabel(asked.number, remove=[label] if label in mention.issue.labels else []),
         Relabel(asked.number, add=[label]),
         replace(mention.say("queued", label=label, more=bool(mention.request.text)), marker=marker),
     ]

@@ -2,23 +2,24 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
-from agents.feedback.signals import LONGEST_LESSON
 from agents.mentions import changes
 from agents.mentions.mention import Mention
 from agents.mentions.thread import add_thread
 from agents.pr_reviewer import review
-from lib.effects.kinds import Comment, Effect, Learn
-from lib.memory.lessons import Lesson
+from agents.pr_reviewer.agent import PR_REVIEWER
+from agents.pr_reviewer.history import ReviewData
+from lib.effects.kinds import Effect, Learn
+from lib.memory.lessons import LONGEST_LESSON, Lesson
 from lib.pulls.heads import ReviewedHead
+from lib.task.asking import ask
 
 
 def answer(mention: Mention) -> list[Effect]:
     mention.begin()
     task = mention.task
     add_thread(mention.issue, mention.asked, mention.repo, task)
-    asked = task.ask("evidence", task.dossier.check, plan=mention.request.command == "plan")
+    asked = ask(task, "evidence", task.dossier.check, plan=mention.request.command == "plan")
     accepted = asked.accepted
     values = {
         "command": next((a.answer.get("command") for a in asked.readable if a.answer), None),
@@ -31,33 +32,28 @@ def answer(mention: Mention) -> list[Effect]:
 
 
 def review_again(mention: Mention) -> list[Effect]:
-    if not mention.on_pull or mention.issue["state"] != "open":
+    if not mention.on_pull or not mention.issue.open:
         return [mention.say("nothing to review")]
     if not mention.repo.may("contents", "read"):
         return [mention.say("cannot read the code")]
     pull = mention.repo.threads.pull(mention.asked.number)
-    reviewed, request = (
-        ReviewedHead.read(review.NAME, pull, mention.repo),
-        {"comment": mention.asked.id},
-    )
-    if request.items() <= reviewed.earlier.items():  # only the reply is missing
-        return [mention.say("reviewed", head=reviewed.earlier["head"])]
+    reviewed = ReviewedHead.read(PR_REVIEWER.name, pull, mention.repo)
+    if reviewed.marker.read(ReviewData).comment == mention.asked.id:  # only the reply is missing
+        return [mention.say("reviewed", head=reviewed.head)]
     mention.begin()
-    mention.task.take_role(review.NAME, f"pull/{pull.number}")
-    *inline, report = review.of_pull(reviewed, mention.repo, mention.task)
-    assert isinstance(report, Comment)
-    marker = replace(report.marker, data=report.marker.data | request)
-    return [*inline, replace(report, marker=marker), mention.say("reviewed", head=pull.head)]
+    mention.task.take_role(PR_REVIEWER.name, reviewed.marker.subject)
+    effects = review.of_pull(reviewed, mention.repo, mention.task, mention.asked.id)
+    return [*effects, mention.say("reviewed", head=pull.head)]
 
 
 def remember(mention: Mention) -> list[Effect]:
     asked, text = mention.asked, mention.request.text
-    if not mention.repo.memory.lasts:
+    if not mention.task.memory.lasts:
         return [mention.say("no memory")]
     if not re.search(r"\w", text) or len(text) > LONGEST_LESSON:
         return [mention.say("not a lesson", longest=LONGEST_LESSON)]
     text = mention.task.secrets.with_shapes(mention.repo.rules.credential_shapes()).scrub(text)
-    lesson = Lesson(f"comment/{asked.id}", "", text, asked.author, "", asked.url, asked.number)
+    lesson = Lesson(mention.marker.subject, "", text, asked.author, "", asked.url, asked.number)
     return [Learn(lesson), mention.say("remembered")]
 
 

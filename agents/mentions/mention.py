@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from agents.mentions.agent import NAME
+from lib.base.subject import Kind, Subject
 from lib.effects.kinds import Comment, React
 from lib.github.marker import Marker
-from lib.github.records import Json, Remark
+from lib.github.records import Issue, Remark
 from lib.repo.repo import Repo
-from lib.repo.request import NAME, Request
+from lib.repo.request import Request
 from lib.task.task import Task
 
 
@@ -15,17 +17,17 @@ from lib.task.task import Task
 class Mention:
     asked: Remark
     request: Request
-    issue: Json
+    issue: Issue
     repo: Repo
     task: Task
 
     @property
     def marker(self) -> Marker:
-        return Marker(NAME, f"comment/{self.asked.id}")
+        return Marker(NAME, Subject.of(Kind.COMMENT, self.asked.id))
 
     @property
     def on_pull(self) -> bool:
-        return "pull_request" in self.issue
+        return self.issue.is_pull
 
     def begin(self) -> None:
         self.task.admit()

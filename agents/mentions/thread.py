@@ -1,14 +1,16 @@
 """A thread in the dossier: what trusted people and we ourselves wrote, and what it is about."""
 
 import json
+from dataclasses import replace
 from textwrap import indent
 
-from lib.base.clock import parse_time
+from agents.deploy_doctor.repeats import diagnosed_run
+from lib.base.clock import stamp
 from lib.base.text import count
-from lib.ci.runs import add_runs, diagnosed_run, latest_runs
+from lib.ci.runs import add_runs, latest_runs
 from lib.evidence.change import read_change
 from lib.evidence.dossier import Dossier, Source
-from lib.github.records import Json, Remark, author, inline_root
+from lib.github.records import Issue, Json, Remark, author, inline_root
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
@@ -16,17 +18,17 @@ _MOST_COMMENTS = 100
 _FACTS = ("created_at", "submitted_at", "state", "commit_id", "path", "line")
 
 
-def add_thread(issue: Json, asked: Remark, repo: Repo, task: Task, to_edit: bool = False) -> None:
+def add_thread(issue: Issue, asked: Remark, repo: Repo, task: Task, to_edit: bool = False) -> None:
     """A model that is `to_edit` does not get the opening post of someone who is not trusted."""
-    if to_edit and not repo.posts.ours([issue]) and not repo.trusts(author(issue)):
-        issue = {**issue, "title": "", "body": "(Left out.)"}
-    dossier, number = task.dossier, issue["number"]
-    is_pull = "pull_request" in issue
+    if to_edit and not repo.posts.marker_of(issue) and not repo.trusts(issue.author):
+        issue = replace(issue, title="", body="(Left out.)")
+    dossier, number, is_pull = task.open_dossier(), issue.number, issue.is_pull
     items = repo.threads.conversation(number) if is_pull else repo.threads.comments(number)
     heard = [item for item in items if repo.posts.ours([item]) or repo.trusts(author(item))]
     if (older := len(heard) - _MOST_COMMENTS) > 0:
         dossier.notes.append(f"The thread's first {count(older, 'comment')} went unread.")
-    posts = {f"thread/{n}.md": item for n, item in enumerate([issue, *heard[-_MOST_COMMENTS:]])}
+    shown = [_as_first_post(issue), *heard[-_MOST_COMMENTS:]]
+    posts = {f"thread/{n}.md": item for n, item in enumerate(shown)}
     _add_posts(dossier, posts, repo)
     beside = [name for name, item in posts.items() if inline_root(item) == asked.inline_root]
     dossier.add("request.md", task.describe("mentions.request.md", asked=asked, beside=beside))
@@ -35,13 +37,26 @@ def add_thread(issue: Json, asked: Remark, repo: Repo, task: Task, to_edit: bool
         dossier.notes.append("The code went unread: the App lacks the Contents permission.")
     if is_pull:
         head = _add_pull(issue, repo, task)
-        add_runs(latest_runs(head, parse_time(issue["created_at"]), repo), repo, task)
+        add_runs(latest_runs(head, issue.created_at, repo), repo, task)
     else:
         if tip := repo.default_tip():
             dossier.add_tree(tip)
             dossier.add_guidance(tip)
-        if runs := diagnosed_run(issue, repo):
-            add_runs(runs, repo, task)
+        if run := diagnosed_run(issue, repo):
+            add_runs([run], repo, task)
+
+
+def _as_first_post(issue: Issue) -> Json:
+    """The title and description, in the shape that GitHub gives to the comments which follow."""
+    return {
+        "id": issue.id,
+        "user": {"login": issue.author},
+        "title": issue.title,
+        "body": issue.body,
+        "html_url": issue.url,
+        "created_at": stamp(issue.created_at),
+        "state": issue.state,
+    }
 
 
 def _add_posts(dossier: Dossier, posts: dict[str, Json], repo: Repo) -> None:
@@ -60,11 +75,11 @@ def _add_posts(dossier: Dossier, posts: dict[str, Json], repo: Repo) -> None:
     dossier.add_view("thread.md", "\n".join(parts.values()), *parts)
 
 
-def _add_pull(issue: Json, repo: Repo, task: Task) -> str:
+def _add_pull(issue: Issue, repo: Repo, task: Task) -> str:
     """Returns its head."""
-    dossier, pull = task.dossier, repo.threads.pull(issue["number"])
+    dossier, pull = task.dossier, repo.threads.pull(issue.number)
     facts = {key: getattr(pull, key) for key in ("head", "base_branch", "draft", "mergeable")}
-    facts["state"] = "merged" if issue["pull_request"].get("merged_at") else issue["state"]
+    facts["state"] = "merged" if issue.merged else issue.state
     dossier.add("pull-request.json", json.dumps(facts, indent=1), Source("its state", pull.url))
     if repo.may("contents", "read"):
         fork, head = repo.remote.pull(pull)

@@ -1,22 +1,28 @@
 """A review of a change: the dossier, the verified findings and the posts."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec import UNSET, UnsetType
+
+from agents.pr_reviewer.agent import NAME
 from agents.pr_reviewer.context import add_context
 from agents.pr_reviewer.findings import SEVERITIES, Finding, anchor
-from agents.pr_reviewer.history import Brief, Comparison, compare
-from lib.effects.kinds import Comment, Effect, Inline, Review
+from agents.pr_reviewer.history import Brief, Comparison, InlineReviewData, ReviewData, compare
+from lib.base.conversion import to_plain
+from lib.base.errors import NeedsPerson
+from lib.effects.kinds import Effect, Inline, Review
 from lib.evidence.change import Change, read_change
 from lib.git.commit import Commit
 from lib.github.marker import Marker
 from lib.github.records import Pull
-from lib.pulls.heads import ReviewedHead, work_on
+from lib.pulls.heads import ReviewedHead
+from lib.pulls.live import work_on
 from lib.repo.repo import Repo
+from lib.task.asking import Check, ask
 from lib.task.task import Task
 
-NAME = "pr-reviewer"
 MOST_COMMITS = 250
 
 
@@ -28,29 +34,31 @@ class Opinion:
     no_answer: str = ""
 
 
-def of_pull(reviewed: ReviewedHead, repo: Repo, task: Task) -> list[Effect]:
+def of_pull(
+    reviewed: ReviewedHead, repo: Repo, task: Task, asked_in: int | UnsetType = UNSET
+) -> list[Effect]:
+    """`asked_in` is the id of the comment that asked for this review."""
     pull = reviewed.pull
     fork, head = repo.remote.pull(pull)
     if not fork:
-        return [Comment(reviewed.marker(), pull.number, task.render("_unrelated.md"))]
-    earlier = reviewed.earlier.get("findings", [])
+        return [reviewed.comment(task.render("_unrelated.md"), ReviewData(comment=asked_in))]
+    earlier = reviewed.marker.read(ReviewData).findings or []
     change = gather(repo.remote.branch(pull.base_branch) or fork, fork, head, earlier, task)
     if change.has_lines_to_read:
         add_context(task.dossier, pull, repo)
     posted = {
         key
         for post in repo.posts.reviews(pull.number)
-        for key in post.marker.data.get("findings", ())
+        for key in post.marker.read(InlineReviewData).findings
     }
     opinion = review(change, task)
 
     history = compare(
         earlier, opinion.findings, change, judged=not opinion.no_answer and not opinion.dropped
     )
-    comment = Comment(
-        reviewed.marker(findings=history.standing),
-        pull.number,
+    comment = reviewed.comment(
         report(opinion, change, task, history),
+        ReviewData(findings=history.standing, comment=asked_in),
     )
     fresh = [f for f in opinion.findings if f.id not in posted and repo.settings.inline_review]
     # The comment goes last: it is what says that this head is done.
@@ -61,12 +69,13 @@ def gather(
     base: Commit, fork: Commit, head: Commit, earlier: Sequence[Brief], task: Task
 ) -> Change:
     commits = head.log_since(base, MOST_COMMITS)  # first: fetching the rules can cut the history
-    dossier = task.dossier
+    dossier = task.open_dossier()
     change = read_change(fork, head, task.rules, dossier.secrets, task.settings.max_diff_bytes)
     if change.has_lines_to_read:
         dossier.add("changes.diff", change.diff())
         dossier.add("not-shown.json", json.dumps(change.unread, indent=1, ensure_ascii=False))
-        dossier.add("earlier-findings.json", json.dumps(earlier, indent=1, ensure_ascii=False))
+        briefs = [to_plain(brief) for brief in earlier]
+        dossier.add("earlier-findings.json", json.dumps(briefs, indent=1, ensure_ascii=False))
         dossier.add("commits.txt", commits)
         dossier.add_tree(head)
         dossier.add_guidance(base)
@@ -78,12 +87,12 @@ def gather(
 def review(change: Change, task: Task) -> Opinion:
     if not change.has_lines_to_read:
         return Opinion()
-    asked = task.ask("findings", lambda claim: anchor(claim, change, task.dossier.html_url))
+    asked = ask(task, "findings", lambda claim: anchor(claim, change, task.dossier.html_url))
     if not asked.readable:
         return Opinion(no_answer=asked.failure)
     latest, *before = asked.readable
     again = {finding.id for finding in latest.verified}
-    kept = [f for attempt in before for f in attempt.verified if f.id not in again]
+    kept = [f for checked in before for f in checked.verified if f.id not in again]
     findings = sorted(
         dict.fromkeys(latest.verified + kept),
         key=lambda f: (SEVERITIES.index(f.severity), f.file, f.line),
@@ -91,6 +100,15 @@ def review(change: Change, task: Task) -> Opinion:
     # A summary may speak of a finding that was dropped, so it is used only if none was.
     summary = latest.answer["summary"] if latest.answer and not latest.faults else ""
     return Opinion(findings, summary, len(latest.faults))
+
+
+def replay_check(commits: Mapping[str, str], repo: Repo, task: Task) -> Check[Finding]:
+    """A finding is checked against the change, so that is read again."""
+    fork, head = repo.remote.commit(commits["fork"]), repo.remote.commit(commits["tree"])
+    if not fork or not head:
+        raise NeedsPerson("its commits are gone, so findings could not be checked. Name another.")
+    change = read_change(fork, head, task.rules, task.secrets, task.settings.max_diff_bytes)
+    return lambda claim: anchor(claim, change, html_url="")
 
 
 def report(opinion: Opinion, change: Change, task: Task, history: Comparison | None = None) -> str:
@@ -107,7 +125,7 @@ def inline_review(findings: list[Finding], pull: Pull, task: Task) -> Review:
     subject = work_on(pull).subject
     comments = [
         Inline(
-            Marker(NAME, f"{subject}/finding/{finding.id}"),
+            Marker(NAME, subject / "finding" / finding.id),
             task.render("pr-reviewer.inline.md", finding=finding),
             finding.file,
             finding.line,
@@ -118,7 +136,7 @@ def inline_review(findings: list[Finding], pull: Pull, task: Task) -> Review:
     ]
     # A head can come back and get a second review, but no finding is in two reviews.
     head, ids = pull.head, [finding.id for finding in findings]
-    marker = Marker(NAME, f"{subject}/head/{head}/{ids[0]}", {"findings": ids})
+    marker = Marker(NAME, subject / "head" / head / ids[0]).holding(InlineReviewData(findings=ids))
     body, alone = (
         task.render("pr-reviewer.review.md", findings=findings, head=head, alone=alone)
         for alone in (False, True)

@@ -48,7 +48,8 @@ def branch_lines(
     needs_pull = not bypass and any(rule["type"] == "pull_request" for rule in rules)
     deed = f"merge into {branch}" if needs_pull or "pull_requests_only" in bypass.values() else ""
     risk = f"{who} could {deed or f'push to {branch} or merge'} unreviewed"
-    risk += f", since it may bypass {', '.join(map(repr, bypass))}" * bool(bypass)
+    if bypass:
+        risk += f", since it may bypass {', '.join(map(repr, bypass))}"
     if access.knows_permissions:
         yield problem("branch", f"No agent does so, but {risk}. {_FIX}")
     else:

@@ -13,7 +13,8 @@ from cli.check.repositories import Repositories
 from cli.check.spelling import misspelt
 from cli.loops import LOOPS, loop_worker
 from cli.options import repo_option
-from cli.runtime import guarded, json_option, settings_from
+from cli.runtime import guarded, json_option
+from cli.settings import settings_from
 from cli.tick import tick_agents
 from lib.base.check_lines import CheckLine, attempt, failed, ok, unknown
 from lib.base.errors import NeedsPerson

@@ -57,7 +57,7 @@ def _lacking(
         for agent in agents
         if permission in agent.writes or (not level and permission in agent.reads)
     ]
-    pushers = [a.name for a in agents if a.one_step or a.name == "mirror-keeper"]
+    pushers = [a.name for a in agents if a.pushes]
     off = stopped.copy()
     if permission in _TO_PUSH:
         off += [*pushers, "deploy-doctor's fixes", "changes asked for in a mention"]

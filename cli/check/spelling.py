@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from difflib import get_close_matches
 
-from agents import AGENTS, WITH_A_MODEL
+from agents import AGENTS, model_roles
 from lib.base.check_lines import CheckLine, problem
 from lib.base.environment import Environment
 from lib.base.errors import NeedsPerson, Off
@@ -35,7 +35,7 @@ class _Recording(Environment):
 def setting_names() -> set[str]:
     """By running the code that reads them, so that no list can go stale."""
     env = _Recording()
-    read_settings(env, WITH_A_MODEL)
+    read_settings(env, model_roles())
     own_secrets(env)
     for agent in AGENTS.values():
         with suppress(NeedsPerson, Off):

@@ -14,7 +14,8 @@ from pathlib import Path
 import click
 
 from cli.options import repo_option
-from cli.runtime import guarded, settings_for
+from cli.runtime import guarded
+from cli.settings import settings_for
 from cli.setup import key_file
 from cli.setup.loopback import Loopback, query_of
 from cli.setup.manifest import convert, form_url, manifest

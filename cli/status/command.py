@@ -11,7 +11,9 @@ import click
 from agents import AGENTS
 from cli.loops import LOOPS, loop_worker
 from cli.options import repo_option
-from cli.runtime import guarded, json_option, settings_for
+from cli.runtime import guarded, json_option
+from cli.settings import settings_for
+from cli.status.board import as_html
 from cli.status.reading import Reader
 from cli.status.survey import Survey
 from cli.status.text import as_text
@@ -60,8 +62,6 @@ def status(
     survey = Survey(settings, Models(settings), log, reader)
     found = log.secrets.scrub_data(survey.take(agents, workers, issue))
     if html:
-        from cli.status.board import as_html
-
         try:
             html.write_text(as_html(found), encoding="utf-8", errors="replace")
         except OSError as error:

@@ -4,39 +4,23 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from agents.issue_worker.executor import NEEDS_NOBODY
+from agents.issue_worker.markers import round_of
 from agents.issue_worker.progress import notes_in
-from agents.issue_worker.work import NEEDS_NOBODY, decide
+from agents.issue_worker.work import decide
 from cli.status.reading import Reader
 from lib.base.errors import Off, Wait
+from lib.base.subject import Kind, Subject
 from lib.config.policy import Policy
-from lib.editing.engine import time_limits
+from lib.editing.states import WORDING, AttemptState
 from lib.github.errors import missing_permission
-from lib.github.records import Json, label_names
+from lib.github.records import Issue
 from lib.memory.store import SubjectState
 from lib.model.budget import Budget, NotYet
+from lib.pulls.steps import Action
 from lib.repo.repo import Repo
-from lib.task.agent import Agent, Options, Work
+from lib.task.agent import Agent, Search, Work
 from lib.task.task import TaskContext, open_task
-
-_STATES = {
-    "green": "its pull request's checks have passed",
-    "pending": "its pull request's checks have neither passed nor failed",
-    "merged": "its pull request is merged",
-    "closed": "its pull request was closed",
-    "theirs": "someone else has pushed to its pull request",
-    "conflict": "its pull request conflicts with its base",
-    "same failure": "its pull request fails in the same way after a repair",
-    "spent": "its attempts are used",
-    "edited": "someone who cannot write here edited it after it was approved",
-    "stopped": "a person said stop",
-    "died": "the run that made its last attempt died",
-    "asked": "it asked a question",
-    "refused": "its change was refused",
-    "unchanged": "the model made no change",
-    "unchecked": "the checker did not pass its change",
-    "failed": "its last attempt failed",
-    "withdrawn": "its change was withdrawn",
-}
 
 
 @dataclass(frozen=True)
@@ -56,31 +40,32 @@ class Queue:
     agent: Agent[Any]
     policy: Policy
     repo: Repo
+    search: Search
     budget: Budget
-    """One that is scouting, so that no call starts."""
+    """It is set to `scouting`, so it says whether a call could start, and starts none."""
     reader: Reader
 
-    def entries(self, named: Json | None) -> list[QueueEntry]:
+    def entries(self, named: Issue | None) -> list[QueueEntry]:
         """In the order that the worker takes them. With a `named` issue, that one alone."""
         for permission in self.agent.writes:
             if not self.repo.may(permission, "write"):
                 why = str(missing_permission(f"{permission}: write", self.agent.name))
                 return [self._entry(named, "off", why)]
         try:
-            works = [work for work in self.agent.find(self.repo, Options()) if work.item]
+            works = [work for work in self.agent.find_work(self.repo, self.search) if work.item]
         except Off as reason:
             return [self._entry(named, "off", str(reason))]
-        numbers = [work.item["number"] for work in works]
-        if named and named["number"] not in numbers:
+        numbers = [work.item.number for work in works]
+        if named and named.number not in numbers:
             return [self._entry(named, *self._outside(named))]
         if named:
-            return self._in_order(works[: numbers.index(named["number"]) + 1])[-1:]
+            return self._in_order(works[: numbers.index(named.number) + 1])[-1:]
         # The loop does not look at what it has blocked.
         blocked = self.repo.threads.labelled(self.policy.blocked) if self.policy.strict else []
-        others = [self._entry(i, *self._outside(i)) for i in blocked if i["number"] not in numbers]
+        others = [self._entry(i, *self._outside(i)) for i in blocked if i.number not in numbers]
         return [entry for entry in self._in_order(works) if entry.status != "idle"] + others
 
-    def _in_order(self, works: list[Work[Json]]) -> list[QueueEntry]:
+    def _in_order(self, works: list[Work[Issue]]) -> list[QueueEntry]:
         entries, first = [], 0
         for work in works:
             what = f"{self.agent.name} {work.subject}"
@@ -90,44 +75,45 @@ class Queue:
                 why = f"a run takes one step, and #{first} comes first"
                 entry = replace(entry, status="waiting", why=why)
             elif entry.status == "next":
-                first = work.item["number"]
+                first = work.item.number
             entries.append(entry)
         return entries
 
-    def _verdict(self, work: Work[Json]) -> tuple[str, str]:
+    def _verdict(self, work: Work[Issue]) -> tuple[str, str]:
         name, policy, repo = self.agent.name, self.policy, self.repo
-        known = repo.memory.recall([work.subject]).get(work.subject)
+        settings, memory = self.search.settings, self.search.memory
+        known = memory.recall([work.subject]).get(work.subject)
         if known and known.state is SubjectState.PARKED and known.version == work.version:
             return "blocked", f"parked ({known.error}). Fix that, then run with --retry-parked."
-        context = TaskContext(name, repo.settings, repo.log, self.budget, repo.rules)
+        context = TaskContext(name, settings, self.search.log, self.budget, repo.rules, memory)
         run = f"the next run of `agent {name}`"
         try:
             with open_task(context, work.subject) as task:
                 if not (decided := decide(work.item, name, policy, repo, task)):
                     return self._outside(work.item)
             progress, step = decided
-            if step.action == "attempt":
-                limits = time_limits(repo.settings, policy.timeout)
-                self.budget.admit(repo.memory, False, repo.settings.model.calls(name, limits))
+            if step.action is Action.ATTEMPT:
+                calls = settings.model.calls_of_an_edit(name, policy.timeout)
+                self.budget.admit(memory, False, calls)
         except Wait as reason:
             return "waiting", str(reason)
         except NotYet:
             return "next", f"{run} makes attempt {progress.state.attempts + 1} of {policy.attempts}"
         match step.action, step.detail:
-            case "wait" | "capped", why:
+            case Action.WAIT | Action.CAPPED, why:
                 return "blocked" if why == progress.state.not_allowed else "waiting", why
-            case "say", "died":  # as the worker would see it, once it holds the lock
+            case Action.SAY, AttemptState.DIED:  # or so it looks to us, who do not hold the lock
                 return "waiting", f"an attempt is under way; if its run has died, {run} says so"
-            case "say", state:
-                return "next", f"{run} reports that {_STATES.get(state, state)}"
+            case Action.SAY, state:
+                return "next", f"{run} reports that {WORDING[AttemptState(state)].status}"
         return self._outside(work.item, progress.state.last)
 
-    def _outside(self, issue: Json, last: str = "") -> tuple[str, str]:
+    def _outside(self, issue: Issue, last: AttemptState | None = None) -> tuple[str, str]:
         """No round is under way. `last` is how the last one ended, if that is known."""
-        policy, repo, names = self.policy, self.repo, label_names(issue)
-        if "pull_request" in issue:
+        policy, repo, names = self.policy, self.repo, issue.labels
+        if issue.is_pull:
             return "idle", "it is a pull request, and only issues are picked up"
-        if issue["state"] != "open":
+        if not issue.open:
             return "idle", "it is closed"
         who = "one of LOOP_APPROVERS" if policy.strict else "someone who can write here"
         fix = f"{who} must {'remove and add' if policy.go in names else 'add'} {policy.go}"
@@ -135,19 +121,17 @@ class Queue:
             status = "blocked" if policy.working in names else "idle"
             return status, f"it has not been given the label: {fix}"
         if not last:
-            notes = notes_in(
-                repo.posts.ours(repo.threads.comments(issue["number"])), self.agent.name
-            )
-            last = notes[-1].marker.data["state"] if notes else ""
-        why = _STATES.get(last, f"it has the label {policy.blocked}")
+            notes = notes_in(repo.posts.ours(repo.threads.comments(issue.number)), self.agent.name)
+            last = round_of(notes[-1]).state if notes else None
+        why = (last and WORDING[last].status) or f"it has the label {policy.blocked}"
         if last in NEEDS_NOBODY and policy.blocked not in names:
             return "idle", why
-        if last == "asked":
+        if last is AttemptState.ASKED:
             return "blocked", f"{why}; someone who can write here must answer it"
         return "blocked", f"{why}; for a new round, {fix}"
 
-    def _entry(self, issue: Json | None, status: str, why: str) -> QueueEntry:
+    def _entry(self, issue: Issue | None, status: str, why: str) -> QueueEntry:
         if not issue:
             return QueueEntry(self.agent.name, "", status, why)
-        subject = f"issue/{issue['number']}"
-        return QueueEntry(self.agent.name, subject, status, why, issue["title"], issue["html_url"])
+        subject = Subject.of(Kind.ISSUE, issue.number)
+        return QueueEntry(self.agent.name, subject, status, why, issue.title, issue.url)

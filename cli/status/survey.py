@@ -1,6 +1,5 @@
 """The state of every repository as plain data, which `--json`, the text and the board all show."""
 
-import copy
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -33,6 +32,7 @@ from lib.model.budget import Budget
 from lib.model.interface import Model
 from lib.repo.repo import Repo
 from lib.runner.fleet import members
+from lib.task.agent import Options, Search
 
 T = TypeVar("T")
 _DAYS = 14
@@ -150,26 +150,24 @@ class Survey:
         if settings.github != self._settings.github:  # a loop with an App of its own
             account = sign_in(settings.github, self._connection)
         memory = Memory(self._memory_connection, self._log.secrets, name, "")
-        return Repo(name, account.access(name), settings, self._log.about(name), memory, scratch)
+        log = self._log.about(name)
+        return Repo(name, account.access(name), settings, log, memory.posts, scratch)
 
     def _queue(
         self, worker: Worker, repo: Repo, issue: int | None, reader: Reader
     ) -> list[QueueEntry]:
         if worker.settings.github != repo.settings.github:
             repo = self._open(repo.name, worker.settings, repo.scratch)
-        repo = copy.copy(repo)
-        repo.settings = worker.settings  # a worker finds its labels there
-        repo.memory = Memory(
-            self._memory_connection, self._log.secrets, repo.name, worker.agent.name
-        )
+        memory = Memory(self._memory_connection, self._log.secrets, repo.name, worker.agent.name)
+        search = Search(worker.settings, Options(), memory, self._log.about(repo.name))
         try:
             named = repo.threads.issue(issue) if issue else None
         except (Missing, Moved):
             raise NeedsPerson(f"{repo.name} has no issue #{issue}. Check the number.") from None
-        return Queue(worker.agent, worker.policy, repo, self._budget, reader).entries(named)
+        return Queue(worker.agent, worker.policy, repo, search, self._budget, reader).entries(named)
 
     def _deploys(self, repo: Repo) -> Json:
-        if (runs := deploys_since(repo, self._days[0])) is None:
+        if (runs := deploys_since(repo, self._days[0], self._log.about(repo.name))) is None:
             raise missing_permission("actions: read", "the count of deploys")
         deploys = count_deploys(runs, self._days)
         return {"passed": deploys.passed.by_day, "failed": deploys.failed.by_day}
@@ -198,7 +196,7 @@ def _left_over(turn: LastTurn, live: Sequence[str], issue: int | None) -> Iterat
 
 
 def _ours(repo: Repo) -> list[Json]:
-    items = repo.client.all(f"/repos/{repo.name}/issues", state="open", creator=repo.access.login)
+    items = repo.client.all(f"/repos/{repo.name}/issues", state="open", creator=repo.login)
     return [
         {
             "kind": "pull request" if "pull_request" in post.item else "issue",

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from tabulate import tabulate
+
 from lib.base.clock import parse_time
 from lib.base.text import count, one_line, spaced
 from lib.base.usage import dollars
@@ -97,8 +99,6 @@ def _work(repo: Json) -> Iterator[str]:
 
 
 def _section(title: str, rows: Sequence[Sequence[str]] | None) -> Iterator[str]:
-    from tabulate import tabulate
-
     yield f"{title}:{'' if rows else ' unknown' if rows is None else ' none'}"
     cells = [[*map(spaced, row)] for row in rows or ()]
     if cells:

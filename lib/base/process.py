@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import psutil
+
 _GRACE_SECONDS = 2
 
 
@@ -17,8 +19,6 @@ class Child:
 
     def note_descendants(self) -> None:
         """Remember them while their parents live: one that left our group is lost after that."""
-        import psutil
-
         if self.process.poll() is None:
             with suppress(psutil.Error):
                 self._descendants.update(psutil.Process(self.process.pid).children(recursive=True))
@@ -32,8 +32,6 @@ class Child:
             self._signal(signal.SIGKILL)
 
     def _signal(self, number: int) -> None:
-        import psutil
-
         self.note_descendants()
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, number)

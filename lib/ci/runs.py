@@ -3,11 +3,12 @@
 from datetime import datetime
 
 from lib.base.text import count
+from lib.ci.deploys import FAILED
 from lib.ci.facts import add_jobs, failure_name
-from lib.ci.failures import FAILED, failed_jobs
+from lib.ci.failures import failed_jobs
 from lib.evidence.dossier import Source
-from lib.github.errors import Missing, MissingPermission
-from lib.github.records import Json, Run
+from lib.github.errors import MissingPermission
+from lib.github.records import Run
 from lib.logs.fingerprint import combined
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -20,19 +21,20 @@ def add_runs(runs: list[Run] | None, repo: Repo, task: Task) -> str:
 
     Returns the fingerprint of the failure, or nothing if a log is missing.
     """
+    dossier = task.open_dossier()
     seen, runs = runs is not None, runs or []
     if not seen:
-        task.dossier.notes.append("The runs went unread: the Actions permission is missing.")
+        dossier.notes.append("The runs went unread: the Actions permission is missing.")
     failed = [run for run in runs if run.conclusion in FAILED]
     failed += [run for run in runs if run.conclusion == "cancelled"]  # perhaps by a time limit
     jobs, first = {}, 1
     for run in failed[:_MOST_RUNS]:
-        jobs[run.id] = add_jobs(task.dossier, failed_jobs(run, repo) or [], repo, first=first)
+        jobs[run.id] = add_jobs(dossier, failed_jobs(run, repo) or [], repo, first=first)
         first += len(jobs[run.id])
     if (more := len(failed) - _MOST_RUNS) > 0:
-        task.dossier.notes.append(f"The logs of {count(more, 'more failed run')} went unread.")
+        dossier.notes.append(f"The logs of {count(more, 'more failed run')} went unread.")
     summary = task.describe("_runs.md", runs=runs, jobs=jobs, seen=seen)
-    task.dossier.add("runs.md", summary, Source("the workflow runs"))
+    dossier.add("runs.md", summary, Source("the workflow runs"))
     names = [failure_name(run, jobs[run.id]) for run in failed if jobs.get(run.id)]
     return combined(sorted(set(names))) if names and all(names) else ""
 
@@ -46,13 +48,3 @@ def latest_runs(head: str, since: datetime, repo: Repo) -> list[Run] | None:
     except MissingPermission:  # a plain token's permissions are known only by trying
         return None
     return list({(run.workflow_id, run.by_pull_request): run for run in runs}.values())
-
-
-def diagnosed_run(issue: Json, repo: Repo) -> list[Run]:
-    subjects = [post.marker.subject for post in repo.posts.ours([issue])]
-    if not subjects or not subjects[0].startswith("run/") or not repo.may("actions", "read"):
-        return []
-    try:
-        return [repo.actions.run(int(subjects[0].removeprefix("run/")))]
-    except (Missing, MissingPermission):
-        return []

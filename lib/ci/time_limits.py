@@ -60,7 +60,7 @@ def _log_holds(job: Job, text: bytes, repo: Repo) -> bool:
 
 
 def _jobs(workflow: bytes | None) -> dict[Any, dict[str, Any]]:
-    import yaml  # an idle tick does not need it
+    import yaml  # noqa: PLC0415 - an idle tick reads no workflow file
 
     try:
         jobs = yaml.safe_load(workflow or b"")["jobs"]

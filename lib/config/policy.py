@@ -11,7 +11,7 @@ from lib.base.errors import NeedsPerson
 
 @dataclass(frozen=True)
 class Policy:
-    """All that tells the issue-worker from the loop. Labels are in lower case."""
+    """How an agent that takes labelled issues goes about it. Labels are in lower case."""
 
     strict: bool
     go: str

@@ -1,7 +1,7 @@
-"""Every setting, read once at the entry point. docs/settings.md describes them."""
+"""The operator's settings, read once at the entry point. docs/settings.md describes them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -9,15 +9,11 @@ from pathlib import Path
 from lib.base.clock import now
 from lib.base.environment import Environment, labels, logins, words
 from lib.base.errors import NeedsPerson
-from lib.config.claude_access import ClaudeAccess
-from lib.config.endpoint import PREFIX, EndpointSettings
+from lib.config.models import CHECKER, ModelRole, ModelSettings
 from lib.config.network import Network
 from lib.config.policy import WorkSettings
 
-DEFAULT_MODEL = "claude-sonnet-5-5"
-_OWN_DEFAULTS = {"health-digest": "claude-haiku-5-5"}
 _SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
-CHECKER = "checker"
 
 
 @dataclass(frozen=True)
@@ -27,23 +23,6 @@ class GitHubSettings:
     write_pause: int
     app_key: str = field(repr=False)
     token: str = field(repr=False)
-
-
-@dataclass(frozen=True)
-class ModelSettings:
-    names: dict[str, str]
-    """The model of each agent, and of the checker if there is one."""
-    endpoint: EndpointSettings
-    claude_bin: str
-    timeout: int
-    calls_per_tick: int
-    calls_per_day: int
-    claude: ClaudeAccess
-
-    def calls(self, role: str, limits: Sequence[int] = ()) -> list[tuple[str, int]]:
-        """The model and time limit of a role's call and, given a second limit, of the checker's."""
-        roles = zip((role, CHECKER), limits or [self.timeout], strict=False)
-        return [(self.names[each], seconds) for each, seconds in roles]
 
 
 @dataclass(frozen=True)
@@ -100,7 +79,7 @@ class Settings:
         return max(start, self.ignore_before or start)
 
 
-def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
+def read_settings(env: Environment, roles: Iterable[ModelRole]) -> Settings:
     in_pod = bool(env.text("KUBERNETES_SERVICE_HOST"))
     shards = env.number("SHARDS", 1, 100)
     if shards > 1 and not env.text("JOB_COMPLETION_INDEX"):
@@ -112,7 +91,7 @@ def read_settings(env: Environment, agents: Iterable[str]) -> Settings:
         raise NeedsPerson("NOTIFY_URL is no address. Paste the webhook's, from https:// on.")
     settings = Settings(
         github=_github(env),
-        model=_model(env, agents),
+        model=ModelSettings.read(env, roles),
         health=_health(env),
         work=WorkSettings.read(env),
         network=Network.read(env),
@@ -199,46 +178,3 @@ def _health(env: Environment) -> HealthSettings:
         max_age=timedelta(hours=env.number("HEALTH_MAX_AGE_HOURS", 26, 8760)),
         may_be_public=env.switch("DIGEST_PUBLIC", False),
     )
-
-
-def _model(env: Environment, agents: Iterable[str]) -> ModelSettings:
-    roles = [*agents, *[CHECKER] * bool(env.text("CHECKER_MODEL"))]
-    claude, endpoint = ClaudeAccess.read(env), EndpointSettings.read(env)
-    names = {role: _model_name(env, role, claude, endpoint) for role in roles}
-    if endpoint.url and not any(name.startswith(PREFIX) for name in names.values()):
-        raise NeedsPerson(
-            "LLM_BASE_URL is set, and no agent would use it. Set LLM_MODEL for all of them, or "
-            "one agent's model to openai/<name>."
-        )
-    return ModelSettings(
-        names=names,
-        endpoint=endpoint,
-        claude_bin=env.text("CLAUDE_BIN"),
-        timeout=env.number("MODEL_TIMEOUT", 600, 3600),
-        calls_per_tick=env.number("MAX_CALLS_PER_TICK", 10, 1000, least=0),
-        calls_per_day=env.number("MAX_CALLS_PER_DAY", 200, 10_000, least=0),
-        claude=claude,
-    )
-
-
-def model_variable(agent: str) -> str:
-    return f"{agent.removeprefix('gramatico-').upper().replace('-', '_')}_MODEL"
-
-
-def _model_name(
-    env: Environment, agent: str, claude: ClaudeAccess, endpoint: EndpointSettings
-) -> str:
-    variable = model_variable(agent)
-    usual = claude.in_place_of(_OWN_DEFAULTS.get(agent, DEFAULT_MODEL))
-    name = env.text(variable, PREFIX + endpoint.model if endpoint.model else usual)
-    if name.lower().startswith(PREFIX) and name[len(PREFIX) :]:
-        if not endpoint.url:
-            wanting = variable if env.text(variable) else "LLM_MODEL"
-            raise NeedsPerson(f"{wanting} needs an endpoint. Set LLM_BASE_URL, or unset it.")
-        return PREFIX + name[len(PREFIX) :]
-    if endpoint.model and not re.search(r"(?i)claude|^(sonnet|haiku|opus|fable|arn:aws)", name):
-        # It would go to Claude Code, and with it code that may be meant to stay at home.
-        raise NeedsPerson(f"{variable} is {name!r}. For the endpoint's, write {PREFIX}{name}.")
-    if not re.fullmatch(r"\w\S*", name) or name.lower() == PREFIX:
-        raise NeedsPerson(f"{variable} is {name!r}. Set it to a model's id, like {DEFAULT_MODEL}.")
-    return name

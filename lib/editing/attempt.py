@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from textwrap import indent
-from typing import Any
+
+from msgspec import structs
 
 from lib.base.clock import today
 from lib.editing.copy import WorkingCopy
 from lib.editing.engine import EditJob, Result, edit
-from lib.effects.kinds import THE_ISSUE, THE_REASON, Comment, Effect, Guard, Opening, Propose
-from lib.github.marker import Marker
+from lib.editing.notes import Note, state_of
+from lib.editing.states import UNFINISHED, AttemptData, AttemptState
+from lib.effects.kinds import THE_ISSUE, THE_REASON, Effect, Guard, Opening, Propose
 from lib.github.posts import Post
 from lib.github.records import Json, author
 from lib.publishing.held import held_by_merge
@@ -17,30 +19,7 @@ from lib.publishing.proposals import WouldMerge
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
-CHARGED, RETURNED = "charged", "returned"
 _MOST_POSTS = 50
-
-
-@dataclass(frozen=True)
-class Note:
-    """The comment that tells of an attempt. It is edited when its `state` changes."""
-
-    marker: Marker
-    number: int
-    again: str
-    """How a person gets another attempt: a key of `_again.md`."""
-    reply_to: int = 0
-
-    def say(
-        self, task: Task, state: str, data: dict[str, Any] | None = None, **values: Any
-    ) -> Comment:
-        fields = {**self.marker.data, "state": state, **(data or {})}
-        body = task.render("_attempt.md", **{**fields, "again": self.again, **values})
-        return Comment(replace(self.marker, data=fields), self.number, body, True, self.reply_to)
-
-    def died(self, task: Task, charge: Post) -> Comment:
-        """A charge that a later run finds is an attempt whose run was killed."""
-        return self.say(task, "died", {**charge.marker.data, "state": "died"})
 
 
 @dataclass(frozen=True)
@@ -62,7 +41,7 @@ def attempt(
     repo: Repo,
     task: Task,
     outcome: Note | None = None,
-    ending: Callable[[str], Sequence[Effect]] = lambda state: (),
+    ending: Callable[[AttemptState], Sequence[Effect]] = lambda state: (),
     claim: Sequence[Effect] = (),
 ) -> list[Effect]:
     """The dossier holds the task. `note` is edited with the result, unless an `outcome` is given.
@@ -72,7 +51,7 @@ def attempt(
     dossier, outcome = task.dossier, outcome or note
     if target.number and (merging := repo.set_to_merge(job.branch, target.number)):
         reply_to = note.reply_to if note.number == merging.number else 0
-        task.claim(held_by_merge(merging, outcome.marker, reply_to, repo))
+        task.claim(held_by_merge(merging, outcome.marker, reply_to, task.prompts()))
         raise WouldMerge(merging)
     if "tree" not in dossier.commits:
         dossier.add_tree(job.start)
@@ -80,38 +59,46 @@ def attempt(
         dossier.add_guidance(tip)
     protected = [line for name in job.limits.lists for _, line in repo.rules.lines(name)]
     dossier.add_view("protected.txt", "\n".join(protected))
-    # Whatever can fail with no model must do so before the charge.
-    copy, _ = WorkingCopy(dossier.folder / "repo", job.start), repo.committer
+    # Do all that can fail without a model now. After the charge, a failure would cost an attempt.
+    copy = WorkingCopy(dossier.folder / "repo", job.start)
+    repo.committer()
     for name in job.limits.lists:
         repo.rules.paths(name)
     task.prompts().check()
-    data = {"branch": job.branch, "day": today()}
-    task.claim(*claim, note.say(task, CHARGED, data), undo=[note.say(task, RETURNED, data)])
+    charge, result_note = (n.with_data(branch=job.branch, day=today()) for n in (note, outcome))
+    undo = [charge.say(task, AttemptState.RETURNED)]
+    task.claim(*claim, charge.say(task, AttemptState.CHARGED), undo=undo)
 
     result = edit(job, copy, repo, task)
     told = {**vars(result), "notes": dossier.notes}
     del told["state"]
     if not result.draft:
-        return [outcome.say(task, result.state, data, **told), *ending(result.state)]
-    opening = None if target.number else _opening(target, result, outcome.marker, task)
-    withdrawn = [outcome.say(task, "withdrawn", data, why=THE_REASON), *ending("withdrawn")]
-    pushed = data | {"sha": result.sha, "parent": job.tip}
+        return [result_note.say(task, result.state, **told), *ending(result.state)]
+    opening = None if target.number else _opening(target, result, outcome, task)
+    withdrawn = [
+        result_note.say(task, AttemptState.WITHDRAWN, why=THE_REASON),
+        *ending(AttemptState.WITHDRAWN),
+    ]
+    pushed = result_note.with_data(sha=result.sha, parent=job.tip)
+    if not opening:  # a new pull request is news, and one more commit on an old one is not
+        pushed = replace(pushed, quiet=[AttemptState.PUSHED])
     pull = f"#{target.number}" if target.number else THE_ISSUE
     return [
         Propose(job.branch, job.tip, result.draft, result.sha, opening, guard, withdrawn),
-        outcome.say(task, result.state, pushed, **told, into=pull, opened=bool(opening)),
+        pushed.say(task, result.state, **told, into=pull, opened=bool(opening)),
         *ending(result.state),
     ]
 
 
 def pulls_of(posts: Iterable[Post], repo: Repo) -> list[Post]:
     """Our pull requests from the branches that these notes name, oldest first."""
-    branches = {post.marker.data.get("branch") for post in posts if "state" in post.marker.data}
-    return repo.posts.ours(p for name in branches if name for p in repo.threads.pulls_from(name))
+    notes = (post.marker.read(AttemptData) for post in posts)
+    branches = {note.branch for note in notes if note.state and note.branch}
+    return repo.posts.ours(pull for name in branches for pull in repo.threads.pulls_from(name))
 
 
 def add_posts(task: Task, name: str, items: Iterable[Json]) -> None:
-    """Indented, so that no text can pose as another person's."""
+    """Add posts to the dossier. They are indented, so that no text can pose as another person's."""
     parts = []
     for item in list(items)[-_MOST_POSTS:]:
         place = f" on {item['path']!r}" if "path" in item else ""
@@ -123,11 +110,11 @@ def add_posts(task: Task, name: str, items: Iterable[Json]) -> None:
 
 def add_attempts(task: Task, posts: Iterable[Post]) -> None:
     """What came of earlier attempts: refusals, objections, questions."""
-    told = (p.item for p in posts if p.marker.data.get("state") not in (None, CHARGED, RETURNED))
+    told = (p.item for p in posts if state_of(p) not in (None, *UNFINISHED))
     add_posts(task, "attempts.md", told)
 
 
-def _opening(target: Target, result: Result, marker: Marker, task: Task) -> Opening:
+def _opening(target: Target, result: Result, note: Note, task: Task) -> Opening:
     answer, languages = result.answer, task.settings.work.languages
     given = {t["language"].lower(): t["summary"] for t in answer.get("translations", ())}
     summaries = {_primary(tag): text for tag, text in given.items()} | given
@@ -137,7 +124,7 @@ def _opening(target: Target, result: Result, marker: Marker, task: Task) -> Open
         for tag in map(str.lower, languages)
     ]
     body = task.render("_pull.md", sections=sections, target=target)
-    ours = replace(marker, data={**marker.data, "sha": result.sha})
+    ours = note.marker.holding(structs.replace(note.data, sha=result.sha))
     return Opening(ours, target.base, answer["title"], body)
 
 

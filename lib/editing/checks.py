@@ -29,7 +29,7 @@ class Limits:
     @property
     def lists(self) -> list[str]:
         """The rule files that name protected paths."""
-        return ["protected.txt", *["loop-protected.txt"] * self.strict]
+        return ["protected.txt", "loop-protected.txt"] if self.strict else ["protected.txt"]
 
 
 def check_paths(edits: Sequence[FileEdit], limits: Limits, rules: Rules) -> Iterator[Refusal]:

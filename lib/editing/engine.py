@@ -6,11 +6,12 @@ from typing import Any
 
 from lib.base.clock import now
 from lib.base.errors import Failure, Wait
-from lib.config.settings import CHECKER, Settings
+from lib.config.models import CHECKER
 from lib.editing.checks import Limits, check_diff, check_paths
 from lib.editing.copy import Refusal, WorkingCopy
+from lib.editing.states import AttemptState
 from lib.editing.unchecked import UncheckedEdit, keep, take_up
-from lib.effects.kinds import final_title
+from lib.effects.sealing import final_title
 from lib.evidence.diff import FileDiff, file_diffs
 from lib.evidence.dossier import Source
 from lib.evidence.quotes import Citation
@@ -18,7 +19,8 @@ from lib.git.commit import Commit
 from lib.git.writing import Draft, build
 from lib.model.interface import EDITING, READING, ModelFailure
 from lib.repo.repo import Repo
-from lib.task.asking import Inquiry, consult
+from lib.task.asking import ask_as_is, ask_with_lessons
+from lib.task.calls import Inquiry
 from lib.task.task import Task
 
 _MOST_FAILED_CHECKS = 3
@@ -42,9 +44,7 @@ class EditJob:
 
 @dataclass(frozen=True)
 class Result:
-    state: str
-    """`pushed`, or why not: `asked`, `unchanged`, `refused`, `objected`, `unchecked`, `failed`
-    or `interrupted`."""
+    state: AttemptState
     answer: dict[str, Any] = field(default_factory=dict)
     refusals: list[Refusal] = field(default_factory=list)
     objections: list[tuple[str, Citation]] = field(default_factory=list)
@@ -53,29 +53,23 @@ class Result:
     sha: str = ""
 
 
-def time_limits(settings: Settings, seconds: int = 0) -> list[int]:
-    """Of the calls that one attempt makes."""
-    usual = settings.model.timeout
-    return [seconds or usual, *[usual] * (CHECKER in settings.model.names)]
-
-
 def edit(job: EditJob, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
-    if kept := take_up(job.start, repo, task):
+    if kept := take_up(job.start, task):
         return _check(kept.answer, kept.failed_checks, job, copy, repo, task)
     values = {"kind": job.kind, "languages": repo.settings.work.languages}
     inquiry = Inquiry(task.role, "", list(EDITING), values | _told(job), "edit", job.seconds)
     try:
-        asked = task.consult(inquiry, task.dossier.check)
+        asked = ask_with_lessons(task, inquiry, task.dossier.check)
     except ModelFailure as error:
         if not task.usage.calls:  # it cost nothing, so the caller gives the attempt back
             raise
         # The service's words can name an account or a budget, so they go to the log alone.
         task.trouble = error
-        return Result("interrupted")
+        return Result(AttemptState.INTERRUPTED)
     if not asked.accepted or not (answer := asked.accepted.answer):
-        return Result("failed", why=asked.failure)
+        return Result(AttemptState.FAILED, why=asked.failure)
     if answer["status"] == "blocked":
-        return Result("asked", answer)
+        return Result(AttemptState.ASKED, answer)
     return _check(answer, 0, job, copy, repo, task)
 
 
@@ -91,33 +85,35 @@ def _check(
     edits, refusals = copy.edits(answer.get("delete", ()))
     task.topics.update(each.path for each in edits)
     if refusals := [*refusals, *check_paths(edits, job.limits, repo.rules)]:
-        return Result("refused", answer, refusals)
+        return Result(AttemptState.REFUSED, answer, refusals)
     if not edits:
-        return Result("unchanged", answer)
+        return Result(AttemptState.UNCHANGED, answer)
 
     parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
     # The pull request's title too, since a squash makes that a commit's.
     answer = answer | {"title": _SKIPS_CI.sub(r"(\1)", answer["title"])}
     message = final_title(answer["title"], task.secrets)
-    draft = Draft(job.start.sha, parents, repo.committer, int(now().timestamp()), message, edits)
+    draft = Draft(job.start.sha, parents, repo.committer(), int(now().timestamp()), message, edits)
     commit = build(draft, job.start)
     if not (files := list(file_diffs(job.fork or job.start, commit))):
-        return Result("unchanged", answer)
+        return Result(AttemptState.UNCHANGED, answer)
     if refusals := list(check_diff(files, commit, job.limits, repo.rules, task.secrets)):
-        return Result("refused", answer, refusals)
+        return Result(AttemptState.REFUSED, answer, refusals)
     calls = task.usage.calls
     try:
         objection = _objection(answer, files, task)
     except (Failure, Wait) as error:
         failed_checks += task.usage.calls > calls
-        if repo.memory.lasts and failed_checks < _MOST_FAILED_CHECKS:
-            keep(UncheckedEdit(answer, draft, failed_checks), job.start, repo, task)
+        if task.memory.lasts and failed_checks < _MOST_FAILED_CHECKS:
+            keep(UncheckedEdit(answer, draft, failed_checks), job.start, task)
             task.has_kept_its_edit = True
             raise
         # To give the attempt back now would pay for the edit, or the checker, at every run.
         task.trouble = error if isinstance(error, Failure) else None
-        return Result("unchecked", answer, why="it could not be asked; the run's log says why")
-    return objection or Result("pushed", answer, draft=draft, sha=commit.sha)
+        return Result(
+            AttemptState.UNCHECKED, answer, why="it could not be asked; the run's log says why"
+        )
+    return objection or Result(AttemptState.PUSHED, answer, draft=draft, sha=commit.sha)
 
 
 def _told(job: EditJob) -> dict[str, Any]:
@@ -134,10 +130,12 @@ def _objection(answer: dict[str, Any], files: list[FileDiff], task: Task) -> Res
     patch = "\n".join(file.patch() for file in files)
     dossier.add("proposed.diff", patch, Source("the proposed change"))
     inquiry = Inquiry(CHECKER, "objections", list(READING), {})
-    asked = consult(task, inquiry, lambda claim: (claim["problem"], dossier.check(claim)))
-    said = [attempt.answer for attempt in asked.readable if attempt.answer]
+    asked = ask_as_is(task, inquiry, lambda claim: (claim["problem"], dossier.check(claim)))
+    said = [checked.answer for checked in asked.readable if checked.answer]
     if asked.accepted and all(a["verdict"] == "pass" and not a.get("objections") for a in said):
         return None
     if objections := next((a.verified for a in asked.readable if a.verified), []):
-        return Result("objected", answer, objections=objections)
-    return Result("unchecked", answer, why=asked.failure or "it gave no reason that I could verify")
+        return Result(AttemptState.OBJECTED, answer, objections=objections)
+    return Result(
+        AttemptState.UNCHECKED, answer, why=asked.failure or "it gave no reason that I could verify"
+    )

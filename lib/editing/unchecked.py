@@ -1,13 +1,13 @@
 """An edit is not paid for again because the checker was away. The next attempt takes it up."""
 
 import hashlib
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from lib.base.conversion import from_plain, to_plain
 from lib.git.commit import Commit
 from lib.git.writing import Draft, build
-from lib.repo.repo import Repo
 from lib.task.task import Task
 
 _TASK_FILES = ("task.md", "replies.md", "review.md")
@@ -21,24 +21,25 @@ class UncheckedEdit:
     """The checker's calls that were paid for and ended with an error."""
 
 
-def keep(edit: UncheckedEdit, start: Commit, repo: Repo, task: Task) -> None:
+def keep(edit: UncheckedEdit, start: Commit, task: Task) -> None:
     """The draft holds only new lines, and those were checked for secrets."""
-    data = asdict(edit) | {"answer": task.secrets.scrub_data(edit.answer)}
-    repo.memory.drafts.keep(_name(task), data | {"inputs": _inputs(edit.draft, start, task)})
+    data = to_plain(edit) | {"answer": task.secrets.scrub_data(edit.answer)}
+    task.memory.drafts.keep(_name(task), data | {"inputs": _inputs(edit.draft, start, task)})
 
 
-def take_up(start: Commit, repo: Repo, task: Task) -> UncheckedEdit | None:
+def take_up(start: Commit, task: Task) -> UncheckedEdit | None:
     """Make the kept edit again in the dossier's copy, unless its task or its files have changed."""
-    if not (data := repo.memory.drafts.take(_name(task))):
+    if not (data := task.memory.drafts.take(_name(task))):
         return None
-    draft = Draft.read(data["draft"])
+    kept = from_plain(data, UncheckedEdit)
+    draft = kept.draft
     if data["inputs"] != _inputs(draft, start, task):
         return None
-    edited = build(Draft.read(data["draft"] | {"parents": [start.sha]}), start)
+    edited = build(replace(draft, parents=[start.sha]), start)
     for file in draft.files:
         if file.mode:  # the answer names the files that are to be deleted
             _write(task.dossier.folder / "repo" / file.path, edited.read(file.path) or b"")
-    return UncheckedEdit(data["answer"], draft, data["failed_checks"])
+    return kept
 
 
 def _name(task: Task) -> str:

@@ -1,12 +1,10 @@
 """What an agent may ask for, as plain data. Stored effects are part of the memory's format."""
 
-import re
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any, get_args
+from typing import Any, cast
 
-from lib.base.markdown import defuse, fit
-from lib.base.secrets import Secrets
-from lib.base.text import one_line
+from msgspec import Struct, field
+
+from lib.base.conversion import from_plain
 from lib.git.writing import Draft
 from lib.github.marker import Marker
 from lib.memory.lessons import Lesson
@@ -16,34 +14,41 @@ THE_ISSUE = "<!--issue-->"
 THE_REASON = "<!--reason-->"
 """Stands for why a proposal was withdrawn."""
 
-_LONGEST_BODY = 65_000  # GitHub's limit is 65,536
-_LONGEST_TITLE = 240
-_SEAL = re.compile(r"\n\s*(?:<sub>.*\n\s*)?<!-- tick-agents[^>]*>[ \t]*")
+
+class _Effect(Struct, frozen=True, tag_field="kind"):
+    """The tag names the kind of effect in memory and in `--json`, so it never changes."""
 
 
-@dataclass(frozen=True)
-class Label:
-    """Create it unless the repository has it."""
+class Label(_Effect, frozen=True, tag="label"):
+    """Create this label, unless the repository has it."""
 
     name: str
     color: str
     description: str
 
 
-@dataclass(frozen=True)
-class NewIssue:
+class NewIssue(_Effect, frozen=True, tag="issue"):
     marker: Marker
     title: str
     body: str
     labels: list[str]
     since: str
-    """If it exists, it was opened after this time."""
+    """How far back the publisher looks, to see whether the issue is already there."""
     is_report: bool = True
+    notice: str = ""
+    """What the team's channel is told once this is posted. Empty for nothing."""
 
 
-@dataclass(frozen=True)
-class Comment:
-    """Post it, or edit the one with this marker."""
+class Basis(Struct, frozen=True):
+    """What an agent saw of a pull request when it wrote a comment about it."""
+
+    head: str
+    marker_data: dict[str, Any]
+    """That of the comment which this one replaces. Empty if there was none."""
+
+
+class Comment(_Effect, frozen=True, tag="comment"):
+    """Post this comment, or edit the one that has the same marker."""
 
     marker: Marker
     number: int
@@ -53,10 +58,13 @@ class Comment:
     """A report is signed. Any other comment is posted once and never edited."""
     reply_to: int = 0
     """The first comment of the inline thread that it goes in."""
+    notice: str = ""
+    """What the team's channel is told once this is posted or edited. Empty for nothing."""
+    basis: Basis | None = None
+    """If both the head and the comment have changed since, newer work stands there and stays."""
 
 
-@dataclass(frozen=True)
-class Inline:
+class Inline(Struct, frozen=True):
     marker: Marker
     body: str
     path: str
@@ -65,8 +73,7 @@ class Inline:
     side: str
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(_Effect, frozen=True, tag="review"):
     """Always a plain comment: no effect can approve or merge."""
 
     marker: Marker
@@ -78,34 +85,29 @@ class Review:
     comments: list[Inline] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class React:
+class React(_Effect, frozen=True, tag="eyes"):
     """The reaction that says a comment was seen."""
 
     path: str
 
 
-@dataclass(frozen=True)
-class Relabel:
+class Relabel(_Effect, frozen=True, tag="relabel"):
     number: int
     add: list[str] = field(default_factory=list)
     remove: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class Learn:
+class Learn(_Effect, frozen=True, tag="learn"):
     lesson: Lesson
 
 
-@dataclass(frozen=True)
-class Retire:
-    """The lesson from this source."""
+class Retire(_Effect, frozen=True, tag="retire"):
+    """Stop using the lesson that came from this source."""
 
     source: str
 
 
-@dataclass(frozen=True)
-class Opening:
+class Opening(Struct, frozen=True):
     """A pull request to open."""
 
     marker: Marker
@@ -114,23 +116,21 @@ class Opening:
     body: str
 
 
-@dataclass(frozen=True)
-class Guard:
+class Guard(Struct, frozen=True):
     """What must still hold at the moment of a push."""
 
     threads: list[int]
-    """Each is open, and no trusted person has said `stop` there since `since`."""
+    """Each of these must be open, and no trusted person has said `stop` there since `since`."""
     since: str
     after: int = 0
     """Comments up to this id were heard before."""
     label: str = ""
-    """The first thread has it."""
+    """The first thread must still have this label."""
     halt: str = ""
-    """No open issue has it."""
+    """No open issue may have this label."""
 
 
-@dataclass(frozen=True)
-class Propose:
+class Propose(_Effect, frozen=True, tag="propose"):
     """Push a commit that was checked. If that is no longer wanted, `otherwise` ends the subject."""
 
     branch: str
@@ -144,110 +144,7 @@ class Propose:
 
 
 Effect = Label | NewIssue | Comment | Review | React | Relabel | Learn | Retire | Propose
-_NAMES = {kind: kind.__name__.lower().removeprefix("new") for kind in get_args(Effect)}
-_KINDS: dict[str, type[Effect]] = {name: kind for kind, name in _NAMES.items()}
 
 
-def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
-    """Make the text final: scrubbed, short enough, signed, and with the marker last."""
-
-    def final(body: str, marker: Marker, signed: bool = False) -> str:
-        end = "\n\n".join(["", *[secrets.scrub(signature)] * signed, marker.line()])
-        return fit(secrets.scrub_markdown(body).strip(), _LONGEST_BODY - len(end)) + end
-
-    match effect:
-        case Propose():
-            opening = effect.opening and replace(
-                effect.opening,
-                title=final_title(effect.opening.title, secrets),
-                body=final(effect.opening.body, effect.opening.marker),
-            )
-            otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
-            return replace(effect, opening=opening, otherwise=otherwise)
-        case NewIssue():
-            title = final_title(effect.title, secrets)
-            return replace(
-                effect, title=title, body=final(effect.body, effect.marker, effect.is_report)
-            )
-        case Comment():
-            return replace(effect, body=final(effect.body, effect.marker, effect.is_report))
-        case Learn():
-            return Learn(Lesson(**secrets.scrub_data(asdict(effect.lesson))))
-        case Review():
-            return replace(
-                effect,
-                body=final(effect.body, effect.marker),
-                body_alone=final(effect.body_alone, effect.marker),
-                comments=[replace(c, body=final(c.body, c.marker)) for c in effect.comments],
-            )
-    return effect
-
-
-def unsealed(body: str) -> str:
-    """A post's words, without its signature and marker."""
-    return _SEAL.sub("\n", body).rstrip()
-
-
-def final_title(text: str, secrets: Secrets) -> str:
-    return one_line(defuse(one_line(secrets.scrub(text), 1000)), _LONGEST_TITLE)
-
-
-def filled(body: str, placeholder: str, text: str) -> str:
-    """A template puts its placeholder before any fence, so a quote keeps a look-alike."""
-    start, fence, rest = body.partition("\n```")
-    return start.replace(placeholder, text, 1) + fence + rest
-
-
-def to_data(effect: Effect) -> dict[str, Any]:
-    data = {"kind": _NAMES[type(effect)], **asdict(effect)}
-    if isinstance(effect, Propose):
-        data["otherwise"] = [*map(to_data, effect.otherwise)]
-    return data
-
-
-def from_data(data: dict[str, Any]) -> Effect:
-    fields = _with_marker(data)
-    if "comments" in fields:
-        fields["comments"] = [Inline(**_with_marker(inline)) for inline in fields["comments"]]
-    if "lesson" in fields:
-        fields["lesson"] = Lesson(**fields["lesson"])
-    if "draft" in fields:
-        fields["draft"], fields["guard"] = Draft.read(fields["draft"]), Guard(**fields["guard"])
-        fields["opening"] = fields["opening"] and Opening(**_with_marker(fields["opening"]))
-        fields["otherwise"] = [*map(from_data, fields["otherwise"])]
-    return _KINDS[fields.pop("kind")](**fields)
-
-
-def text_of(effect: Effect, lead: str = "") -> str:
-    """For a dry run and for the history."""
-    match effect:
-        case Label():
-            what = f"create the label {effect.name}, if it is missing"
-        case NewIssue():
-            what = f"open an issue: {effect.title}\n\n{effect.body}\n"
-        case Comment():
-            where = f"#{effect.number}" if effect.number else "the new issue"
-            what = f"comment on {where}\n\n{filled(effect.body, THE_ISSUE, '(the new one)')}\n"
-        case Review():
-            inline = (f"\n--- on {c.path} line {c.line}\n\n{c.body}\n" for c in effect.comments)
-            what = f"review #{effect.number}\n\n{effect.body}\n{''.join(inline)}"
-        case Propose():
-            what = f"push {effect.sha[:7]} to {effect.branch}\n\n{effect.draft.describe()}"
-            if new := effect.opening:
-                what += (
-                    f"\n--- and open a pull request into {new.base}: {new.title}\n\n{new.body}\n"
-                )
-        case React():
-            what = f"react to {effect.path}"
-        case Relabel():
-            changes = [*(f"+{name}" for name in effect.add), *(f"-{n}" for n in effect.remove)]
-            what = f"label #{effect.number}: {' '.join(changes)}"
-        case Learn():
-            what = f"keep a lesson for {effect.lesson.agent or 'every agent'}: {effect.lesson.text}"
-        case Retire():
-            what = f"retire the lesson from {effect.source}"
-    return f"--- {lead}{what}"
-
-
-def _with_marker(data: dict[str, Any]) -> dict[str, Any]:
-    return {key: Marker(**value) if key == "marker" else value for key, value in data.items()}
+def read_effect(stored: dict[str, Any]) -> Effect:
+    return from_plain(stored, cast(type[Effect], Effect))

@@ -1,8 +1,8 @@
 """A dossier as plain data, for memory to keep, and back. The code is kept as its commit alone."""
 
-from dataclasses import asdict
 from typing import Any
 
+from lib.base.conversion import from_plain, to_plain
 from lib.evidence.dossier import Dossier, Source
 from lib.git.remote import Remote
 
@@ -20,7 +20,7 @@ def pack(dossier: Dossier) -> dict[str, Any]:
 
     return {
         "inputs": {
-            name: [text(name), dossier.secrets.scrub_data(asdict(source))]
+            name: [text(name), dossier.secrets.scrub_data(to_plain(source))]
             for name, source in dossier.sources.items()
         },
         "views": {name: [text(name), whole] for name, whole in dossier.views.items()},
@@ -30,7 +30,7 @@ def pack(dossier: Dossier) -> dict[str, Any]:
 
 def unpack(packed: dict[str, Any], dossier: Dossier, remote: Remote) -> None:
     for name, (text, source) in packed["inputs"].items():
-        dossier.add(name, text, Source(**source))
+        dossier.add(name, text, from_plain(source, Source))
     for name, (text, whole) in packed["views"].items():
         dossier.add_view(name, text, *whole)
     for part, add in (("tree", dossier.add_tree), ("guidance", dossier.add_guidance)):

@@ -31,24 +31,26 @@ class CheckedAnswer(Generic[T]):
 
 @dataclass(frozen=True)
 class Consultation(Generic[T]):
-    attempts: list[CheckedAnswer[T]]
+    """What came of asking the model one thing: its first answer, and that of any retry."""
+
+    answers: list[CheckedAnswer[T]]
     failure: str
-    """Why there is no wholly verified answer; empty if the last attempt is one."""
+    """Why there is no wholly verified answer; empty if the last answer is one."""
 
     @property
     def accepted(self) -> CheckedAnswer[T] | None:
-        return None if self.failure else self.attempts[-1]
+        return None if self.failure else self.answers[-1]
 
     @property
     def readable(self) -> list[CheckedAnswer[T]]:
-        """The attempts that fit the schema, the latest first."""
-        return [attempt for attempt in reversed(self.attempts) if attempt.answer]
+        """The answers that fit the schema, the latest first."""
+        return [checked for checked in reversed(self.answers) if checked.answer]
 
 
 def verify(
     answer: object, schema: dict[str, Any], claims: str, check: Callable[[dict[str, Any]], T]
 ) -> CheckedAnswer[T]:
-    from jsonschema import Draft7Validator  # an idle tick does not need it
+    from jsonschema import Draft7Validator  # noqa: PLC0415 - an idle tick checks no answer
 
     if not isinstance(answer, dict):
         return CheckedAnswer(
@@ -63,11 +65,11 @@ def verify(
             for e in errors
         ]
         return CheckedAnswer(None, faults)
-    attempt: CheckedAnswer[T] = CheckedAnswer(answer, [])
+    checked: CheckedAnswer[T] = CheckedAnswer(answer, [])
     for number, claim in enumerate(answer.get(claims, ()), 1):
         try:
-            attempt.verified.append(check(claim))
+            checked.verified.append(check(claim))
         except Rejected as reason:
             quoted = {"file": claim["file"], "quote": claim["quote"]}
-            attempt.faults.append(Fault(f"{claims} {number}", str(reason), quoted))
-    return attempt
+            checked.faults.append(Fault(f"{claims} {number}", str(reason), quoted))
+    return checked

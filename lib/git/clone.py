@@ -50,6 +50,7 @@ class Clone:
                 self._run("diff-tree", "-r", "--shortstat", fork, end)
         env = {"PATH": self._env.get("PATH", os.defpath)}
         git = Git(scratch / "git", env, self._answer("rev-parse", "--show-object-format") or "sha1")
+        git.create()
         (git.folder / "objects/info/alternates").write_bytes(bytes(self._path("objects")) + b"\n")
         if (shallow := self._path("shallow")).exists():
             (git.folder / "shallow").write_bytes(shallow.read_bytes())

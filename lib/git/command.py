@@ -64,8 +64,9 @@ def run_git(
 
 class Git:
     def __init__(self, folder: Path, env: Mapping[str, str], object_format: str = "sha1") -> None:
-        """Make an empty git directory. `env` has the PATH, and the proxy and CA settings."""
-        self.folder = folder
+        """`env` has the PATH, and the proxy and CA settings."""
+        self.folder, self._object_format = folder, object_format
+        self._is_created = False
         self._env = {
             **env,
             "LC_ALL": "C",
@@ -75,9 +76,19 @@ class Git:
             "GIT_ALLOW_PROTOCOL": "https:http:file",
             "GIT_LITERAL_PATHSPECS": "1",
         }
-        self("init", "--quiet", "--bare", "--template=", f"--object-format={object_format}")
-        (folder / "info").mkdir(exist_ok=True)
-        (folder / "info/attributes").write_text(_ATTRIBUTES)
+
+    def create(self) -> None:
+        """Make the empty git directory. The first command does this if nothing else has."""
+        self._is_created = True
+        try:
+            self(
+                "init", "--quiet", "--bare", "--template=", f"--object-format={self._object_format}"
+            )
+            (self.folder / "info").mkdir(exist_ok=True)
+            (self.folder / "info/attributes").write_text(_ATTRIBUTES)
+        except BaseException:
+            self._is_created = False
+            raise
 
     def __call__(
         self,
@@ -88,6 +99,8 @@ class Git:
         seconds: float = USUAL_SECONDS,
     ) -> bytes:
         """`config` travels in the environment, so a token in it reaches no argv and no file."""
+        if not self._is_created:
+            self.create()
         entries = {**_CONFIG, **(config or {})}
         env = {**self._env, "GIT_CONFIG_COUNT": str(len(entries))}
         for index, (key, value) in enumerate(entries.items()):

@@ -3,8 +3,9 @@
 import base64
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import count
+from pathlib import Path
 
 from lib.base.errors import Wait
 from lib.git.command import USUAL_SECONDS, Git, GitFailed
@@ -31,9 +32,9 @@ class PushRefused(Exception):
 
 
 class Remote:
-    def __init__(self, git: Git, url: str, reader: Client) -> None:
+    def __init__(self, folder: Path, env: Mapping[str, str], url: str, reader: Client) -> None:
         """git signs in with the token of the client that it is given."""
-        self._git, self._url, self._reader = git, url, reader
+        self._git, self._url, self._reader = Git(folder, env), url, reader
         self._fetched: dict[str, Commit | None] = {}
         self._pulls: dict[tuple[str, str], tuple[Commit | None, Commit]] = {}
 

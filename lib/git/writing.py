@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:  # every effect's module imports this one, and an idle tick runs no git
     from lib.git.commit import Commit
@@ -35,14 +35,6 @@ class Draft:
     time: int
     message: str
     files: list[FileEdit]
-
-    @classmethod
-    def read(cls, data: dict[str, Any]) -> "Draft":
-        files = [
-            FileEdit(file["path"], file["mode"], [Splice(*each) for each in file["splices"]])
-            for file in data["files"]
-        ]
-        return cls(**{**data, "files": files})
 
     def describe(self) -> str:
         """Each file with its new lines."""

@@ -31,8 +31,6 @@ class Written:
 
 
 class PostMemory(Protocol):
-    def keep(self, post: Written, lists: Iterable[str]) -> None: ...
-
     def in_list(self, name: str) -> list[Written]: ...
 
 
@@ -45,21 +43,19 @@ def pull_list(branch: str) -> str:
     return f"pulls?head={branch}"
 
 
+def lists_holding(post: Json) -> list[str]:
+    """The names of the lists in which a post of ours will appear."""
+    if "head" in post:
+        return [pull_list(post["head"]["ref"])]
+    if "number" in post:
+        return [issue_list(label) for label in ("", *label_names(post))]
+    kind, *_, what, _ = api_path(post).split("/")  # such as issues/comments/7 or pulls/3/reviews/7
+    return [f"{kind}/{thread_number(post)}/{what}"]
+
+
 class Lag:
     def __init__(self, client: Client, repo: str, memory: PostMemory) -> None:
         self._client, self._path, self._memory = client, f"/repos/{repo}", memory
-
-    def remember(self, post: Json) -> None:
-        """Call this with GitHub's reply to each write of a post."""
-        path, number = api_path(post), thread_number(post)
-        if "head" in post:
-            lists = [pull_list(post["head"]["ref"])]
-        elif "number" in post:
-            lists = [issue_list(label) for label in ("", *label_names(post))]
-        else:
-            kind, *_, what, _ = path.split("/")  # such as issues/comments/7 or pulls/3/reviews/7
-            lists = [f"{kind}/{number}/{what}"]
-        self._memory.keep(Written(post["id"], path, post.get("updated_at", "")), lists)
 
     def with_own_posts(self, name: str, listed: Iterable[Json]) -> list[Json]:
         """The items of a list, and those of our recent posts that it lacks or shows unedited."""

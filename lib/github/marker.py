@@ -2,8 +2,14 @@
 
 import json
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import msgspec
+
+from lib.base import commonmark
+from lib.base.conversion import from_plain, to_plain
+from lib.base.subject import Subject
 
 _VERSION = 1
 _START = "<!-- tick-agents:"
@@ -13,12 +19,35 @@ _QUOTING_TAG = re.compile(r"<(/?)(?:blockquote|code|pre)\b", re.IGNORECASE)
 _UNSAFE = re.compile(r"[<>@#`]|-(?=-)")
 
 
+class MarkerData(msgspec.Struct, frozen=True, kw_only=True):
+    """What an agent must know about its post even with no memory. Each kind of post has a
+    subclass. Every field needs a default, since an older release may not have written it."""
+
+
+Data = TypeVar("Data", bound=MarkerData)
+
+
 @dataclass(frozen=True)
 class Marker:
+    """Two markers are equal if they name the same post, whatever their data."""
+
     agent: str
-    subject: str
+    subject: Subject
     data: dict[str, Any] = field(default_factory=dict, compare=False)
-    """What the agent must know about this post even with no memory."""
+    """The data as it is stored. Agents write it with `holding`, and read it with `read`."""
+
+    def holding(self, data: MarkerData) -> "Marker":
+        return replace(self, data=to_plain(data))
+
+    def read(self, kind: type[Data]) -> Data:
+        """Data that a person has mangled by editing our post counts as never written."""
+        try:
+            return from_plain(self.data, kind)
+        except msgspec.ValidationError:
+            return kind()
+
+    def says_the_same_as(self, other: "Marker") -> bool:
+        return self == other and self.data == other.data
 
     def line(self) -> str:
         fields = {"agent": self.agent, "subject": self.subject, **self.data}
@@ -38,7 +67,7 @@ def read_marker(body: str) -> Marker | None:
         return None
     try:
         fields = json.loads(match[1])
-        return Marker(str(fields.pop("agent")), str(fields.pop("subject")), fields)
+        return Marker(str(fields.pop("agent")), Subject(fields.pop("subject")), fields)
     except (ValueError, KeyError, RecursionError):  # anyone can type a marker
         return None
 
@@ -46,10 +75,8 @@ def read_marker(body: str) -> Marker | None:
 def _find_in_edited(body: str) -> re.Match[str] | None:
     """A person may have written below our marker, even pasted another. So this is the first that
     follows some text and is not quoted or in code."""
-    from markdown_it import MarkdownIt  # only an edited post needs it
-
     quoted = 0
-    for place, block in enumerate(MarkdownIt("commonmark").disable("inline").parse(body)):
+    for place, block in enumerate(commonmark.parser().disable("inline").parse(body)):
         if block.type == "html_block" and block.level == 0:
             if place and not quoted and (match := _LINE.match(block.content)):
                 return match

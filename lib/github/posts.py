@@ -9,6 +9,7 @@ from lib.github.lag import Lag, issue_list
 from lib.github.lists import Lists
 from lib.github.marker import Marker, read_marker
 from lib.github.records import (
+    Issue,
     Json,
     Remark,
     api_path,
@@ -66,6 +67,10 @@ class Posts:
         self._lists, self._threads, self._lag, self._access = lists, threads, lag, access
         self._comments = lists.comments
 
+    def with_lists(self, lists: Lists) -> "Posts":
+        """For looking again, in lists that are newer than those which the tick shares."""
+        return Posts(lists, self._threads, self._lag, self._access)
+
     def issue(self, marker: Marker, since: datetime) -> Post | None:
         """Our issue, open or closed, about something that happened at `since`."""
         # Not by its label, which a person may have taken off.
@@ -115,12 +120,19 @@ class Posts:
         return [
             Post(item, marker)
             for item in sorted(items, key=lambda item: item["id"])
-            if (marker := read_marker(item.get("body") or ""))
-            and author(item).lower() == self._access.login.lower()
+            if (marker := read_marker(item.get("body") or "")) and self._is_us(author(item))
         ]
+
+    def marker_of(self, issue: Issue) -> Marker | None:
+        """None unless we opened this issue or pull request."""
+        marker = read_marker(issue.body)
+        return marker if marker and self._is_us(issue.author) else None
 
     def find(self, marker: Marker, items: Iterable[Json]) -> Post | None:
         return next((post for post in self.ours(items) if post.marker == marker), None)
+
+    def _is_us(self, login: str) -> bool:
+        return login.lower() == self._access.login.lower()
 
     def _listed(self, number: int) -> list[Json]:
         listed = (item for item in self._comments.items if thread_number(item) == number)

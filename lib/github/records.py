@@ -86,6 +86,50 @@ class Remark:
 
 
 @dataclass(frozen=True)
+class Issue:
+    """An issue, or what a pull request has in common with one."""
+
+    id: int
+    number: int
+    title: str
+    body: str
+    author: str
+    url: str
+    open: bool
+    locked: bool
+    labels: tuple[str, ...]
+    """In lower case."""
+    comments: int
+    is_pull: bool
+    merged: bool
+    created_at: datetime
+    updated_at: datetime
+
+    @property
+    def state(self) -> str:
+        return "open" if self.open else "closed"
+
+    @classmethod
+    def read(cls, item: Json) -> Self:
+        return cls(
+            id=item["id"],
+            number=item["number"],
+            title=item["title"],
+            body=item.get("body") or "",
+            author=author(item),
+            url=item["html_url"],
+            open=item["state"] == "open",
+            locked=bool(item.get("locked")),
+            labels=tuple(label_names(item)),
+            comments=item["comments"],
+            is_pull="pull_request" in item or "head" in item,
+            merged=bool((item.get("pull_request") or item).get("merged_at")),
+            created_at=parse_time(item["created_at"]),
+            updated_at=parse_time(item["updated_at"]),
+        )
+
+
+@dataclass(frozen=True)
 class Event:
     """Something that was done to an issue, such as `labeled`."""
 

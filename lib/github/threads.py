@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
-from lib.base.clock import now, parse_time
+from lib.base.clock import now
 from lib.base.errors import NeedsPerson
 from lib.github.client import Client
 from lib.github.errors import Deleted, Invalid, Missing, MissingPermission, Moved
 from lib.github.lag import Lag, pull_list
 from lib.github.listing import Listing
-from lib.github.records import Event, Json, Pull, explain_labels, label_names
+from lib.github.records import Event, Issue, Json, Pull, explain_labels
 
 _LINK = (
     r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
@@ -81,20 +81,20 @@ class Threads:
         merged.sort(key=lambda item: item.get("merge_commit_sha") != sha)
         return Pull.read(merged[0]) if merged else None
 
-    def issue(self, number: int) -> Json:
-        """Or a pull request, as an issue."""
-        return dict(self._client.get(f"{self._path}/issues/{number}"))
+    def issue(self, number: int) -> Issue:
+        """The number may also be that of a pull request."""
+        return Issue.read(self._client.get(f"{self._path}/issues/{number}"))
 
-    def labelled(self, label: str, state: str = "open", since: str | None = None) -> list[Json]:
-        """Issues alone, read now."""
+    def labelled(self, label: str, state: str = "open", since: str | None = None) -> list[Issue]:
+        """The issues that have this label now. Pull requests are left out."""
         items = self._client.all(f"{self._path}/issues", labels=label, state=state, since=since)
-        return [item for item in items if "pull_request" not in item]
+        return [issue for issue in map(Issue.read, items) if not issue.is_pull]
 
     def issues_above(self, number: int) -> Iterator[Json]:
         """Each newer issue or pull request, read directly: numbers are given out in order."""
         for higher in range(number + 1, number + 1 + _MOST_UNLISTED):
             try:
-                yield self.issue(higher)
+                yield self._client.get(f"{self._path}/issues/{higher}")
             except (Deleted, Moved, MissingPermission):
                 continue
             except Missing:
@@ -109,20 +109,20 @@ class Threads:
     def inline_comments(self, number: int) -> list[Json]:
         return self._posts(f"pulls/{number}/comments")
 
-    def every_comment(self, thread: Json) -> list[Json]:
+    def every_comment(self, thread: Issue) -> list[Json]:
         """As many as the issue or pull request says that it has. Raises Wait if the list lags."""
-        return self._every(f"issues/{thread['number']}/comments", thread["comments"], thread)
+        return self._every(f"issues/{thread.number}/comments", thread.comments, thread)
 
     def every_inline_comment(self, number: int) -> list[Json]:
         pull = self._client.get(f"{self._path}/pulls/{number}")
-        return self._every(f"pulls/{number}/comments", pull["review_comments"], pull)
+        return self._every(f"pulls/{number}/comments", pull["review_comments"], Issue.read(pull))
 
-    def thread(self, number: int) -> Json:
+    def thread(self, number: int) -> Issue:
         """An issue or a pull request, even for a token that may read only pull requests."""
         try:
             return self.issue(number)
         except MissingPermission:
-            return dict(self._client.get(f"{self._path}/pulls/{number}"))
+            return Issue.read(self._client.get(f"{self._path}/pulls/{number}"))
 
     def labels(self) -> list[Json]:
         return self._client.all(f"{self._path}/labels")
@@ -135,13 +135,13 @@ class Threads:
         events = map(Event.read, self._client.all(f"{self._path}/issues/{number}/events"))
         return sorted(events, key=lambda event: (event.time, event.id))
 
-    def events_with_labels(self, issue: Json, *labels: str) -> list[Event]:
+    def events_with_labels(self, issue: Issue, *labels: str) -> list[Event]:
         """A label shows before its event does. This waits for those of `labels` that it has."""
         return self._lag.read_whole(
-            lambda: self.events(issue["number"]),
-            lambda events: explain_labels(events, set(labels).intersection(label_names(issue))),
-            parse_time(issue["updated_at"]),
-            f"who labelled #{issue['number']}",
+            lambda: self.events(issue.number),
+            lambda events: explain_labels(events, set(labels).intersection(issue.labels)),
+            issue.updated_at,
+            f"who labelled #{issue.number}",
         )
 
     def conversation(self, number: int) -> list[Json]:
@@ -175,10 +175,10 @@ class Threads:
         items = self._lag.with_own_posts(path, self._client.all(f"{self._path}/{path}"))
         return sorted(items, key=lambda item: item["id"])
 
-    def _every(self, path: str, expected: int, thread: Json) -> list[Json]:
+    def _every(self, path: str, expected: int, thread: Issue) -> list[Json]:
         return self._lag.read_whole(
             lambda: self._posts(path),
             lambda items: len(items) >= expected,
-            parse_time(thread["updated_at"]),
-            f"all the comments on #{thread['number']}",
+            thread.updated_at,
+            f"all the comments on #{thread.number}",
         )

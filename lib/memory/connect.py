@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import unquote
 
+from platformdirs import user_state_path
+
 from lib.base.errors import NeedsPerson, TryAgain
 from lib.base.log import Log
 from lib.config.settings import Settings
@@ -127,13 +129,11 @@ def open_database(settings: Settings, read_only: bool) -> Database | None:
     if url.lower() == "none" or not (url or settings.disk_lasts):
         return None
     if not url:
-        from platformdirs import user_state_path
-
         return Sqlite(user_state_path("tick-agents"), read_only)
     if scheme.lower() == "file" and rest.startswith("/"):
         return Sqlite(Path(unquote(rest)), read_only)
     if scheme.lower() in ("postgres", "postgresql"):
-        from lib.memory.postgres import Postgres
+        from lib.memory.postgres import Postgres  # noqa: PLC0415 - psycopg is slow to load
 
         return Postgres(f"postgresql://{rest}", read_only)
     raise NeedsPerson(

@@ -9,6 +9,8 @@ from lib.base.errors import Wait
 from lib.memory.connect import MemoryConnection
 from lib.memory.rows import insert
 
+LONGEST_LESSON = 2000
+
 
 class Standing(StrEnum):
     ACTIVE = "active"

@@ -1,10 +1,10 @@
 """The posts that we wrote lately, and the lists of GitHub's in which each belongs."""
 
-from collections.abc import Iterable
 from datetime import timedelta
 
 from lib.base.clock import now, stamp
-from lib.github.lag import Written
+from lib.github.lag import Written, lists_holding
+from lib.github.records import Json, api_path
 from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database
 from lib.memory.rows import upsert
@@ -17,9 +17,11 @@ class RecentPosts:
     def __init__(self, connection: MemoryConnection, repo: str) -> None:
         self._connection, self._repo = connection, repo
 
-    def keep(self, post: Written, lists: Iterable[str]) -> None:
-        row = {"repo": self._repo, **vars(post), "written_at": stamp(now())}
-        rows = [row | {"list": name} for name in lists]
+    def keep(self, post: Json) -> None:
+        """Call this with GitHub's reply to each write of a post."""
+        written = Written(post["id"], api_path(post), post.get("updated_at", ""))
+        row = {"repo": self._repo, **vars(written), "written_at": stamp(now())}
+        rows = [row | {"list": name} for name in lists_holding(post)]
 
         def write(database: Database) -> None:
             with database.transaction():

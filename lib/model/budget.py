@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from lib.base.errors import Capped, Wait
 from lib.base.usage import Usage
-from lib.config.settings import ModelSettings
+from lib.config.models import ModelSettings
 from lib.memory.store import Memory
 from lib.model.interface import (
     Crashed,
@@ -40,7 +40,7 @@ class Budget:
 
     def admit(
         self,
-        memory: Memory | None,
+        memory: Memory,
         stranger: bool,
         limits: Sequence[tuple[str, int]],
         used: int = 0,
@@ -52,9 +52,10 @@ class Budget:
         if any(name in self._down for name, _ in limits):
             raise Wait("the model failed earlier in this run")
         settings, calls = self._settings, self._calls.total()
-        caps = [("MAX_CALLS_PER_TICK", settings.calls_per_tick, calls, self._calls[True])]
-        if memory:
-            caps.append(("MAX_CALLS_PER_DAY", settings.calls_per_day, *memory.calls_today()))
+        caps = [
+            ("MAX_CALLS_PER_TICK", settings.calls_per_tick, calls, self._calls[True]),
+            ("MAX_CALLS_PER_DAY", settings.calls_per_day, *memory.calls_today()),
+        ]
         for name, limit, by_all, by_strangers in caps:
             share = max(1, limit // 2) if stranger else limit
             full = by_all + len(limits) > limit
@@ -76,11 +77,11 @@ class Budget:
                 self._down.add(name)
                 raise
 
-    def ask(self, question: Question, memory: Memory | None, stranger: bool, used: int) -> Reply:
+    def ask(self, question: Question, memory: Memory, stranger: bool, used: int) -> Reply:
         """The call is charged first, and given back only if it certainly cost nothing."""
         self.admit(memory, stranger, [(question.model, question.timeout)], used)
         self._calls[stranger] += 1
-        charge = memory.charge_call(stranger) if memory else None
+        charge = memory.charge_call(stranger)
         meter = question.meter
         try:
             return self._model.ask(question)
@@ -91,8 +92,7 @@ class Budget:
                 self._down.add(question.model)
             if not meter.served and not isinstance(error, Crashed):
                 meter.usage = Usage()
-                if memory:
-                    memory.refund_call(charge)
+                memory.refund_call(charge)
             raise
         finally:
             self.spent += meter.usage

@@ -27,11 +27,11 @@ class Models:
         """An idle tick imports neither."""
         if (own := name.startswith(PREFIX)) not in self._made:
             if own:
-                from lib.model.endpoint.model import Endpoint
+                from lib.model.endpoint.model import Endpoint  # noqa: PLC0415
 
                 self._made[own] = Endpoint(self._settings)
             else:
-                from lib.model.claude import ClaudeCode
+                from lib.model.claude import ClaudeCode  # noqa: PLC0415
 
                 self._made[own] = ClaudeCode(self._settings)
         return self._made[own]

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 from lib.base.text import ending
 from lib.config.claude_access import GATEWAY_TOKEN, GATEWAY_URL, ClaudeAccess
-from lib.config.settings import model_variable
 from lib.model.causes import Cause, cause_of, in_brief, is_web_page
 from lib.model.claude_events import Transcript
 from lib.model.claude_program import VERSION_FIX
@@ -97,7 +96,7 @@ class Ending:
             other = _CLOUD_NAME_FIX if access.cloud else GATEWAY_URL
             return Misconfigured(
                 f"The model {question.model} was not found ({said}). Correct "
-                f"{model_variable(question.agent)}, or {other}."
+                f"{question.model_variable}, or {other}."
             )
         if cause is Cause.CREDIT:
             return NeedsAttention(f"The model's account has no credit ({said}). Add some.")

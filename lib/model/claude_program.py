@@ -14,7 +14,8 @@ from lib.base.check_lines import CheckLine, ok, problem
 from lib.base.environment import home_expanded
 from lib.base.process import child
 from lib.base.text import ending
-from lib.config.settings import DEFAULT_MODEL, Settings
+from lib.config.models import DEFAULT_MODEL
+from lib.config.settings import Settings
 from lib.model.interface import EDITING, Crashed, Misconfigured, NotSetUp, Question
 
 VERSION_FIX = 'Set CLAUDE_BIN to the pinned version, or unset it and run pip install ".[claude]".'

@@ -77,6 +77,8 @@ class Question:
     tools: Sequence[str]
     timeout: int
     progress: Callable[[str], None]
+    model_variable: str = ""
+    """The variable that chose the model, for an error message to name."""
     idle: int = 0
     """Seconds with no sign of life that end the call; 0 for no such limit."""
     inputs: Sequence[str] = ()

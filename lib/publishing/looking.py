@@ -6,7 +6,7 @@ from lib.base.clock import parse_time
 from lib.effects.kinds import Comment, NewIssue, Review
 from lib.github.lists import Lists
 from lib.github.marker import Marker
-from lib.github.posts import Post, Posts
+from lib.github.posts import Post
 from lib.repo.repo import Repo
 
 Posting = NewIssue | Comment | Review
@@ -33,7 +33,7 @@ def _issue(marker: Marker, since: datetime, repo: Repo) -> Post | None:
     # An item is skipped if one before it is deleted between two pages, so those are read twice.
     for _ in range(2):
         lists = Lists(repo.client, repo.name)
-        if found := Posts(lists, repo.threads, repo.lag, repo.access).issue(marker, since):
+        if found := repo.posts.with_lists(lists).issue(marker, since):
             return found
         if lists.issues().pages_read == 1:
             break

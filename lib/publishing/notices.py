@@ -11,10 +11,7 @@ from lib.base.log import Log
 from lib.base.markdown import BREAK, defuse
 from lib.base.text import one_line
 from lib.config.settings import Settings
-from lib.github.marker import Marker
 from lib.memory.outbox import Outbox
-from lib.pulls.steps import LOOP_RETRIES
-from lib.repo.repo import Repo
 
 _TIMEOUT = 5
 _LONGEST = 1000
@@ -25,38 +22,6 @@ _REST = 60
 _LONGEST_REST = 900  # Discord has been known to give Retry-After in milliseconds
 _resting_until: dict[str, float] = {}
 """A webhook that hangs or throttles us is left alone for a while, so that it costs one wait."""
-_NEEDS_A_PERSON = {
-    "asked": "the model has a question",
-    "refused": "a change was refused",
-    "unchanged": "the model changed nothing",
-    "failed": "the model gave no usable answer",
-    "unchecked": "the checker did not pass a change",
-    "withdrawn": "a change was withdrawn",
-    "died": "a run died during an attempt",
-    "conflict": "our pull request conflicts with its base",
-    "same failure": "our pull request is red in the same way again",
-    "pending": "our pull request's checks have neither passed nor failed",
-    "spent": "the attempts are used up",
-    "edited": "the issue was edited after its approval",
-}
-
-
-def news(marker: Marker, title: str, is_new: bool) -> str:
-    """What a post that we have just written means, if it is a change of state."""
-    data, state = marker.data, marker.data.get("state")
-    if title and "verdict" in data:
-        return f"deploy diagnosed as {data['verdict']}: {quoted(title)}"
-    if state == "green" or (state == "pushed" and not data["parent"] and "go" not in data):
-        return "our pull request is ready for review"
-    if state == "charged" and is_new and data.get("failure") is not None:
-        return "our pull request is red, and a repair has begun"
-    if state == "merged":
-        return "our pull request is merged"
-    if state == "interrupted" and "go" not in data:  # the issue-worker tries again by itself
-        return "a person is needed: the call to the model failed during a change"
-    if state in _NEEDS_A_PERSON and not (marker.agent.endswith("loop") and state in LOOP_RETRIES):
-        return f"a person is needed: {_NEEDS_A_PERSON[state]}"
-    return "a person is needed: health is critical" if data.get("status") == "critical" else ""
 
 
 def quoted(text: str) -> str:
@@ -71,15 +36,13 @@ class _Undelivered:
     """The message has not arrived, and the same request may succeed later."""
 
 
-def announce(text: str, repo: Repo, link: str = "") -> None:
-    """For news that no later run would find again. If it must wait, memory keeps it."""
-    notify(text, repo.settings, repo.log, link, repo.memory.outbox)
-
-
 def notify(
     text: str, settings: Settings, log: Log, link: str = "", outbox: Outbox | None = None
 ) -> bool:
-    """Whether it arrived. No failure stops anything, and none is worded with the address."""
+    """Send a message, and return whether it arrived. A failure is only logged, without the address.
+
+    Give an `outbox` for news that no later run would find again: it keeps a message that must wait.
+    """
     if not settings.notify_url:
         return False
     text = defuse(one_line(log.secrets.scrub(text), _LONGEST))

@@ -12,7 +12,8 @@ from lib.git.writing import build
 from lib.github.auto_merge import SetToMerge
 from lib.github.client import Client
 from lib.github.errors import Forbidden, Invalid, Missing, MissingPermission, Moved, RateLimited
-from lib.github.records import Json, label_names
+from lib.github.records import Json
+from lib.github.tokens import Access
 from lib.repo.repo import Repo
 from lib.repo.stops import says_stop
 
@@ -36,25 +37,25 @@ class WouldMerge(Wait):
         self.pull = pull
 
 
-def may_push(repo: Repo) -> bool:
-    """For a token that does not say what it may do. Nothing is sent."""
+def may_push(repo: Repo, access: Access) -> bool:
+    """Find out by a dry run, for a token that does not say what it may do."""
     with suppress(PushRefused):
         if tip := repo.default_tip():
-            repo.remote.push(tip, f"agents-probe-{tip.sha}", _pusher(repo), "--dry-run")
+            repo.remote.push(tip, f"agents-probe-{tip.sha}", _pusher(access), "--dry-run")
         return True
     return False
 
 
-def propose(effect: Propose, repo: Repo) -> Json | None:
-    """The pull request, if it opens one."""
+def propose(effect: Propose, repo: Repo, access: Access) -> Json | None:
+    """Returns the pull request, if the effect opens one."""
     if effect.opening and (found := _opened(effect.branch, effect.opening, repo)):
         return found
     tip = _tip(effect, repo)
     if tip != effect.sha or effect.opening:
         _check(effect.guard, repo)
     if tip != effect.sha:
-        _push(effect, tip, repo)
-    return _open(effect.branch, effect.opening, repo) if effect.opening else None
+        _push(effect, tip, repo, access)
+    return _open(effect.branch, effect.opening, repo, access) if effect.opening else None
 
 
 def _check(guard: Guard, repo: Repo) -> None:
@@ -65,21 +66,20 @@ def _check(guard: Guard, repo: Repo) -> None:
             if repo.is_gone(f"issues/{number}"):
                 raise Withdrawn(f"#{number} was deleted or moved") from None
             raise
-        if thread["state"] != "open":
+        if not thread.open:
             raise Withdrawn(f"#{number} was closed")
-        if guard.label and number == guard.threads[0] and guard.label not in label_names(thread):
+        if guard.label and number == guard.threads[0] and guard.label not in thread.labels:
             raise Withdrawn(f"the label {guard.label} was removed")
         since = parse_time(guard.since)
         comments = repo.threads.every_comment(thread)
-        is_pull = "pull_request" in thread or "head" in thread
-        inline = repo.threads.every_inline_comment(number) if is_pull else []
+        inline = repo.threads.every_inline_comment(number) if thread.is_pull else []
         if says_stop(comments, since, guard.after, repo) or says_stop(inline, since, 0, repo):
             raise Withdrawn("I was told to stop")
     if guard.halt and repo.threads.labelled(guard.halt):
         raise Withdrawn(f"an open issue has the label {guard.halt}")
 
 
-def _push(effect: Propose, tip: str, repo: Repo) -> None:
+def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> None:
     if effect.branch == repo.info.default_branch:
         raise Withdrawn("the branch is the default branch")
     if tip != effect.tip:
@@ -93,7 +93,7 @@ def _push(effect: Propose, tip: str, repo: Repo) -> None:
     repo.client.connection.write_pace.wait()
     try:
         repo.remote.push(
-            commit, effect.branch, _pusher(repo), before_each_try=lambda: _hold(effect, repo)
+            commit, effect.branch, _pusher(access), before_each_try=lambda: _hold(effect, repo)
         )
     except (PushRefused, GitFailed) as error:
         if _tip(effect, repo) == effect.sha:  # only the reply was lost
@@ -110,9 +110,9 @@ def _hold(effect: Propose, repo: Repo) -> None:
         raise WouldMerge(pull)
 
 
-def _open(branch: str, opening: Opening, repo: Repo) -> Json:
+def _open(branch: str, opening: Opening, repo: Repo, access: Access) -> Json:
     content = {"head": branch, "base": opening.base, "title": opening.title, "body": opening.body}
-    writer = repo.access.client(_TO_OPEN)
+    writer = access.client(_TO_OPEN)
     try:
         # It may be repeated, since GitHub refuses a second pull request between two branches.
         return dict(writer.write("POST", f"/repos/{repo.name}/pulls", content, repeatable=True))
@@ -131,12 +131,12 @@ def _open(branch: str, opening: Opening, repo: Repo) -> Json:
 
 def _opened(branch: str, opening: Opening, repo: Repo) -> Json | None:
     posts = repo.posts.ours(repo.threads.pulls_from(branch))
-    return next((post.item for post in posts if post.marker.line() == opening.marker.line()), None)
+    return next((post.item for post in posts if post.marker.says_the_same_as(opening.marker)), None)
 
 
 def _tip(effect: Propose, repo: Repo) -> str:
     return repo.remote.heads(effect.branch).get(effect.branch, "")
 
 
-def _pusher(repo: Repo) -> Client:
-    return repo.access.client({"contents": "write"})
+def _pusher(access: Access) -> Client:
+    return access.client({"contents": "write"})

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
+from msgspec.structs import asdict, replace
+
 from lib.base.errors import TryAgain, Wait
+from lib.base.log import Log
 from lib.base.markdown import inline
 from lib.base.text import one_line
 from lib.effects.kinds import (
@@ -23,9 +25,8 @@ from lib.effects.kinds import (
     Relabel,
     Retire,
     Review,
-    filled,
-    seal,
 )
+from lib.effects.sealing import filled, seal
 from lib.github.errors import (
     Forbidden,
     Invalid,
@@ -36,48 +37,55 @@ from lib.github.errors import (
     RateLimited,
 )
 from lib.github.posts import Post
-from lib.github.tokens import Permissions
+from lib.github.tokens import Access, Permissions
 from lib.memory.lessons import Standing
+from lib.memory.store import Memory
 from lib.publishing.held import held_by_error, held_by_merge
 from lib.publishing.looking import Posting, look_for
-from lib.publishing.notices import announce, news
+from lib.publishing.notices import notify
 from lib.publishing.proposals import Withdrawn, WouldMerge, propose
+from lib.publishing.render import Renderer
 from lib.publishing.rights import Rights
 from lib.repo.repo import Repo
 
 
 class Publisher:
-    def __init__(self, repo: Repo, permissions: Permissions) -> None:
-        self._repo = repo
-        self._writer = repo.access.client(permissions)  # its token is minted at the first write
+    def __init__(
+        self, repo: Repo, access: Access, permissions: Permissions, memory: Memory, log: Log
+    ) -> None:
+        self._repo, self._access, self._memory, self._log = repo, access, memory, log
+        self._writer = access.client(permissions)  # its token is minted at the first write
         self._labels: set[str] = set()
         self._gone: list[str] = []
-        self.check = Rights(repo, self._write).check
+        self.check = Rights(repo, access, self._write).check
 
     def resume(self, effects: Sequence[Effect]) -> list[str]:
-        """Labels bear no marker. If the comment after them is there, so were they, and whoever
-        has changed them since must not be undone."""
+        """Publish what an earlier run stored, and may have published in part.
+
+        Labels have no marker. If the comment that follows them is there, they were changed too,
+        and changing them again could undo what a person has done since.
+        """
         last = effects[-1] if any(isinstance(effect, Relabel) for effect in effects) else None
         if isinstance(last, Comment) and last.number and self._is_posted(last):
             effects = [effect for effect in effects if not isinstance(effect, Relabel)]
         return self.publish(effects)
 
     def claim(self, effects: Iterable[Effect]) -> None:
-        """Publish what comes before a model call, which is not worth making for a lost thread."""
+        """Publish what comes before a model call. If the thread is gone, the call is not made."""
         known = len(self._gone)
         self.publish(effects)
         if len(self._gone) > known:
             raise Wait(f"{self._gone[-1]} was deleted or moved")
 
     def publish(self, effects: Iterable[Effect]) -> list[str]:
-        """The addresses of the posts."""
+        """Returns the addresses of the posts."""
         urls, issue = list[str](), 0
         for effect in effects:
-            self._repo.memory.confirm_lock()
+            self._memory.confirm_lock()
             try:
                 with self._unless_gone(effect):
                     if post := self._apply(_linked(effect, issue)):
-                        self._repo.lag.remember(post)
+                        self._memory.posts.keep(post)
                         issue = post.get("number", issue)
                         urls.append(post["html_url"])
             except Withdrawn as reason:
@@ -89,10 +97,10 @@ class Publisher:
         """Someone was told that we are working on a change, and must hear that it is stuck."""
         for effect in effects:
             if isinstance(effect, Propose):
-                self._say(held_by_error(error, _outcome_note(effect), self._repo))
+                self._say(held_by_error(error, _outcome_note(effect), self._renderer()))
 
     def _apply(self, effect: Effect) -> Any:
-        """The post, if the effect is one."""
+        """Returns GitHub's record of the post, if the effect makes one."""
         match effect:
             case Label():
                 self._label(effect)
@@ -104,9 +112,9 @@ class Publisher:
             case Propose():
                 return self._propose(effect)
             case Learn():
-                self._repo.memory.lessons.learn(effect.lesson)
+                self._memory.lessons.learn(effect.lesson)
             case Retire():
-                self._repo.memory.lessons.end(effect.source, Standing.RETIRED)
+                self._memory.lessons.end(effect.source, Standing.RETIRED)
             case _:
                 if post := self._post_unless_refused(effect):
                     self._repo.lists.wrote(post)
@@ -123,28 +131,31 @@ class Publisher:
             if not place or not self._repo.is_gone(place):
                 raise
             self._gone.append(place)
-            self._repo.log.info(f"{place} was deleted or moved, so nothing more is written there")
+            self._log.info(f"{place} was deleted or moved, so nothing more is written there")
 
     def _propose(self, effect: Propose) -> Any:
         note = _outcome_note(effect)
         if self._is_posted(note):
             raise Withdrawn("an earlier run withdrew it")
         try:
-            return propose(effect, self._repo)
+            return propose(effect, self._repo, self._access)
         except WouldMerge as held:
-            if not self._repo.memory.lasts:
+            if not self._memory.lasts:
                 why = f"{held.pull}, and I have no memory to keep the change in until that ends"
                 raise Withdrawn(why) from None
             reply_to = note.reply_to if note.number == held.pull.number else 0
-            self._say(held_by_merge(held.pull, note.marker, reply_to, self._repo))
+            self._say(held_by_merge(held.pull, note.marker, reply_to, self._renderer()))
             raise
 
+    def _renderer(self) -> Renderer:
+        return Renderer(self._log.secrets, self._repo.settings.prompts_dir)
+
     def _say(self, comment: Comment) -> None:
-        self.publish([seal(comment, self._repo.log.secrets, "")])
+        self.publish([seal(comment, self._log.secrets, "")])
 
     def _withdraw(self, effect: Propose, reason: str) -> list[str]:
-        self._repo.log.info(f"{effect.branch}: withdrawn: {reason}")
-        said = inline(one_line(self._repo.log.secrets.scrub(reason), 400))
+        self._log.info(f"{effect.branch}: withdrawn: {reason}")
+        said = inline(one_line(self._log.secrets.scrub(reason), 400))
         return self.publish(
             replace(each, body=filled(each.body, THE_REASON, said))
             if isinstance(each, Comment)
@@ -158,7 +169,7 @@ class Publisher:
         except (Locked, MissingPermission) as refusal:
             if not isinstance(effect, Comment) or effect.is_report:
                 raise
-            self._repo.log.warn(f"#{effect.number} gets no note: {refusal}")
+            self._log.warn(f"#{effect.number} gets no note: {refusal}")
             return None
 
     def _relabel(self, effect: Relabel) -> None:
@@ -172,10 +183,9 @@ class Publisher:
 
     def _post(self, effect: Posting) -> Any:
         found = look_for(effect, self._repo)
-        is_new = not found
         if not found or (_outdated(found, effect) and not self._is_overtaken(effect, found)):
             try:
-                return self._announce(effect, self._write_post(effect, found), is_new)
+                return self._announce(effect, self._write_post(effect, found))
             except RateLimited:
                 raise
             except TryAgain as error:
@@ -186,23 +196,21 @@ class Publisher:
                     return self._review_without_inline(effect, found)
                 if not found or _outdated(found, effect):
                     raise
-                self._announce(effect, found.item, is_new)
+                self._announce(effect, found.item)
         return found.item
 
-    def _announce(self, effect: Posting, post: Any, is_new: bool) -> Any:
-        repo = self._repo
-        if said := news(effect.marker, post.get("title", ""), is_new):
-            announce(f"{repo.name}: {said}", repo, post["html_url"])
+    def _announce(self, effect: Posting, post: Any) -> Any:
+        if not isinstance(effect, Review) and effect.notice:
+            text = f"{self._repo.name}: {effect.notice}"
+            notify(text, self._repo.settings, self._log, post["html_url"], self._memory.outbox)
         return post
 
     def _is_overtaken(self, effect: Posting, found: Post) -> bool:
-        """Two agents write the review comment. One that was held up must not undo the other."""
-        ours, theirs = effect.marker.data, found.marker.data
-        if {"head", "day", "count"} - ours.keys() or theirs.get("head") in (None, ours["head"]):
+        """Two agents can write one comment. One that was held up must not undo the other's work."""
+        basis = effect.basis if isinstance(effect, Comment) else None
+        if not basis or basis.marker_data == found.marker.data:
             return False
-        if (theirs.get("day", ""), theirs.get("count", 0)) < (ours["day"], ours["count"]):
-            return False
-        return bool(self._repo.threads.pull(found.number).head == theirs["head"])
+        return self._repo.threads.pull(found.number).head != basis.head
 
     def _is_posted(self, comment: Comment) -> bool:
         with self._unless_gone(comment):
@@ -229,7 +237,7 @@ class Publisher:
                 )
 
     def _review_without_inline(self, review: Review, left_behind: Post | None) -> Any:
-        self._repo.log.info("GitHub refused the inline comments, so the review's body holds them")
+        self._log.info("GitHub refused the inline comments, so the review's body holds them")
         if left_behind:
             return left_behind.item
         return self._review(review, body=review.body_alone)
@@ -241,7 +249,7 @@ class Publisher:
     def _label(self, label: Label) -> None:
         if label.name not in self._labels and not self._has_label(label):
             try:
-                self._write("POST", "labels", **vars(label))
+                self._write("POST", "labels", **asdict(label))
             except TryAgain as error:  # someone made it meanwhile, or the reply was lost
                 if isinstance(error, RateLimited) or not self._has_label(label):
                     raise
@@ -291,7 +299,7 @@ def _outdated(found: Post, effect: Effect) -> bool:
     return (
         isinstance(effect, Comment)
         and effect.is_report
-        and found.marker.line() != effect.marker.line()
+        and not found.marker.says_the_same_as(effect.marker)
     )
 
 

@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
-
-from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from lib.base import markdown
 from lib.base.errors import StopsEverything
 from lib.base.secrets import Secrets
 from lib.base.text import count, decoded
 from lib.base.usage import dollars
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 
 class Safe(str):
@@ -24,6 +25,8 @@ class Safe(str):
 class Renderer:
     def __init__(self, secrets: Secrets, own_folder: Path | None = None) -> None:
         """A file in `own_folder` takes the place of ours of that name."""
+        import jinja2  # noqa: PLC0415 - an idle tick renders nothing
+
         self._own_folder = own_folder
 
         # Secrets go first: escaping would change their shape, and a cut could leave half of one.
@@ -39,14 +42,14 @@ class Renderer:
             return Safe(f"[{inert(text)}]({quote(url, safe='/:?#=%&+~', errors='replace')})")
 
         options: dict[str, Any] = {
-            "loader": FunctionLoader(self.read),
-            "undefined": StrictUndefined,
+            "loader": jinja2.FunctionLoader(self.read),
+            "undefined": jinja2.StrictUndefined,
             "trim_blocks": True,
             "lstrip_blocks": True,
         }
-        self._plain = Environment(**options)
+        self._plain = jinja2.Environment(**options)
         self._plain.filters |= {"fence": safely(markdown.fence)}
-        self._reports = Environment(**options, finalize=inert)
+        self._reports = jinja2.Environment(**options, finalize=inert)
         self._reports.filters |= {
             "code": safely(markdown.code),
             "fence": safely(markdown.fence),
@@ -84,7 +87,7 @@ class Renderer:
         """For the model to read."""
         return self._fill(self._plain, template, values) + "\n"
 
-    def _fill(self, environment: Environment, template: str, values: dict[str, Any]) -> str:
+    def _fill(self, environment: "Environment", template: str, values: dict[str, Any]) -> str:
         with self._blaming(template):
             return environment.get_template(template).render(values).strip()
 

@@ -1,17 +1,18 @@
 """Whether a write would be allowed, found out before a model is paid for."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 from lib.base.errors import NeedsPerson, Off
 from lib.github.errors import Forbidden, Invalid, Missing, MissingPermission, missing_permission
+from lib.github.tokens import Access
 from lib.publishing.proposals import may_push
 from lib.repo.repo import CANNOT_PUSH, Repo
 
 
 class Rights:
-    def __init__(self, repo: Repo, write: Callable[..., object]) -> None:
-        self._repo, self._write = repo, write
+    def __init__(self, repo: Repo, access: Access, write: Callable[..., object]) -> None:
+        self._repo, self._access, self._write = repo, access, write
+        self._push_is_allowed: bool | None = None
         self._checked: set[str] = set()
 
     def check(self, permission: str, agent: str) -> None:
@@ -19,7 +20,7 @@ class Rights:
         repo = self._repo
         if permission == "contents":
             repo.check_may_push()
-            if not repo.access.knows_permissions and not self._may_push:
+            if not self._access.knows_permissions and not self._may_push():
                 raise Off(CANNOT_PUSH)
             return
         if not repo.may(permission, "write"):
@@ -34,14 +35,16 @@ class Rights:
                 f"Issues are disabled in {repo.name}. Turn them on in its settings, or take "
                 f"{agent} out of TICK_AGENTS."
             )
-        if not repo.access.knows_permissions and permission not in self._checked:
+        if not self._access.knows_permissions and permission not in self._checked:
             if self._is_denied(permission):
                 raise missing_permission(f"{permission}: write", agent)
             self._checked.add(permission)
 
-    @cached_property
     def _may_push(self) -> bool:
-        return may_push(self._repo) and not self._is_denied("pull_requests")
+        if self._push_is_allowed is None:
+            can_push = may_push(self._repo, self._access)
+            self._push_is_allowed = can_push and not self._is_denied("pull_requests")
+        return self._push_is_allowed
 
     def _is_denied(self, permission: str) -> bool:
         """Ask for what can never be made: GitHub checks the permission before the content."""

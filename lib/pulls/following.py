@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from lib.base.clock import now, parse_time
-from lib.ci.failures import FAILED, failed_jobs
+from lib.ci.deploys import FAILED
+from lib.ci.failures import failed_jobs
 from lib.ci.runs import add_runs, latest_runs
+from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Json, Pull, author
 from lib.pulls.steps import PullState
@@ -20,7 +22,7 @@ class Following:
     state: PullState
     comments: list[Json] = field(default_factory=list)
     review: dict[str, Json] = field(default_factory=dict)
-    """What no attempt has acted on, by a key that markers can hold."""
+    """The reviews and inline comments that no attempt has acted on, by their keys in markers."""
 
 
 def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Following:
@@ -30,14 +32,14 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
         return Following(pull, PullState("merged" if pull.merged else "closed"))
     comments, inline = repo.threads.comments(pull.number), repo.threads.inline_comments(pull.number)
     pushes = {
-        post.marker.data["sha"]: post
+        data.sha: post
         for post in (opened, *notes, *repo.posts.ours(comments), *repo.posts.ours(inline))
-        if post is opened or post.marker.data.get("state") == "pushed"
+        if (data := _data(post)).state is AttemptState.PUSHED or post is opened
     }
-    if not _is_ours(pull.head, opened.marker.data["sha"], pushes):
+    if not _is_ours(pull.head, _data(opened).sha, pushes):
         return Following(pull, PullState("open", ours=False), comments)
 
-    done = {key for post in pushes.values() for key in post.marker.data.get("review", ())}
+    done = {key for post in pushes.values() for key in _data(post).review or ()}
     review = {key: item for key, item in _review(pull, inline, repo).items() if key not in done}
     times = [parse_time(i.get("submitted_at") or i["updated_at"]) for i in review.values()]
     review = {key: item for key, item in review.items() if asks_something(item, repo)}
@@ -46,15 +48,13 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
         conflicts=pull.mergeable is False,
         age=now() - pushes[pull.head].created_at,
         review_age=now() - max(times) if review else None,
-        told=frozenset(
-            p.marker.data["state"] for p in notes if p.marker.data.get("at") == pull.head
-        ),
+        told=frozenset(d.state for d in map(_data, notes) if d.state and d.at == pull.head),
     )
     return Following(pull, _with_runs(state, pull, repo, task), comments, review)
 
 
 def asks_something(item: Json, repo: Repo) -> bool:
-    """Not "Thanks", and not a command, which is for `mentions`."""
+    """Whether a comment wants something of us: it is more than thanks, and is no command."""
     text = item.get("body") or ""
     if command_in(text, repo):
         return False
@@ -63,12 +63,16 @@ def asks_something(item: Json, repo: Repo) -> bool:
     return any(map(str.isalnum, text))
 
 
+def _data(post: Post) -> AttemptData:
+    return post.marker.read(AttemptData)
+
+
 def _is_ours(head: str, first: str, pushes: dict[str, Post]) -> bool:
     """Each of our notes names its commit's parent, so the chain shows any commit between."""
     for _ in pushes:
         if head == first or head not in pushes:
             break
-        head = pushes[head].marker.data["parent"]
+        head = _data(pushes[head]).parent or ""
     return head == first
 
 

@@ -1,61 +1,68 @@
-"""Follow a pull request from head to head."""
+"""Which head of a pull request an agent last commented on, and how often it did so today."""
 
 from dataclasses import dataclass
-from typing import Any
+
+from msgspec import structs
 
 from lib.base.clock import today
 from lib.base.errors import Wait
-from lib.github.marker import Marker
+from lib.effects.kinds import Basis, Comment
+from lib.github.marker import Marker, MarkerData
 from lib.github.records import Pull
+from lib.pulls.live import work_on
 from lib.repo.repo import Repo
-from lib.task.agent import Work
 
 MOST_A_DAY = 5
 
 
-def work_on(pull: Pull) -> Work[Pull]:
-    return Work(f"pull/{pull.number}", pull.head, pull)
-
-
-def live_pulls(repo: Repo) -> list[Pull]:
-    """Open, not a draft, and not idle for too long."""
-    pulls = repo.threads.open_pulls(repo.settings.oldest_work(repo.settings.pr_max_age))
-    return [pull for pull in pulls if not pull.draft]
+class HeadData(MarkerData, frozen=True, kw_only=True):
+    head: str = ""
+    day: str = ""
+    count: int = 0
+    """How many heads the agent commented on during that day."""
 
 
 @dataclass(frozen=True)
 class ReviewedHead:
-    """What our comment's marker says, so none of this needs memory."""
+    """All of this is read from the marker of our comment, so it needs no memory."""
 
-    agent: str
     pull: Pull
-    earlier: dict[str, Any]
-    subject: str
+    marker: Marker
+    """It names the comment to write, and holds the data of the agent's last one, if any."""
 
     @classmethod
     def read(cls, agent: str, pull: Pull, repo: Repo, each_head: bool = False) -> "ReviewedHead":
-        """One comment is edited for each head, unless `each_head` is to have its own."""
-        subject = work_on(pull).subject + (f"/head/{pull.head}" if each_head else "")
+        """One comment is edited from head to head, unless `each_head` is to have its own."""
+        subject = work_on(pull).subject
+        if each_head:
+            subject = subject / "head" / pull.head
         post = repo.posts.listed_comment(Marker(agent, subject), pull.number, pull.created_at)
         if each_head and not post:
             posts = repo.posts.comments(pull.number, pull.created_at)
             post = next((post for post in reversed(posts) if post.marker.agent == agent), None)
-        return cls(agent, pull, post.marker.data if post else {}, subject)
+        return cls(pull, Marker(agent, subject, post.marker.data if post else {}))
+
+    @property
+    def head(self) -> str:
+        """Empty if the agent has not commented yet."""
+        return self.marker.read(HeadData).head
 
     @property
     def is_current(self) -> bool:
-        return self.earlier.get("head") == self.pull.head
+        return self.head == self.pull.head
 
-    def check_may_post(self) -> None:
-        if self.pull.locked:
-            raise Wait("its conversation is locked; unlock it to get a comment")
+    def check_daily_limit(self) -> None:
         if self._count_today >= MOST_A_DAY:
             raise Wait(f"it has had its {MOST_A_DAY} for today (UTC)")
 
-    def marker(self, **data: Any) -> Marker:
-        state = {"head": self.pull.head, "day": today(), "count": self._count_today + 1}
-        return Marker(self.agent, self.subject, state | data)
+    def comment(self, body: str, data: HeadData | None = None) -> Comment:
+        """The comment about the present head. `data` is what else its marker should hold."""
+        head, count = self.pull.head, self._count_today + 1
+        data = structs.replace(data or HeadData(), head=head, day=today(), count=count)
+        basis = Basis(head, self.marker.data)
+        return Comment(self.marker.holding(data), self.pull.number, body, basis=basis)
 
     @property
     def _count_today(self) -> int:
-        return int(self.earlier["count"]) if self.earlier.get("day") == today() else 0
+        earlier = self.marker.read(HeadData)
+        return earlier.count if earlier.day == today() else 0

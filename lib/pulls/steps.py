@@ -2,13 +2,22 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from enum import StrEnum
 
 from lib.config.policy import Policy
+from lib.editing.states import AttemptState
 
 QUIET = timedelta(seconds=90)
 PATIENCE = timedelta(hours=2)
-_GOES_ON = ("pushed", "green", "pending", "returned", "objected", "interrupted")
-LOOP_RETRIES = ("refused", "unchanged", "failed", "unchecked")
+_GOES_ON = (
+    *(AttemptState.PUSHED, AttemptState.GREEN, AttemptState.PENDING),
+    *(AttemptState.RETURNED, AttemptState.OBJECTED, AttemptState.INTERRUPTED),
+)
+STRICT_RETRIES = (
+    *(AttemptState.REFUSED, AttemptState.UNCHANGED),
+    *(AttemptState.FAILED, AttemptState.UNCHECKED),
+)
+"""After these a strict policy tries again by itself, where the other hands over to a person."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +25,7 @@ class PullState:
     state: str
     """`open`, `closed` or `merged`."""
     ours: bool = True
-    """Every commit on the branch is."""
+    """Whether every commit on the branch is ours."""
     conflicts: bool = False
     failure: str | None = None
     """The fingerprint of the failed runs on its head; empty if their logs are missing."""
@@ -24,10 +33,10 @@ class PullState:
     pending: bool = False
     """A run has yet to end."""
     age: timedelta = timedelta()
-    """Of its head."""
+    """The time since its head was pushed."""
     review_age: timedelta | None = None
-    """Since the last word of a review that no attempt has read."""
-    told: frozenset[str] = frozenset()
+    """The time since someone last added to a review that no attempt has read yet."""
+    told: frozenset[AttemptState] = frozenset()
     """The states that were announced for this head."""
 
 
@@ -37,76 +46,99 @@ class RoundState:
 
     open: bool = True
     active: bool = True
-    """It has the go label or the working label."""
+    """Whether the issue has the go label or the working label."""
     not_allowed: str = ""
     """Why this round may not start or go on."""
     stopped: bool = False
     edited: bool = False
-    """By an untrusted person, after the go."""
-    last: str = ""
+    """Whether an untrusted person edited the issue after it got the go label."""
+    last: AttemptState | None = None
     """The state in this round's last note."""
     answered: bool = False
     attempts: int = 0
     failures: frozenset[str] = frozenset()
-    """Those that this round has already repaired."""
+    """The fingerprints of the failures that this round has already tried to repair."""
     attempts_today: int = 0
     pull: PullState | None = None
 
 
+class Action(StrEnum):
+    ATTEMPT = "attempt"
+    SAY = "say"
+    """Post a note about a new state."""
+    TIDY = "tidy"
+    """Make the labels match a state that was already told."""
+    WAIT = "wait"
+    CAPPED = "capped"
+    """Wait, because a limit on spending is reached."""
+    REST = "rest"
+    """No round is under way."""
+
+
 @dataclass(frozen=True)
 class Step:
-    action: str
-    """`attempt`, `say` (a state), `tidy` (labels), `wait` or `capped` (a reason), or `rest`."""
+    action: Action
     detail: str = ""
+    """The AttemptState to say or to tidy up after, or the reason to wait."""
 
 
-def is_ending(state: str, policy: Policy) -> bool:
-    return state not in (*_GOES_ON, *(LOOP_RETRIES if policy.strict else ()))
+def is_ending(state: AttemptState, policy: Policy) -> bool:
+    return state not in (*_GOES_ON, *(STRICT_RETRIES if policy.strict else ()))
 
 
 def next_step(state: RoundState, policy: Policy) -> Step:
     pull, last = state.pull, state.last
-    resumed = last == "asked" and state.answered
-    if last == "charged":
-        return Step("say", "died")
+    resumed = last == AttemptState.ASKED and state.answered
+    if last == AttemptState.CHARGED:
+        return Step(Action.SAY, AttemptState.DIED)
     if last and is_ending(last, policy) and not (resumed and state.open):
-        return Step("tidy" if state.active else "rest", last)
+        return Step(Action.TIDY if state.active else Action.REST, last)
     if not state.active and not resumed:
-        return Step("rest")
+        return Step(Action.REST)
     if pull and pull.state != "open":
-        return Step("say", pull.state)
+        return Step(Action.SAY, pull.state)
     if not state.open:
-        return Step("tidy", "merged") if last else Step("rest")
+        return Step(Action.TIDY, AttemptState.MERGED) if last else Step(Action.REST)
     if state.not_allowed:
-        return Step("wait", state.not_allowed)
+        return Step(Action.WAIT, state.not_allowed)
     if state.stopped:
-        return Step("say", "stopped")
+        return Step(Action.SAY, AttemptState.STOPPED)
     if pull and (step := _follow(pull, state, resumed)):
         return step
     if state.attempts >= policy.attempts:
-        return Step("say", "spent")
+        return Step(Action.SAY, AttemptState.SPENT)
     if state.edited:
-        return Step("say", "edited")
+        return Step(Action.SAY, AttemptState.EDITED)
     if state.attempts_today >= policy.per_day:
-        return Step("capped", f"today's {policy.per_day} attempts are used (UTC)")
-    return Step("attempt")
+        return Step(Action.CAPPED, f"today's {policy.per_day} attempts are used (UTC)")
+    return Step(Action.ATTEMPT)
 
 
 def _follow(pull: PullState, state: RoundState, resumed: bool) -> Step | None:
     """None if the pull request needs another attempt."""
     if not pull.ours:
-        return Step("say", "theirs")
+        return Step(Action.SAY, AttemptState.THEIRS)
     if pull.conflicts:
-        return Step("say", "conflict")
+        return Step(Action.SAY, AttemptState.CONFLICT)
     if pull.review_age is not None:
-        return Step("wait", "a review is still being written") if pull.review_age < QUIET else None
+        return (
+            Step(Action.WAIT, "a review is still being written")
+            if pull.review_age < QUIET
+            else None
+        )
     if resumed:
         return None
     if pull.failure is not None and (not pull.pending or pull.age >= PATIENCE):
-        return Step("say", "same failure") if pull.failure in state.failures else None
+        return (
+            Step(Action.SAY, AttemptState.SAME_FAILURE) if pull.failure in state.failures else None
+        )
     if pull.passed:
-        done = "green" in pull.told
-        return Step("wait", "its pull request is green") if done else Step("say", "green")
-    if pull.age >= PATIENCE and "pending" not in pull.told:
-        return Step("say", "pending")
-    return Step("wait", "its pull request's checks have not passed or failed")
+        done = AttemptState.GREEN in pull.told
+        return (
+            Step(Action.WAIT, "its pull request is green")
+            if done
+            else Step(Action.SAY, AttemptState.GREEN)
+        )
+    if pull.age >= PATIENCE and AttemptState.PENDING not in pull.told:
+        return Step(Action.SAY, AttemptState.PENDING)
+    return Step(Action.WAIT, "its pull request's checks have not passed or failed")

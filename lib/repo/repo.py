@@ -1,27 +1,27 @@
 """A watched repository as agents see it: read-only, and each thing read once in a tick."""
 
 import base64
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from lib.base.clock import CLOCK_SLACK, now, parse_time
+from lib.base.clock import now, parse_time
 from lib.base.errors import NeedsPerson, Off
 from lib.base.log import Log
+from lib.config.repository import RepoConfig
 from lib.config.rules import Rules
 from lib.config.settings import Settings
 from lib.github.actions import Actions
 from lib.github.auto_merge import SetToMerge, set_to_merge
 from lib.github.errors import Forbidden, Missing, MissingPermission, Moved
-from lib.github.lag import Lag
+from lib.github.lag import Lag, PostMemory
 from lib.github.lists import Lists
 from lib.github.posts import Posts
 from lib.github.records import Json, Pull, Repository
 from lib.github.threads import Threads
 from lib.github.tokens import READ_ONLY, Access
-from lib.memory.store import Memory
 
 if TYPE_CHECKING:  # an idle tick runs no git
     from lib.git.commit import Commit
@@ -31,50 +31,63 @@ CANNOT_PUSH = "no change can be proposed without write access to Contents and Pu
 
 
 class Repo:
+    """It holds no token that can write, and all the agents of a tick share it."""
+
     def __init__(
-        self, name: str, access: Access, settings: Settings, log: Log, memory: Memory, scratch: Path
+        self,
+        name: str,
+        access: Access,
+        settings: Settings,
+        log: Log,
+        own_posts: PostMemory,
+        scratch: Path,
     ) -> None:
-        """`log` and `memory` are those of the agent whose turn it is."""
-        self.name, self.access, self.settings = name, access, settings
-        self.log, self.memory, self.scratch = log, memory, scratch
+        self.name, self.settings, self.scratch = name, settings, scratch
+        self._access, self._log = access, log
         self.opened_at = now()
-        """No listing is older than this."""
+        """Everything that this object has read from GitHub was read after this time."""
         self.client = access.client(READ_ONLY)
         self.info = Repository.read(self.client.get(f"/repos/{name}"))
         if self.info.archived:
             raise NeedsPerson(f"{name} is archived, so nothing can be posted. Take it out of REPO.")
+        self.config = RepoConfig.from_settings(settings)
         self.actions = Actions(self.client, name)
-        self.lag = Lag(self.client, name, memory.posts)
+        self.lag = Lag(self.client, name, own_posts)
         self.threads = Threads(self.client, name, self.lag)
         self.lists = Lists(self.client, name)
         self.posts = Posts(self.lists, self.threads, self.lag, access)
         self.rules = Rules(self._on_default_branch)
         self._writers: dict[str, bool] = {}
         self._sees_permissions = True
+        self._committer = ""
         self._paths: dict[str, set[str]] = {}
 
     @cached_property
     def remote(self) -> "Remote":
-        from lib.git.command import Git
-        from lib.git.remote import Remote
+        """The repository through git. Nothing is fetched until a commit is asked for."""
+        from lib.git.remote import Remote  # noqa: PLC0415 - an idle tick runs no git
 
         env = {"PATH": self.settings.path, **self.settings.network.child_env}
-        git = Git(self.scratch / "git", env)
-        return Remote(git, self.info.clone_url, self.client)
+        return Remote(self.scratch / "git", env, self.info.clone_url, self.client)
+
+    @property
+    def login(self) -> str:
+        """The account that we post as."""
+        return self._access.login
 
     @cached_property
     def mention_names(self) -> list[str]:
         """A person's token, or an Action's, has no name that is ours to answer to."""
-        slug, is_bot, _ = self.access.login.partition("[bot]")
+        slug, is_bot, _ = self.login.partition("[bot]")
         own = slug if is_bot and slug != "github-actions" else ""
         return [name for name in (self.settings.mention_name, own) if name]
 
-    @cached_property
     def committer(self) -> str:
-        """The form in which GitHub links a commit to our account."""
-        login = self.access.login
-        number = self.client.get(f"/users/{quote(login)}")["id"]
-        return f"{login} <{number}+{login}@users.noreply.github.com>"
+        """Our name and address, in the form by which GitHub links a commit to our account."""
+        if not self._committer:
+            number = self.client.get(f"/users/{quote(self.login)}")["id"]
+            self._committer = f"{self.login} <{number}+{self.login}@users.noreply.github.com>"
+        return self._committer
 
     def check_has_pull_requests(self) -> None:
         if not self.info.has_pull_requests:
@@ -105,12 +118,6 @@ class Repo:
         may_read = self.may("contents", "read")
         return self.remote.branch(self.info.default_branch) if may_read else None
 
-    def catch_up(self, lookback: timedelta, longest: timedelta) -> datetime:
-        """How far back to look: `lookback`, and further where memory knows of work not done."""
-        horizon = self.memory.horizon()
-        behind = min(now() - horizon + CLOCK_SLACK, longest) if horizon else lookback
-        return self.settings.oldest_work(max(lookback, behind))
-
     def remarks_since(self, since: datetime) -> list[Json]:
         """The comments, inline ones too, that were written or edited from `since` on."""
         items = self.lists.comments.back_to(since)
@@ -121,7 +128,7 @@ class Repo:
     def may(self, permission: str, level: str) -> bool:
         if permission == "pull_requests" and not self.info.has_pull_requests:
             return False
-        return self.access.allows(permission, level)
+        return self._access.allows(permission, level)
 
     def is_gone(self, path: str) -> bool:
         """Whether an issue or a comment was deleted or moved, while its repository is as it was."""
@@ -180,7 +187,7 @@ class Repo:
             if not self.info.read_only and not isinstance(refusal, MissingPermission):
                 raise
             self._sees_permissions = False
-            self.log.warn("this token may not see who can write here, so only TRUSTED_USERS count")
+            self._log.warn("this token may not see who can write here, so only TRUSTED_USERS count")
             return False
         return found["permission"] in ("admin", "write")
 

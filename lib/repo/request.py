@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-NAME = "mentions"
+from lib.base import commonmark
+
 BARE = ("review", "help", "try a fix", "implement", "stop", "retry")
 """Commands that take no text: with more after them, they are the first word of a question."""
 WITH_TEXT = ("plan", "remember", "change")
@@ -76,12 +77,10 @@ def _command(after: str) -> Request | None:
 
 def _live_mentions(body: str, name: re.Pattern[str]) -> Iterator[tuple[int, int]]:
     """Where each mention is that a reader sees outside quotes and code."""
-    from markdown_it import MarkdownIt  # an idle tick does not need it
-
     ends = {found.start(): found.end() for found in name.finditer(body)}
     tagged = name.sub(lambda found: f"@{_TAG}{found.start()}{_TAG}x", body)
     quoted = 0
-    for piece in _HTML.finditer(MarkdownIt("commonmark").render(tagged)):
+    for piece in _HTML.finditer(commonmark.parser().render(tagged)):
         if (piece["element"] or "").lower() in _NOT_SAID:
             quoted = max(0, quoted + (-1 if piece["end"] else 1))
         elif piece["place"] and not quoted and (start := int(piece["place"])) in ends:

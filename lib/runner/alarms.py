@@ -4,6 +4,8 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 
+from platformdirs import user_state_path
+
 from lib.base.log import Log
 from lib.config.settings import Settings, repo_names
 from lib.memory.connect import MemoryConnection, cannot_be_used
@@ -45,8 +47,6 @@ def _tell_of_memory(
     Where no file lasts, every tick would repeat the message. There, only a tick that has paid for
     a model call outside the daily cap sends it.
     """
-    from platformdirs import user_state_path  # an idle tick with no webhook does not need it
-
     named = repo_names(settings.repos)
     name = f"memory-is-off-{_digest(*sorted(named), settings.notify_url)}"
     told = user_state_path("tick-agents") / name

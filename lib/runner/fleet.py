@@ -102,7 +102,7 @@ def _advance(visit: Visit) -> _Look:
 
 def _call_back(threads: Sequence[threading.Thread]) -> None:
     """Give them a moment to end. git has a session of its own, and would outlive us."""
-    import psutil
+    import psutil  # noqa: PLC0415 - only a run that is being stopped needs it
 
     ends = time.monotonic() + _GRACE_SECONDS
     while time.monotonic() < ends and (busy := [t for t in threads if t.is_alive()]):

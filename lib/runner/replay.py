@@ -1,18 +1,17 @@
 """Ask about a past report's inputs again, with today's prompts and model. Nothing is posted."""
 
-from collections.abc import Callable
-from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
-from agents.pr_reviewer.findings import anchor
+from lib.base.conversion import from_plain
 from lib.base.errors import NeedsPerson
 from lib.base.usage import Usage
-from lib.evidence.change import read_change
 from lib.evidence.packing import unpack
 from lib.memory.reports import Report, Reports
 from lib.repo.repo import Repo
 from lib.task.agent import Agent
-from lib.task.asking import Inquiry, consult
+from lib.task.asking import ask_as_is
+from lib.task.calls import Inquiry
 from lib.task.task import Task
 
 
@@ -28,34 +27,24 @@ def default_cases(reports: Reports, most: int, agent: str) -> list[Report]:
 
 
 def replay(report: Report, agent: Agent[Any], repo: Repo, task: Task) -> dict[str, Any]:
-    case = repo.memory.reports.case(report.id)
+    case = task.memory.reports.case(report.id)
     if not case:
         raise NeedsPerson(
             "its inputs are not kept: no model was asked, or they are past KEEP_DAYS. Name another."
         )
     task.admit()
-    inquiry = Inquiry(**case["task"])
-    unpack(case["dossier"], task.dossier, repo.remote)
-    asked = consult(task, inquiry, _check(case["dossier"]["commits"], agent, repo, task))
+    inquiry = from_plain(case["task"], Inquiry)
+    unpack(case["dossier"], task.open_dossier(), repo.remote)
+    check = task.dossier.check
+    if agent.replay_check:
+        check = resolve_name(agent.replay_check)(case["dossier"]["commits"], repo, task)
+    asked = ask_as_is(task, inquiry, check)
     answer = task.secrets.scrub_data(asked.readable[0].answer) if asked.readable else None
     return {
         "old": _measures(report.answer, report.usage),
         "new": _measures(answer, task.usage),
         "notes": [*task.dossier.notes, *filter(None, [asked.failure])],
     }
-
-
-def _check(
-    commits: dict[str, str], agent: Agent[Any], repo: Repo, task: Task
-) -> Callable[[dict[str, Any]], object]:
-    """The check that the report had. A review's also needs the change, which is read again."""
-    if "fork" not in commits:
-        return partial(agent.check, task)
-    fork, head = repo.remote.commit(commits["fork"]), repo.remote.commit(commits["tree"])
-    if not fork or not head:
-        raise NeedsPerson("its commits are gone, so findings could not be checked. Name another.")
-    change = read_change(fork, head, task.rules, task.secrets, task.settings.max_diff_bytes)
-    return partial(anchor, change=change, html_url="")
 
 
 def verdict_of(answer: dict[str, Any] | None) -> str | None:

@@ -3,49 +3,45 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pkgutil import resolve_name
 from typing import Any
 
+from lib.base.conversion import to_plain
 from lib.base.errors import Failure, NeedsPerson, Stopped, Wait, as_failure
-from lib.effects.kinds import (
-    Effect,
-    Label,
-    Learn,
-    Relabel,
-    Retire,
-    from_data,
-    seal,
-    text_of,
-    to_data,
-)
+from lib.effects.kinds import Effect, Label, Learn, Relabel, Retire, read_effect
+from lib.effects.preview import text_of
+from lib.effects.sealing import seal
 from lib.github.errors import Forbidden, RateLimited, ServerTrouble, Unreachable
 from lib.memory.reports import Report
 from lib.memory.store import PARK_AFTER, PARK_AFTER_IN_AN_OUTAGE, SubjectRecord, SubjectState
-from lib.model.budget import Budget
-from lib.publishing.notices import announce, quoted
+from lib.publishing.notices import notify, quoted
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
-from lib.repo.repo import Repo
+from lib.runner.assignment import Assignment
 from lib.runner.failed_calls import counts_towards_parking, returns_the_attempt
-from lib.runner.outcome import Item, Outcome, Reach
-from lib.task.agent import Agent, Options, Work
+from lib.runner.outcome import Item, Reach
+from lib.task.agent import Work
 from lib.task.task import Task, TaskContext, open_task
 
 
 class SubjectRunner:
-    def __init__(
-        self, agent: Agent[Any], repo: Repo, budget: Budget, options: Options, outcome: Outcome
-    ) -> None:
-        self._agent, self._repo, self._memory, self._log = agent, repo, repo.memory, repo.log
-        self._options, self._outcome = options, outcome
-        self._publisher = Publisher(repo, agent.write_permissions)
-        self._refused = self.stepped = False
+    def __init__(self, assignment: Assignment) -> None:
+        agent, repo = self._agent, self._repo = assignment.agent, assignment.repo
+        self._memory, self._log = assignment.memory, assignment.log
+        self._options, self._outcome = assignment.options, assignment.outcome
+        self._publisher = Publisher(
+            repo, assignment.access, agent.write_permissions, self._memory, self._log
+        )
+        self._refused = False
+        self.stepped = False
+        """Whether a subject has had effects. That ends the run of an agent with `one_step`."""
         self._context = TaskContext(
             agent.name,
             repo.settings,
-            repo.log,
-            budget,
+            self._log,
+            assignment.budget,
             repo.rules,
-            repo.memory,
+            self._memory,
             repo.info.html_url,
             self._check_may_post,
             self._claim,
@@ -54,12 +50,12 @@ class SubjectRunner:
     def work(self, work: Work[Any], subject: SubjectRecord) -> Item | None:
         with open_task(self._context, work.subject) as task:
             try:
-                effects = self._agent.run(work, self._repo, task)
+                effects: Sequence[Effect] = resolve_name(self._agent.run)(work, self._repo, task)
                 if not effects and not task.usage.calls:
                     self._memory.settle(work.subject, work.version)
                     return None
                 signed = signature(task.role, task.usage, task.settings, self._repo.info.private)
-                sealed = [to_data(seal(effect, task.secrets, signed)) for effect in effects]
+                sealed = [to_plain(seal(effect, task.secrets, signed)) for effect in effects]
             except Exception as error:
                 if counts_towards_parking(error, task.usage):
                     self._count_failure(subject, error)
@@ -78,15 +74,13 @@ class SubjectRunner:
             if task.trouble:
                 self._outcome.stop(task.trouble)
             subject = SubjectRecord(work.subject, work.version, effects=sealed)
-            report = _report(task, work, sealed)
-            self._memory.save(
-                subject, report if task.role in task.settings.model.names else None, task.case
-            )
+            report = _report(task, work, sealed) if task.role in task.settings.model.names else None
+            self._memory.save(subject, report, next((c.case for c in task.calls if c.case), None))
         return self.publish(subject, is_new=True)
 
     def publish(self, subject: SubjectRecord, is_new: bool = False) -> Item | None:
         data = subject.effects or []
-        effects = [from_data(effect) for effect in data]
+        effects = [read_effect(effect) for effect in data]
         had_stepped, self.stepped = self.stepped, True
         if self._options.dry_run:
             if self._options.prints_results:
@@ -140,11 +134,14 @@ class SubjectRunner:
             return
         said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
         why = replace(failed, error=quoted(failed.error)).why_parked
-        announce(f"{said} {why}", self._repo)
+        notify(f"{said} {why}", self._repo.settings, self._log, outbox=self._memory.outbox)
         with suppress(Failure, Wait):  # what stopped the change may stop this comment too
-            self._publisher.say_parked(map(from_data, subject.effects or ()), failed.error)
+            self._publisher.say_parked(map(read_effect, subject.effects or ()), failed.error)
 
 
 def _report(task: Task, work: Work[Any], effects: list[dict[str, Any]]) -> Report:
-    answer, topics = task.secrets.scrub_data([task.answer, sorted(task.topics)])
+    """The history shows the agent's last readable answer, and not the checker's."""
+    answers = [call.answer for call in task.calls if call.answer and call.inquiry.role == task.role]
+    last = answers[-1] if answers and effects else None
+    answer, topics = task.secrets.scrub_data([last, sorted(task.topics)])
     return Report(task.role, task.subject, work.version, answer, effects, topics, task.usage)

@@ -13,7 +13,7 @@ from lib.base.log import Log
 from lib.config.settings import Settings, repo_names
 from lib.github.connection import Connection, RatePause
 from lib.github.errors import RateLimited
-from lib.github.tokens import sign_in
+from lib.github.tokens import Access, sign_in
 from lib.memory.connect import MemoryConnection
 from lib.memory.renames import follow_id
 from lib.memory.reports import Reports
@@ -23,6 +23,7 @@ from lib.model.budget import Budget
 from lib.model.interface import Model
 from lib.repo.repo import Repo
 from lib.runner.alarms import sound_alarms
+from lib.runner.assignment import Assignment
 from lib.runner.fleet import Visit, longest_unserved, members, scout, stop, take_turns
 from lib.runner.outcome import LOCKED, Outcome, Reach
 from lib.runner.turn import Turn
@@ -63,17 +64,19 @@ class Tick:
                 sound_alarms(outcomes, self._settings, self._memory_connection, self._log)
 
     @contextmanager
-    def only_repo(self) -> Iterator[Repo]:
+    def only_repo(self) -> Iterator[tuple[Repo, Memory]]:
         """For a command that reads one repository and runs no agent."""
+        name = self._named[0]
         with closing(self._memory_connection), TemporaryDirectory(prefix="agent-repo-") as scratch:
-            memory = Memory(self._memory_connection, self._log.secrets, self._named[0], "")
-            yield self._open(self._named[0], self._log, memory, Path(scratch))
+            memory = Memory(self._memory_connection, self._log.secrets, name, "")
+            yield self._open(name, memory, Path(scratch))[0], memory
 
-    def _open(self, name: str, log: Log, memory: Memory, scratch: Path) -> Repo:
+    def _open(self, name: str, memory: Memory, scratch: Path) -> tuple[Repo, Access]:
         with self._account.limit(name).first_goes_alone():
-            repo = Repo(name, self._account.access(name), self._settings, log, memory, scratch)
+            access = self._account.access(name)
+            repo = Repo(name, access, self._settings, self._log.about(name), memory.posts, scratch)
         follow_id(self._memory_connection, repo.info.id, name)
-        return repo
+        return repo, access
 
     def _outcomes(self, agents: Sequence[Agent[Any]]) -> Generator[Outcome, None, None]:
         names, failures = members(self._settings, self._account)
@@ -120,7 +123,7 @@ class Tick:
         )
 
     def _turns(self, name: str, agents: Sequence[Agent[Any]], scratch: Path) -> Visit:
-        repo: Repo | None = None
+        opened: tuple[Repo, Access] | None = None
         shared_failure: Failure | None = None
         for agent in agents:
             outcome, log = Outcome(name, agent.name), self._log.about(name, agent.name)
@@ -130,9 +133,11 @@ class Tick:
                     raise shared_failure
                 with memory.lock() as held:
                     if held:
-                        repo = repo or self._open(name, log, memory, scratch)
-                        repo.log, repo.memory = log, memory
-                        yield from Turn(agent, repo, self.budget, self._options, outcome).run()
+                        opened = opened or self._open(name, memory, scratch)
+                        assignment = Assignment(
+                            agent, *opened, memory, log, self.budget, self._options, outcome
+                        )
+                        yield from Turn(assignment).run()
                     else:
                         outcome.note = LOCKED
             except Off as reason:
@@ -141,7 +146,7 @@ class Tick:
                 failure = as_failure(error)
                 if failure is not shared_failure:
                     log.error(str(failure))
-                if not repo or isinstance(failure, RateLimited):
+                if not opened or isinstance(failure, RateLimited):
                     shared_failure = failure
                 outcome.stop(failure, logged=True, during=Reach.REPOSITORY)
             yield outcome

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from lib.base.errors import NeedsPerson, Off, Wait, as_failure
-from lib.github.errors import OUTAGES, missing_permission
+from lib.github.errors import OUTAGES
 from lib.memory.store import SubjectRecord, SubjectState
-from lib.model.budget import Budget, NotYet
-from lib.repo.repo import Repo
-from lib.runner.outcome import Item, Outcome
-from lib.task.agent import Agent, Options, Work
+from lib.model.budget import NotYet
+from lib.runner.assignment import Assignment
+from lib.runner.outcome import Item
+from lib.task.agent import Search, Work
 
 if TYPE_CHECKING:
     from lib.runner.subject_runner import SubjectRunner
@@ -21,30 +21,21 @@ _UNFINISHED = ("waiting", "failed")
 
 
 class Turn:
-    def __init__(
-        self,
-        agent: Agent[Any],
-        repo: Repo,
-        budget: Budget,
-        options: Options,
-        outcome: Outcome,
-    ) -> None:
-        self._agent, self._repo, self._memory = agent, repo, repo.memory
-        self._budget, self._options, self._outcome = budget, options, outcome
-        self._log = repo.log
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment = assignment
+        self._agent, self._repo = assignment.agent, assignment.repo
+        self._memory, self._log = assignment.memory, assignment.log
+        self._options, self._outcome = assignment.options, assignment.outcome
+        self._loaded_runner: SubjectRunner | None = None
 
     def run(self) -> Iterator[None]:
-        """Pauses wherever another repository may have the model first."""
-        if "pull_requests" in self._agent.reads:
-            self._repo.check_has_pull_requests()
-        for permission in self._agent.reads:
-            if not self._repo.may(permission, "read"):
-                raise missing_permission(f"{permission}: read", self._agent.name)
-        found = self._agent.find(self._repo, self._options)
+        """This generator pauses wherever another repository may have the model first."""
+        search = Search(self._repo.settings, self._options, self._memory, self._log)
+        found = self._agent.find_work(self._repo, search)
         if not self._agent.catches_up or self._options.only:
             yield from self._attend_all(found)
             return
-        if times := [work.time for work in found if work.time]:  # should this run be killed
+        if times := [work.time for work in found if work.time]:  # in case this run is killed
             self._memory.set_horizon(min(times))
         yield from self._attend_all(found)
         # Parked work holds the horizon too, or --retry-parked would no longer find it.
@@ -57,11 +48,11 @@ class Turn:
         return any(item.status in _UNFINISHED for item in items)
 
     def _attend_all(self, found: Sequence[Work[Any]]) -> Iterator[None]:
-        works = {work.subject: work for work in found}
+        works: dict[str, Work[Any]] = {work.subject: work for work in found}
         known = self._memory.recall(list(works))
         for stored in self._begun(works):
             works.pop(stored.subject, None)
-            yield from self._in_turn(stored.subject, partial(self._runner.publish, stored))
+            yield from self._in_turn(stored.subject, partial(self._runner().publish, stored))
         for work in works.values():
             subject = known.get(work.subject)
             if not subject or subject.version != work.version:
@@ -105,10 +96,10 @@ class Turn:
 
     def _attend(self, subject: str, step: Callable[[], Item | None]) -> None:
         """One bad item does not stop the rest."""
-        if self._agent.one_step and self._runner.stepped:
+        if self._agent.one_step and self._runner().stepped:
             return
         try:
-            if time.monotonic() > self._budget.ends:
+            if time.monotonic() > self._assignment.budget.ends:
                 raise Wait("TICK_TIMEOUT is reached")
             self._memory.confirm_lock()
             if item := step():
@@ -130,13 +121,14 @@ class Turn:
     def _work(self, work: Work[Any], subject: SubjectRecord) -> Item | None:
         for earlier in filter(self._is_unfinished, work.after):
             raise Wait(f"{earlier} comes first")
-        return self._runner.work(work, subject)
+        return self._runner().work(work, subject)
 
-    @cached_property
     def _runner(self) -> "SubjectRunner":
-        from lib.runner.subject_runner import SubjectRunner  # an idle tick has no subject
+        """An idle tick has no subject, so it loads neither templates, git nor the publisher."""
+        from lib.runner.subject_runner import SubjectRunner  # noqa: PLC0415
 
-        return SubjectRunner(self._agent, self._repo, self._budget, self._options, self._outcome)
+        self._loaded_runner = self._loaded_runner or SubjectRunner(self._assignment)
+        return self._loaded_runner
 
     def _record(self, item: Item) -> None:
         self._outcome.items.append(item)

@@ -1,16 +1,20 @@
-"""What an agent is."""
+"""What an agent is. An idle tick imports this module, so it imports nothing heavy."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, Generic, TypeVar
+from datetime import datetime, timedelta
+from typing import Generic, TypeVar
 
+from lib.base.clock import CLOCK_SLACK, now
 from lib.base.environment import Environment
+from lib.base.log import Log
+from lib.base.subject import Subject
+from lib.config.models import DEFAULT_MODEL, ModelRole
 from lib.config.settings import Settings
-from lib.effects.kinds import Effect
+from lib.github.errors import missing_permission
 from lib.github.tokens import Permissions
+from lib.memory.store import Memory
 from lib.repo.repo import Repo
-from lib.task.task import Task
 
 T = TypeVar("T")
 
@@ -22,6 +26,7 @@ class Options:
     dry_run: bool = False
     retry_parked: bool = False
     only: int | None = None
+    """The one run, pull request or issue to work on."""
     force: bool = False
     by_name: bool = False
     """The agent's own command was run, and not the tick."""
@@ -29,46 +34,90 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Search:
+    """What an agent has, besides the repository, while it looks for work."""
+
+    settings: Settings
+    options: Options
+    memory: Memory
+    log: Log
+
+    def since(self, lookback: timedelta, longest: timedelta) -> datetime:
+        """How far back to look: by `lookback`, or up to `longest` if older work is unfinished."""
+        horizon = self.memory.horizon()
+        behind = min(now() - horizon + CLOCK_SLACK, longest) if horizon else lookback
+        return self.settings.oldest_work(max(lookback, behind))
+
+
+@dataclass(frozen=True)
 class Work(Generic[T]):
-    subject: str
-    """Its name in markers and in memory, such as run/123."""
+    """Something that may need the agent, such as a failed run or a pull request."""
+
+    subject: Subject
     version: str
-    """A subject that is settled becomes work again when this changes."""
+    """A subject that is done becomes work again when this changes, as with a new head."""
     item: T
-    after: Sequence[str] = ()
-    """It waits while one of these subjects, which come earlier in the list, is unfinished."""
+    after: Sequence[Subject] = ()
+    """This work waits while one of these, which come earlier in the list, is unfinished."""
     time: datetime | None = None
-    """While it is unfinished, `Repo.catch_up` reaches back to it, within the agent's limit."""
+    """When it arose. While the work is unfinished, `Search.since` reaches back to this time."""
 
 
 @dataclass(frozen=True)
 class Agent(Generic[T]):
     name: str
     summary: str
-    find: Callable[[Repo, Options], Sequence[Work[T]]]
-    """List candidates cheaply; memory weeds out the settled. Raise Off for "not here"."""
-    run: Callable[[Work[T], Repo, Task], Sequence[Effect]]
-    """Decide. No effects means that nothing is left to do; raise Wait for "not now"."""
+    find: Callable[[Repo, Search], Sequence[Work[T]]]
+    """Lists candidates cheaply; the runner drops those that memory knows to be done. It raises
+    Off if the agent cannot work in this repository."""
+    run: str
+    """`module:function`, which is imported only once there is work. The function takes the Work,
+    the Repo and a Task, and returns effects. No effects means that nothing is left to do, and it
+    raises Wait if the work cannot be done yet."""
     reads: Sequence[str]
     """Permissions without which it cannot look for work."""
     writes: Sequence[str] = ()
     """Permissions without which it cannot post."""
     may_write: Sequence[str] = ()
+    """Permissions that only some of its posts need."""
+    pushes: bool = False
+    """All its work is pushed, so it is off where we cannot push."""
     picks: str = ""
     """The name of the command's option for `Options.only`, if it has one."""
     forces: str = ""
-    """What `--force` does, if it has that."""
+    """The help text of `--force`, if the command has that option."""
     catches_up: bool = False
-    """Memory keeps the time up to which all its work is done."""
+    """It uses `Search.since`, so memory keeps the time up to which all its work is done."""
     one_step: bool = False
     """A run ends with the first subject that has effects. Such an agent is no part of a tick."""
     seconds: Callable[[Settings], int] = lambda settings: 0
-    """What one run needs, if that can be more than TICK_TIMEOUT."""
+    """The time that one run needs, if that can be more than TICK_TIMEOUT."""
     variables: Callable[[Environment], Mapping[str, str]] = lambda env: {}
     """Settings that it takes from other variables, or has other defaults for."""
-    check: Callable[[Task, dict[str, Any]], object] = lambda task, claim: task.dossier.check(claim)
-    """How it checks one claim of an answer against the dossier. A replay does the same."""
+    default_model: str = DEFAULT_MODEL
+    """Empty if it asks no model."""
+    model_variable: str = ""
+    """Only needed if the variable is not named after the agent."""
+    replay_check: str = ""
+    """`module:function` that returns the check of one claim, for `agent replay`. Only needed if
+    the agent checks more than that the quote is in the dossier."""
 
     @property
     def write_permissions(self) -> Permissions:
         return dict.fromkeys((*self.writes, *self.may_write), "write")
+
+    @property
+    def role(self) -> ModelRole:
+        variable = self.model_variable or f"{self.name.upper().replace('-', '_')}_MODEL"
+        return ModelRole(self.name, variable, self.default_model)
+
+    def find_work(self, repo: Repo, search: Search) -> Sequence[Work[T]]:
+        """`find`, once it is clear that the agent can work in this repository."""
+        if "pull_requests" in self.reads:
+            repo.check_has_pull_requests()
+        for permission in self.reads:
+            if not repo.may(permission, "read"):
+                raise missing_permission(f"{permission}: read", self.name)
+        if self.pushes:
+            repo.check_may_push()
+        return self.find(repo, search)

@@ -1,0 +1,74 @@
+"""Find what people have called wrong, and what they have taken back."""
+
+import hashlib
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import partial
+
+from agents.feedback.signals import Objection, Thumbs, by_label, recent_posts
+from lib.base.clock import BEGINNING, now, parse_time
+from lib.base.errors import Off
+from lib.base.subject import Kind, Subject
+from lib.effects.labels import WRONG
+from lib.github.records import Remark
+from lib.memory.lessons import Lesson
+from lib.repo.repo import Repo
+from lib.task.agent import Agent, Search, Work
+
+NAME = "feedback"
+SWEEP = Subject("sweep")
+"""Its version in memory is the time at which the reactions were last read."""
+Reading = Callable[[], Objection | None]
+"""Reads the objection once it is known to be work. None if it was taken back."""
+
+
+def find(repo: Repo, search: Search) -> list[Work[Reading]]:
+    if not search.memory.lasts:
+        raise Off("it needs a memory to keep lessons in (AGENTS_DB_URL)")
+    active = [kept.lesson for kept in search.memory.lessons.active()]
+    works: list[Work[Reading]] = []
+    for issue in repo.posts.labelled(WRONG.name, BEGINNING):
+        source = Subject.of(Kind.LABEL, issue.number)
+        version = "{updated_at} {comments}".format(**issue.item)
+        works.append(Work(source, version, partial(by_label, source, issue, WRONG.name, repo)))
+    labelled = {work.subject for work in works}
+    sources = [Subject(lesson.source) for lesson in active]
+    gone = [source for source in sources if source.is_a(Kind.LABEL) and source not in labelled]
+    started, last = now(), search.memory.recall([SWEEP]).get(SWEEP)
+    since = parse_time(last.version) if last and not search.options.by_name else BEGINNING
+    if sweeping := sweep_is_due(since, active, repo):
+        posts = [post for post in recent_posts(repo) if post.marker.agent != NAME]
+        thumbs = Thumbs(posts, repo)
+        works += map(work_on, thumbs.objections())
+        gone += thumbs.taken_back(sources, on_older_posts=since.date() < started.date())
+    works += [Work(source, "taken back", lambda: None) for source in gone]
+    return [*works, Work(SWEEP, started.isoformat(), lambda: None)] if sweeping else works
+
+
+def work_on(objection: Objection) -> Work[Reading]:
+    version = hashlib.sha256(objection.reason.encode()).hexdigest()[:12]
+    return Work(objection.source, version, lambda: objection)
+
+
+def sweep_is_due(since: datetime, active: list[Lesson], repo: Repo) -> bool:
+    """Hourly, and as soon as someone whose 👎 has no reason yet writes in that thread."""
+    if since < now() - timedelta(hours=1):
+        return True
+    owed = {
+        (lesson.thread, lesson.author)
+        for lesson in active
+        if Subject(lesson.source).is_a(Kind.THUMB) and not lesson.text
+    }
+    remarks = map(Remark.read, repo.remarks_since(since.replace(microsecond=0)) if owed else ())
+    return any((remark.number, remark.author) in owed for remark in remarks)
+
+
+FEEDBACK = Agent(
+    NAME,
+    "Turn report-wrong labels and thumbs down into lessons.",
+    find,
+    "agents.feedback.work:run",
+    default_model="",
+    reads=("issues",),
+    may_write=("issues", "pull_requests"),
+)

@@ -1,0 +1,87 @@
+"""Which model answers for whom, and the limits on its calls."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from lib.base.environment import Environment
+from lib.base.errors import NeedsPerson
+from lib.config.claude_access import ClaudeAccess
+from lib.config.endpoint import PREFIX, EndpointSettings
+
+DEFAULT_MODEL = "claude-sonnet-5-5"
+CHECKER = "checker"
+
+
+@dataclass(frozen=True)
+class ModelRole:
+    """Someone who asks a model: an agent, or the checker of changes."""
+
+    name: str
+    variable: str
+    """The variable with which the operator chooses its model."""
+    default: str = DEFAULT_MODEL
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    names: dict[str, str]
+    """The model of each agent, and of the checker if there is one."""
+    variables: dict[str, str]
+    """The variable that chooses each of those."""
+    endpoint: EndpointSettings
+    claude_bin: str
+    timeout: int
+    calls_per_tick: int
+    calls_per_day: int
+    claude: ClaudeAccess
+
+    def one_call(self, role: str) -> list[tuple[str, int]]:
+        """The model and the time limit of a call that only reads."""
+        return [(self.names[role], self.timeout)]
+
+    def calls_of_an_edit(self, role: str, seconds: int = 0) -> list[tuple[str, int]]:
+        """The model and the time limit of the call that edits, and of the checker's after it."""
+        checking = self.one_call(CHECKER) if CHECKER in self.names else []
+        return [(self.names[role], seconds or self.timeout), *checking]
+
+    @classmethod
+    def read(cls, env: Environment, agents: Iterable[ModelRole]) -> "ModelSettings":
+        checker = ModelRole(CHECKER, "CHECKER_MODEL")
+        roles = [*agents, checker] if env.text(checker.variable) else [*agents]
+        claude, endpoint = ClaudeAccess.read(env), EndpointSettings.read(env)
+        names = {role.name: _model_name(env, role, claude, endpoint) for role in roles}
+        if endpoint.url and not any(name.startswith(PREFIX) for name in names.values()):
+            raise NeedsPerson(
+                "LLM_BASE_URL is set, and no agent would use it. Set LLM_MODEL for all of them, or "
+                "one agent's model to openai/<name>."
+            )
+        return cls(
+            names=names,
+            variables={role.name: role.variable for role in roles},
+            endpoint=endpoint,
+            claude_bin=env.text("CLAUDE_BIN"),
+            timeout=env.number("MODEL_TIMEOUT", 600, 3600),
+            calls_per_tick=env.number("MAX_CALLS_PER_TICK", 10, 1000, least=0),
+            calls_per_day=env.number("MAX_CALLS_PER_DAY", 200, 10_000, least=0),
+            claude=claude,
+        )
+
+
+def _model_name(
+    env: Environment, role: ModelRole, claude: ClaudeAccess, endpoint: EndpointSettings
+) -> str:
+    variable = role.variable
+    usual = claude.in_place_of(role.default)
+    name = env.text(variable, PREFIX + endpoint.model if endpoint.model else usual)
+    if name.lower().startswith(PREFIX) and name[len(PREFIX) :]:
+        if not endpoint.url:
+            wanting = variable if env.text(variable) else "LLM_MODEL"
+            raise NeedsPerson(f"{wanting} needs an endpoint. Set LLM_BASE_URL, or unset it.")
+        return PREFIX + name[len(PREFIX) :]
+    if endpoint.model and not re.search(r"(?i)claude|^(sonnet|haiku|opus|fable|arn:aws)", name):
+        # It would go to Claude Code, and with it code that may be meant to stay at home.
+        raise NeedsPerson(f"{variable} is {name!r}. For the endpoint's, write {PREFIX}{name}.")
+    if not re.fullmatch(r"\w\S*", name) or name.lower() == PREFIX:
+        raise NeedsPerson(f"{variable} is {name!r}. Set it to a model's id, like {DEFAULT_MODEL}.")
+    return name

@@ -1,0 +1,122 @@
+"""The states of an attempt at a change and of its pull request, and the words for each.
+
+The comment on GitHub has its own, longer text in prompts/_attempt.md, which operators can replace.
+"""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import UNSET, UnsetType
+
+from lib.github.marker import MarkerData
+
+
+class AttemptState(StrEnum):
+    """Markers store these values, so they never change."""
+
+    # Before the model has answered.
+    CHARGED = "charged"
+    RETURNED = "returned"
+    NO_BRANCH = "no branch"
+    ALREADY_OPEN = "already open"
+    UNNEEDED = "unneeded"
+    EDITED = "edited"
+    SPENT = "spent"
+    STOPPED = "stopped"
+    # How the attempt ended.
+    PUSHED = "pushed"
+    ASKED = "asked"
+    UNCHANGED = "unchanged"
+    REFUSED = "refused"
+    OBJECTED = "objected"
+    UNCHECKED = "unchecked"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"
+    WITHDRAWN = "withdrawn"
+    DIED = "died"
+    # What became of the pull request.
+    GREEN = "green"
+    PENDING = "pending"
+    MERGED = "merged"
+    CLOSED = "closed"
+    THEIRS = "theirs"
+    CONFLICT = "conflict"
+    SAME_FAILURE = "same failure"
+
+
+UNFINISHED = (AttemptState.CHARGED, AttemptState.RETURNED)
+"""The note promises an attempt whose result has not been told yet."""
+
+
+class Wording(NamedTuple):
+    status: str = ""
+    """What `agent status` says of an issue in this state."""
+    notice: str = ""
+    """What the team's channel is told when this state is reached."""
+
+
+_READY = "our pull request is ready for review"
+_PERSON = "a person is needed: "
+WORDING = dict.fromkeys(AttemptState, Wording()) | {
+    AttemptState.CHARGED: Wording(notice="our pull request is red, and a repair has begun"),
+    AttemptState.EDITED: Wording(
+        "someone who cannot write here edited it after it was approved",
+        _PERSON + "the issue was edited after its approval",
+    ),
+    AttemptState.SPENT: Wording("its attempts are used", _PERSON + "the attempts are used up"),
+    AttemptState.STOPPED: Wording("a person said stop"),
+    AttemptState.PUSHED: Wording(notice=_READY),
+    AttemptState.ASKED: Wording("it asked a question", _PERSON + "the model has a question"),
+    AttemptState.UNCHANGED: Wording(
+        "the model made no change", _PERSON + "the model changed nothing"
+    ),
+    AttemptState.REFUSED: Wording("its change was refused", _PERSON + "a change was refused"),
+    AttemptState.UNCHECKED: Wording(
+        "the checker did not pass its change", _PERSON + "the checker did not pass a change"
+    ),
+    AttemptState.FAILED: Wording(
+        "its last attempt failed", _PERSON + "the model gave no usable answer"
+    ),
+    AttemptState.INTERRUPTED: Wording(
+        notice=_PERSON + "the call to the model failed during a change"
+    ),
+    AttemptState.WITHDRAWN: Wording("its change was withdrawn", _PERSON + "a change was withdrawn"),
+    AttemptState.DIED: Wording(
+        "the run that made its last attempt died", _PERSON + "a run died during an attempt"
+    ),
+    AttemptState.GREEN: Wording("its pull request's checks have passed", _READY),
+    AttemptState.PENDING: Wording(
+        "its pull request's checks have neither passed nor failed",
+        _PERSON + "our pull request's checks have neither passed nor failed",
+    ),
+    AttemptState.MERGED: Wording("its pull request is merged", "our pull request is merged"),
+    AttemptState.CLOSED: Wording("its pull request was closed"),
+    AttemptState.THEIRS: Wording("someone else has pushed to its pull request"),
+    AttemptState.CONFLICT: Wording(
+        "its pull request conflicts with its base",
+        _PERSON + "our pull request conflicts with its base",
+    ),
+    AttemptState.SAME_FAILURE: Wording(
+        "its pull request fails in the same way after a repair",
+        _PERSON + "our pull request is red in the same way again",
+    ),
+}
+
+
+class AttemptData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
+    """The marker of a note about an attempt, or of the pull request that an attempt opened."""
+
+    state: AttemptState | None = None
+    """None if the post is no such note."""
+    branch: str = ""
+    day: str = ""
+    sha: str = ""
+    """The commit that was pushed."""
+    parent: str | None = None
+    """Where the branch was before that push. Empty if the branch was new."""
+    failure: str | UnsetType | None = UNSET
+    """For a repair: the fingerprint of the failed runs, or None if no run had failed."""
+    review: list[str] | None = None
+    """For a repair: the keys of the reviews and inline comments that it acted on."""
+    at: str = ""
+    """The head of the pull request that the note is about."""

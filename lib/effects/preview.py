@@ -1,0 +1,46 @@
+"""An effect in words, for a dry run and for `agent history`."""
+
+from lib.effects.kinds import (
+    THE_ISSUE,
+    Comment,
+    Effect,
+    Label,
+    Learn,
+    NewIssue,
+    Propose,
+    React,
+    Relabel,
+    Retire,
+    Review,
+)
+from lib.effects.sealing import filled
+
+
+def text_of(effect: Effect, lead: str = "") -> str:
+    match effect:
+        case Label():
+            what = f"create the label {effect.name}, if it is missing"
+        case NewIssue():
+            what = f"open an issue: {effect.title}\n\n{effect.body}\n"
+        case Comment():
+            where = f"#{effect.number}" if effect.number else "the new issue"
+            what = f"comment on {where}\n\n{filled(effect.body, THE_ISSUE, '(the new one)')}\n"
+        case Review():
+            inline = (f"\n--- on {c.path} line {c.line}\n\n{c.body}\n" for c in effect.comments)
+            what = f"review #{effect.number}\n\n{effect.body}\n{''.join(inline)}"
+        case Propose():
+            what = f"push {effect.sha[:7]} to {effect.branch}\n\n{effect.draft.describe()}"
+            if new := effect.opening:
+                what += (
+                    f"\n--- and open a pull request into {new.base}: {new.title}\n\n{new.body}\n"
+                )
+        case React():
+            what = f"react to {effect.path}"
+        case Relabel():
+            changes = [*(f"+{name}" for name in effect.add), *(f"-{n}" for n in effect.remove)]
+            what = f"label #{effect.number}: {' '.join(changes)}"
+        case Learn():
+            what = f"keep a lesson for {effect.lesson.agent or 'every agent'}: {effect.lesson.text}"
+        case Retire():
+            what = f"retire the lesson from {effect.source}"
+    return f"--- {lead}{what}"

@@ -1,0 +1,71 @@
+"""The one place that makes the text of a post final, before it is stored or leaves."""
+
+import re
+
+from msgspec.structs import replace
+
+from lib.base.conversion import from_plain, to_plain
+from lib.base.markdown import defuse, fit
+from lib.base.secrets import Secrets
+from lib.base.text import one_line
+from lib.effects.kinds import Comment, Effect, Learn, NewIssue, Propose, Review
+from lib.github.marker import Marker
+from lib.memory.lessons import Lesson
+
+_LONGEST_BODY = 65_000  # GitHub's limit is 65,536
+_LONGEST_TITLE = 240
+_SEAL = re.compile(r"\n\s*(?:<sub>.*\n\s*)?<!-- tick-agents[^>]*>[ \t]*")
+
+
+def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
+    """Make the text final: scrubbed, short enough, signed, and with the marker last."""
+
+    def final(body: str, marker: Marker, signed: bool = False) -> str:
+        small_print = [secrets.scrub(signature)] if signed else []
+        end = "\n\n".join(["", *small_print, marker.line()])
+        return fit(secrets.scrub_markdown(body).strip(), _LONGEST_BODY - len(end)) + end
+
+    match effect:
+        case Propose():
+            opening = effect.opening and replace(
+                effect.opening,
+                title=final_title(effect.opening.title, secrets),
+                body=final(effect.opening.body, effect.opening.marker),
+            )
+            otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
+            return replace(effect, opening=opening, otherwise=otherwise)
+        case NewIssue():
+            return replace(
+                effect,
+                title=final_title(effect.title, secrets),
+                body=final(effect.body, effect.marker, effect.is_report),
+                notice=secrets.scrub(effect.notice),
+            )
+        case Comment():
+            body = final(effect.body, effect.marker, effect.is_report)
+            return replace(effect, body=body, notice=secrets.scrub(effect.notice))
+        case Learn():
+            return Learn(from_plain(secrets.scrub_data(to_plain(effect.lesson)), Lesson))
+        case Review():
+            return replace(
+                effect,
+                body=final(effect.body, effect.marker),
+                body_alone=final(effect.body_alone, effect.marker),
+                comments=[replace(c, body=final(c.body, c.marker)) for c in effect.comments],
+            )
+    return effect
+
+
+def unsealed(body: str) -> str:
+    """A post's words, without its signature and marker."""
+    return _SEAL.sub("\n", body).rstrip()
+
+
+def final_title(text: str, secrets: Secrets) -> str:
+    return one_line(defuse(one_line(secrets.scrub(text), 1000)), _LONGEST_TITLE)
+
+
+def filled(body: str, placeholder: str, text: str) -> str:
+    """A template puts its placeholder before any fence, so a quote keeps a look-alike."""
+    start, fence, rest = body.partition("\n```")
+    return start.replace(placeholder, text, 1) + fence + rest
