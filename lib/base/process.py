@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import psutil
+
 _GRACE_SECONDS = 2
 
 
@@ -22,8 +24,6 @@ class Child:
 
         Once its parent has ended, we cannot find a process that left the child's process group.
         """
-        import psutil
-
         if self.process.poll() is None:
             with suppress(psutil.Error):
                 self._descendants.update(psutil.Process(self.process.pid).children(recursive=True))
@@ -37,8 +37,6 @@ class Child:
             self._signal(signal.SIGKILL)
 
     def _signal(self, number: int) -> None:
-        import psutil
-
         self.note_descendants()
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, number)

@@ -61,6 +61,7 @@ class Clone:
             env,
             self._output_or_none("rev-parse", "--show-object-format") or "sha1",
         )
+        git.create()
         (git.folder / "objects/info/alternates").write_bytes(bytes(self._path("objects")) + b"\n")
         if (shallow := self._path("shallow")).exists():
             (git.folder / "shallow").write_bytes(shallow.read_bytes())

@@ -27,11 +27,11 @@ class Models:
         """Return the implementation for this name. We import it late, to keep an idle tick fast."""
         if (is_endpoint := name.startswith(PREFIX)) not in self._made:
             if is_endpoint:
-                from lib.model.endpoint.model import Endpoint
+                from lib.model.endpoint.model import Endpoint  # noqa: PLC0415
 
                 self._made[is_endpoint] = Endpoint(self._settings)
             else:
-                from lib.model.claude import ClaudeCode
+                from lib.model.claude import ClaudeCode  # noqa: PLC0415
 
                 self._made[is_endpoint] = ClaudeCode(self._settings)
         return self._made[is_endpoint]

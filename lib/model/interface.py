@@ -79,6 +79,8 @@ class Question:
     tools: Sequence[str]
     timeout: int
     progress: Callable[[str], None]
+    model_variable: str = ""
+    """The variable that chose the model, for an error message to name."""
     idle: int = 0
     """The call ends after this many seconds with no output. 0 means no such limit."""
     inputs: Sequence[str] = ()
