@@ -24,6 +24,7 @@ from lib.base.subject import Subject
 from lib.ci.facts import JobFacts
 from lib.ci.job_log import LogReader
 from lib.config.rules import Rules
+from lib.evidence.guidance import GuidanceFiles
 from lib.evidence.quotes import Citation
 from lib.git.clone import Clone
 from lib.memory.connect import MemoryConnection
@@ -57,7 +58,9 @@ def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> i
         jobs = [JobFacts(label, found)]
         task.dossier.add("run.md", task.describe("deploy-doctor.run.md", run=None, jobs=jobs))
         if checkout:
-            task.dossier.add_working_files(checkout, Clone(checkout, os.environ).files())
+            paths = Clone(checkout, os.environ).files()
+            task.dossier.add_working_files(checkout, paths)
+            task.add_guidance(source=GuidanceFiles.in_folder(checkout, paths))
         code = 0
         try:
             diagnosis = doctor.diagnose(jobs, task)

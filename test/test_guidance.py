@@ -27,7 +27,8 @@ FOR_THE_CHANGE = [*FOR_ALL, "PYTHON", "API"]
 RULES = [*FOR_THE_CHANGE, "GO", "WEB", "HEAD", "BASE"]
 CHANGE = {"api/v1/cart.py": cases.BUGGY_APP, "api/AGENTS.md": "RULE-HEAD\n"}
 READ_INDEX = {"tool": "Read", "input": {"file_path": "guidance/index.md"}}
-REPLY = {"answer": {"answer": "It adds them up.", "evidence": []}}
+EVIDENCE = [{"file": "repo/app.py", "quote": "return sum(prices)"}]
+REPLY = {"answer": {"answer": "It adds them up.", "evidence": EVIDENCE}}
 
 
 def rules_in(text):

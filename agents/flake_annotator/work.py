@@ -37,7 +37,7 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     dossier.add("changes.diff", change.diff(), Source("the diff", f"{pull.url}/files"))
     dossier.add_view("inputs.json", json.dumps([vars(move) for move in moves], indent=1))
     dossier.add_tree(head)
-    dossier.add_guidance(repo.remote.branch(pull.base_branch) or fork)
+    task.add_guidance("review", repo.remote.branch(pull.base_branch) or fork, change.all_paths)
     task.topics.update(change.paths, (move.name for move in moves))
 
     asked = ask(task, "watch", partial(check, task))

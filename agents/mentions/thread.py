@@ -36,12 +36,11 @@ def add_thread(issue: Issue, asked: Remark, repo: Repo, task: Task, to_edit: boo
     if not repo.may("contents", "read"):
         dossier.notes.append("The code went unread: the App lacks the Contents permission.")
     if is_pull:
-        head = _add_pull(issue, repo, task)
+        head = _add_pull(issue, repo, task, to_edit)
         add_runs(latest_runs(head, issue.created_at, repo), repo, task)
     else:
         if tip := repo.default_tip():
             dossier.add_tree(tip)
-            dossier.add_guidance(tip)
         if run := diagnosed_run(issue, repo):
             add_runs([run], repo, task)
 
@@ -75,7 +74,7 @@ def _add_posts(dossier: Dossier, posts: dict[str, Json], repo: Repo) -> None:
     dossier.add_view("thread.md", "\n".join(parts.values()), *parts)
 
 
-def _add_pull(issue: Issue, repo: Repo, task: Task) -> str:
+def _add_pull(issue: Issue, repo: Repo, task: Task, to_edit: bool) -> str:
     """Returns its head."""
     dossier, pull = task.dossier, repo.threads.pull(issue.number)
     facts = {key: getattr(pull, key) for key in ("head", "base_branch", "draft", "mergeable")}
@@ -84,8 +83,8 @@ def _add_pull(issue: Issue, repo: Repo, task: Task) -> str:
     if repo.may("contents", "read"):
         fork, head = repo.remote.pull(pull)
         dossier.add_tree(head)
-        if tip := repo.default_tip():
-            dossier.add_guidance(tip)
+        base, changed = repo.remote.branch(pull.base_branch), head.changed_since(fork or head)
+        task.add_guidance("edit" if to_edit else "other", base, changed)
         if fork:
             budget = task.settings.max_diff_bytes
             change = read_change(fork, head, task.rules, dossier.secrets, budget)

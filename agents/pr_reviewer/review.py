@@ -78,7 +78,7 @@ def gather(
         dossier.add("earlier-findings.json", json.dumps(briefs, indent=1, ensure_ascii=False))
         dossier.add("commits.txt", commits)
         dossier.add_tree(head)
-        dossier.add_guidance(base)
+        task.add_guidance("review", base, change.all_paths)
         dossier.commits["fork"] = fork.sha
         task.topics.update(file.path for file in change.read)
     return change

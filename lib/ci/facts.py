@@ -91,8 +91,6 @@ def add_source(dossier: Dossier, run: Run, green: Run | None, repo: Repo) -> Non
         commits = repo.remote.log_between(green.sha, run.sha, _MOST_COMMITS)
         dossier.add("commits.txt", commits, Source("the commits since the last passing run"))
     commit = repo.remote.commit(run.sha)
-    if default := repo.default_tip():
-        dossier.add_guidance(default)
     if not commit:
         dossier.notes.append("The commit is gone from the repository, so its code went unread.")
         return

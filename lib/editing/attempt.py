@@ -55,8 +55,7 @@ def attempt(
         raise WouldMerge(merging)
     if "tree" not in dossier.commits:
         dossier.add_tree(job.start)
-    if "guidance" not in dossier.commits and (tip := repo.default_tip()):
-        dossier.add_guidance(tip)
+    task.add_guidance("edit")
     protected = [line for name in job.limits.lists for _, line in repo.rules.lines(name)]
     dossier.add_view("protected.txt", "\n".join(protected))
     # Do all that can fail without a model now. After the charge, a failure would cost an attempt.

@@ -44,6 +44,11 @@ class Change:
         return self.lines > LARGE_LINES or self.files > LARGE_FILES
 
     @property
+    def all_paths(self) -> set[str]:
+        """Every changed path. A file that was renamed is there under both its names."""
+        return {*self.paths, *self.paths.values()}
+
+    @property
     def has_lines_to_read(self) -> bool:
         return any(file.hunks for file in self.read)
 

@@ -13,14 +13,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from pathspec import GitIgnoreSpec
-
 from lib.base.secrets import Secrets
 from lib.base.text import count, decoded, one_line
+from lib.config.globs import lenient_matcher
 from lib.evidence.tree import LARGEST_FILE, Selection
 from lib.git.commit import Commit, Entry
 
 INDEX = "guidance/index.md"
+TaskKind = Literal["review", "edit", "other"]
 
 _FOLDER_FILES = ("AGENTS.md", "CLAUDE.md")
 _COPILOT_FILE = ".github/copilot-instructions.md"
@@ -50,7 +50,7 @@ _CUT = "\n[The rest of this text was cut for its size.]"
 class Scope:
     """What a task is about, which decides the guidance that it gets. A replay stores this."""
 
-    kind: Literal["review", "edit", "other"] = "other"
+    kind: TaskKind = "other"
     """A review gets nothing that is only for files outside `changed`. Other tasks can turn to any
     file, so they are offered the rest too."""
     changed: Sequence[str] = ()
@@ -239,13 +239,11 @@ def _for_globs(origin: str, body: str, globs: list[str], scope: Scope) -> Iterat
         return
     where = f"files that match {', '.join(globs)}"
     try:
-        lines = (re.sub(r"^\./", "/", glob.lower()) for glob in _without_braces(globs))
-        # The default backend, RE2, raises on a file name that is not UTF-8.
-        matches = GitIgnoreSpec.from_lines(lines, backend="simple").match_file
+        matches = lenient_matcher(_without_braces(globs))
     except (ValueError, re.error):  # we cannot tell where it applies, so the model decides
         yield _Text(origin, body, where, applies=False)
         return
-    applies = any(matches(path.lower()) for path in scope.changed)
+    applies = any(map(matches, scope.changed))
     if applies or scope.kind != "review":
         yield _Text(origin, body, where, applies)
 

@@ -4,6 +4,8 @@ from typing import Any
 
 from lib.base.conversion import from_plain, to_plain
 from lib.evidence.dossier import Dossier, Source
+from lib.evidence.guidance import GuidanceFiles, Scope
+from lib.git.commit import Commit
 from lib.git.remote import Remote
 
 _LARGEST_INPUT = 5 << 20
@@ -25,6 +27,7 @@ def pack(dossier: Dossier) -> dict[str, Any]:
         },
         "views": {name: [text(name), whole] for name, whole in dossier.views.items()},
         "commits": dossier.commits,
+        "guidance_scope": dossier.secrets.scrub_data(to_plain(dossier.guidance_scope or Scope())),
     }
 
 
@@ -33,9 +36,16 @@ def unpack(packed: dict[str, Any], dossier: Dossier, remote: Remote) -> None:
         dossier.add(name, text, from_plain(source, Source))
     for name, (text, whole) in packed["views"].items():
         dossier.add_view(name, text, *whole)
-    for part, add in (("tree", dossier.add_tree), ("guidance", dossier.add_guidance)):
-        if part in packed["commits"]:
-            if commit := remote.commit(packed["commits"][part]):
-                add(commit)
-            else:
-                dossier.notes.append(f"The commit of its {part} is gone, so it ran without.")
+
+    def fetch(part: str) -> Commit | None:
+        if part not in packed["commits"]:
+            return None
+        if not (commit := remote.commit(packed["commits"][part])):
+            dossier.notes.append(f"The commit of its {part} is gone, so it ran without.")
+        return commit
+
+    if tree := fetch("tree"):
+        dossier.add_tree(tree)
+    # A case from an earlier release has no scope, so the model is offered all the guidance.
+    scope, base = from_plain(packed.get("guidance_scope", {}), Scope), fetch("guidance")
+    dossier.add_guidance(GuidanceFiles.in_commit(base) if base else None, scope)

@@ -45,6 +45,7 @@ class SubjectRunner:
             repo.info.html_url,
             self._check_may_post,
             self._claim,
+            default_tip=repo.default_tip,
         )
 
     def work(self, work: Work[Any], subject: SubjectRecord) -> Item | None:

@@ -27,7 +27,8 @@ def ask(
 
 
 def ask_with_lessons(task: Task, inquiry: Inquiry, check: Check[T]) -> Consultation[T]:
-    """Add the lessons that bear on the task to the dossier, and keep the inputs for a replay."""
+    """Add the guidance and lessons that bear on the task, and keep the inputs for a replay."""
+    task.add_guidance()
     memory, case = task.memory, None
     if lessons := choose(memory.lessons.active(), task.role, task.topics):
         task.dossier.add_view("lessons.json", json.dumps(lessons, indent=1, ensure_ascii=False))
@@ -45,6 +46,8 @@ def ask_as_is(
     schema = prompts.schema(form)
     prompts.check()
     opening = prompts.plain(f"{form}.md", **inquiry.values)
+    if task.dossier.has_guidance:
+        opening += "\n" + prompts.plain("_guidance.md")
     if (task.dossier.folder / "lessons.json").exists():
         opening += "\n" + prompts.plain("_lessons.md")
     answers: list[CheckedAnswer[T]] = []

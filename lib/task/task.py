@@ -1,9 +1,9 @@
 """An agent's work on one subject: its dossier, its calls to the model and its templates."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -18,6 +18,8 @@ from lib.config.settings import Settings
 from lib.effects.kinds import Effect
 from lib.effects.sealing import seal
 from lib.evidence.dossier import Dossier
+from lib.evidence.guidance import GuidanceFiles, Scope, TaskKind
+from lib.git.commit import Commit
 from lib.github.records import Issue, Pull
 from lib.memory.store import Memory
 from lib.model.budget import Budget
@@ -38,6 +40,10 @@ class TaskContext:
     html_url: str = ""
     check_may_post: Callable[[Sequence[str]], None] = lambda writes: None
     claim: Callable[[Sequence[Effect]], None] = lambda effects: None
+    default_tip: Callable[[], Commit | None] = lambda: None
+    """Fetches the default branch, which is where a task's guidance usually comes from."""
+    review_paths: Mapping[str, str] = field(default_factory=dict)
+    """`review.paths` of config.yml, which maps a glob to guidance for the files that it matches."""
 
 
 def check_unlocked(thread: Issue | Pull) -> None:
@@ -123,6 +129,23 @@ class Task:
                 self._cleanup.callback(self._keep, dossier.folder, self._place_in(keep))
             self._dossier = dossier
         return self._dossier
+
+    def add_guidance(
+        self,
+        kind: TaskKind = "other",
+        source: Commit | GuidanceFiles | None = None,
+        changed: Iterable[str] = (),
+    ) -> None:
+        """Add the maintainers' guidance to the dossier. Only the first call has an effect.
+
+        Asking the model calls this, so every task gets the default branch's guidance. An agent that
+        works on a pull request calls it first, with the base branch and the `changed` paths.
+        """
+        if self.dossier.guidance_scope:
+            return
+        source = source or self.context.default_tip()
+        found = GuidanceFiles.in_commit(source) if isinstance(source, Commit) else source
+        self.dossier.add_guidance(found, Scope(kind, sorted(changed), self.context.review_paths))
 
     def render(self, template: str, /, **values: Any) -> str:
         """Fill a template for a post. Every value is escaped."""
