@@ -89,7 +89,7 @@ def _guide(flow: Loopback, no_browser: bool, log: Log) -> None:
     log.info("If your browser is on another machine, paste this into its address bar:")
     click.echo(f"data:text/html;base64,{base64.b64encode(flow.page.encode()).decode()}", err=True)
     log.info("It ends on an address at 127.0.0.1 that does not load. Paste that address here:")
-    # Unbuffered: Python cannot exit while a thread waits in sys.stdin.
+    # We read without a buffer, because Python cannot exit while a thread waits in sys.stdin.
     with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
         for line in typed:
             if flow.offer(line.decode(errors="replace")):
@@ -99,9 +99,10 @@ def _guide(flow: Loopback, no_browser: bool, log: Log) -> None:
 
 
 def _finish(code: str, path: Path, repos: list[str], settings: Settings, log: Log) -> str:
-    """Returns the address at which the App is installed."""
+    """Trade the code for the App's key and save it. Return the address that installs the App."""
     log.secrets.add(code)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # the key is given only once
+    # GitHub gives the key only once, so no signal may stop us now.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     app, api_url = convert(code, settings), settings.github.api_url
     saved = key_file.save(

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from lib.base.errors import NeedsPerson
 
-_ROOM = 8192  # more than the file takes
+_TRIAL_BYTES = 8192  # more than the real file will take
 
 
 def check_writable(path: Path) -> None:
     try:
-        _create(path, "\n" * _ROOM)
+        _create(path, "\n" * _TRIAL_BYTES)
         path.unlink()
     except FileExistsError:
         raise NeedsPerson(
@@ -28,9 +28,10 @@ def check_writable(path: Path) -> None:
 
 
 def save(path: Path, values: Mapping[str, str]) -> Path | None:
-    """Where it went: elsewhere if `path` was taken in the meantime, and None if nowhere would do.
+    """Write the env file, and return its path, or None if no folder could be written.
 
-    There are no quotes, since kubectl and Docker would keep them as part of a value.
+    If `path` was taken in the meantime, we try other places. We put no quotes around values, since
+    kubectl and Docker would keep them as part of a value.
     """
     text = "".join(f"{name}={value}\n" for name, value in values.items() if value)
     spare = f"agents-{secrets.token_hex(4)}.env"

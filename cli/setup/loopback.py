@@ -23,6 +23,8 @@ def query_of(address: str) -> dict[str, str]:
 
 
 class Loopback:
+    """A web server on 127.0.0.1 that runs for as long as its `with` block."""
+
     def __init__(self, port: int, form_url: str, manifest: Json) -> None:
         try:
             self._server = _Server(("127.0.0.1", port), _Handler)
@@ -59,7 +61,10 @@ class Loopback:
         )
 
     def offer(self, address: str) -> bool:
-        """Take the code in an address that GitHub sent the browser to, if this run began it."""
+        """Take the code from the address that GitHub sent the browser to.
+
+        Return False if it has none, or belongs to another run of `agent setup`.
+        """
         code = query_of(address).get("code") if self.is_ours(address) else None
         if code:
             self._codes.put(code)
@@ -105,4 +110,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(page.encode())
 
     def log_message(self, format: str, *args: Any) -> None:
-        """An address holds the code, which is as good as the key."""
+        """Log nothing: a request's address holds the code, which is as good as the key."""

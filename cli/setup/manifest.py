@@ -18,7 +18,11 @@ _AGAIN = (
 
 
 def web_url(api_url: str) -> str:
-    """Enterprise Server has its API under a path; github.com and ghe.com on a host of its own."""
+    """Return GitHub's web address.
+
+    Enterprise Server has its API under a path, while github.com and ghe.com have it on a host of
+    its own.
+    """
     if api_url.endswith("/api/v3"):
         return api_url.removesuffix("/api/v3")
     return re.sub(r"(?i)://api\.", "://", api_url, count=1)
@@ -29,7 +33,11 @@ def form_url(api_url: str, org: str) -> str:
 
 
 def manifest(api_url: str, name: str, may_push: bool) -> Json:
-    """With no `hook_attributes` there is no webhook. GitHub refuses them without a URL."""
+    """Return the App's manifest.
+
+    We leave out `hook_attributes`, because the App has no webhook and GitHub refuses that field
+    without a URL.
+    """
     contents = {} if may_push else {"contents": "read"}
     return {
         **({"name": name} if name else {}),
@@ -42,7 +50,10 @@ def manifest(api_url: str, name: str, may_push: bool) -> Json:
 
 
 def convert(code: str, settings: Settings) -> Json:
-    """The one request that carries no credential. A code works once, so it is not sent again."""
+    """Trade the code for the App's id and key.
+
+    This is our only request with no credential. A code works once, so we do not retry.
+    """
     url = f"{settings.github.api_url}/app-manifests/{quote(code, safe='')}/conversions"
     try:
         reply = requests.post(

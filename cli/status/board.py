@@ -1,4 +1,4 @@
-"""The status as one HTML file, which needs no script and asks for nothing."""
+"""The status as one HTML file, which needs no script and loads nothing else."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _NEEDS_A_PERSON = ("blocked", "failed")
 class Total:
     by_day: list[float] | None
     missing: int
-    """How many repositories it leaves out, since they could not be read."""
+    """How many repositories the total leaves out, because they could not be read."""
 
 
 def as_html(status: Json) -> str:
@@ -53,7 +53,7 @@ def _total(series: Sequence[list[float] | None]) -> Total:
 
 
 def _standing(repo: Json) -> str:
-    """The worst that is true of a repository."""
+    """Return the worst status that any of the repository's work has."""
     found = {each["status"] for each in repo["work"]}
     found |= {"unknown"} if repo["unknown"] or repo["turns"] is None else set()
     order = (*_NEEDS_A_PERSON, "unknown", "off", "waiting")

@@ -79,7 +79,10 @@ def _has_credential(settings: Settings) -> bool:
 
 
 def _workers(settings: Settings, reader: Reader) -> Sequence[Worker]:
-    """The issue-worker goes by REPO alone, and the loops by LOOP_REPO."""
+    """List the agents that take labelled issues.
+
+    The issue-worker works on the repositories in REPO, and the loops on those in LOOP_REPO.
+    """
     own = replace(settings, repos=settings_for((), _WHOLE_FLEET_AND_NO_FILES).repos)
     variables = {**os.environ, **_WHOLE_FLEET_AND_NO_FILES}
     loops = (reader.read(name, partial(loop_worker, AGENTS[name], variables)) for name in LOOPS)

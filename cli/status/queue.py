@@ -32,11 +32,13 @@ class QueueEntry:
     title: str = ""
     url: str = ""
     live: bool = True
-    """Read from GitHub now, and not from the agent's last turn."""
+    """True if we read this from GitHub just now, and False if it is from the agent's last turn."""
 
 
 @dataclass(frozen=True)
 class Queue:
+    """The labelled issues of one worker in one repository."""
+
     agent: Agent[Any]
     policy: Policy
     repo: Repo
@@ -46,7 +48,7 @@ class Queue:
     reader: Reader
 
     def entries(self, named: Issue | None) -> list[QueueEntry]:
-        """In the order that the worker takes them. With a `named` issue, that one alone."""
+        """List the issues in the order that the worker takes them, or only the `named` one."""
         for permission in self.agent.writes:
             if not self.repo.may(permission, "write"):
                 why = str(missing_permission(f"{permission}: write", self.agent.name))
@@ -102,14 +104,18 @@ class Queue:
         match step.action, step.detail:
             case Action.WAIT | Action.CAPPED, why:
                 return "blocked" if why == progress.state.not_allowed else "waiting", why
-            case Action.SAY, AttemptState.DIED:  # or so it looks to us, who do not hold the lock
+            # A running attempt looks the same to us, since we do not hold the lock.
+            case Action.SAY, AttemptState.DIED:
                 return "waiting", f"an attempt is under way; if its run has died, {run} says so"
             case Action.SAY, state:
                 return "next", f"{run} reports that {WORDING[AttemptState(state)].status}"
         return self._outside(work.item, progress.state.last)
 
     def _outside(self, issue: Issue, last: AttemptState | None = None) -> tuple[str, str]:
-        """No round is under way. `last` is how the last one ended, if that is known."""
+        """Return the status and the reason for an issue on which no round is under way.
+
+        `last` is how its last round ended, if we know that.
+        """
         policy, repo, names = self.policy, self.repo, issue.labels
         if issue.is_pull:
             return "idle", "it is a pull request, and only issues are picked up"

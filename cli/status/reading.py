@@ -1,4 +1,4 @@
-"""Reads that may fail. What could not be read is None, with its reason kept."""
+"""Run reads that may fail. A failed read returns None, and we keep its reason to show it."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -21,7 +21,7 @@ class Reader:
             return None
 
     def ask_github(self, what: str, action: Callable[[], T]) -> T | None:
-        """After an outage, nothing more is sent."""
+        """Like `read`, but send nothing more once GitHub was unreachable or has limited us."""
         for outage in [f for f in self.failures.values() if isinstance(f, OUTAGES)][:1]:
             self.failures[what] = outage
             return None
@@ -29,7 +29,9 @@ class Reader:
 
     @property
     def unknown(self) -> list[dict[str, str]]:
-        """Each reason once."""
+        """List each reason for a failed read once, with all the things that it kept us from
+        reading.
+        """
         parts: dict[str, list[str]] = {}
         for what, failure in self.failures.items():
             parts.setdefault(str(failure), []).append(what)

@@ -39,8 +39,10 @@ _DAYS = 14
 
 
 class Survey:
+    """Reads the status of all repositories from GitHub and from memory."""
+
     def __init__(self, settings: Settings, model: Model, log: Log, reader: Reader) -> None:
-        """`reader` keeps the failures that are about no one repository."""
+        """`reader` keeps the failures that do not belong to any one repository."""
         self._settings, self._log, self._reader = settings, log, reader
         ends = time.monotonic() + settings.tick_timeout
         self._connection = Connection(settings.github, settings.network, log, ends)
@@ -53,7 +55,8 @@ class Survey:
         """Whether ticks can write their calls and cost. If not, today's figures are too low."""
         connection = None
         if found or isinstance(reader.failures.get("memory"), NeedsPerson):
-            # What cannot be written may still be read. If not, the first reason stands.
+            # A memory that cannot be written may still be readable. If it is not, we report only
+            # the first error.
             opening = partial(MemoryConnection, settings, log, True, True)
             connection = (reader if found else Reader()).read("memory", opening)
         self._memory_connection = connection or MemoryConnection(
@@ -63,7 +66,7 @@ class Survey:
         self._runs = Runs(self._memory_connection)
 
     def take(self, agents: Sequence[str], workers: Sequence[Worker], issue: int | None) -> Json:
-        """`agents` are listed even if they have never run."""
+        """Return the status of everything. Each of `agents` is listed even if it has never run."""
         names, failures = members(self._settings, self._account)
         self._reader.failures |= failures
         if issue and len(names) > 1:
@@ -91,7 +94,10 @@ class Survey:
         return reader.read(what, action) if self._memory_connection.lasts else None
 
     def _today(self, costs: Mapping[str, Mapping[str, float]] | None) -> Json:
-        """Of all who share the memory, as the daily cap is."""
+        """Return today's calls and cost.
+
+        Like the daily cap, they count all who share the memory.
+        """
         count = Memory(self._memory_connection, self._log.secrets, "", "").calls_today
         calls = self._recall(self._reader, "calls", count) if self._is_counting else None
         today = self._days[-1].isoformat()
@@ -183,7 +189,11 @@ def _turns(agents: Sequence[str], turns: Sequence[LastTurn]) -> list[Json]:
 
 
 def _left_over(turn: LastTurn, live: Sequence[str], issue: int | None) -> Iterator[QueueEntry]:
-    """Of a worker, only its failures: GitHub says the rest, and does not show those."""
+    """Yield the work that an agent's last turn left unfinished.
+
+    For a worker we yield only failures, since we read the rest from GitHub, which does not show
+    failures.
+    """
     if issue and turn.agent not in live:
         return
     for item in turn.unfinished:

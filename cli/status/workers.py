@@ -24,10 +24,10 @@ class Worker:
 
 
 def workers_of(name: str, workers: Sequence[Worker], turns: Sequence[LastTurn]) -> list[Worker]:
-    """The issue-worker also stands for a repository that no variable names.
+    """Return the workers for this repository. If no variable names it, that is the issue-worker.
 
-    Of two loops that go by one label, only one is scheduled. That is the one that ran last or,
-    if neither has run, the later in the list, since it is there only if it was given an App.
+    If two loops use the same label, only one of them is scheduled. We take the one that ran last.
+    If neither has run we take the later in the list, which is listed only if it was given an App.
     """
     let_in = [worker for worker in workers if worker.is_let_into(name)] or [
         worker for worker in workers if not worker.policy.strict

@@ -1,4 +1,4 @@
-"""What the harness knows about a failure before any model is asked."""
+"""Gather what our own code can tell about a failed run, before any model is asked."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,15 +25,16 @@ class JobFacts:
     failed_steps: Sequence[str] = ()
     timed_out: bool = False
     read: bool = True
-    """False past the limit on logs."""
+    """False if we did not read this job's log, because we had reached the limit on logs."""
     same_as: str = ""
     """The earlier job that failed in the same way, whose log stands for this one's."""
 
 
 def transient_causes(jobs: Sequence[JobFacts]) -> list[Citation]:
-    """The lines that fix the verdict at transient: one for every way of failing, or none.
+    """Return the log lines that prove a run's failure transient, one for each way it failed.
 
-    What ended a job that hit its time limit was the limit, whatever it printed last.
+    The list is empty unless every way has such a line. A job that hit its time limit has none: the
+    limit ended it, whatever it printed last.
     """
     distinct = [job for job in jobs if not job.same_as]
     logs = [job.log for job in distinct if job.log and not job.timed_out]
@@ -42,7 +43,7 @@ def transient_causes(jobs: Sequence[JobFacts]) -> list[Citation]:
 
 
 def failure_name(run: Run, jobs: Sequence[JobFacts]) -> str:
-    """The fingerprint of a whole run. Empty unless every failed job's log was read."""
+    """Return the fingerprint of a whole run, or "" unless we read every failed job's log."""
     if not jobs or not all(job.log or job.same_as for job in jobs):
         return ""
     return combined([run.path, *(job.log.fingerprint for job in jobs if job.log)])
@@ -55,7 +56,10 @@ def add_jobs(
     green: Run | None = None,
     first: int = 1,
 ) -> list[JobFacts]:
-    """Logs are numbered by their job's place in `failed`, from `first`."""
+    """Add the failed jobs' logs to the dossier, and return the facts about each job.
+
+    A log's number is its job's place in `failed`, counted from `first`.
+    """
     passed = {job.name: job for job in repo.actions.jobs(green)} if green and failed else {}
     seen: dict[tuple[str, bool], str] = {}
     facts = []
@@ -83,7 +87,7 @@ def add_jobs(
 
 
 def add_source(dossier: Dossier, run: Run, green: Run | None, repo: Repo) -> None:
-    """The repository and the workflow file as the run saw them, and what is new since `green`."""
+    """Add the code and the workflow file of the run's commit, and the commits since `green`."""
     if not repo.may("contents", "read"):
         dossier.notes.append("The code went unread: the App lacks the Contents permission.")
         return

@@ -15,7 +15,7 @@ class FailedJob:
 
 
 def failed_jobs(run: Run, repo: Repo) -> list[FailedJob] | None:
-    """None for a run that was simply cancelled."""
+    """List the jobs that failed or timed out. Return None for a run that was only cancelled."""
     jobs = repo.actions.jobs(run)
     failed = [
         FailedJob(job, job.conclusion == "timed_out") for job in jobs if job.conclusion in FAILED
@@ -26,7 +26,8 @@ def failed_jobs(run: Run, repo: Repo) -> list[FailedJob] | None:
         failed += [
             FailedJob(job, timed_out=True)
             for job in started
-            # Beside a failed job, cancelled ones are mostly its matrix: not worth a download.
+            # If a job failed, cancelled jobs are mostly the rest of its matrix, so we do not
+            # download their logs.
             if ran_to_limit(job, limits, repo) or (not failed and log_names_limit(job, repo))
         ]
     if run.conclusion == "cancelled":

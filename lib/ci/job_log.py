@@ -1,4 +1,4 @@
-"""One job's log in the dossier: whole for searching, with its excerpt and its tail to read."""
+"""Add one job's log to the dossier: the whole log to search, and its excerpt and tail to read."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ class JobLog:
 
 
 class LogReader:
-    """Reading comes before adding, so that a log which only repeats another can be left out."""
+    """Reads a log first and adds it later, so the caller can leave out one that repeats another."""
 
     def __init__(self, dossier: Dossier, raw: Path, rules: Rules) -> None:
         self._dossier, self._rules = dossier, rules
@@ -39,7 +39,10 @@ class LogReader:
         self.fingerprint = fingerprint(self._excerpt, rules)
 
     def add(self, number: int, label: str, url: str, tail: int, green: Path | None) -> JobLog:
-        """`green` is the raw log of the same job in a run that passed."""
+        """Add the log to the dossier.
+
+        `green` is the raw log of the same job in a run that passed.
+        """
         dossier, name = self._dossier, f"logs/{number}.log"
         source = Source(label, url, self._cleaned.first_line)
 

@@ -17,9 +17,9 @@ _MOST_RUNS = 3
 
 
 def add_runs(runs: list[Run] | None, repo: Repo, task: Task) -> str:
-    """`runs.md`, and the logs of those that failed. None stands for runs that we may not see.
+    """Add `runs.md` and the logs of the failed runs. `runs` is None if we may not see them.
 
-    Returns the fingerprint of the failure, or nothing if a log is missing.
+    Return the fingerprint of the failure, or "" if a log is missing.
     """
     dossier = task.open_dossier()
     seen, runs = runs is not None, runs or []
@@ -40,7 +40,10 @@ def add_runs(runs: list[Run] | None, repo: Repo, task: Task) -> str:
 
 
 def latest_runs(head: str, since: datetime, repo: Repo) -> list[Run] | None:
-    """A run that a later one of its workflow has replaced is no longer why anything is red."""
+    """Return the latest run of each workflow on this commit, or None if we may not see runs.
+
+    An earlier run no longer explains why a check is red.
+    """
     if not repo.may("actions", "read"):
         return None
     try:

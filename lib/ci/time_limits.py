@@ -15,7 +15,7 @@ from lib.repo.repo import Repo
 _DEFAULT_MINUTES = 360
 _MESSAGE = b"exceeded the maximum execution time"
 # A job is stopped a little after its limit, and has five minutes to obey.
-_EARLY, _LATE = 5, 6 * 60
+_SECONDS_EARLY, _SECONDS_LATE = 5, 6 * 60
 _DEEPEST_CALL = 3
 _EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
 
@@ -28,7 +28,7 @@ class Limit:
 
 
 def declared_limits(repo: Repo, path: str, sha: str, depth: int = 0) -> list[Limit]:
-    """Those of a workflow file, and of the files of this repository that it calls."""
+    """Read the time limits in a workflow file, and in this repository's files that it calls."""
     limits = []
     for key, spec in _jobs(repo.file(path, sha)).items():
         literal = _EXPRESSION.split(str(spec.get("name", key)))
@@ -44,9 +44,11 @@ def declared_limits(repo: Repo, path: str, sha: str, depth: int = 0) -> list[Lim
 
 def ran_to_limit(job: Job, limits: list[Limit], repo: Repo) -> bool:
     own = [limit.minutes for limit in limits if re.fullmatch(limit.names, job.name)]
-    if not any(-_EARLY <= job.seconds - m * 60 <= _LATE for m in (*own, _DEFAULT_MINUTES)):
+    if not any(
+        -_SECONDS_EARLY <= job.seconds - m * 60 <= _SECONDS_LATE for m in (*own, _DEFAULT_MINUTES)
+    ):
         return False
-    # One with no step and no log spent that time waiting for a runner or an approval.
+    # A job with no step and no log spent that time waiting for a runner or an approval.
     return bool(job.failed_steps) or _log_holds(job, b"", repo)
 
 

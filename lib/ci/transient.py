@@ -22,9 +22,10 @@ class TransientRules:
         self._recovered = rules.patterns("transient-recovered.txt")
 
     def cause(self, excerpt: Excerpt, log: Iterable[str]) -> tuple[int, str] | None:
-        """The line of the excerpt, with its number, that makes the failure transient.
+        """Return the number and text of the line that makes the failure transient, if any does.
 
-        The log itself must bear it out: a gap could hide the retry that succeeded.
+        We confirm it in the whole log, because a gap in the excerpt could hide a retry that
+        succeeded.
         """
         if not any(_search(self._transient, line.text) for line in excerpt.lines):
             return None

@@ -18,11 +18,13 @@ HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
 
 @dataclass(frozen=True)
 class Cloud:
+    """A cloud that serves Claude, with the names of the variables that Claude Code needs there."""
+
     name: str
     switches: tuple[str, ...]
-    """Any of these turns it on."""
+    """Setting any of these variables chooses this cloud."""
     skips: tuple[str, ...]
-    """These say that a gateway signs in to the cloud for us."""
+    """These variables say that a gateway signs in to the cloud for us."""
     addresses: tuple[str, ...]
     secrets: tuple[str, ...]
     files: tuple[str, ...]
@@ -126,9 +128,11 @@ VARIABLES = (
 
 @dataclass(frozen=True)
 class ClaudeAccess:
+    """The provider that the operator chose, and the variables that Claude Code gets for it."""
+
     cloud: Cloud | None
     env: dict[str, str] = field(repr=False)
-    """What Claude Code is given."""
+    """The environment variables that we pass to Claude Code."""
     chosen_model: str = ""
 
     @classmethod
@@ -157,7 +161,10 @@ class ClaudeAccess:
         return self.chosen_model or pinned or default
 
     def fault(self) -> str:
-        """What is missing, with its fix. It matters only once Claude is to be asked."""
+        """Say which setting is missing and how to fix it, or return "" if none is.
+
+        This matters only when we are about to ask Claude.
+        """
         if not self.cloud and GATEWAY_TOKEN in self.env and GATEWAY_URL not in self.env:
             return f"{GATEWAY_TOKEN} is a gateway's token. Set {GATEWAY_URL} too, or unset it."
         for group in self.cloud.needs if self.cloud else ():
@@ -181,14 +188,22 @@ def names_a_secret(name: str) -> bool:
 
 
 def header_secrets(env: Environment) -> list[str]:
-    """A short value under a harmless name, like `X-Team: payments`, is an ordinary word."""
+    """Return the values in ANTHROPIC_CUSTOM_HEADERS that may be secrets.
+
+    A short value under a harmless name, like `X-Team: payments`, is an ordinary word and is left
+    out.
+    """
     lines = (line.partition(":") for line in _header_lines(env))
     values = [v.strip() for name, _, v in lines if names_a_secret(name) or len(v.strip()) >= 20]
     return [re.sub(r"(?i)^(bearer|basic) +", "", value) for value in values]
 
 
 def _for_anthropic(env: Environment) -> dict[str, str]:
-    """Claude Code would send Anthropic's key to a gateway along with the gateway's own token."""
+    """Return the variables for Anthropic or a gateway.
+
+    With a gateway's token we leave out Anthropic's key, because Claude Code would send both to the
+    gateway.
+    """
     credentials = {name: env.token(name) for name in (API_KEY, OAUTH_TOKEN)}
     if token := env.token(GATEWAY_TOKEN):
         credentials = {GATEWAY_TOKEN: token}
@@ -209,12 +224,16 @@ def _switches(env: Environment, names: tuple[str, ...]) -> dict[str, str]:
 
 
 def _files(env: Environment, names: tuple[str, ...]) -> dict[str, str]:
-    """In full, since Claude Code has another home and starts in the dossier."""
+    """Return absolute paths, since Claude Code has another home and starts in the dossier."""
     return {name: os.fspath(path) for name in names if (path := env.path(name))}
 
 
 def _header_lines(env: Environment) -> list[str]:
-    """An env file for kubectl or docker has one line for a value, so a written \\n ends one too."""
+    """Split the headers into lines.
+
+    A backslash followed by n also ends a line, because an env file for kubectl or docker has only
+    one line for a value.
+    """
     return [line for line in re.split(r"[\r\n]|\\n", env.text(HEADERS)) if line.strip()]
 
 

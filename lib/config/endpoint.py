@@ -1,4 +1,4 @@
-"""Where the user's own endpoint is, and what it holds and costs."""
+"""The settings of the user's own endpoint: its address, its context size and its prices."""
 
 import re
 from dataclasses import dataclass, field
@@ -45,7 +45,11 @@ class EndpointSettings:
 
 
 def _url(env: Environment) -> str:
-    """A wrong one is not shown, since no scrubber can find the password in it."""
+    """Read LLM_BASE_URL.
+
+    Our error does not show a malformed address, because the scrubber could not find a password in
+    it.
+    """
     url = env.text("LLM_BASE_URL")
     try:
         _ = urlsplit(url).port

@@ -80,7 +80,8 @@ def _model_name(
             raise NeedsPerson(f"{wanting} needs an endpoint. Set LLM_BASE_URL, or unset it.")
         return PREFIX + name[len(PREFIX) :]
     if endpoint.model and not re.search(r"(?i)claude|^(sonnet|haiku|opus|fable|arn:aws)", name):
-        # It would go to Claude Code, and with it code that may be meant to stay at home.
+        # That name would be asked through Claude Code, which would send out code that the operator
+        # may mean to keep on their own servers.
         raise NeedsPerson(f"{variable} is {name!r}. For the endpoint's, write {PREFIX}{name}.")
     if not re.fullmatch(r"\w\S*", name) or name.lower() == PREFIX:
         raise NeedsPerson(f"{variable} is {name!r}. Set it to a model's id, like {DEFAULT_MODEL}.")

@@ -1,4 +1,4 @@
-"""One proxy and CA setting, in the spelling that each of our three clients understands."""
+"""Read the proxy and CA settings once, and pass them on to requests, git and Claude Code."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _CA_BUNDLES = ("REQUESTS_CA_BUNDLE", "SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL
 class Network:
     ca_bundle: str
     child_env: dict[str, str]
-    """For git and `claude`. requests reads the proxy variables by itself."""
+    """The variables for git and `claude`. requests reads the proxy variables by itself."""
 
     @classmethod
     def read(cls, env: Environment) -> "Network":
@@ -37,7 +37,10 @@ class Network:
 
 
 def bearer(token: str) -> Callable[["PreparedRequest"], "PreparedRequest"]:
-    """As `auth`, not as a header, which an entry in ~/.netrc would replace."""
+    """Return an `auth` for requests that sends the token.
+
+    If we set the header directly, an entry in ~/.netrc would replace it.
+    """
 
     def sign(request: "PreparedRequest") -> "PreparedRequest":
         request.headers["Authorization"] = f"Bearer {token}"

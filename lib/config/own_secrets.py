@@ -8,7 +8,11 @@ from lib.config import claude_access
 
 
 def own_secrets(env: Environment) -> list[str]:
-    """The App's key and minted tokens are added by the code that reads and mints them."""
+    """List the secret values in the environment.
+
+    The App's key and minted tokens are not here: the code that reads or mints them adds them to the
+    scrubber.
+    """
     ours = env.some("GH_TOKEN", "GITHUB_TOKEN", "PGPASSWORD", "LLM_API_KEY", "NOTIFY_URL")
     values = [*ours.values(), *env.matching(*claude_access.SECRETS).values()]
     values += claude_access.header_secrets(env)
@@ -20,5 +24,5 @@ def own_secrets(env: Environment) -> list[str]:
             values += [password, unquote(password)]
     query = env.text("LLM_BASE_URL").partition("?")[2]  # some gateways take their key there
     values += [value for name, value in parse_qsl(query) if claude_access.names_a_secret(name)]
-    # A stock password is an ordinary word in a log.
+    # We do not hide a stock password, because it is also an ordinary word in logs.
     return [value for value in values if value not in ("postgres", "password", "agents")]

@@ -1,4 +1,4 @@
-"""The settings of the agents that write."""
+"""The settings of the agents that change code."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ from lib.base.errors import NeedsPerson
 
 @dataclass(frozen=True)
 class Policy:
-    """How an agent that takes labelled issues goes about it. Labels are in lower case."""
+    """The labels and limits of an agent that works on labelled issues. Labels are in lower case."""
 
     strict: bool
     go: str
@@ -30,7 +30,11 @@ class Policy:
     priorities: tuple[str, ...] = ()
 
     def urgency(self, names: Iterable[str]) -> tuple[int, str]:
-        """Lower comes first. An entry that ends in * takes the rest of its family, by name."""
+        """Return a sort key for an issue with these labels. The most urgent issue sorts first.
+
+        A priority that ends in *, like `p*`, matches every label that starts so. Those labels are
+        ranked by name.
+        """
         ranks = [
             (rank, name)
             for name in map(_unaccented, names)

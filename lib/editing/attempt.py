@@ -1,4 +1,7 @@
-"""One attempt as GitHub records it: charged before the model runs, and then its outcome."""
+"""Make one attempt at a change, and record it on GitHub.
+
+A comment counts (charges) the attempt before the model runs, and later tells its outcome.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +30,7 @@ class Target:
     """The pull request that a change goes into."""
 
     number: int = 0
-    """0 to open one, into `base`."""
+    """The pull request's number, or 0 to open a new one into `base`."""
     base: str = ""
     closes: int = 0
     mirrors: int = 0
@@ -44,9 +47,11 @@ def attempt(
     ending: Callable[[AttemptState], Sequence[Effect]] = lambda state: (),
     claim: Sequence[Effect] = (),
 ) -> list[Effect]:
-    """The dossier holds the task. `note` is edited with the result, unless an `outcome` is given.
+    """Let the model make the change that the dossier describes, and return the effects.
 
-    `ending` gives the effects that follow each state, and `claim` those that precede the charge.
+    The result is written into `note`, or into `outcome` if that is given. The effects in `claim`
+    are published before the attempt is charged. `ending` returns the effects that follow each final
+    state.
     """
     dossier, outcome = task.dossier, outcome or note
     if target.number and (merging := repo.set_to_merge(job.branch, target.number)):
@@ -108,7 +113,7 @@ def add_posts(task: Task, name: str, items: Iterable[Json]) -> None:
 
 
 def add_attempts(task: Task, posts: Iterable[Post]) -> None:
-    """What came of earlier attempts: refusals, objections, questions."""
+    """Add what came of earlier attempts to the dossier: refusals, objections and questions."""
     told = (p.item for p in posts if state_of(p) not in (None, *UNFINISHED))
     add_posts(task, "attempts.md", told)
 

@@ -23,7 +23,7 @@ class Limits:
     files: int
     lines: int
     strict: bool = False
-    """The loop's further refusals."""
+    """True for the loop, which refuses more kinds of change than the other agents."""
     only: Collection[str] | None = None
 
     @property
@@ -88,7 +88,10 @@ def _lines(file: FileDiff, sign: str) -> list[str]:
 
 
 def _sets_state_version(file: FileDiff) -> bool:
-    """In Nix the name may stand inside `system = { }`, and the value runs on to the next `;`."""
+    """Return whether the diff changes `system.stateVersion`.
+
+    In Nix the name may stand inside `system = { }`, and the value runs on to the next `;`.
+    """
     nix = file.path.endswith(".nix") or file.old_path.endswith(".nix")
     for hunk in file.hunks:
         unfinished = False

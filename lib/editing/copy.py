@@ -1,4 +1,7 @@
-"""What became of the model's copy. The folder is walked, so no git setting can hide a change."""
+"""Find what the model changed in its copy of the code.
+
+We walk the folder and do not ask git, so that no git setting can hide a change.
+"""
 
 import os
 import re
@@ -19,8 +22,10 @@ _ODD_NAME = re.compile(r"\\|[. ](/|$)|~[0-9](/|$)|(^|/)\.git:", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Refusal:
+    """A reason why we will not push a change, with the file that it is about."""
+
     reason: str
-    """In our own words."""
+    """We wrote this text, so it holds nothing from the model."""
     path: str = ""
 
 
@@ -29,6 +34,8 @@ class _EditRefused(Exception):
 
 
 class WorkingCopy:
+    """The dossier's `repo/`, with a record of its files from before the model ran."""
+
     def __init__(self, folder: Path, start: Commit) -> None:
         """Call this before the model runs."""
         folder.mkdir(exist_ok=True)
@@ -36,7 +43,10 @@ class WorkingCopy:
         self._before = dict(_walk(folder))
 
     def edits(self, deleted: Iterable[str]) -> tuple[list[FileEdit], list[Refusal]]:
-        """No tool deletes, so the model names the files that are to go."""
+        """Return the model's edits, and those that we refuse.
+
+        The model has no tool that deletes, so its answer names the files to be `deleted`.
+        """
         after, modes = dict(_walk(self._folder)), self._start.modes()
         edits, refusals = list[FileEdit](), []
         for name in deleted:
@@ -98,5 +108,5 @@ def _walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]
 
 
 def _identity(file: os.stat_result | None) -> object:
-    """No write leaves all of these as they were."""
+    """Return the facts about a file of which any write changes at least one."""
     return file and (file.st_ino, file.st_mode, file.st_size, file.st_mtime_ns, file.st_ctime_ns)

@@ -1,4 +1,4 @@
-"""From a task to a checked commit, or to the reason why there is none. Nothing is pushed here."""
+"""Turn a task into a checked commit, or say why there is none. Nothing is pushed here."""
 
 import re
 from dataclasses import dataclass, field
@@ -36,9 +36,9 @@ class EditJob:
     limits: Limits
     branch: str
     tip: str = ""
-    """Where the branch is; empty if it is new."""
+    """The commit that the branch points to. It is empty if the branch is new."""
     fork: Commit | None = None
-    """Given this, the limits hold for the whole branch and not for one commit."""
+    """The branch's merge base. If it is given, the limits hold for the whole branch."""
     seconds: int = 0
 
 
@@ -57,7 +57,9 @@ def edit(job: EditJob, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
     if kept := take_up(job.start, task):
         return _check(kept.answer, kept.failed_checks, job, copy, repo, task)
     values = {"kind": job.kind, "languages": repo.settings.work.languages}
-    inquiry = Inquiry(task.role, "", list(EDITING), values | _told(job), "edit", job.seconds)
+    inquiry = Inquiry(
+        task.role, "", list(EDITING), values | _limits_for_prompt(job), "edit", job.seconds
+    )
     try:
         asked = ask_with_lessons(task, inquiry, task.dossier.check)
     except ModelFailure as error:
@@ -90,7 +92,7 @@ def _check(
         return Result(AttemptState.UNCHANGED, answer)
 
     parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
-    # The pull request's title too, since a squash makes that a commit's.
+    # We also change the pull request's title, because a squash merge makes it the commit's title.
     answer = answer | {"title": _SKIPS_CI.sub(r"(\1)", answer["title"])}
     message = final_title(answer["title"], task.secrets)
     draft = Draft(job.start.sha, parents, repo.committer(), int(now().timestamp()), message, edits)
@@ -108,7 +110,7 @@ def _check(
             keep(UncheckedEdit(answer, draft, failed_checks), job.start, task)
             task.has_kept_its_edit = True
             raise
-        # To give the attempt back now would pay for the edit, or the checker, at every run.
+        # If we gave the attempt back now, every run would pay for the edit or the checker again.
         task.trouble = error if isinstance(error, Failure) else None
         return Result(
             AttemptState.UNCHECKED, answer, why="it could not be asked; the run's log says why"
@@ -116,13 +118,19 @@ def _check(
     return objection or Result(AttemptState.PUSHED, answer, draft=draft, sha=commit.sha)
 
 
-def _told(job: EditJob) -> dict[str, Any]:
-    """Being told the limits saves attempts. Code enforces them whatever the model makes of it."""
+def _limits_for_prompt(job: EditJob) -> dict[str, Any]:
+    """Return the limits for the prompt.
+
+    A model that knows them wastes fewer attempts, but our code enforces them either way.
+    """
     return {"files": job.limits.files, "lines": job.limits.lines, "strict": job.limits.strict}
 
 
 def _objection(answer: dict[str, Any], files: list[FileDiff], task: Task) -> Result | None:
-    """None if there is no checker, or it says `pass` and nothing against the change."""
+    """Ask the checker about the change.
+
+    Return None if there is no checker, or if it says `pass` and raises no objection.
+    """
     if CHECKER not in task.settings.model.names:
         return None
     dossier = task.dossier

@@ -24,7 +24,7 @@ class Mirrors:
                 self._pairs.append((re.compile(re.escape(one).replace(r"\*", "(.+)")), other))
 
     def of(self, path: str, files: Collection[str]) -> Iterator[str]:
-        """Both must exist."""
+        """Yield the mirrors of `path`. A pair counts only if both its files are in `files`."""
         for pattern, other in self._pairs:
             if found := pattern.fullmatch(path):
                 mirror = other.replace("*", "".join(found.groups()))
@@ -32,7 +32,7 @@ class Mirrors:
                     yield mirror
 
     def left_behind(self, changed: Iterable[str], files: Collection[str]) -> dict[str, str]:
-        """Each mirror that did not change, with its document that did."""
+        """Map each mirror that did not change to its document, which did."""
         paths = set(changed)
         return {m: path for path in sorted(paths) for m in self.of(path, files) if m not in paths}
 

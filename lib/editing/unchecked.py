@@ -1,4 +1,4 @@
-"""An edit is not paid for again because the checker was away. The next attempt takes it up."""
+"""Keep an edit while the checker cannot be reached, so the next attempt need not pay for it."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -18,11 +18,11 @@ class UncheckedEdit:
     answer: dict[str, Any]
     draft: Draft
     failed_checks: int
-    """The checker's calls that were paid for and ended with an error."""
+    """How many calls to the checker were paid for and ended with an error."""
 
 
 def keep(edit: UncheckedEdit, start: Commit, task: Task) -> None:
-    """The draft holds only new lines, and those were checked for secrets."""
+    """Store the edit. Its draft needs no scrubbing: we checked its new lines for secrets."""
     data = to_plain(edit) | {"answer": task.secrets.scrub_data(edit.answer)}
     task.memory.drafts.keep(_name(task), data | {"inputs": _inputs(edit.draft, start, task)})
 

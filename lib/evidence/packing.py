@@ -1,4 +1,7 @@
-"""A dossier as plain data, for memory to keep, and back. The code is kept as its commit alone."""
+"""Turn a dossier into plain data that memory can keep, and back.
+
+The code and the guidance are kept only as the ids of their commits.
+"""
 
 from typing import Any
 

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Fault:
+    """One thing that is wrong with an answer. The model is told it before it tries again."""
+
     where: str
     reason: str
     claim: dict[str, Any] | None = None
@@ -21,7 +23,7 @@ class Fault:
 @dataclass(frozen=True)
 class CheckedAnswer(Generic[T]):
     answer: dict[str, Any] | None
-    """None unless it fits the schema."""
+    """The answer, or None if it does not fit the schema."""
     faults: list[Fault]
     verified: list[T] = field(default_factory=list)
 
@@ -57,7 +59,7 @@ def verify(
             None, [Fault("the answer", "none came in the form that the schema asks for")]
         )
     if errors := list(Draft7Validator(schema).iter_errors(answer))[:10]:
-        # Not the library's message, which repeats the model's text at any length.
+        # We do not use the library's message, which repeats the model's text at any length.
         faults = [
             Fault(
                 e.json_path, clip(f"it breaks the schema's {e.validator}: {e.validator_value}", 200)

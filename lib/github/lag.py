@@ -24,9 +24,11 @@ _PAUSES = (0.5, 1, 2, 4)
 
 @dataclass(frozen=True)
 class Written:
+    """A post that we wrote lately, as memory keeps it."""
+
     id: int
     path: str
-    """Where it is read directly, below its repository."""
+    """The API path that reads this one post, relative to its repository."""
     updated_at: str
 
 
@@ -35,7 +37,7 @@ class PostMemory(Protocol):
 
 
 def issue_list(label: str) -> str:
-    """A list's name in memory. That of a thread's comments or reviews is its path."""
+    """Return memory's name for a list of issues. A list of comments is named by its API path."""
     return f"issues?labels={label.lower()}"
 
 
@@ -54,6 +56,8 @@ def lists_holding(post: Json) -> list[str]:
 
 
 class Lag:
+    """Makes up for lists that are behind."""
+
     def __init__(self, client: Client, repo: str, memory: PostMemory) -> None:
         self._client, self._path, self._memory = client, f"/repos/{repo}", memory
 
@@ -69,9 +73,10 @@ class Lag:
     def read_whole(
         self, read: Callable[[], T], is_whole: Callable[[T], bool], changed_at: datetime, what: str
     ) -> T:
-        """Read a list until it holds what a direct read, last changed at that time, says it must.
+        """Read a list again until `is_whole` says that it has caught up, or raise Wait.
 
-        An older gap is no lag: GitHub counts the comments of a hidden account, for example.
+        `changed_at` is when the issue or pull request last changed. If that was long ago, a gap is
+        not lag, and we accept it: GitHub counts the comments of a hidden account, for example.
         """
         if is_whole(items := read()):
             return items

@@ -73,8 +73,11 @@ def read_marker(body: str) -> Marker | None:
 
 
 def _find_in_edited(body: str) -> re.Match[str] | None:
-    """A person may have written below our marker, even pasted another. So this is the first that
-    follows some text and is not quoted or in code."""
+    """Find our marker in a post that a person has edited.
+
+    They may have written below it, or pasted another. So we take the first marker that follows some
+    text and is not quoted or in code.
+    """
     quoted = 0
     for place, block in enumerate(commonmark.parser().disable("inline").parse(body)):
         if block.type == "html_block" and block.level == 0:

@@ -68,12 +68,12 @@ class Posts:
         self._comments = lists.comments
 
     def with_lists(self, lists: Lists) -> "Posts":
-        """For looking again, in lists that are newer than those which the tick shares."""
+        """Return a Posts that searches `lists`, which are newer than those that the tick shares."""
         return Posts(lists, self._threads, self._lag, self._access)
 
     def issue(self, marker: Marker, since: datetime) -> Post | None:
         """Our issue, open or closed, about something that happened at `since`."""
-        # Not by its label, which a person may have taken off.
+        # We do not look it up by its label, which a person may have taken off.
         return next((post for post in self.labelled("", since) if post.marker == marker), None)
 
     def labelled(self, label: str, since: datetime) -> list[Post]:
@@ -116,7 +116,7 @@ class Posts:
         return self.ours(self._threads.reviews(number))
 
     def ours(self, items: Iterable[Json]) -> list[Post]:
-        """A marker counts only in a post by our own account."""
+        """Pick out our posts, oldest first. A marker counts only in a post by our own account."""
         return [
             Post(item, marker)
             for item in sorted(items, key=lambda item: item["id"])
@@ -124,7 +124,7 @@ class Posts:
         ]
 
     def marker_of(self, issue: Issue) -> Marker | None:
-        """None unless we opened this issue or pull request."""
+        """Return the marker of an issue or pull request, or None unless we opened it."""
         marker = read_marker(issue.body)
         return marker if marker and self._is_us(issue.author) else None
 

@@ -12,10 +12,10 @@ Json = dict[str, Any]
 
 
 def author(item: Json, key: str = "user") -> str:
-    """A login. A deleted account is `ghost`, and every bot's ends in `[bot]`.
+    """Return the login of an item's author. A deleted account is `ghost`.
 
-    GitHub leaves that suffix off for Copilot, and for all bots in GraphQL, where the bare name may
-    also be a person's.
+    We end every bot's login in `[bot]`. GitHub leaves that suffix off for Copilot, and for all bots
+    in GraphQL, where the bare name may also be a person's.
     """
     account = item.get(key) or {}
     login = str(account.get("login") or "ghost")
@@ -24,23 +24,23 @@ def author(item: Json, key: str = "user") -> str:
 
 
 def label_names(item: Json) -> list[str]:
-    """In lower case, since GitHub tells no two apart by it."""
+    """Return an item's labels in lower case, since GitHub ignores the case of labels."""
     return [label["name"].lower() for label in item.get("labels") or ()]
 
 
 def thread_number(item: Json) -> int:
-    """Of an issue or pull request, or of the one that a comment or review is on."""
+    """Return the number of an issue or pull request, or of the one that a comment is on."""
     parent = item.get("issue_url") or item.get("pull_request_url") or ""
     return int(item.get("number") or parent.rpartition("/")[2])
 
 
 def inline_root(item: Json) -> int:
-    """The first comment of an inline comment's thread; 0 for any other post."""
+    """Return the id of the first comment in an inline comment's thread, or 0 for other posts."""
     return int(item.get("in_reply_to_id") or item["id"]) if "diff_hunk" in item else 0
 
 
 def api_path(item: Json) -> str:
-    """Where a post of any kind is read, below its repository."""
+    """Return the API path of a post of any kind, relative to its repository."""
     if "number" in item:
         return f"{'pulls' if 'head' in item else 'issues'}/{item['number']}"
     if "pull_request_url" in item and "diff_hunk" not in item:
@@ -157,7 +157,7 @@ class Repository:
     has_pull_requests: bool
     archived: bool
     read_only: bool
-    """The token is that of a person who can read here and not write."""
+    """True if the token belongs to a person who can read here but not write."""
 
     @classmethod
     def read(cls, item: Json) -> Self:
@@ -186,7 +186,7 @@ class Pull:
     open: bool
     labels: tuple[str, ...]
     mergeable: bool | None
-    """None in a list, and while GitHub works it out."""
+    """GitHub leaves this None in a list of pull requests, and while it works the answer out."""
     base_sha: str
     base_branch: str
     branch: str
@@ -246,7 +246,7 @@ class Run:
 
     @property
     def line(self) -> tuple[str, str]:
-        """Runs follow one another within a workflow and a branch."""
+        """The workflow and the branch. A run follows the earlier runs that have the same pair."""
         return self.path, self.branch
 
     @classmethod

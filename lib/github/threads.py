@@ -35,19 +35,22 @@ class Threads:
         )
 
     def open_pulls(self, since: datetime) -> list[Pull]:
-        """Those that changed from `since` on, the longest waiting first."""
+        """List the open pull requests that changed from `since` on, the longest waiting first."""
         pulls = map(Pull.read, self._open_pulls.back_to(since))
         recent = (pull for pull in pulls if pull.updated_at >= since)
         return sorted(recent, key=lambda pull: (pull.updated_at, pull.number))
 
     def pulls_from(self, branch: str) -> list[Json]:
-        """Open or not, from a branch of this repository."""
+        """List the pull requests, open or closed, that come from a branch of this repository."""
         head = f"{self._repo.partition('/')[0]}:{branch}"
         listed = self._client.all(f"{self._path}/pulls", state="all", head=head)
         return self._lag.with_own_posts(pull_list(branch), listed)
 
     def wait_for_open_pull(self, branch: str) -> None:
-        """GitHub has said that this branch has one. Raises Wait if the list still lacks it."""
+        """Wait until GitHub lists the open pull request that it says this branch has.
+
+        Raise Wait if the list still lacks it after a few seconds.
+        """
         self._lag.read_whole(
             lambda: self.pulls_from(branch),
             lambda pulls: any(pull["state"] == "open" for pull in pulls),
@@ -59,7 +62,7 @@ class Threads:
         return Pull.read(self._client.get(f"{self._path}/pulls/{number}"))
 
     def open_pull(self, number: int) -> Pull:
-        """The one that a person named."""
+        """Read a pull request that a person named. Raise NeedsPerson unless it is open."""
         try:
             item = self._client.get(f"{self._path}/pulls/{number}")
         except Missing:
@@ -82,7 +85,7 @@ class Threads:
         return Pull.read(merged[0]) if merged else None
 
     def issue(self, number: int) -> Issue:
-        """The number may also be that of a pull request."""
+        """Read an issue. The number may also be that of a pull request."""
         return Issue.read(self._client.get(f"{self._path}/issues/{number}"))
 
     def labelled(self, label: str, state: str = "open", since: str | None = None) -> list[Issue]:
@@ -91,7 +94,7 @@ class Threads:
         return [issue for issue in map(Issue.read, items) if not issue.is_pull]
 
     def issues_above(self, number: int) -> Iterator[Json]:
-        """Each newer issue or pull request, read directly: numbers are given out in order."""
+        """Read each newer issue or pull request directly, since GitHub numbers them in order."""
         for higher in range(number + 1, number + 1 + _MOST_UNLISTED):
             try:
                 yield self._client.get(f"{self._path}/issues/{higher}")
@@ -110,7 +113,7 @@ class Threads:
         return self._posts(f"pulls/{number}/comments")
 
     def every_comment(self, thread: Issue) -> list[Json]:
-        """As many as the issue or pull request says that it has. Raises Wait if the list lags."""
+        """Read as many comments as the thread says that it has. Raise Wait if the list lags."""
         return self._every(f"issues/{thread.number}/comments", thread.comments, thread)
 
     def every_inline_comment(self, number: int) -> list[Json]:
@@ -136,7 +139,10 @@ class Threads:
         return sorted(events, key=lambda event: (event.time, event.id))
 
     def events_with_labels(self, issue: Issue, *labels: str) -> list[Event]:
-        """A label shows before its event does. This waits for those of `labels` that it has."""
+        """List the issue's events, once they show who added those of `labels` that it has.
+
+        GitHub shows a label on the issue before it lists the event.
+        """
         return self._lag.read_whole(
             lambda: self.events(issue.number),
             lambda events: explain_labels(events, set(labels).intersection(issue.labels)),

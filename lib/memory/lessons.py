@@ -17,7 +17,7 @@ class Standing(StrEnum):
     RETIRED = "retired"
     """Its label or 👎 was taken back. Giving it again brings it back."""
     FORGOTTEN = "forgotten"
-    """By `agent lessons forget`, for good."""
+    """Someone removed it for good with `agent lessons forget`."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Lesson:
     source: str
     """What gave rise to it, such as label/12. One source gives one lesson."""
     agent: str
-    """Empty for every agent."""
+    """The agent that the lesson is for. It is empty if the lesson is for every agent."""
     text: str
     author: str = ""
     about: str = ""
@@ -39,6 +39,8 @@ class Lesson:
 
 @dataclass(frozen=True)
 class Kept:
+    """A lesson as the database holds it."""
+
     id: int
     created_at: str
     standing: Standing
@@ -53,14 +55,17 @@ class Lessons:
         self._connection, self._repo = connection, repo
 
     def active(self) -> list[Kept]:
-        """The latest first."""
+        """List the active lessons, the latest first."""
         return self._select("standing = ?", Standing.ACTIVE.value)
 
     def from_source(self, source: str) -> Kept | None:
         return next(iter(self._select("source = ?", source)), None)
 
     def learn(self, lesson: Lesson) -> None:
-        """The caller has scrubbed it. One from a known source has its words brought up to date."""
+        """Store a lesson, or update the text of the one from the same source.
+
+        The caller must have removed its secrets.
+        """
         row = {
             **asdict(lesson),
             "topics": json.dumps(lesson.topics),

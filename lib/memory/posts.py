@@ -10,7 +10,7 @@ from lib.memory.database import Database
 from lib.memory.rows import upsert
 
 _KEPT_FOR = timedelta(hours=1)
-"""Far longer than a list lags. Until then, a post that someone deleted costs a request."""
+"""This is far longer than a list lags. During it, a deleted post costs us one more request."""
 
 
 class RecentPosts:

@@ -22,21 +22,24 @@ from lib.memory.rows import insert, marks, upsert
 
 PARK_AFTER = 3
 PARK_AFTER_IN_AN_OUTAGE = 20
-"""Some hours of ticks. A server that fails for longer is probably failing on this one post."""
+"""This is some hours of ticks. A server that fails longer probably fails on this one post."""
 _BATCH = 500
 _HORIZON = "horizon"
 
 
 class SubjectState(StrEnum):
     OPEN = "open"
-    """Paid for, and not yet published."""
+    """The work is not finished. Its effects may be paid for and not yet published."""
     DONE = "done"
     PARKED = "parked"
 
 
 @dataclass(frozen=True)
 class SubjectRecord:
-    """Only a subject's latest version is kept, so newer work replaces a stale post that waits."""
+    """What memory knows about one subject.
+
+    Only the latest version is kept, so newer work replaces a stale post that is still waiting.
+    """
 
     subject: str
     version: str
@@ -74,7 +77,7 @@ class Memory:
         self._lock_name = " ".join(self._key.values())
         self._is_overtaken = False
         self._seen: dict[str, SubjectRecord | None] = {}
-        """Each subject as this run read or left it, by which another run's changes show."""
+        """Each subject as this run last read or wrote it. Comparing shows another run's changes."""
 
     @property
     def lasts(self) -> bool:
@@ -82,7 +85,7 @@ class Memory:
 
     @contextmanager
     def lock(self) -> Iterator[bool]:
-        """Whether this run may work on this repository and agent."""
+        """Take the lock for this repository and agent, and yield whether we got it."""
         if self._connection.read_only:
             yield True
         elif self._connection.try_lock(self._lock_name):
@@ -114,7 +117,7 @@ class Memory:
         return found
 
     def settle(self, subject: str, version: str) -> None:
-        """Nothing is left to do for this version."""
+        """Record that nothing is left to do for this version of the subject."""
         self._keep(SubjectRecord(subject, version, SubjectState.DONE))
 
     def save(
@@ -131,7 +134,7 @@ class Memory:
         self._connection.change(lambda database: self.reports.write(database, report, None))
 
     def horizon(self) -> datetime | None:
-        """No work from before this time is left."""
+        """Return the time before which all of this agent's work is done, if we know one."""
         found = self.recall([_HORIZON]).get(_HORIZON)
         return parse_time(found.version) if found else None
 
@@ -165,7 +168,10 @@ class Memory:
             self._connection.use(lambda db: db.run("DELETE FROM calls WHERE id = ?", (charge,)))
 
     def _has_the_lock(self, database: Database) -> bool:
-        """Once another run has worked here, all that this one has read may be out of date."""
+        """Return whether we still hold the lock, and no other run has worked here meanwhile.
+
+        If one has, all that we have read may be out of date.
+        """
         hold = database.hold(self._lock_name)
         if hold is Hold.RETAKEN:
             seen = {name: was for name, was in self._seen.copy().items() if name != _HORIZON}
@@ -175,7 +181,11 @@ class Memory:
         return not self._is_overtaken
 
     def _may_replace(self, database: Database, subject: SubjectRecord) -> bool:
-        """What another run has finished or paid for gives way only to the lock holder's result."""
+        """Return whether we may overwrite a subject's record.
+
+        What another run has finished or paid for may be replaced only by a result of the run that
+        holds the lock.
+        """
         if self._has_the_lock(database) and _is_a_result(subject):
             return True
         stored = self._find(database, [subject.subject]).get(subject.subject)
@@ -236,7 +246,11 @@ def _is_a_result(subject: SubjectRecord | None) -> bool:
 
 
 def _differ(one: SubjectRecord | None, other: SubjectRecord | None) -> bool:
-    """Effects count only by being there, since a tuple comes back from JSON as a list."""
+    """Compare two records.
+
+    We compare only whether they have effects, and not the effects themselves, since a tuple comes
+    back from JSON as a list.
+    """
     first, second = (
         each and (each.version, each.state, each.failures, each.effects is None)
         for each in (one, other)
