@@ -9,9 +9,10 @@ from support import OPENAPI, kubernetes
 from support import no_network as namespace
 from support.browser import Browser, find_chromium
 from support.contract import violations
+from support.forks import Forks
 from support.pgbouncer import PgBouncer, find_pgbouncer
 from support.postgres import Postgres, find_programs
-from support.world import World
+from support.world import AGENT, PYTHON_ENV, World
 
 pytest_plugins = ["support.request_gate"]
 
@@ -26,15 +27,33 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def is_on(variable):
+    return os.environ.get(variable, "").lower() not in ("", "0", "false")
+
+
+@pytest.fixture(scope="session")
+def shared_forks(tmp_path_factory):
+    with Forks(AGENT, tmp_path_factory.mktemp("forks"), PYTHON_ENV) as forks:
+        yield forks
+
+
 @pytest.fixture
-def make_world(tmp_path):
+def forks(request):
+    """What starts `agent` quickly, or None if this test is to start it as a user does."""
+    if is_on("FRESH_PROCESSES") or request.node.get_closest_marker("fresh_process"):
+        return None
+    return request.getfixturevalue("shared_forks")
+
+
+@pytest.fixture
+def make_world(tmp_path, forks):
     """Builds a World from `Sandbox` arguments, and checks its traffic when the test ends."""
     numbers = itertools.count(1)
     worlds = []
     with contextlib.ExitStack() as stack:
 
         def make(**sandbox_options):
-            world = World(tmp_path / f"world{next(numbers)}", **sandbox_options)
+            world = World(tmp_path / f"world{next(numbers)}", forks, **sandbox_options)
             worlds.append(stack.enter_context(world))
             return world
 
@@ -133,7 +152,7 @@ NO_OPENAPI = "GitHub's OpenAPI description (install npm and run test/run.sh)"
 NO_KUBERNETES = "etcd, kube-apiserver, kubectl and helm (install micromamba and run test/run.sh)"
 NO_CHROMIUM = "Chromium or Chrome (install it, or run test/run.sh where there is apt-get)"
 NO_NAMESPACE = "network namespaces (Linux, with unshare and unprivileged user namespaces)"
-IN_CI = os.environ.get("CI", "").lower() not in ("", "0", "false")
+IN_CI = is_on("CI")
 left_out = {}
 
 
@@ -165,7 +184,8 @@ def needs(item, part):
     return "postgres_programs" in item.fixturenames or "postgres" in map(str, parameters.values())
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("markers", "fresh_process: start `agent` anew each time, not as a fork")
     if IN_CI and missing_parts():
         raise pytest.UsageError("CI leaves no test out, and needs " + " and ".join(missing_parts()))
 

@@ -17,6 +17,7 @@ from support import CACHE
 from support.scripted_model import ScriptedModel
 
 AGENT = Path(sys.executable).with_name("agent")
+PYTHON_ENV = {"PYTHONPYCACHEPREFIX": str(CACHE / "pycache")}
 TIMEOUT = 120
 WORKFLOW = ".github/workflows/deploy.yml"
 FILES = {
@@ -56,11 +57,14 @@ class Result:
 
 
 class World(contextlib.ExitStack):
-    """One test's GitHub (`hub`, `repo`), `model` and environment (`env`, which it may change)."""
+    """One test's GitHub (`hub`, `repo`), `model` and environment (`env`, which it may change).
 
-    def __init__(self, folder, **sandbox_options):
+    With `forks`, `agent()` and `tick()` use a fork where they can. `start()` never does.
+    """
+
+    def __init__(self, folder, forks=None, **sandbox_options):
         super().__init__()
-        self.folder = folder
+        self.folder, self._forks = folder, forks
         self.home, self.tmp, self.cwd = folder / "home", folder / "tmp", folder / "cwd"
         for path in (self.home, self.tmp, self.cwd):
             path.mkdir(parents=True)
@@ -79,15 +83,19 @@ class World(contextlib.ExitStack):
             "AGENTS_DB_URL": (folder / "memory").as_uri(),
             "GITHUB_WRITE_PAUSE": "0",
             "FIX_PRS": "0",
-            "PYTHONPYCACHEPREFIX": str(CACHE / "pycache"),
+            **PYTHON_ENV,
         }
 
     def agent(self, *args, stdin=None, cwd=None, **env):
         """Run `agent` to its end. `stdin` is text or bytes; a variable set to None is removed."""
-        process = self.start(*args, stdin=subprocess.PIPE, cwd=cwd, **env)
         if isinstance(stdin, bytes):
             stdin = stdin.decode(errors="surrogateescape")
-        return self.finish(process, stdin)
+        if self._forks:
+            with self._forks.start([*map(str, args)], cwd or self.cwd, self._env(env)) as fork:
+                if fork:
+                    fork.callback(_kill_tree, fork)
+                    return self.finish(fork, stdin)
+        return self.finish(self.start(*args, stdin=subprocess.PIPE, cwd=cwd, **env), stdin)
 
     def tick(self, *args, **env):
         return self.agent("tick", *args, **env)
@@ -100,7 +108,7 @@ class World(contextlib.ExitStack):
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             cwd=cwd or self.cwd,
-            env={k: str(v) for k, v in (self.env | env).items() if v is not None},
+            env=self._env(env),
             encoding="utf-8",
             errors="surrogateescape",
         )
@@ -122,6 +130,9 @@ class World(contextlib.ExitStack):
         if "Traceback (most recent call last)" in err:
             pytest.fail(f"agent printed a traceback: {result!r}")
         return result
+
+    def _env(self, changes):
+        return {k: str(v) for k, v in (self.env | changes).items() if v is not None}
 
 
 def _path_without_claude(folder):

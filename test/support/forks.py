@@ -1,0 +1,112 @@
+"""Start `agent` as a fork of a process that has already imported it.
+
+Most of a short run goes on starting Python, importing and compiling. A fork skips that, and is
+still a process of its own, with its own variables, folder, pipes and exit code. This file is the
+test's side, and fork_server.py is the other.
+"""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+SERVER = Path(__file__).with_name("fork_server.py")
+TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
+# Python and the C library read these only when a process starts.
+READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ", "LD_")
+
+
+class Forks(contextlib.ExitStack):
+    """Runs a Python script, once at a time. `env` says how its interpreter is started."""
+
+    def __init__(self, script, folder, env):
+        super().__init__()
+        self._script, self._folder, self._env = script, folder, _read_at_start(env)
+        self._busy = threading.Lock()
+        self._socket = None
+
+    @contextlib.contextmanager
+    def start(self, args, cwd, env):
+        """Yields a Fork, or None if one is running or these variables need a new interpreter."""
+        if _read_at_start(env) != self._env or not self._busy.acquire(blocking=False):
+            yield None
+            return
+        try:
+            if not self._socket:
+                self._start_server()
+            order = {"argv": [str(self._script), *args], "cwd": str(cwd), "env": env}
+            (self._folder / "order.json").write_text(json.dumps(order))
+            with Fork(self._socket) as fork:
+                yield fork
+        finally:
+            self._busy.release()
+
+    def _start_server(self):
+        self._socket, theirs = socket.socketpair()
+        command = [sys.executable, "-P", SERVER, str(theirs.fileno()), self._folder]
+        # A fork keeps the server's `sys.stdout` and its like, so they must be made for pipes.
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with theirs:
+            server = subprocess.Popen(command, env=self._env, pass_fds=[theirs.fileno()], **pipes)
+        self.enter_context(server)
+        self.enter_context(self._socket)
+
+
+class Fork(contextlib.ExitStack):
+    """As much of Popen as it takes to run a command to its end."""
+
+    def __init__(self, server):
+        super().__init__()
+        self._server, self.returncode = server, None
+        (stdin, self._stdin), *outputs = os.pipe(), os.pipe(), os.pipe()
+        theirs = [stdin, *(write for _, write in outputs)]
+        socket.send_fds(server, [b"!"], theirs)
+        for descriptor in theirs:
+            os.close(descriptor)
+        self.pid = self._number()
+        self._threads = self.enter_context(ThreadPoolExecutor(4))
+        self._outputs = [self._threads.submit(_read, read) for read, _ in outputs]
+        self._ended = self._threads.submit(self._number)
+        self.callback(self.kill)
+
+    def communicate(self, text, timeout):
+        self._threads.submit(_write, self._stdin, text or "")
+        if wait([*self._outputs, self._ended], timeout).not_done:
+            raise subprocess.TimeoutExpired("agent", timeout)
+        self.poll()
+        return [output.result() for output in self._outputs]
+
+    def poll(self):
+        if self._ended.done():
+            self.returncode = self._ended.result()
+        return self.returncode
+
+    def kill(self):
+        if self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+
+    def _number(self):
+        if not (data := self._server.recv(4, socket.MSG_WAITALL)):
+            raise RuntimeError("the fork server has ended; try FRESH_PROCESSES=1")
+        return int.from_bytes(data, signed=True)
+
+
+def _read_at_start(env):
+    return {name: value for name, value in env.items() if name.startswith(READ_AT_START)}
+
+
+def _read(descriptor):
+    with os.fdopen(descriptor, **TEXT) as pipe:
+        return pipe.read()
+
+
+def _write(descriptor, text):
+    with contextlib.suppress(BrokenPipeError), os.fdopen(descriptor, "w", **TEXT) as pipe:
+        pipe.write(text)
