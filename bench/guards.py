@@ -158,7 +158,7 @@ class Copy:
         pytest = [str(self._bin / "python"), "-m", "pytest", "-q", "--tb=long", "--color=no"]
         pytest += [f"--junitxml={report}", f"--basetemp={self._tmp / 'pytest'}", *tests]
         env = {"PATH": os.environ["PATH"], "HOME": str(self._tmp), "TMPDIR": str(self._tmp)}
-        env["FRESH_PROCESSES"] = "1"  # in a fork, `agent` above would come too late to note errors
+        env["NO_SHORTCUTS"] = "1"  # in a fork, `agent` above would come too late to note errors
         done = subprocess.run(pytest, cwd=self.root, env=env, capture_output=True, text=True)
         if done.returncode not in (0, 1) or not report.exists():
             said = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]

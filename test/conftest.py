@@ -5,7 +5,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import OPENAPI, kubernetes
+from support import OPENAPI, kubernetes, quick_claude
 from support import no_network as namespace
 from support.browser import Browser, find_chromium
 from support.contract import violations
@@ -33,14 +33,16 @@ def is_on(variable):
 
 @pytest.fixture(scope="session")
 def shared_forks(tmp_path_factory):
-    with Forks(AGENT, tmp_path_factory.mktemp("forks"), PYTHON_ENV) as forks:
+    folder = tmp_path_factory.mktemp("forks")
+    quick_claude.install(folder)
+    with Forks(AGENT, folder, PYTHON_ENV) as forks:
         yield forks
 
 
 @pytest.fixture
 def forks(request):
     """What starts `agent` quickly, or None if this test is to start it as a user does."""
-    if is_on("FRESH_PROCESSES") or request.node.get_closest_marker("fresh_process"):
+    if is_on("NO_SHORTCUTS") or request.node.get_closest_marker("no_shortcuts"):
         return None
     return request.getfixturevalue("shared_forks")
 
@@ -185,7 +187,7 @@ def needs(item, part):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "fresh_process: start `agent` anew each time, not as a fork")
+    config.addinivalue_line("markers", "no_shortcuts: start `agent` and Claude Code as a user does")
     if IN_CI and missing_parts():
         raise pytest.UsageError("CI leaves no test out, and needs " + " and ".join(missing_parts()))
 

@@ -13,6 +13,8 @@ from support.cases import ERROR, actions_log, diagnosis, failed_deploy
 
 from sandbox.git import Link
 
+pytestmark = pytest.mark.no_shortcuts
+
 CLAUDE = Path(find_spec("claude_agent_sdk").origin).parent / "_bundled/claude"
 CANARY = "the-canary-sings"
 UNRESTRICT = 'for arg; do shift; case $arg in --restricted|--strict-mcp-config) ;; *) set -- "$@" "$arg";; esac; done'  # noqa: E501

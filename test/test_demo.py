@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
 from support.cases import finding, review, write
 
 from sandbox import recorded
+
+pytestmark = pytest.mark.no_shortcuts
 
 
 def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):

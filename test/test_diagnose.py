@@ -19,6 +19,7 @@ def log(world):
     return path
 
 
+@pytest.mark.no_shortcuts
 def test_it_prints_the_report_and_touches_neither_github_nor_memory(world, log):
     world.model.play(diagnosis())
 

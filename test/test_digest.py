@@ -54,6 +54,7 @@ def backdate(world, hours):
     comment.body = re.sub(r'"since":"[^"]*"', f'"since":"{since}"', body)
 
 
+@pytest.mark.no_shortcuts
 def test_a_digest_has_a_status_evidence_and_figures_and_comes_once_a_day(world, snapshot):
     snapshot.write_bytes(f"all units are running\r\n\x1b[31m{DISK}\x1b[0m\r\n".encode("utf-16"))
     for days, conclusion in [(9, "failure"), (2, "failure"), (0, "success"), (0, "success")]:

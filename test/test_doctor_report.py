@@ -16,6 +16,7 @@ def the_issue(world, **env):
     return issue
 
 
+@pytest.mark.no_shortcuts
 def test_the_issue_opens_with_the_verdict_and_the_next_step(world):
     run = failed_deploy(world.repo)
     world.model.play(diagnosis())

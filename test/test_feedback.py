@@ -32,6 +32,7 @@ def thanks(comments):
 
 
 @each_database
+@pytest.mark.no_shortcuts
 def test_a_label_is_one_lesson_until_it_is_taken_back(world, memory_url, tmp_path):
     world.env["AGENTS_DB_URL"], repo = memory_url, world.repo
     issue = our_issue(world)

@@ -28,6 +28,7 @@ def say(world, thread, words, **env):
     return thread.comments[-1].body
 
 
+@pytest.mark.no_shortcuts
 def test_one_fix_by_default_against_the_branch_that_failed(world):
     repo = world.repo
     tip = repo.commit({"notes.txt": "release\n"}, branch="release")

@@ -37,6 +37,7 @@ def annotate(world, *args, **env):
 
 
 @MEMORY
+@pytest.mark.no_shortcuts
 def test_each_head_gets_one_comment_of_its_own(world, memory):
     world.repo.commit({"flake.lock": lock(nixpkgs=node("a"))})
     pull = update(world.repo)

@@ -9,6 +9,8 @@ from support.world import WORKFLOW
 
 from sandbox import Link
 
+pytestmark = pytest.mark.no_shortcuts
+
 CANARY = "the-canary-sings"
 NAMES = {"Read": "read", "Grep": "search", "Glob": "list", "Edit": "edit", "Write": "create"}
 FIELDS = {"file_path": "path", "old_string": "old", "new_string": "new"}

@@ -22,6 +22,7 @@ def test_it_needs_its_repository_its_approvers_and_limits_under_their_ceilings(w
     assert world.hub.requests == []
 
 
+@pytest.mark.no_shortcuts
 def test_the_most_urgent_approved_issue_goes_first_and_the_rest_wait(world):
     repo = world.repo
     repo.collaborators["writer"] = "write"

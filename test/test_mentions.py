@@ -1,5 +1,6 @@
 """What a mention gets for a reply."""
 
+import pytest
 from support.cases import BUG, ERROR, INVENTED, diagnosis, failed_deploy, finding, open_pull, review
 from support.ticks import as_token
 
@@ -24,6 +25,7 @@ def dossier(world):
     return {str(path.relative_to(folder)): path.read_text() for path in files}
 
 
+@pytest.mark.no_shortcuts
 def test_one_verified_reply_whatever_is_edited_or_forgotten(world):
     repo, seen = world.repo, []
     issue = repo.add_issue()

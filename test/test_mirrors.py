@@ -26,6 +26,7 @@ def push(world, text):
     world.repo.commit({"README.md": f"# Shop\n\n{text}\n"}, branch="docs")
 
 
+@pytest.mark.no_shortcuts
 def test_one_pull_request_follows_the_pushes(world):
     repo, pull = world.repo, lagging(world)
     translate(world)

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support.cases import (
     ERROR,
     INVENTED,
@@ -14,6 +15,8 @@ from support.cases import (
 
 from lib.publishing.render import Renderer
 from lib.text.secrets import Secrets
+
+pytestmark = pytest.mark.no_shortcuts
 
 
 def test_each_agent_asks_its_model_with_the_rules_and_its_schema(world):

@@ -8,6 +8,8 @@ import psutil
 import pytest
 from support.cases import ERROR, actions_log, diagnosis, failed_deploy
 
+pytestmark = pytest.mark.no_shortcuts
+
 PRELUDE = """
 import json, os, signal, subprocess, sys, time
 from pathlib import Path

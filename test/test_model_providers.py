@@ -18,6 +18,8 @@ from cli.runtime import settings_from
 from cli.spelling import misspelt
 from lib.model import claude_access
 
+pytestmark = pytest.mark.no_shortcuts
+
 RECORD = '(FOLDER / "seen").write_text(json.dumps(dict(os.environ))); succeed()'
 EVERYONES = {
     "ANTHROPIC_API_KEY": "dummy-for-anthropic",

@@ -57,6 +57,7 @@ def test_wrong_diagnoses_are_replayed_and_outlive_keep_days(world, memory_url, t
     assert sql(memory_url, "SELECT report_id FROM inputs") == [(wrong["id"],)]
 
 
+@pytest.mark.no_shortcuts
 def test_a_review_is_replayed_at_its_own_commit(world, tmp_path):
     open_pull(world.repo)
     world.model.play(review(finding()), review(finding(problem="It can crash.", severity="low")))

@@ -27,6 +27,7 @@ def run(world, folder, *args, **env):
     return result
 
 
+@pytest.mark.no_shortcuts
 def test_it_prints_the_review_of_the_commits_and_leaves_the_working_files_alone(world):
     folder = clone(world)
     (folder / "app.py").write_text("not_committed()\n")

@@ -1,5 +1,6 @@
 """What becomes of the model's findings: checked, posted inline, and followed from push to push."""
 
+import pytest
 from support.cases import BUG, BUGGY_APP, INVENTED, finding, open_pull, review
 
 FIX = "    return sum(prices) / max(1, len(prices))"
@@ -27,6 +28,7 @@ def test_a_clean_review_is_one_line_and_no_approval(world):
     assert pull.reviews == []
 
 
+@pytest.mark.no_shortcuts
 def test_findings_are_in_the_comment_and_inline_as_one_review(world):
     pull = open_pull(world.repo)
     minor = finding(HEADER, severity="low", problem="It has no test.")

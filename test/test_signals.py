@@ -14,6 +14,8 @@ import pytest
 from support.cases import ERROR, actions_log, diagnosis, failed_deploy
 from support.world import AGENT, TIMEOUT
 
+pytestmark = pytest.mark.no_shortcuts
+
 READ = {"tool": "Read", "input": {"file_path": "logs/1.log"}}
 
 

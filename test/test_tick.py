@@ -4,6 +4,7 @@ import json
 import re
 from datetime import timedelta
 
+import pytest
 from support.cases import BUG, ERROR, diagnosis, failed_deploy, finding, open_pull, review
 from support.ticks import logless_deploy, merged_pull
 
@@ -12,6 +13,7 @@ from lib.github.marker import Marker
 TICK = ("deploy-doctor", "pr-reviewer", "mentions", "mirror-keeper", "flake-annotator", "feedback")
 
 
+@pytest.mark.no_shortcuts
 def test_a_tick_reports_once_and_the_next_does_nothing(world, memory_url):
     failed_deploy(world.repo)
     pull = open_pull(world.repo)

@@ -1,6 +1,9 @@
 """A token reaches no further than we asked, and goes to no other host."""
 
+import pytest
 from support.cases import open_pull
+
+pytestmark = pytest.mark.no_shortcuts
 
 
 def test_a_token_that_is_wider_than_we_asked_for_is_not_used(world, monkeypatch):

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import pytest
 from support.cases import INVENTED, open_pull
 from support.ticks import killed_tick, logless_deploy, sql
 
@@ -27,6 +28,7 @@ def lose_memory(world):
     world.env["AGENTS_DB_URL"] += "-new"
 
 
+@pytest.mark.no_shortcuts
 def test_a_new_issue_gets_own_labels_a_duplicate_and_questions_once(world):
     controlling = ["Agent-Fix", "report-wrong", "flake-update", "deps"]
     for name in ("Bug", *controlling):

@@ -30,6 +30,7 @@ def branches(repo):
     return repo.git("for-each-ref", "--format=%(refname:short)", "refs/heads").split()
 
 
+@pytest.mark.no_shortcuts
 def test_label_pull_request_red_check_repair_green_merged(world, memory_url):
     world.env["AGENTS_DB_URL"] = memory_url
     repo, main = world.repo, world.repo.tip()

@@ -13,6 +13,7 @@ import os
 import pickle
 import re
 import runpy
+import site
 import socket
 import sys
 import tempfile
@@ -93,11 +94,16 @@ def become(pipes, argv, cwd, env):
     os.environ.update(env)
     tempfile.tempdir = None
     sys.argv = argv
+    if path := env.get("PYTHONPATH"):
+        sys.path[:0] = path.split(os.pathsep)
+        sys.modules.pop("sitecustomize", None)
+        site.execsitecustomize()
     runpy.run_path(argv[0], run_name="__main__")
 
 
 def main():
     folder = Path(sys.argv[2])
+    sys.path.insert(0, str(folder))
     keep_patterns()
     keep_templates(folder)
     with socket.socket(fileno=int(sys.argv[1])) as test:

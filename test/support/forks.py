@@ -18,12 +18,15 @@ from pathlib import Path
 
 SERVER = Path(__file__).with_name("fork_server.py")
 TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
-# Python and the C library read these only when a process starts.
+# Python and the C library read these only when a process starts. A fork can follow PYTHONPATH.
 READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ", "LD_")
 
 
 class Forks(contextlib.ExitStack):
-    """Runs a Python script, once at a time. `env` says how its interpreter is started."""
+    """Runs a Python script, one run at a time, with `folder` first on its `sys.path`.
+
+    `env` holds the variables that its interpreter starts with.
+    """
 
     def __init__(self, script, folder, env):
         super().__init__()
@@ -94,12 +97,14 @@ class Fork(contextlib.ExitStack):
 
     def _number(self):
         if not (data := self._server.recv(4, socket.MSG_WAITALL)):
-            raise RuntimeError("the fork server has ended; try FRESH_PROCESSES=1")
+            raise RuntimeError("the fork server has ended; try NO_SHORTCUTS=1")
         return int.from_bytes(data, signed=True)
 
 
 def _read_at_start(env):
-    return {name: value for name, value in env.items() if name.startswith(READ_AT_START)}
+    return {
+        name: env[name] for name in env.keys() - {"PYTHONPATH"} if name.startswith(READ_AT_START)
+    }
 
 
 def _read(descriptor):

@@ -29,6 +29,8 @@ from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+from jsonschema import Draft7Validator
+
 TURN_KINDS = {"text", "tool", "answer", "status", "sleep", "call"}
 RAN_OUT = {"status": 500, "headers": {"x-should-retry": "false"}, "message": "script ran out"}
 ERROR_TYPES = {
@@ -120,6 +122,14 @@ class ScriptedModel:
             first.setdefault(request["headers"]["x-claude-code-session-id"], request["body"])
         return list(first.values())
 
+    def take_plain_answer(self, schema):
+        """The next turn if it is a valid answer and no more. Any other stays in the script."""
+        with self._lock:
+            turn = self._turns[0] if self._turns else {}
+            if turn.keys() - {"repeat"} != {"answer"} or not _is_valid(turn["answer"], schema):
+                return None
+            return turn if turn.get("repeat") == "forever" else self._turns.popleft()
+
     def next_turn(self):
         while True:
             with self._lock:
@@ -137,6 +147,11 @@ class ScriptedModel:
                     self._errors.append(error)
             else:
                 return turn
+
+
+def _is_valid(answer, schema):
+    has_half_a_character = re.search("[\ud800-\udfff]", json.dumps(answer, ensure_ascii=False))
+    return not has_half_a_character and Draft7Validator(schema).is_valid(answer)
 
 
 def _blocks(message):
@@ -214,6 +229,8 @@ class _Handler(BaseHTTPRequestHandler):
         path = unquote(self.path.partition("?")[0])
         if "count_tokens" in path or "count-tokens" in path:
             return self._send(200, json.dumps({"input_tokens": len(raw) // 4}).encode())
+        if path == "/plain-answer":
+            return self._answer_quick_claude(json.loads(raw))
         if not (route := _MESSAGES.fullmatch(path)):
             return self.do_GET()
         body = json.loads(raw)
@@ -221,10 +238,18 @@ class _Handler(BaseHTTPRequestHandler):
             body = {"model": model, "stream": bool(route["streams"]), **body}
         turn = {"text": "ok"}
         if body.get("tools"):  # Claude Code's own side requests offer no tools, and take no turn
-            headers = {name.lower(): value for name, value in self.headers.items()}
-            self.model.requests.append({"path": path, "headers": headers, "body": body})
+            self._record(path, body)
             turn = self.model.next_turn()
         return self._reply(turn, body, is_bedrock=bool(route["bedrock"]))
+
+    def _answer_quick_claude(self, body):
+        if turn := self.model.take_plain_answer(body["tools"][-1]["input_schema"]):
+            self._record("/v1/messages", body)
+        self._reply(turn or {"status": 404}, body)
+
+    def _record(self, path, body):
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        self.model.requests.append({"path": path, "headers": headers, "body": body})
 
     def _reply(self, turn, body, is_bedrock=False):
         headers = turn.get("headers", {})
