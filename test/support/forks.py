@@ -6,8 +6,10 @@ test's side, and fork_server.py is the other.
 """
 
 import contextlib
+import io
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -73,17 +75,24 @@ class Fork(contextlib.ExitStack):
         for descriptor in theirs:
             os.close(descriptor)
         self.pid = self._number()
-        self._threads = self.enter_context(ThreadPoolExecutor(4))
-        self._outputs = [self._threads.submit(_read, read) for read, _ in outputs]
+        self._threads, self._said = ThreadPoolExecutor(4), (io.BytesIO(), io.BytesIO())
+        self._reading = [
+            self._threads.submit(_read, read, said)
+            for (read, _), said in zip(outputs, self._said, strict=True)
+        ]
         self._ended = self._threads.submit(self._number)
+        self.callback(self._threads.shutdown, wait=False)  # an orphan may hold a pipe open
+        self.callback(self._ended.result)
         self.callback(self.kill)
 
     def communicate(self, text, timeout):
         self._threads.submit(_write, self._stdin, text or "")
-        if wait([*self._outputs, self._ended], timeout).not_done:
-            raise subprocess.TimeoutExpired("agent", timeout)
+        is_late = wait([*self._reading, self._ended], timeout).not_done
+        out, err = (said.getvalue() for said in self._said)
+        if is_late:
+            raise subprocess.TimeoutExpired("agent", timeout, out, err)
         self.poll()
-        return [output.result() for output in self._outputs]
+        return [io.TextIOWrapper(io.BytesIO(data), **TEXT).read() for data in (out, err)]
 
     def poll(self):
         if self._ended.done():
@@ -107,9 +116,9 @@ def _read_at_start(env):
     }
 
 
-def _read(descriptor):
-    with os.fdopen(descriptor, **TEXT) as pipe:
-        return pipe.read()
+def _read(descriptor, said):
+    with io.FileIO(descriptor) as pipe:
+        shutil.copyfileobj(pipe, said)
 
 
 def _write(descriptor, text):
