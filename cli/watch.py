@@ -55,9 +55,9 @@ def watch(log: Log, every: str, repos: tuple[str, ...], dry_run: bool, as_json: 
 
 
 def _is_stuck(outcomes: Sequence[Outcome], reach: Callable[[Outcome], Reach]) -> bool:
-    return any(reach(outcome) is Reach.EVERYTHING for outcome in outcomes) or _in_every_repository(
-        outcomes, lambda outcome: reach(outcome) is Reach.REPOSITORY
-    )
+    """One agent's trouble is not enough: the others may still work in that repository."""
+    reaches = [reach(outcome) for outcome in outcomes if not outcome.is_off]
+    return Reach.EVERYTHING in reaches or set(reaches) == {Reach.REPOSITORY}
 
 
 def _got_nowhere(outcomes: Sequence[Outcome]) -> bool:

@@ -109,3 +109,14 @@ def test_a_repair_that_waits_holds_up_no_other_issue_and_ends_with_the_merge(wor
     repo.merge(pull)
     step(world)
     assert (repo.tip(pull.branch), states(first)[-1]) == (head, "withdrawn")
+
+
+def test_status_says_that_a_repair_waits_for_auto_merge(world):
+    ready_issue(world.repo)
+    world.model.play(*rounding())
+    world.agent("issue-worker")
+    (pull,) = world.repo.pulls
+    turn_on(pull)
+    world.repo.add_run("ci", branch=pull.branch, event="pull_request", jobs=[failed_job()])
+
+    assert "#2 has auto-merge on" in world.agent("status", "--issue", "1").out

@@ -237,3 +237,71 @@ def test_a_rate_limit_of_git_is_not_tried_again_at_once(world):
     result = world.tick()
 
     assert (result.code, refusal.hits) == (1, 1) and "rate limit is reached" in result.err
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_failure_of_the_comment_that_announces_an_attempt_costs_no_attempt(world, when):
+    issue = ready_issue(world.repo)
+    world.model.play(*rounding())
+
+    def lists_fail_too():
+        world.hub.fault("GET", "/comments", 502, None)
+
+    world.hub.fault("POST", "/comments$", 502, when=when, call=lists_fail_too)
+    assert world.agent("issue-worker").code == 1
+    world.hub.clear_faults()
+
+    step(world)
+
+    assert (states(issue), len(world.repo.pulls)) == (["charged", "pushed"], 1)
+
+
+def test_an_outage_of_git_parks_no_change_and_status_says_that_it_is_kept(world):
+    ready_issue(world.repo)
+    world.model.play(*rounding())
+    world.hub.fault("*", "git-receive-pack", 503, None)
+    assert [world.agent("issue-worker").code for _ in range(3)] == [1, 1, 1]
+    assert "its last step is kept" in world.agent("status", "--issue", "1").out
+    world.hub.clear_faults()
+
+    step(world)
+
+    assert (len(world.repo.pulls), world.model.calls) == (1, 1)
+
+
+@pytest.mark.parametrize("lost", ["contents", "pull_requests"])
+def test_a_permission_that_is_lost_for_one_run_drops_no_change(world, lost):
+    token = world.hub.user_token("maintainer")
+    granted = world.hub.credentials[token].permissions
+    ready_issue(world.repo)
+    world.model.play({"call": lambda: granted.update({lost: "read"})}, *rounding())
+    refused = world.agent("issue-worker", **as_token(token))
+    granted[lost] = "write"
+
+    step(world, **as_token(token))
+
+    assert refused.code == 2 and "withdrawn" not in refused.err
+    assert (len(world.repo.pulls), world.model.calls) == (1, 1)
+
+
+def test_a_change_whose_base_is_gone_is_withdrawn_in_words(world):
+    issue = ready_issue(world.repo)
+    world.model.play(*rounding())
+    world.hub.throttle("POST", "/pulls$")
+    world.agent("issue-worker")
+    world.repo.git("branch", "-m", "main", "trunk")
+    world.repo.default_branch = "trunk"
+
+    step(world)
+
+    assert "is pushed, but main was renamed or deleted." in said(issue)
+
+
+def test_a_block_on_creating_content_is_waited_out_like_a_rate_limit(world):
+    logless_deploy(world.repo)
+    message = "You have been temporarily blocked from content creation."
+    block = world.hub.fault("POST", "/issues$", 403, None, message=message)
+
+    result = world.agent("deploy-doctor")
+
+    assert (block.hits, result.code) == (1, 1) and "rate limit" in result.err

@@ -37,7 +37,10 @@ EVERYONES = {
 def test_the_real_claude_code_in_each_cloud(no_network):
     tests = Path(__file__).with_name("isolated") / "clouds.py"
 
-    done = no_network(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests)
+    pytest_run = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]
+
+    # These tests need no database, and CI's rule would demand one that works in the namespace.
+    done = no_network("env", "CI=", *pytest_run)
 
     assert done.returncode == 0, done.stdout
 

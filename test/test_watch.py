@@ -119,3 +119,11 @@ def test_the_step_summary_gets_calls_and_cost(world):
 
     unwritable = world.agent("deploy-doctor", GITHUB_STEP_SUMMARY=world.folder)
     assert unwritable.code == 0 and "could not be written" in unwritable.err
+
+
+def test_one_agents_trouble_does_not_end_it_while_another_can_work(world):
+    world.hub.fault("GET", "/actions/", status=404, times=None)
+
+    result, ticks = watch(world, 4, TICK_AGENTS="deploy-doctor pr-reviewer")
+
+    assert (result.code, ticks) == (0, 4)

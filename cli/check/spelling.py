@@ -19,7 +19,7 @@ _FAMILIES_OF_OTHERS = re.compile(
     r"|PG|.*(_PROXY|PATH)$"
 )
 # These begin like another program's, and are ours.
-_OURS_ALL_THE_SAME = ("GH_APP_", "GITHUB_WRITE_")
+_OURS_ALL_THE_SAME = ("GH_APP_", "GITHUB_WRITE_", "CLAUDE_CODE_USE_")
 
 
 class _Recording(Environment):

@@ -17,6 +17,7 @@ from lib.github.errors import missing_permission
 from lib.github.records import Issue
 from lib.memory.store import SubjectState
 from lib.model.budget import Budget, NotYet
+from lib.publishing.proposals import WouldMerge
 from lib.pulls.steps import Action
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Search, Work
@@ -85,6 +86,9 @@ class Queue:
         known = memory.recall([work.subject]).get(work.subject)
         if known and known.state is SubjectState.PARKED and known.version == work.version:
             return "blocked", f"parked ({known.error}). Fix that, then run with --retry-parked."
+        if known and known.state is SubjectState.OPEN and known.effects:
+            why = f" (the last try: {known.error})" if known.error else ""
+            return "waiting", f"its last step is kept, and a later run sends it to GitHub{why}"
         context = TaskContext(name, settings, self.search.log, self.budget, repo.rules, memory)
         run = f"the next run of `agent {name}`"
         try:
@@ -93,6 +97,9 @@ class Queue:
                     return self._outside(work.item)
             progress, step = decided
             if step.action is Action.ATTEMPT:
+                pull = progress.following and progress.following.pull
+                if pull and (merging := repo.set_to_merge(pull.branch, pull.number)):
+                    raise WouldMerge(merging)
                 calls = settings.model.calls_of_an_edit(name, policy.timeout)
                 self.budget.admit(memory, False, calls)
         except Wait as reason:

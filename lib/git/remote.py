@@ -31,6 +31,10 @@ class PushRefused(Exception):
     """GitHub gave a reason that we know, and sending the push again would not help."""
 
 
+class PushNotAllowed(PushRefused):
+    """We may push nothing at all to this repository, until a person changes that."""
+
+
 class Remote:
     def __init__(self, folder: Path, env: Mapping[str, str], url: str, reader: Client) -> None:
         """git signs in with the token of the client that it is given."""
@@ -97,7 +101,9 @@ class Remote:
         try:
             self._signed(writer, "push", "--no-verify", *options, *target, before=before_each_try)
         except GitFailed as error:
-            if _breaks_a_rule(error) or _NO_ACCESS.search(error.said):
+            if _NO_ACCESS.search(error.said) or "was archived" in error.said:
+                raise PushNotAllowed(error.said) from None
+            if _breaks_a_rule(error):
                 raise PushRefused(error.said) from None
             raise
 

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from lib.github.retries import Credential
 
 UNEXPLAINED_WAIT = 61  # GitHub asks for a minute or more when it names no time
-_THROTTLED = re.compile(r"rate limit|submitted too quickly|abuse detection", re.IGNORECASE)
+_THROTTLED = re.compile(
+    r"rate limit|submitted too quickly|abuse detection|temporarily blocked", re.IGNORECASE
+)
 _LONGEST_PAGE_TEXT = 200
 
 
@@ -122,11 +124,13 @@ def classify(reply: requests.Response, method: str, path: str, credential: "Cred
         return RateLimited(seconds, said)
     if status >= 500:
         kind = TimedOut if status in (502, 504) else ServerTrouble
-        return kind(f"GitHub answered {status} to {request}: {said} The next run tries again.")
+        return kind(
+            f"GitHub answered {status} to {request}: {said.rstrip('.')}. The next run tries again."
+        )
     if status in (301, 307, 308):
         return Moved(
-            f"{repo[1] if repo else path} was renamed or moved. Set REPO to its new name, and "
-            "check GITHUB_API_URL if it has none."
+            f"{repo[1] if repo else path} was renamed or moved. Set REPO to its new name. "
+            "If it has not moved, check GITHUB_API_URL."
         )
     if not _error_body(reply):
         return not_github(reply)
@@ -155,7 +159,9 @@ def classify(reply: requests.Response, method: str, path: str, credential: "Cred
         return Forbidden(f"GitHub refused {request}: {said}", may_pass=True)
     if status == 422:
         return Invalid(f"GitHub refused the content of {request} (422): {said}")
-    return TryAgain(f"GitHub answered {status} to {request}: {said} The next run tries again.")
+    return TryAgain(
+        f"GitHub answered {status} to {request}: {said.rstrip('.')}. The next run tries again."
+    )
 
 
 def classify_graphql(reply: requests.Response, body: dict[str, Any]) -> Failure | None:
@@ -224,9 +230,18 @@ def _error_body(reply: requests.Response) -> dict[str, Any] | None:
 
 def _said(reply: requests.Response) -> str:
     if body := _error_body(reply):
-        return f"{body['message']} {body.get('errors') or ''}".strip()
+        details = body.get("errors") or []
+        listed = "; ".join(map(_detail, details if isinstance(details, list) else [details]))
+        return f"{body['message']}: {listed}" if listed else str(body["message"])
     title = re.search(r"(?is)<title>([^<]*)", reply.text[:10_000])
     return one_line(title[1] if title else reply.reason or "no reason given", _LONGEST_PAGE_TEXT)
+
+
+def _detail(error: object) -> str:
+    """One item of an error's `errors`, which is a sentence or names a field and its fault."""
+    if not isinstance(error, dict):
+        return str(error)
+    return str(error.get("message") or f"{error.get('field')} is {error.get('code')}")
 
 
 def _host(url: str) -> str:

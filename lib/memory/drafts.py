@@ -1,4 +1,4 @@
-"""Edits that are paid for, kept while the checker cannot be asked about them."""
+"""What a task leaves for the next one on the same subject, such as a paid edit."""
 
 import json
 from datetime import timedelta

@@ -7,11 +7,11 @@ from lib.base.clock import parse_time
 from lib.base.errors import TryAgain, Wait
 from lib.effects.kinds import Guard, Opening, Propose
 from lib.git.command import GitFailed
-from lib.git.remote import PushRefused
+from lib.git.remote import PushNotAllowed, PushRefused
 from lib.git.writing import build
 from lib.github.auto_merge import SetToMerge
 from lib.github.client import Client
-from lib.github.errors import Forbidden, Invalid, Missing, MissingPermission, Moved, RateLimited
+from lib.github.errors import Forbidden, Invalid, Missing, Moved, RateLimited
 from lib.github.records import Json
 from lib.github.tokens import Access
 from lib.repo.repo import Repo
@@ -19,9 +19,8 @@ from lib.repo.stops import says_stop
 
 _TO_OPEN = {"pull_requests": "write", "contents": "read"}
 """In a private repository, GitHub opens a pull request only for a token that can read its refs."""
-_NEVER_OPENS = re.compile(
-    r"No commits between|no history in common|'base', 'code': 'invalid'|not permitted to create"
-)
+_NEVER_OPENS = re.compile(r"No commits between|no history in common|not permitted to create")
+_BASE_IS_GONE = "base is invalid"
 _ALREADY_OPEN = "A pull request already exists"
 
 
@@ -101,6 +100,11 @@ def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> None:
         _hold(effect, repo)  # a merge queue refuses pushes, and may have been joined just now
         if isinstance(error, GitFailed):
             raise
+        if isinstance(error, PushNotAllowed):
+            raise Forbidden(
+                f"GitHub does not let us push ({error}). Check that the repository is not "
+                "archived, and that we have Contents: write."
+            ) from None
         raise Withdrawn(f"GitHub refused the push ({error})") from None
 
 
@@ -124,8 +128,11 @@ def _open(branch: str, opening: Opening, repo: Repo, access: Access) -> Json:
             repo.threads.wait_for_open_pull(branch)
         if found := _opened(branch, opening, repo):
             return found
-        if is_taken or isinstance(error, MissingPermission) or _NEVER_OPENS.search(str(error)):
-            raise Withdrawn(f"the branch {branch} is pushed, but {error}") from None
+        pushed = f"the branch {branch} is pushed, but"
+        if _BASE_IS_GONE in str(error):
+            raise Withdrawn(f"{pushed} {opening.base} was renamed or deleted") from None
+        if is_taken or _NEVER_OPENS.search(str(error)):
+            raise Withdrawn(f"{pushed} {str(error).rstrip('.')}") from None
         raise
 
 

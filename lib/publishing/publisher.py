@@ -77,6 +77,13 @@ class Publisher:
         if len(self._gone) > known:
             raise Wait(f"{self._gone[-1]} was deleted or moved")
 
+    def take_back(self, undo: Iterable[Effect]) -> None:
+        """Replace what `claim` published. A comment that never arrived needs no correction."""
+        for effect in undo:
+            with self._unless_gone(effect):
+                if not isinstance(effect, Comment) or look_for(effect, self._repo):
+                    self.publish([effect])
+
     def publish(self, effects: Iterable[Effect]) -> list[str]:
         """Returns the addresses of the posts."""
         urls, issue = list[str](), 0
@@ -139,6 +146,10 @@ class Publisher:
             raise Withdrawn("an earlier run withdrew it")
         try:
             return propose(effect, self._repo, self._access)
+        except Forbidden as refusal:
+            if self._memory.lasts:  # the change is kept, and goes out once we are allowed again
+                raise
+            raise Withdrawn(f"GitHub would not take it ({str(refusal).rstrip('.')})") from None
         except WouldMerge as held:
             if not self._memory.lasts:
                 why = f"{held.pull}, and I have no memory to keep the change in until that ends"

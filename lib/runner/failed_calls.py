@@ -1,9 +1,8 @@
 """What it means for a subject when its work ends with an error, and no effects."""
 
-from lib.base.errors import Wait
+from lib.base.errors import Failure, Wait
 from lib.base.usage import Usage
 from lib.github.errors import OUTAGES
-from lib.model.interface import ModelFailure
 
 _PAUSES = (Wait, *OUTAGES)
 
@@ -15,4 +14,4 @@ def counts_towards_parking(error: Exception, spent: Usage) -> bool:
 
 def returns_the_attempt(error: Exception, spent: Usage) -> bool:
     """Whether an attempt at a change, which was announced on GitHub, is given back unused."""
-    return not spent.calls and isinstance(error, ModelFailure | Wait)
+    return not spent.calls and isinstance(error, Failure | Wait)

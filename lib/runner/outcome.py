@@ -52,6 +52,10 @@ class Outcome:
     possible_reach: Reach = Reach.NOTHING
 
     @property
+    def is_off(self) -> bool:
+        return self.note.startswith("off: ")
+
+    @property
     def was_cut_short(self) -> bool:
         """By something that passes, so that the turn may not have seen all its work."""
         return self.note == LOCKED or self.exit_code == 1

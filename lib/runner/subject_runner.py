@@ -11,6 +11,7 @@ from lib.base.errors import Failure, NeedsPerson, Stopped, Wait, as_failure
 from lib.effects.kinds import Effect, Label, Learn, Relabel, Retire, read_effect
 from lib.effects.preview import text_of
 from lib.effects.sealing import seal
+from lib.git.command import GitFailed
 from lib.github.errors import Forbidden, RateLimited, ServerTrouble, Unreachable
 from lib.memory.reports import Report
 from lib.memory.store import PARK_AFTER, PARK_AFTER_IN_AN_OUTAGE, SubjectRecord, SubjectState
@@ -48,6 +49,8 @@ class SubjectRunner:
         )
 
     def work(self, work: Work[Any], subject: SubjectRecord) -> Item | None:
+        if owed := self._memory.drafts.take(self._undo_name(work.subject)):
+            self._give_back(work.subject, owed["effects"])
         with open_task(self._context, work.subject) as task:
             try:
                 effects: Sequence[Effect] = resolve_name(self._agent.run)(work, self._repo, task)
@@ -62,7 +65,8 @@ class SubjectRunner:
                 if task.usage.calls:  # the history and the digest count what was spent
                     self._memory.note(_report(task, work, []))
                 if task.has_kept_its_edit or returns_the_attempt(error, task.usage):
-                    self._claim(task.undo)
+                    with suppress(Failure, Wait):  # the first error is the one to report
+                        self._give_back(work.subject, [*map(to_plain, task.undo)])
                 raise
             except Stopped:
                 if task.usage.calls:
@@ -108,6 +112,17 @@ class SubjectRunner:
         if not self._options.dry_run:
             self._publisher.claim(effects)
 
+    def _give_back(self, subject: str, undo: list[dict[str, Any]]) -> None:
+        """Correct the note that announced an attempt. If GitHub fails now too, memory keeps the
+        correction. Otherwise the next run would find the note and think that a run had died."""
+        if undo and not self._options.dry_run:
+            self._memory.drafts.keep(self._undo_name(subject), {"effects": undo})
+            self._publisher.take_back(map(read_effect, undo))
+            self._memory.drafts.take(self._undo_name(subject))
+
+    def _undo_name(self, subject: str) -> str:
+        return f"undo {self._agent.name} {subject}"
+
     def _check_may_post(self, writes: Sequence[str]) -> None:
         if self._options.dry_run:
             return
@@ -124,7 +139,8 @@ class SubjectRunner:
             self._publisher.check(permission, self._agent.name)
 
     def _count_failure(self, subject: SubjectRecord, error: Exception) -> None:
-        in_outage = subject.effects is not None and isinstance(error, ServerTrouble | Unreachable)
+        is_down = isinstance(error, ServerTrouble | Unreachable | GitFailed)
+        in_outage = is_down and subject.effects is not None
         bound = PARK_AFTER_IN_AN_OUTAGE if in_outage else PARK_AFTER
         failed = self._memory.fail(subject, str(as_failure(error)), bound)
         if failed.state is not SubjectState.PARKED:

@@ -90,7 +90,10 @@ class Tick:
             if self._settings.shards > 1:
                 self._log.info("no repository falls to this shard")
             else:
-                self._log.warn("REPO matches no repository. Add one to the App's installation.")
+                self._log.warn(
+                    "REPO matches no repository. Add one that is not archived to the App's "
+                    "installation."
+                )
         with ExitStack() as stack:
             visits = {name: self._visit(name, agents) for name in names}
             for visit in visits.values():

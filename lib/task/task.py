@@ -57,7 +57,7 @@ class Task:
         """The files and the failure that this work is about. Lessons are chosen by them."""
         self.calls: list[ModelCall] = []
         self.undo: list[Effect] = []
-        """What takes back the effects of `claim`, if the model turns out to be unreachable."""
+        """What takes back the effects of `claim`, if the work fails before it has cost anything."""
         self.has_kept_its_edit = False
         """The edit waits in memory, so its attempt can be given back although it was paid for."""
         self.trouble: Failure | None = None
@@ -101,9 +101,10 @@ class Task:
         self.context.budget.admit(self.memory, False, calls)
 
     def claim(self, *effects: Effect, undo: Sequence[Effect] = ()) -> None:
-        """Publish these now, before the model runs. `undo` is published if it cannot be reached."""
-        self.context.claim([seal(effect, self.secrets, "") for effect in effects])
+        """Publish these now, before the model runs. `undo` replaces them if it never does."""
+        # First, because a write that seems to fail may have been applied all the same.
         self.undo += [seal(effect, self.secrets, "") for effect in undo]
+        self.context.claim([seal(effect, self.secrets, "") for effect in effects])
 
     def take_role(self, agent: str, subject: Subject) -> None:
         """Write another agent's report: with its prompt, model and lessons, and in its name."""
