@@ -103,7 +103,7 @@ def demo(log: Log, live: bool, as_json: bool) -> int:
 
 
 def _settings(folder: Path, github: dict[str, str], live: bool) -> Settings:
-    """None of the user's own: their repository, token and database stay out of this."""
+    """The demo's settings. The user's own repository, token and database stay out of them."""
     passed = ("PATH", "no_proxy", *(_FOR_LIVE if live else ()))
     return settings_from(
         {name: os.environ.get(name, "") for name in passed}
@@ -127,7 +127,7 @@ def _dossier_lessons(folder: Path) -> Iterator[dict[str, str]]:
 
 
 def _posts(repo: Repo, bot: str) -> Iterator[dict[str, str]]:
-    """Ours and the maintainer's comments, and what we opened."""
+    """The issues and pull requests that we opened, and all comments."""
     for thread in repo.threads:
         if thread.author == bot:
             kind = "Pull request" if thread in repo.pulls else "Issue"

@@ -30,7 +30,7 @@ def _load(context: click.Context, option: click.Parameter, names: tuple[str, ...
 
 
 def _read(name: str) -> dict[str, str]:
-    """No value is ever printed."""
+    """The variables of one file. An error never prints a value, which may be a secret."""
     try:
         with home_expanded(name).open("rb") as file:
             data = file.read(_LARGEST + 1)

@@ -132,7 +132,7 @@ def exit_code(outcomes: Sequence[Outcome]) -> int:
 
 
 def _summarise(outcomes: Sequence[Outcome], path: Path, log: Log) -> None:
-    """For the page of a GitHub Actions run."""
+    """Add a summary to the page of a GitHub Actions run."""
     total = sum((outcome.usage for outcome in outcomes), Usage())
     lines = [f"**{count(total.calls, 'model call')}, {dollars(total.cost_usd)}**\n"]
     for each in outcomes:

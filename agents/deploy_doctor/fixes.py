@@ -58,7 +58,7 @@ def fix(
 
 
 def fix_unasked(run: Run, record: FailureRecord, repo: Repo, task: Task) -> list[Effect]:
-    """Once for each report with the verdict `real`, while that failure still stands."""
+    """Try one fix for each report with the verdict `real`, while that failure still stands."""
     issue = repo.posts.issue(run_marker(run), run.created_at)
     if not issue or not issue.open or issue.locked:
         return []
@@ -76,7 +76,7 @@ def fix_unasked(run: Run, record: FailureRecord, repo: Repo, task: Task) -> list
 
 
 def _report_text(number: int, since: datetime, repo: Repo) -> str:
-    """Empty if someone who is not trusted has edited the report from `since` on."""
+    """The report's title and text. Empty if an untrusted person has edited them from `since` on."""
     text = issue_text(repo.client, repo.name, number)
     if edited_by_stranger(text, repo.threads.events(number), since, repo.trusts):
         return ""

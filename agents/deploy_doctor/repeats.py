@@ -1,4 +1,4 @@
-"""What our issues say about earlier failures. It is all in their markers, so needs no memory."""
+"""What our issues say about earlier failures. It is all in their markers, so we need no memory."""
 
 from dataclasses import dataclass
 from datetime import timedelta

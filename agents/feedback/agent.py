@@ -51,7 +51,8 @@ def work_on(objection: Objection) -> Work[Reading]:
 
 
 def sweep_is_due(since: datetime, active: list[Lesson], repo: Repo) -> bool:
-    """Hourly, and as soon as someone whose 👎 has no reason yet writes in that thread."""
+    """Reactions are read again every hour, and as soon as someone who gave a 👎 with no reason
+    writes in that thread."""
     if since < now() - timedelta(hours=1):
         return True
     owed = {

@@ -60,7 +60,8 @@ class Objection:
         )
 
     def _report(self, reports: Reports) -> Report | None:
-        """A comment that is edited has had many reports: take the one that the person saw."""
+        """The report that was objected to. A comment that we edit has held several, so this takes
+        the one that the person saw."""
         marker = self.post.marker
         wrote_it = [
             report
@@ -81,7 +82,8 @@ def by_label(source: Subject, issue: Post, label: str, repo: Repo) -> Objection 
 
 
 def recent_posts(repo: Repo) -> list[Post]:
-    """Reacting does not count as a change, so every post of the last two weeks is read again."""
+    """Our posts of the last two weeks. GitHub does not count a reaction as a change, so all of them
+    are read again."""
     lists, since = repo.lists, now() - SWEPT
     listings = [lists.issues(), lists.comments]
     if repo.may("pull_requests", "read"):
@@ -100,7 +102,7 @@ class Thumbs:
         }
 
     def objections(self) -> Iterator[Objection]:
-        """Those of trusted people."""
+        """The 👎 that trusted people gave."""
         for post in self._posts:
             for reaction in self._on(post.path) or ():
                 person, time = author(reaction), parse_time(reaction["created_at"])
@@ -119,7 +121,7 @@ class Thumbs:
                 yield source
 
     def _on(self, path: str) -> list[Json] | None:
-        """None for a post that was deleted or moved, which takes nothing back."""
+        """The 👎 on one post. None if the post was deleted or moved, which takes no lesson back."""
         if path not in self._read:
             try:
                 self._read[path] = self._repo.threads.thumbs_down(path)

@@ -41,7 +41,8 @@ def moved_inputs(change: Change) -> tuple[list[Move], list[str]]:
 
 
 def _pins(lock: bytes | None) -> dict[str, tuple[str, str]]:
-    """By each input's path from the root: Nix renumbers nodes such as `nixpkgs_2` at will."""
+    """The revision and date of each input, by its path from the root. Node names such as
+    `nixpkgs_2` are of no use, since Nix renumbers them."""
     if lock is None:
         return {}
     graph = json.loads(lock)

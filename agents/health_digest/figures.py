@@ -58,7 +58,7 @@ def _start_of(day: date) -> datetime:
 
 
 def deploys_since(repo: Repo, first: date, log: Log) -> list[Run] | None:
-    """None if we may not see them."""
+    """The deploys from that day on, or None if we lack the permission to see them."""
     try:
         runs = deploy_runs(repo, _start_of(first), log) if repo.may("actions", "read") else None
     except MissingPermission:  # a plain token's permissions are known only by trying

@@ -35,7 +35,8 @@ def read_standing(repo: Repo, agent: str) -> StandingIssue:
 
 
 def digests_since(memory: Memory, agent: str, first: date) -> str:
-    """Each day's last, as it was posted: the model's own answer may hold what was dropped."""
+    """The last digest of each day, as it was posted. The model's own answer is not used, since it
+    may hold items that were dropped."""
     by_day = {
         report.created_at[:10]: unsealed(effect["body"])
         for report in reversed(memory.reports.latest(200, agent))

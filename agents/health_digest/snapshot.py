@@ -40,12 +40,14 @@ class Snapshot:
         return hashlib.sha256((self.text + unread).encode()).hexdigest()[:16]
 
     def readable(self, secrets: Secrets) -> str:
-        """`Read` pages by lines, so very long ones are folded, once no secret can be split."""
+        """The text for the model. Its Read tool pages by lines, so very long lines are folded.
+        Secrets are scrubbed first, or a fold could split one."""
         text = secrets.scrub(printable(self.text))
         return _LONG_LINE.sub(lambda line: "\n".join(_PIECE.findall(line[0])), text)
 
     def unchanged_since(self, seen_digest: str, seen_since: str) -> datetime:
-        """By its own time, or by an earlier digest that saw the same text."""
+        """When the text last changed, going by the snapshot's own time or by an earlier digest that
+        saw the same text."""
         times = [now(), self.written or now()]
         if seen_digest == self.digest:
             with suppress(ValueError, OverflowError):  # a person can edit a marker

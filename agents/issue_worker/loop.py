@@ -18,7 +18,8 @@ _GRAMATICO = {
 
 
 def loop_variables(env: Environment) -> dict[str, str]:
-    """REPO and GITHUB_REPOSITORY are for the other agents: the loop is let in by name."""
+    """The loop works only where LOOP_REPO names it. REPO and GITHUB_REPOSITORY are for the other
+    agents."""
     if not env.text("LOOP_REPO"):
         raise NeedsPerson("LOOP_REPO is not set. Set it to the owner/name that the loop works on.")
     if not env.text("LOOP_APPROVERS").strip(", @"):

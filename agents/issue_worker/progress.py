@@ -43,7 +43,7 @@ class Progress:
 def read_progress(
     issue: Issue, agent: str, policy: Policy, repo: Repo, task: Task
 ) -> Progress | None:
-    """None if it never had the go label."""
+    """None if the issue never had the go label, or no round is under way."""
     number, names, is_open = issue.number, issue.labels, issue.open
     comments = repo.threads.every_comment(issue)
     ours = repo.posts.ours(comments)
@@ -129,7 +129,8 @@ def _not_allowed(issue: Issue, go: Go, events: list[Event], policy: Policy, repo
 
 
 def _pull_of_round(notes: list[Post], go: Go, repo: Repo) -> Post | None:
-    """A new round takes over a pull request that is open, and leaves a closed one behind."""
+    """The pull request that this round follows. A new round takes over one that is still open, and
+    starts afresh if the last one was closed."""
     issues = {post.number for post in notes}
     for post in [p for p in pulls_of(notes, repo) if round_of(p).issue in issues][-1:]:
         closed = post.item.get("closed_at")

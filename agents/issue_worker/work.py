@@ -66,7 +66,8 @@ def decide(
 
 
 def _check_turn(policy: Policy, repo: Repo, number: int | None = None) -> None:
-    """One open pull request at a time. With a `number`, that issue's may be the one."""
+    """Raise Wait if the loop already has an open pull request, unless it is the one for the issue
+    `number`."""
     name = re.compile(rf"{re.escape(policy.branch)}([0-9]*)")
     pulls = {
         found[1]: pull.number

@@ -97,7 +97,8 @@ def retry(mention: Mention) -> list[Effect]:
 
 
 def stop(mention: Mention) -> list[Effect]:
-    """Taking the labels off stops the work. A run under way also looks for the word itself."""
+    """Stop the work by taking its labels off. A run that is under way also looks for the word
+    itself."""
     work, own = mention.repo.settings.work, mention.repo.posts.marker_of(mention.issue)
     number = own.read(RoundData).issue if own and mention.on_pull else mention.asked.number
     if not number or (mention.on_pull and not own):
@@ -154,7 +155,8 @@ def _last_label(mention: Mention) -> str | None:
 
 
 def _queue(mention: Mention, label: str) -> list[Effect]:
-    """The label is added anew, which starts a round. Our reply says in whose name."""
+    """Remove the go label and add it again, which starts a round. Our reply records in whose name
+    we did so."""
     asked, policy = mention.asked, mention.repo.settings.work.worker
     data = QueuedData(queued=label, by=asked.author, time=stamp(asked.created_at), comment=asked.id)
     marker = mention.marker.holding(data)

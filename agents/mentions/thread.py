@@ -19,7 +19,8 @@ _FACTS = ("created_at", "submitted_at", "state", "commit_id", "path", "line")
 
 
 def add_thread(issue: Issue, asked: Remark, repo: Repo, task: Task, to_edit: bool = False) -> None:
-    """A model that is `to_edit` does not get the opening post of someone who is not trusted."""
+    """Put the thread in the dossier. A model that is going `to_edit` code does not get an opening
+    post by an untrusted person."""
     if to_edit and not repo.posts.marker_of(issue) and not repo.trusts(issue.author):
         issue = replace(issue, title="", body="(Left out.)")
     dossier, number, is_pull = task.open_dossier(), issue.number, issue.is_pull
@@ -60,7 +61,8 @@ def _as_first_post(issue: Issue) -> Json:
 
 
 def _add_posts(dossier: Dossier, posts: dict[str, Json], repo: Repo) -> None:
-    """Each is a file, so that a quote links to its post. `thread.md` has them all, to read."""
+    """Each post is a file, so that a quote from it can link to it. `thread.md` has them all
+    together, for reading."""
     parts = {}
     for name, item in posts.items():
         login = author(item)
@@ -76,7 +78,7 @@ def _add_posts(dossier: Dossier, posts: dict[str, Json], repo: Repo) -> None:
 
 
 def _add_pull(issue: Issue, repo: Repo, task: Task) -> str:
-    """Returns its head."""
+    """Add the pull request's state, code and diff. Returns its head."""
     dossier, pull = task.dossier, repo.threads.pull(issue.number)
     facts = {key: getattr(pull, key) for key in ("head", "base_branch", "draft", "mergeable")}
     facts["state"] = "merged" if issue.merged else issue.state

@@ -18,7 +18,7 @@ from lib.task.agent import Work
 from lib.task.task import Task
 
 MOST_A_DAY = 30
-"""Replies in one thread: two programs under people's tokens could answer each other for ever."""
+"""The limit on replies in one thread. Two programs with people's tokens could talk for ever."""
 
 
 def run(work: Work[Remark], repo: Repo, task: Task) -> list[Effect]:

@@ -12,7 +12,8 @@ _MOST_COMMENTS = 100
 
 
 def add_context(dossier: Dossier, pull: Pull, repo: Repo) -> None:
-    """As JSON, so that no text can pose as another person's or as our own label."""
+    """Add the description, the thread and linked issues. They are JSON, so that no text can pose as
+    another person's, or as our own label."""
 
     def add(name: str, data: Any) -> None:
         dossier.add(

@@ -18,7 +18,8 @@ SEVERITIES = ("high", "medium", "low")
 @dataclass(frozen=True)
 class Finding:
     id: str
-    """Of the path and the quoted code, so it outlives a push that only moves the line."""
+    """A hash of the path and the quoted code, so it stays the same when a push only moves the
+    line."""
     file: str
     line: int
     last_line: int
@@ -32,7 +33,7 @@ class Finding:
 
 
 def finding_id(path: str, line: DiffLine) -> str:
-    """Having a line and removing it are different things to find."""
+    """Adding a line and removing the same line get different ids."""
     key = f"{path}\n{line.sign == '-'}\n{squeeze(line.text)}"
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:12]
 
@@ -71,7 +72,8 @@ def anchor(claim: dict[str, Any], change: Change, html_url: str) -> Finding:
 
 
 def _can_replace(suggestion: str, lines: str, quote: str, secrets: Secrets) -> bool:
-    """One click puts it in place of whole lines, so it must keep what the quote left out."""
+    """Whether the suggestion can be offered. One click puts it in place of whole lines, so it must
+    keep the parts of them that the quote left out."""
     if suggestion in ("", lines) or REDACTED in secrets.scrub(suggestion):
         return False
     before, _, after = squeeze(lines).partition(squeeze(quote))
@@ -79,7 +81,8 @@ def _can_replace(suggestion: str, lines: str, quote: str, secrets: Secrets) -> b
 
 
 def _doubt(place: tuple[bool, list[DiffLine]], quote: str, hint: int) -> tuple[int, ...]:
-    """Where a quote occurs twice: the line that the model named, else a whole, changed one."""
+    """Ranks the places of a quote that occurs twice. Best is the line that the model named, and
+    then a changed line that is quoted whole."""
     removed, lines = place
     distance = abs(lines[0].number(removed) - hint)
     in_part = squeeze("".join(line.text for line in lines)) != squeeze(quote)

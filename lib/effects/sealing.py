@@ -66,6 +66,7 @@ def final_title(text: str, secrets: Secrets) -> str:
 
 
 def filled(body: str, placeholder: str, text: str) -> str:
-    """A template puts its placeholder before any fence, so a quote keeps a look-alike."""
+    """Replace a placeholder that our template wrote. Templates put theirs before any code fence, so
+    text in a quote that merely looks like one stays as it is."""
     start, fence, rest = body.partition("\n```")
     return start.replace(placeholder, text, 1) + fence + rest

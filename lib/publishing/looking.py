@@ -13,7 +13,8 @@ Posting = NewIssue | Comment | Review
 
 
 def look_for(effect: Posting, repo: Repo) -> Post | None:
-    """Raises Wait if GitHub's lists are too far behind to tell."""
+    """Our post with this effect's marker, if there is one. Raises Wait if GitHub's lists are too
+    far behind to tell."""
     threads = repo.threads
     match effect:
         case NewIssue():

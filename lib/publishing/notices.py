@@ -65,7 +65,7 @@ def send_waiting(outbox: Outbox, settings: Settings) -> None:
 
 
 def _request(url: str, text: str) -> tuple[str, dict[str, object]]:
-    """The address and the body."""
+    """The address to post to and the JSON to send, in Slack's or Discord's form."""
     path, _, query = url.partition("?")
     is_discord = "/webhooks/" in path
     if is_discord:  # without this, Discord also answers "done" for a message that it did not save
@@ -76,7 +76,8 @@ def _request(url: str, text: str) -> tuple[str, dict[str, object]]:
 
 
 def _send(message: str, settings: Settings) -> _Undelivered | None:
-    """The reply's body is not read, since it might never end."""
+    """Returns None if the message arrived. The reply's body is not read, since it might never
+    end."""
     url, body = _request(settings.notify_url, message)
     if time.monotonic() < _resting_until.get(url, 0):
         return _Undelivered("the webhook has just timed out or asked us to wait", True)
@@ -104,6 +105,6 @@ def _send(message: str, settings: Settings) -> _Undelivered | None:
 
 
 def _retry_after(reply: requests.Response) -> float:
-    """In seconds, which may have a fraction."""
+    """The seconds that the webhook asks us to wait. They may have a fraction."""
     said = reply.headers.get("Retry-After", "")
     return float(said) if re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", said) else 1

@@ -109,7 +109,8 @@ def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> None:
 
 
 def _hold(effect: Propose, repo: Repo) -> None:
-    """A new branch has no pull request yet. That of any other is the guard's last thread."""
+    """Raise WouldMerge if a push now could merge itself. A new branch has no pull request yet. For
+    any other branch, its pull request is the guard's last thread."""
     if effect.tip and (pull := repo.set_to_merge(effect.branch, effect.guard.threads[-1])):
         raise WouldMerge(pull)
 

@@ -130,7 +130,8 @@ class Publisher:
 
     @contextmanager
     def _unless_gone(self, effect: Effect) -> Iterator[None]:
-        """An effect ends with the issue or the comment that it belongs to. The others go on."""
+        """Skip an effect if the issue or comment that it belongs to was deleted or moved. The other
+        effects go on."""
         try:
             yield
         except (Missing, Moved):
@@ -184,7 +185,8 @@ class Publisher:
             return None
 
     def _relabel(self, effect: Relabel) -> None:
-        """Adding comes first, so that a kill between the two leaves both and not neither."""
+        """Labels are added before others are removed. If we are killed in between, the issue then
+        has both, and is not lost with neither."""
         path = f"issues/{effect.number}/labels"
         if effect.add:
             self._repeat("POST", path, labels=effect.add)
@@ -306,7 +308,8 @@ def _linked(effect: Effect, issue: int) -> Effect:
 
 
 def _outdated(found: Post, effect: Effect) -> bool:
-    """A report is edited when its marker has more to say, such as a new head."""
+    """Whether a report must be edited, because its new marker says something else, such as a new
+    head."""
     return (
         isinstance(effect, Comment)
         and effect.is_report

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Safe(str):
-    """Markdown that we built."""
+    """Markdown that our own code built, so it is not escaped again."""
 
 
 class Renderer:
@@ -29,7 +29,7 @@ class Renderer:
 
         self._own_folder = own_folder
 
-        # Secrets go first: escaping would change their shape, and a cut could leave half of one.
+        # Secrets are scrubbed first. Escaping would change their shape, and a cut could leave half.
         def safely(build: Callable[..., str]) -> Callable[..., Safe]:
             return lambda text, *args: Safe(build(secrets.scrub(str(text)), *args))
 
@@ -70,21 +70,23 @@ class Renderer:
         return [name for name in ours if self._own_folder and (self._own_folder / name).is_file()]
 
     def check(self) -> None:
-        """Find a broken template before an answer is paid for. The rules are no template."""
+        """Find a broken template in PROMPTS_DIR before an answer is paid for. `_rules.md` is plain
+        text, so it is not checked."""
         for name in self.overridden():
             if name != "_rules.md":
                 with self._blaming(name):
                     self._reports.get_template(name)
 
     def schema(self, role: str) -> dict[str, Any]:
-        """Never overridden: code relies on its fields."""
+        """The schema of an answer. PROMPTS_DIR cannot replace it, because code relies on its
+        fields."""
         return dict(json.loads((resources.files("prompts") / f"{role}.schema.json").read_bytes()))
 
     def report(self, template: str, /, **values: Any) -> str:
         return self._fill(self._reports, template, values)
 
     def plain(self, template: str, /, **values: Any) -> str:
-        """For the model to read."""
+        """Fill a template for the model to read. Nothing is escaped."""
         return self._fill(self._plain, template, values) + "\n"
 
     def _fill(self, environment: "Environment", template: str, values: dict[str, Any]) -> str:

@@ -47,7 +47,8 @@ class Rights:
         return self._push_is_allowed
 
     def _is_denied(self, permission: str) -> bool:
-        """Ask for what can never be made: GitHub checks the permission before the content."""
+        """Send a request whose content GitHub always refuses. It checks the permission first, so
+        its error tells us whether we have that."""
         branch = self._repo.info.default_branch
         try:
             if permission == "issues":

@@ -26,7 +26,8 @@ class Following:
 
 
 def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Following:
-    """`notes` are ours on the issue. The logs of failed runs are put in the dossier."""
+    """Read the state of the pull request that we `opened`. `notes` are our comments on its issue.
+    The logs of failed runs are put in the dossier."""
     pull = repo.threads.pull(opened.number)
     if not pull.open:
         return Following(pull, PullState("merged" if pull.merged else "closed"))
@@ -68,7 +69,8 @@ def _data(post: Post) -> AttemptData:
 
 
 def _is_ours(head: str, first: str, pushes: dict[str, Post]) -> bool:
-    """Each of our notes names its commit's parent, so the chain shows any commit between."""
+    """Whether we made every commit from `first` to `head`. Each of our notes names its commit's
+    parent, so someone else's commit shows as a gap in that chain."""
     for _ in pushes:
         if head == first or head not in pushes:
             break
@@ -95,7 +97,8 @@ def _review(pull: Pull, inline: list[Json], repo: Repo) -> dict[str, Json]:
 
 
 def _with_runs(state: PullState, pull: Pull, repo: Repo, task: Task) -> PullState:
-    """No run is not a pass, and neither is one that was cancelled or awaits approval."""
+    """Add what the runs on the head say. Having no run is not a pass, and neither is a run that was
+    cancelled or that awaits approval."""
     runs = latest_runs(pull.head, now() - state.age, repo) or []
     failed = [
         run

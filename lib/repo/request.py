@@ -32,7 +32,8 @@ class Request:
 
 
 def name_pattern(names: Sequence[str]) -> re.Pattern[str]:
-    """Not in an address, a longer login or a team's name. `_@name_` is emphasis."""
+    """Matches `@name`, but not within an e-mail address, a longer login or a team's name. It does
+    match `_@name_`, which is emphasis."""
     either = "|".join(map(re.escape, names))
     start, end = r"(?:(?<![\w@/.+=-])|(?<=(?<!\w)_))", r"(?!_*[^\W_]|-|[/.@]\w)"
     return re.compile(rf"{start}@(?:{either})(?:\[bot\])?{end}", re.IGNORECASE)
@@ -51,7 +52,8 @@ def read_request(body: str, name: re.Pattern[str]) -> Request | None:
 
 
 def _opens_a_clause(before: str) -> bool:
-    """Tells "Fixed it. @name review" from "does @name remember that"."""
+    """Whether the name that follows is being spoken to, as in "Fixed it. @name review", and not
+    spoken about, as in "does @name remember that"."""
     clause = re.split(r"[.!?,;]\s", before.rpartition("\n")[2])[-1]
     words = re.findall(r"@[\w/-]+|[^\W_]+", clause.lower())
     return all(word in _OPENERS or word.startswith("@") for word in words)
@@ -76,7 +78,7 @@ def _command(after: str) -> Request | None:
 
 
 def _live_mentions(body: str, name: re.Pattern[str]) -> Iterator[tuple[int, int]]:
-    """Where each mention is that a reader sees outside quotes and code."""
+    """The start and end of each mention that is outside quotes and code."""
     ends = {found.start(): found.end() for found in name.finditer(body)}
     tagged = name.sub(lambda found: f"@{_TAG}{found.start()}{_TAG}x", body)
     quoted = 0

@@ -1,4 +1,4 @@
-"""Whether someone has said `stop`. Work under way does not wait for `mentions` to hear it."""
+"""Whether someone has said `stop`. Work that is under way looks for the word itself."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -9,7 +9,8 @@ from lib.repo.request import name_pattern, read_request
 
 
 def command_in(body: str, repo: Repo) -> str | None:
-    """None unless it names us, and empty for a question."""
+    """The command that a comment gives us. Empty for a question, and None if it does not name
+    us."""
     if not repo.mention_names:
         return None
     name = name_pattern(repo.mention_names)
@@ -18,7 +19,8 @@ def command_in(body: str, repo: Repo) -> str | None:
 
 
 def says_stop(comments: Iterable[Json], since: datetime, after: int, repo: Repo) -> bool:
-    """Times are whole seconds, so the id `after` tells what came first within one."""
+    """Whether a trusted person said `stop` from `since` on. GitHub's times are whole seconds, so
+    comments up to the id `after` are left out too."""
     remarks = (Remark.read(item) for item in comments if not repo.posts.ours([item]))
     return any(
         command_in(remark.body, repo) == "stop" and repo.trusts(remark.author)

@@ -1,4 +1,5 @@
-"""Tell once of what no post records: a cap, a rejected credential, a memory that has failed."""
+"""Tell the team's channel, once, about trouble that no post shows: a cap, a rejected credential or
+a failed memory."""
 
 import hashlib
 from collections.abc import Sequence
@@ -26,7 +27,8 @@ def sound_alarms(
 def _tell_of_caps_and_credentials(
     outcomes: Sequence[Outcome], settings: Settings, connection: MemoryConnection, log: Log
 ) -> None:
-    """An alarm has ended when the same command sees all its work without meeting it."""
+    """Each alarm is sent once. It can be sent again after the same command has got through all its
+    work without meeting that trouble."""
     named, runs = sorted(repo_names(settings.repos)), Runs(connection)
     scope = _digest(*sorted({o.agent for o in outcomes}), *named, str(settings.shard))
     told = runs.alarms(scope)

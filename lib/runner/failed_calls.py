@@ -8,7 +8,8 @@ _PAUSES = (Wait, *OUTAGES)
 
 
 def counts_towards_parking(error: Exception, spent: Usage) -> bool:
-    """Nothing is paid for forever, so a failure that cost a call counts, and no other does."""
+    """Only a failure that cost a model call counts, so that we never pay for one subject
+    forever."""
     return bool(spent.calls) and not isinstance(error, _PAUSES)
 
 

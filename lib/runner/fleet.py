@@ -16,13 +16,15 @@ from lib.github.tokens import Account
 from lib.runner.outcome import Outcome
 
 Visit = Generator[Outcome | None, None, None]
-"""All the turns on one repository. It yields None where it can give way to another."""
+"""The turns of all agents on one repository. It yields None where another repository may go
+first."""
 _Look = tuple[list[Outcome], bool]
 _GRACE_SECONDS = 2
 
 
 def members(settings: Settings, account: Account) -> tuple[list[str], dict[str, Failure]]:
-    """This shard's repositories, and each `owner/*` that could not be listed."""
+    """The names of this shard's repositories, and the error of each `owner/*` that could not be
+    listed."""
     names, failures = dict[str, str](), {}
     for entry in repo_names(settings.repos):
         owner, _, name = entry.partition("/")
@@ -38,7 +40,8 @@ def members(settings: Settings, account: Account) -> tuple[list[str], dict[str, 
 def scout(
     visits: Sequence[Visit], workers: int, stopping: threading.Event
 ) -> Generator[_Look, None, None]:
-    """Take all the visits at once as far as they go with no model. Says which have more to do."""
+    """Advance all the visits at once, each until it needs the model. Yields the outcomes of each so
+    far, and whether it has more to do."""
     results = [SimpleQueue[_Look | BaseException]() for _ in visits]
     waiting = deque(zip(visits, results, strict=True))
 
@@ -67,21 +70,21 @@ def scout(
 
 
 def stop(visit: Visit) -> None:
-    """One that hangs in another thread is left: its lock and its folders end with the process."""
+    """End a visit. If it hangs in another thread we leave it, since its lock and its folders end
+    with the process."""
     if getgeneratorstate(visit) != GEN_RUNNING:
         visit.close()
 
 
 def longest_unserved(names: Sequence[str], last_calls: Mapping[str, int]) -> list[str]:
-    """A cap can end a tick before all have had a turn. The next begins with those left out.
-
-    Equals draw lots, or the same would come last whenever nothing is remembered.
-    """
+    """Order the repositories by how long ago they last had a model call, because a cap can end a
+    tick before all have had a turn. Ties are drawn by lot, or with no memory the same one would
+    always come last."""
     return sorted(random.sample(names, len(names)), key=lambda n: last_calls.get(n.lower(), 0))
 
 
 def take_turns(visits: Sequence[Visit]) -> Iterator[Outcome]:
-    """Each has the model for one subject, and then goes to the back."""
+    """Let each visit have the model for one subject, and then send it to the back of the queue."""
     queue = deque(visits)
     while queue:
         for outcome in (visit := queue.popleft()):
@@ -101,7 +104,8 @@ def _advance(visit: Visit) -> _Look:
 
 
 def _call_back(threads: Sequence[threading.Thread]) -> None:
-    """Give them a moment to end. git has a session of its own, and would outlive us."""
+    """Give the threads a moment to end, and kill their git processes, which would otherwise outlive
+    us."""
     import psutil  # noqa: PLC0415 - only a run that is being stopped needs it
 
     ends = time.monotonic() + _GRACE_SECONDS
@@ -114,5 +118,6 @@ def _call_back(threads: Sequence[threading.Thread]) -> None:
 
 
 def _share(name: str, shards: int) -> int:
-    """By the name alone, so that no other repository's coming or going moves it."""
+    """The shard of a repository. It depends only on the name, so adding or removing another
+    repository never moves it."""
     return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8]) % shards

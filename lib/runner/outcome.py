@@ -44,11 +44,11 @@ class Outcome:
     note: str = ""
     """What ended the turn early, if anything did."""
     logged: bool = False
-    """The log has the note already."""
+    """Whether the note has already been logged as an error."""
     alarms: set[str] = field(default_factory=set)
     """Caps that are reached and credentials that are rejected."""
     sure_reach: Reach = Reach.NOTHING
-    """Of the errors that cannot be a passing fault."""
+    """The widest reach among the errors that cannot be a passing fault."""
     possible_reach: Reach = Reach.NOTHING
 
     @property
@@ -57,7 +57,8 @@ class Outcome:
 
     @property
     def was_cut_short(self) -> bool:
-        """By something that passes, so that the turn may not have seen all its work."""
+        """Whether a passing fault or another run's lock may have kept the turn from seeing all its
+        work."""
         return self.note == LOCKED or self.exit_code == 1
 
     def met(self, error: Exception, during: Reach = Reach.ITEM) -> None:

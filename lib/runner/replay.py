@@ -16,7 +16,7 @@ from lib.task.task import Task
 
 
 def default_cases(reports: Reports, most: int, agent: str) -> list[Report]:
-    """Those called wrong, and as many of each agent's that were not."""
+    """The reports that were called wrong and, for each agent, as many that were not."""
     wrong = reports.replayable(True, most, agent)
     agents = [report.agent for report in wrong]
     return wrong + [

@@ -100,7 +100,8 @@ class SubjectRunner:
             if not isinstance(error, RateLimited):
                 self._count_failure(subject, error)
             raise
-        # After a step that an earlier run began, the issue may be ready for its next one.
+        # If an earlier run began this step, the issue may be ready for its next one already. So no
+        # version is recorded as done, and the next run looks at it again.
         is_one_of_many = self._agent.one_step and not is_new
         self._memory.settle(subject.subject, "" if is_one_of_many else subject.version)
         if urls:

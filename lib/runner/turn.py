@@ -65,7 +65,8 @@ class Turn:
             yield from self._in_turn(work.subject, partial(self._work, work, _unparked(subject)))
 
     def _begun(self, works: Mapping[str, Work[Any]]) -> list[SubjectRecord]:
-        """Reports that are paid for and not yet posted, unless newer work has overtaken them."""
+        """The stored reports that are paid for and not yet posted, unless newer work has replaced
+        them."""
         begun = self._memory.unpublished(SubjectState.OPEN)
         if self._options.retry_parked:
             begun += map(_unparked, self._memory.unpublished(SubjectState.PARKED))
@@ -95,7 +96,8 @@ class Turn:
             yield
 
     def _attend(self, subject: str, step: Callable[[], Item | None]) -> None:
-        """One bad item does not stop the rest."""
+        """Take one step on a subject, and record how it went. Its failure does not stop the other
+        subjects."""
         if self._agent.one_step and self._runner().stepped:
             return
         try:
