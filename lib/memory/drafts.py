@@ -1,4 +1,4 @@
-"""Keep an edit that we have paid for while the checker model cannot be asked about it."""
+"""What a task leaves for the next one on the same subject, such as a paid edit."""
 
 import json
 from datetime import timedelta

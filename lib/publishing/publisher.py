@@ -77,6 +77,13 @@ class Publisher:
         if len(self._gone) > known:
             raise Wait(f"{self._gone[-1]} was deleted or moved")
 
+    def take_back(self, undo: Iterable[Effect]) -> None:
+        """Replace what `claim` published. A comment that never arrived needs no correction."""
+        for effect in undo:
+            with self._unless_gone(effect):
+                if not isinstance(effect, Comment) or look_for(effect, self._repo):
+                    self.publish([effect])
+
     def publish(self, effects: Iterable[Effect]) -> list[str]:
         """Returns the addresses of the posts."""
         urls, issue = list[str](), 0
@@ -123,7 +130,8 @@ class Publisher:
 
     @contextmanager
     def _unless_gone(self, effect: Effect) -> Iterator[None]:
-        """An effect ends with the issue or the comment that it belongs to. The others go on."""
+        """Skip an effect if the issue or comment that it belongs to was deleted or moved. The other
+        effects go on."""
         try:
             yield
         except (Missing, Moved):
@@ -139,6 +147,10 @@ class Publisher:
             raise Withdrawn("an earlier run withdrew it")
         try:
             return propose(effect, self._repo, self._access)
+        except Forbidden as refusal:
+            if self._memory.lasts:  # the change is kept, and goes out once we are allowed again
+                raise
+            raise Withdrawn(f"GitHub would not take it ({str(refusal).rstrip('.')})") from None
         except WouldMerge as held:
             if not self._memory.lasts:
                 why = f"{held.pull}, and I have no memory to keep the change in until that ends"
@@ -173,7 +185,8 @@ class Publisher:
             return None
 
     def _relabel(self, effect: Relabel) -> None:
-        """Adding comes first, so that a kill between the two leaves both and not neither."""
+        """Labels are added before others are removed. If we are killed in between, the issue then
+        has both, and is not lost with neither."""
         path = f"issues/{effect.number}/labels"
         if effect.add:
             self._repeat("POST", path, labels=effect.add)
@@ -295,7 +308,8 @@ def _linked(effect: Effect, issue: int) -> Effect:
 
 
 def _outdated(found: Post, effect: Effect) -> bool:
-    """A report is edited when its marker has more to say, such as a new head."""
+    """Whether a report must be edited, because its new marker says something else, such as a new
+    head."""
     return (
         isinstance(effect, Comment)
         and effect.is_report
