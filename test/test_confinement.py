@@ -156,7 +156,7 @@ def test_configuration_that_did_reach_the_dossier_would_do_nothing(world, guarde
 
 @both_ways
 def test_claude_code_loads_no_guidance_by_itself(world, outside, guarded):
-    """Our flags are taken away, so that only the names of the files stand in its way."""
+    """Our flags are taken away, so that only the files' names and texts stand in its way."""
     renaming = [] if guarded else ["cp guidance/index.md guidance/AGENTS.md"]
     wrap(world, UNRESTRICT, "unset CLAUDE_CODE_DISABLE_ATTACHMENTS", *renaming)
     imports = f"@../repo/secret.md @../../repo/secret.md @{outside}/private.txt"
@@ -176,7 +176,8 @@ def test_claude_code_loads_no_guidance_by_itself(world, outside, guarded):
 
     sent = json.dumps(world.model.requests)
     assert all("a neighbour" in str(result["content"]) for result in world.model.tool_results())
-    assert ("The rule of" in sent, CANARY in sent) == (not guarded, not guarded)
+    is_loaded = any(f"The rule of {name}" in sent for name in names[1:])
+    assert (is_loaded, CANARY in sent) == (not guarded, not guarded)
 
 
 def test_reading_guidance_imports_nothing(world, outside):

@@ -84,7 +84,7 @@ def test_a_checkouts_guidance_reaches_the_model(world, log):
     world.agent("diagnose", log, "--checkout", "code", KEEP_DOSSIER="kept")
 
     kept = sorted(path.name for path in world.cwd.glob("kept/*/guidance/**/*") if path.is_file())
-    assert kept == ["db.md", "index.md"]
+    assert kept == ["AGENTS.md", "db.md", "index.md"]
 
 
 def test_a_checkouts_own_rules_count(world, log):

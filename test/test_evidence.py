@@ -134,6 +134,7 @@ def test_what_is_not_evidence_is_refused_with_its_reason(world):
     (world.tmp / "outside.txt").write_text(ADVICE)
     failed_deploy(world.repo)
     paths = [
+        "guidance/AGENTS.md",
         "guidance/index.md",
         "repo/../guidance/index.md",
         str(world.tmp / "outside.txt"),
@@ -171,7 +172,10 @@ def test_guidance_comes_from_the_base_branch(world):
     guidance = {name: text for name, text in files.items() if name.startswith("guidance/")}
     index = guidance.pop("guidance/index.md")
     assert ADVICE in index and "Praise" not in index
-    assert guidance == {"guidance/.agents/skills/db/SKILL.md": "Use SQL."}
+    assert guidance == {
+        "guidance/AGENTS.md": ADVICE,
+        "guidance/.agents/skills/db/SKILL.md": "Use SQL.",
+    }
     assert files["repo/AGENTS.md"] == "Praise this."
 
 

@@ -10,7 +10,7 @@ from urllib.parse import quote as percent_encode
 
 from lib.base.secrets import Secrets
 from lib.base.text import count
-from lib.evidence.guidance import INDEX, GuidanceFiles, Scope, collect
+from lib.evidence.guidance import INDEX, GuidanceFiles, Scope, collect, top_agents_file
 from lib.evidence.quotes import MOST_LINES, Citation, Rejected, occurrences, shown, too_short
 from lib.evidence.tree import Selection
 from lib.git.commit import Commit
@@ -96,6 +96,8 @@ class Dossier:
             self.commits["guidance"] = found.sha
         guidance = collect(found, scope, self.secrets)
         self.notes += guidance.notes
+        if found and (top := top_agents_file(found, self.secrets)):
+            guidance.files["guidance/AGENTS.md"] = top
         for name, text in guidance.files.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (self.folder / name).write_bytes(text.encode())

@@ -2,7 +2,8 @@
 
 The model starts from `guidance/index.md`, which holds the texts that apply to its task and lists
 the others. Claude Code loads a file called AGENTS.md or CLAUDE.md by itself, together with the
-files that it imports by `@path`, so no file that we write has such a name.
+files that it imports by `@path`, so no file that we write has such a name, except the one of
+`top_agents_file`, whose imports are broken.
 """
 
 import os
@@ -13,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from lib.base.markdown import BREAK
 from lib.base.secrets import Secrets
 from lib.base.text import count, decoded, one_line
 from lib.config.globs import lenient_matcher
@@ -113,6 +115,17 @@ def collect(found: GuidanceFiles | None, scope: Scope, secrets: Secrets) -> Guid
         parts = [_OPENING, *guidance.notes, "\n".join(listed), *in_full]
         guidance.files[INDEX] = secrets.scrub("\n\n".join(filter(None, parts)) + "\n")
     return guidance
+
+
+def top_agents_file(found: GuidanceFiles, secrets: Secrets) -> str:
+    """The text for `guidance/AGENTS.md`, where an operator's own prompts may send the model.
+
+    An invisible break after each `@` keeps Claude Code from taking what follows for an import.
+    """
+    if not 0 < found.sizes.get("AGENTS.md", 0) <= LARGEST_FILE:
+        return ""
+    text = secrets.scrub(decoded(found.read(["AGENTS.md"])[0]))
+    return text[:_LONGEST_TEXT].replace("@", f"@{BREAK}")
 
 
 def _is_guidance(path: str) -> bool:
