@@ -151,11 +151,12 @@ def test_it_is_off_with_no_memory_or_one_that_is_down(world, own_postgres):
     issue = our_issue(world)
     world.repo.react(issue)
     own_postgres.stop()
+    down = f"{own_postgres.url}?connect_timeout=2"
 
-    for url in ("none", own_postgres.url):
+    for url in ("none", down):
         result = feedback(world, AGENTS_DB_URL=url)
         assert "off: it needs a memory" in result.out + result.err
     for command in ("lessons", "history", "replay"):
-        result = world.agent(command, AGENTS_DB_URL=own_postgres.url)
+        result = world.agent(command, AGENTS_DB_URL=down)
         assert (result.code, result.out) == (1, ""), result
     assert issue.comments == []

@@ -34,7 +34,8 @@ EVERYONES = {
 }
 
 
-def test_the_real_claude_code_in_each_cloud(no_network):
+def test_the_real_claude_code_in_each_cloud(no_network, monkeypatch):
+    monkeypatch.delenv("CI", raising=False)  # CI insists on PostgreSQL, which cannot run in there
     tests = Path(__file__).with_name("isolated") / "clouds.py"
 
     done = no_network(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests)
