@@ -38,10 +38,7 @@ def test_the_real_claude_code_in_each_cloud(no_network, monkeypatch):
     monkeypatch.delenv("CI", raising=False)  # CI insists on PostgreSQL, which cannot run in there
     tests = Path(__file__).with_name("isolated") / "clouds.py"
 
-    pytest_run = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests]
-
-    # These tests need no database, and CI's rule would demand one that works in the namespace.
-    done = no_network("env", "CI=", *pytest_run)
+    done = no_network(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests)
 
     assert done.returncode == 0, done.stdout
 

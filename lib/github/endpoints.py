@@ -106,7 +106,8 @@ def check(method: str, path: str, body: object = None) -> None:
     if (method, path) == ("POST", "/graphql"):
         is_listed = isinstance(body, dict) and body.get("query") in QUERIES
     else:
-        templates = (template for its_method, template in REST if its_method == method)
+        # Comparing the fixed end first spares an idle tick from compiling most of the patterns.
+        templates = (t for m, t in REST if m == method and path.endswith(t.rpartition("}")[2]))
         is_listed = any(re.fullmatch(_pattern(template), path) for template in templates)
     if not is_listed:
         raise NeedsPerson(

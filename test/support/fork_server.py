@@ -17,6 +17,7 @@ import site
 import socket
 import sys
 import tempfile
+import threading
 import warnings
 from pathlib import Path
 
@@ -101,6 +102,16 @@ def become(pipes, argv, cwd, env):
     runpy.run_path(argv[0], run_name="__main__")
 
 
+def exit_quickly(code):
+    """Do all that a program can notice of Python's exit. Freeing each object is left out, since
+    that makes a fork copy all the memory that it shares."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code or 0)
+
+
 def main():
     folder = Path(sys.argv[2])
     sys.path.insert(0, str(folder))
@@ -109,7 +120,10 @@ def main():
     with socket.socket(fileno=int(sys.argv[1])) as test:
         pipes = serve(test, folder)
     atexit.register(note_needs, folder / "needs", len(sys.modules), len(patterns))
-    become(pipes, **json.loads((folder / "order.json").read_text()))
+    try:
+        become(pipes, **json.loads((folder / "order.json").read_text()))
+    except SystemExit as end:
+        exit_quickly(end.code)
 
 
 if __name__ == "__main__":
