@@ -31,7 +31,7 @@ class Repo(Conversations):
         self.former_names: list[str] = []
         self.private = private
         self.default_branch = default_branch
-        self.created_at = clock.now()
+        self.created_at = self.pushed_at = clock.now()
         self.installed = True
         self.has_issues = True
         self.has_pull_requests = True
@@ -86,6 +86,8 @@ class Repo(Conversations):
         ref = self._ref(branch or self.default_branch)
         parent = self.tip(start) if start else self.store.resolve(ref) or self.store.resolve("HEAD")
         sha = self.store.commit(ref, parent, files, message, self.clock.now())
+        if ref.startswith("refs/heads/"):  # a push to a fork is no push here
+            self.pushed_at = self.clock.now()
         self.sync_pulls(ref)
         return sha
 
@@ -154,7 +156,7 @@ class Repo(Conversations):
         now = self.clock.now()
         message = f"Merge pull request #{pull.number} from {pull.branch}\n\n{pull.title}"
         pull.merge_sha = self.store.merge(self._ref(pull.base), pull.head, message, now)
-        pull.merged_at = now
+        pull.merged_at = self.pushed_at = now
         self.close(pull)
         self.sync_pulls(self._ref(pull.base))
         return pull.merge_sha

@@ -163,7 +163,8 @@ class Sandbox(Hub):
                 return None
             response = substitute or response
         response = response or self._apply(request, answer)
-        response.headers.setdefault("Date", formatdate(time.time() + self.jwt_skew, usegmt=True))
+        seconds = time.time() + self.clock.offset.total_seconds() + self.jwt_skew
+        response.headers.setdefault("Date", formatdate(seconds, usegmt=True))
         if request.kind != "storage" and not (fault and fault.html):
             response.headers.setdefault("X-GitHub-Request-Id", secrets.token_hex(8).upper())
         request.status, request.reply = response.status, response.body

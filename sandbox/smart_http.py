@@ -37,6 +37,7 @@ def answer(hub: Hub, request: Request) -> Response:
     response = _backend(repo, request, action, guarded)
     if rejection := pushes.workflow_rejection(repo):
         return rejection.response(request)
+    repo.pushed_at = hub.clock.now()
     repo.sync_pulls()
     return response
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from lib.base.clock import parse_time
 from lib.base.errors import NeedsPerson
 
-_YES = ("1", "true", "yes", "on")
-_NO = ("0", "false", "no", "off")
+YES = ("1", "true", "yes", "on")
+NO = ("0", "false", "no", "off")
 
 
 def words(text: str) -> list[str]:
@@ -88,7 +88,7 @@ class Environment:
         return value
 
     def switch(self, name: str, default: bool) -> bool:
-        return self.choice(name, _YES + _NO, "1" if default else "0") in _YES
+        return self.choice(name, YES + NO, "1" if default else "0") in YES
 
     def time(self, name: str) -> datetime | None:
         value = self.text(name)

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -33,6 +35,10 @@ class Client:
     def get(self, path: str, **params: Any) -> Any:
         return self._request("GET", path, _json, params=params)
 
+    def get_dated(self, path: str) -> tuple[Any, datetime | None]:
+        """Also the time of the reply by GitHub's clock, in whole seconds."""
+        return self._request("GET", path, lambda reply: (_json(reply), _date(reply)))
+
     def post(self, path: str, body: dict[str, Any]) -> Any:
         """A POST that changes nothing in a repository."""
         return self._request("POST", path, _json, json=body)
@@ -44,9 +50,11 @@ class Client:
         return self._request(method, path, _json_if_any, repeatable=repeatable, json=body or None)
 
     def graphql(self, query: str, **variables: Any) -> Any:
-        url = self.connection.api_url.removesuffix("/v3") + "/graphql"
-        body = {"query": query, **({"variables": variables} if variables else {})}
-        return self._request("POST", "/graphql", _graphql_data, url, json=body)
+        return self._query(query, variables, _graphql_data)
+
+    def whole_graphql(self, query: str, **variables: Any) -> Any:
+        """Any error is raised, so a null in the result means that the thing does not exist."""
+        return self._query(query, variables, _whole_graphql_data)
 
     def pages(self, path: str, key: str = "", **params: Any) -> Iterator[tuple[list[Any], bool]]:
         """Each page when it is asked for, and whether it is the last. Items can come twice."""
@@ -76,6 +84,13 @@ class Client:
                 )
 
         self._request("GET", path, save, allow_redirects=True, stream=True)
+
+    def _query(
+        self, query: str, variables: dict[str, Any], read: Callable[[requests.Response], Any]
+    ) -> Any:
+        url = self.connection.api_url.removesuffix("/v3") + "/graphql"
+        body = {"query": query, **({"variables": variables} if variables else {})}
+        return self._request("POST", "/graphql", read, url, json=body)
 
     def _pages(
         self, path: str, key: str, params: dict[str, Any]
@@ -170,6 +185,20 @@ def _graphql_data(reply: requests.Response) -> Any:
     if failure := errors.classify_graphql(reply, body):
         raise failure
     return body.get("data")
+
+
+def _whole_graphql_data(reply: requests.Response) -> Any:
+    data = _graphql_data(reply)
+    if partial := _json(reply).get("errors"):
+        raise errors.partial_graphql(partial)
+    return data
+
+
+def _date(reply: requests.Response) -> datetime | None:
+    try:
+        return parsedate_to_datetime(reply.headers.get("Date", "")).replace(tzinfo=UTC)
+    except ValueError:
+        return None
 
 
 def _origin(url: str) -> str:

@@ -98,7 +98,15 @@ query($owner: String!, $name: String!, $number: Int!) {
 }
 """
 """For an Enterprise Server from before merge queues."""
-QUERIES = (VIEWER, ISSUE_EDITS, AUTO_MERGE_AND_QUEUE, AUTO_MERGE)
+TWO_FILES = """
+query($owner: String!, $name: String!, $first: String!, $second: String!) {
+  repository(owner: $owner, name: $name) {
+    first: object(expression: $first) { ... on Blob { text } }
+    second: object(expression: $second) { ... on Blob { text } }
+  }
+}
+"""
+QUERIES = (VIEWER, ISSUE_EDITS, AUTO_MERGE_AND_QUEUE, AUTO_MERGE, TWO_FILES)
 
 
 def check(method: str, path: str, body: object = None) -> None:

@@ -172,6 +172,17 @@ def classify_graphql(reply: requests.Response, body: dict[str, Any]) -> Failure 
     return ServerTrouble(f"GitHub's GraphQL API failed ({said}). A later run tries again.")
 
 
+def partial_graphql(errors: list[dict[str, Any]]) -> Failure:
+    """For a reply in which some fields are null because they could not be read."""
+    kinds = {str(error.get("type")) for error in errors}
+    said = " ".join(str(error.get("message")) for error in errors)
+    if kinds == {"FORBIDDEN"} and "not accessible by" in said:
+        return MissingPermission(f"GitHub refused a GraphQL query: {said}", may_pass=True)
+    if kinds == {"NOT_FOUND"}:  # which is also what a token gets that was minted a moment ago
+        return RepositoryMissing(f"GitHub refused a GraphQL query: {said}", may_pass=True)
+    return ServerTrouble(f"GitHub's GraphQL API failed ({said}). A later run tries again.")
+
+
 def missing_permission(permission: str, purpose: str) -> MissingPermission:
     return MissingPermission(
         f"The permission {permission} is missing for {purpose}. Grant it to the token, or to the "

@@ -23,7 +23,11 @@ type Query {
   viewer: User!
   repository(owner: String!, name: String!): Repository
 }
+interface GitObject { oid: String! }
+type Blob implements GitObject { oid: String! text: String }
+type Tree implements GitObject { oid: String! }
 type Repository {
+  object(expression: String): GitObject
   issue(number: Int!): Issue
   pullRequest(number: Int!): PullRequest
   pullRequests(
@@ -99,10 +103,25 @@ def _repository(call: Call, name: str) -> Json:
     if repo is None or call.hides_repositories or not access.reaches(call.token, repo):
         raise FieldError("NOT_FOUND", f"Could not resolve to a Repository with the name '{name}'.")
     return {
+        "object": lambda _, expression: _find_object(call, repo, expression),
         "issue": lambda _, number: _find_issue(call, repo, number),
         "pullRequest": lambda _, number: _find_pull(call, repo, number),
         "pullRequests": lambda _, **arguments: _list_pulls(call, repo, arguments),
     }
+
+
+def _find_object(call: Call, repo: Repo, expression: str) -> Json | None:
+    """`REF:path` only. What does not exist is null with no error, and a binary file has no text."""
+    _require(call, "contents=read")
+    ref, _, path = expression.partition(":")
+    ref = f"refs/heads/{repo.default_branch}" if ref == "HEAD" else ref
+    found = repo.store.run("cat-file", "--batch", stdin=f"{ref}:{path}\n".encode())
+    head, _, content = found.partition(b"\n")
+    if head.endswith(b" missing"):
+        return None
+    oid, kind, _ = head.decode().split()
+    text = None if b"\0" in content else content[:-1].decode(errors="replace")
+    return {"__typename": kind.title(), "oid": oid, "text": text}
 
 
 def _find_issue(call: Call, repo: Repo, number: int) -> Json:

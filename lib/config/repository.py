@@ -1,0 +1,97 @@
+"""How the agents work in one repository: the operator's settings, with its config.yml on top.
+
+To add a key, add a field here and an entry of the same name to rules/config.schema.json.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+import msgspec
+
+from lib.base.environment import logins
+from lib.config.config_file import BrokenConfig, ConfigFile
+from lib.config.settings import Settings
+
+
+@dataclass(frozen=True)
+class DeployConfig:
+    workflows: tuple[str, ...] | None = None
+    """None if nobody named any. Then it is the one called deploy, which need not exist."""
+    group: bool = False
+    fix: bool = True
+
+
+@dataclass(frozen=True)
+class SkipConfig:
+    labels: tuple[str, ...] = ()
+    authors: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+
+    def covers(self, author: str, labels: tuple[str, ...]) -> bool:
+        """Whether a pull request is skipped.
+
+        People name a bot as `renovate[bot]`, as `renovate`, or like `gh` as `app/renovate`.
+        """
+        author = author.lower()
+        bare = author.removesuffix("[bot]")
+        names = {author, bare, f"app/{bare}"} if bare != author else {author}
+        has_label = any(label.lower() in labels for label in self.labels)
+        return has_label or bool(names & logins(" ".join(self.authors)))
+
+
+@dataclass(frozen=True)
+class ReviewConfig:
+    when: Literal["push", "open", "request"] = "push"
+    skip: SkipConfig = SkipConfig()
+    min_severity: Literal["low", "medium", "high"] = "low"
+    paths: dict[str, str] = field(default_factory=dict)
+    """Guidance by the .gitignore pattern of the files that it is for."""
+
+
+@dataclass(frozen=True)
+class RepoConfig:
+    agents: tuple[str, ...] | None = None
+    """None leaves the choice to the operator."""
+    deploy: DeployConfig = DeployConfig()
+    review: ReviewConfig = field(default_factory=ReviewConfig)
+    file: ConfigFile = field(default_factory=ConfigFile)
+    """What the repository itself said."""
+
+    @classmethod
+    def from_settings(cls, settings: Settings, file: ConfigFile | None = None) -> Self:
+        """The file outranks a variable, but cannot turn on what the operator set to off."""
+        file = file or ConfigFile()
+        if file.error:
+            raise BrokenConfig(file.error)
+        workflows = settings.deploy_workflows.strip(", ")
+        variables = {
+            "deploy": {
+                "workflows": [workflows] if workflows else None,
+                "group": bool(settings.group_failures),
+            },
+            "review": {"when": settings.review_on},
+        }
+        off = {"deploy": dict.fromkeys(turned_off(settings), False)}
+        values = _overlaid(_overlaid(variables, file.values), off)
+        return replace(msgspec.convert(values, cls), file=file)
+
+    def setter(self, section: str, key: str, variable: str) -> str:
+        """The name of what decides a value here, for a message that asks to change it."""
+        is_in_file = key in self.file.values.get(section, {})
+        return f"{section}.{key} in {self.file.path}" if is_in_file else variable
+
+
+def turned_off(settings: Settings) -> dict[str, str]:
+    """The keys under `deploy` that the operator has set to off, each with its variable."""
+    switches = {
+        "fix": ("FIX_PRS", settings.work.fix_prs),
+        "group": ("GROUP_FAILURES", settings.group_failures),
+    }
+    return {key: variable for key, (variable, value) in switches.items() if value is False}
+
+
+def _overlaid(below: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    return below | {
+        key: _overlaid(below.get(key, {}), value) if isinstance(value, dict) else value
+        for key, value in above.items()
+    }
