@@ -152,6 +152,7 @@ def test_what_has_no_effect_is_a_warning(content, line, said):
         ("review: {}\n\nreview: {}", 3, "already set on line 1"),
         ("agents: []\n---\nagents: []", 3, "second document"),
         ("agents: []\n<<<<<<< HEAD\nreview: {}\n", 2, "merge conflict"),
+        ("```yaml\nagents: []\n```", 1, "Remove the ``` lines"),
         ("agents: []\n\x1b", 2, "control character"),
         ("agents: []".encode("utf-16"), 1, "Save it as UTF-8."),
         (b"review:\n  skip:\n    labels: caf\xe9", 3, "Save the file as UTF-8."),

@@ -86,7 +86,7 @@ def test_a_failed_read_is_not_taken_for_no_file(world, status):
     fault = world.hub.fault("POST", "/graphql", status=status, times=None)
 
     assert world.tick().code != 0
-    fault.times = 0
+    fault.times = fault.hits
 
     assert doctor(world) == (False, 1)
     assert world.hub.writes() == []

@@ -63,6 +63,8 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, text: str) -> Mistake:
     line = lines[number]
     if re.match(r"<{7}|={7}|>{7}", line):
         fix = "Resolve the merge conflict."
+    elif line.startswith("```"):
+        fix = "Remove the ``` lines, which belong to Markdown."
     elif "\\t" in problem:
         fix = "Use spaces in place of tabs."
     elif "escape" in problem:
