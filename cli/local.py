@@ -3,9 +3,10 @@
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +24,8 @@ from lib.base.log import Log
 from lib.base.subject import Subject
 from lib.ci.facts import JobFacts
 from lib.ci.job_log import LogReader
+from lib.config.config_file import ConfigFile
+from lib.config.repository import RepoConfig
 from lib.config.rules import Rules
 from lib.evidence.quotes import Citation
 from lib.git.clone import Clone
@@ -47,10 +50,12 @@ def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> i
     """
     if checkout and not checkout.is_dir():
         raise NeedsPerson(f"--checkout names {checkout}, which is no folder. Correct it.")
-    rules = Rules(lambda path: _read(checkout / path) if checkout else None)
     label = "stdin" if log_file == "-" else Path(log_file).name
-    with _open_task(DEPLOY_DOCTOR.name, label, rules, log) as task, saved_log(log_file) as raw:
-        reader = LogReader(task.open_dossier(), raw, rules)
+    with (
+        _open_task(DEPLOY_DOCTOR.name, label, partial(_read, checkout), log) as task,
+        saved_log(log_file) as raw,
+    ):
+        reader = LogReader(task.open_dossier(), raw, task.rules)
         if reader.is_blank:
             raise NeedsPerson(f"{label} is empty. Give the log of the job that failed.")
         found = reader.add(1, label, "", task.settings.log_lines, green=None)
@@ -98,7 +103,7 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
         tip, fork, head = clone.branch_against(base, Path(scratch))
         if clone.has_uncommitted_changes():
             log.warn("changes that are not committed are not reviewed")
-        with _open_task(PR_REVIEWER.name, head.sha[:7], Rules(tip.read), log) as task:
+        with _open_task(PR_REVIEWER.name, head.sha[:7], tip.read, log, "In the base, ") as task:
             change, code = pr_reviewer.gather(tip, fork, head, [], task), 0
             try:
                 opinion = pr_reviewer.review(change, task)
@@ -118,6 +123,8 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
                 ],
                 "large": change.large,
                 "not_read": change.unread,
+                "hidden": len(opinion.hidden),
+                "config_error": pr_reviewer.proposed_config(change).error or None,
                 "no_answer": opinion.no_answer or None,
             }
             _print(
@@ -130,14 +137,23 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
     return code
 
 
-def _open_task(agent: str, subject: str, rules: Rules, log: Log) -> AbstractContextManager[Task]:
-    settings = settings_from(os.environ)
+def _open_task(
+    agent: str, subject: str, read: Callable[[str], bytes | None], log: Log, where: str = ""
+) -> AbstractContextManager[Task]:
+    """`read` gives the repository's config.yml and rule files. `where` begins a message on them."""
+    settings, file = settings_from(os.environ), ConfigFile.find(read)
+    if file.error:
+        raise NeedsPerson(where + file.error)
+    for warning in file.warnings:
+        log.warn(where + warning)
+    config = RepoConfig.from_settings(settings, file)
     # These commands remember nothing, so the daily cap does not apply to them.
     connection = MemoryConnection(replace(settings, db_url="none"), log, read_only=True)
     limits = replace(settings.model, calls_per_day=sys.maxsize)
     budget = Budget(Models(settings), limits, time.monotonic() + settings.tick_timeout)
     memory = Memory(connection, log.secrets, "", agent)
-    return open_task(TaskContext(agent, settings, log, budget, rules, memory), Subject(subject))
+    context = TaskContext(agent, settings, log, budget, Rules(read), config, memory)
+    return open_task(context, Subject(subject))
 
 
 def _print(
@@ -154,5 +170,5 @@ def _place(cited: Citation) -> dict[str, object]:
     return {"file": cited.file, "line": cited.line, "quote": cited.quote}
 
 
-def _read(path: Path) -> bytes | None:
-    return path.read_bytes() if path.is_file() else None
+def _read(checkout: Path | None, path: str) -> bytes | None:
+    return (checkout / path).read_bytes() if checkout and (checkout / path).is_file() else None

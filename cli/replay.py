@@ -58,7 +58,9 @@ def replay(
             for report in reports:
                 case: dict[str, Any] = {"id": report.id, "agent": report.agent}
                 case |= {"subject": report.subject, "wrong": report.id in wrong}
-                context = TaskContext(report.agent, settings, log, tick.budget, repo.rules, memory)
+                context = TaskContext(
+                    report.agent, settings, log, tick.budget, repo.rules, repo.config, memory
+                )
                 try:
                     with open_task(context, Subject(report.subject)) as task:
                         case |= rerun(report, AGENTS[report.agent], repo, task)

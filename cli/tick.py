@@ -73,11 +73,12 @@ def run_agents(
     log: Log,
     options: Options,
     pauses: dict[str, RatePause] | None = None,
+    optional: Sequence[Agent[Any]] = (),
 ) -> list[Outcome]:
     seconds = max(agent.seconds(settings) for agent in agents)
     tick = Tick(settings, model, log, options, seconds, pauses)
     try:
-        with closing(tick.run(agents)) as outcomes:
+        with closing(tick.run(agents, optional)) as outcomes:
             said = [_said(outcome, log, options) for outcome in outcomes]
     except Stopped as stop:
         spent = tick.budget.spent
@@ -118,7 +119,8 @@ def run_command(
         ]
     else:
         agents = [agent] if agent else tick_agents(settings)
-        outcomes = run_agents(agents, settings, Models(settings), log, options, pauses)
+        optional = [] if agent else optional_agents(settings)
+        outcomes = run_agents(agents, settings, Models(settings), log, options, pauses, optional)
     code = exit_code(outcomes)
     if summary := Environment(os.environ).path("GITHUB_STEP_SUMMARY"):
         _summarise(outcomes, summary, log)
@@ -164,3 +166,10 @@ def tick_agents(settings: Settings) -> list[Agent[Any]]:
             f"schedule `agent {name}` by itself."
         )
     return agents
+
+
+def optional_agents(settings: Settings) -> list[Agent[Any]]:
+    """Those that a repository may add to its tick. It can add none to the operator's own list."""
+    if settings.tick_agents:
+        return []
+    return [a for a in AGENTS.values() if a.name not in DEFAULT_TICK and not a.operators_only]

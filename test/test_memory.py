@@ -39,7 +39,7 @@ def test_a_report_is_kept_with_what_it_cost(world, memory_url):
     ((answer, *measures),) = sql(memory_url, "SELECT answer, turns, seconds, cost_usd FROM reports")
     assert json.loads(answer) == diagnosis()["answer"]
     assert min(measures) > 0
-    work = "SELECT state, effects FROM subjects WHERE subject <> 'horizon'"
+    work = "SELECT state, effects FROM subjects WHERE subject NOT IN ('horizon', 'config')"
     assert sql(memory_url, work) == [("done", None)]
 
 

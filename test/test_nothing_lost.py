@@ -61,7 +61,8 @@ def test_a_failed_look_at_our_own_name_is_not_taken_for_a_name(world):
     token = world.hub.actions_token(world.repo)
     world.env["AGENTS_DB_URL"] = "none"
     assert world.agent("deploy-doctor", **as_token(token)).code == 0
-    world.hub.fault("POST", "/graphql", status=200, times=None)  # a reply with no data
+    # A reply with no data, after the one that reads config.yml.
+    world.hub.fault("POST", "/graphql", status=200, times=None, skip=1)
 
     result = world.agent("deploy-doctor", **as_token(token))
 

@@ -46,9 +46,10 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
         pull = world.repo.add_pull("more", age=timedelta(hours=1))
         reviewed = Marker("pr-reviewer", f"pull/{pull.number}", {"head": pull.head})
         world.repo.add_comment(pull.number, reviewed.line(), world.hub.bot)
+    world.hub.advance(2)  # config.yml is remembered only once the second of the last push is over
     assert world.tick().code == 0
 
-    for memory, requests in (({}, 10), ({"AGENTS_DB_URL": "none"}, 12)):
+    for memory, requests in (({}, 10), ({"AGENTS_DB_URL": "none"}, 13)):
         world.hub.requests.clear()
         result = world.tick(PYTHONPROFILEIMPORTTIME=1, **memory)
 

@@ -32,5 +32,6 @@ HEALTH_DIGEST = Agent(
     default_model="claude-haiku-5-5",
     reads=("issues",),
     writes=("issues",),
+    operators_only=True,
     forces="Post another, even if today has one.",
 )

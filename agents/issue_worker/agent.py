@@ -37,6 +37,7 @@ def worker(
         pushes=True,
         picks="issue",
         one_step=True,
+        operators_only=True,
         seconds=seconds,
     )
 

@@ -31,6 +31,8 @@ class ReviewData(HeadData, frozen=True, kw_only=True):
     findings: list[Brief] | UnsetType = UNSET
     comment: int | UnsetType = UNSET
     """The id of the comment that asked for this review, if one did."""
+    skipped: str | UnsetType = UNSET
+    """The hash of `review.skip.paths`, if those left the model nothing to read."""
 
 
 class InlineReviewData(MarkerData, frozen=True, kw_only=True):

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 from msgspec import UNSET, UnsetType
 
-from agents.pr_reviewer.agent import NAME
+from agents.pr_reviewer.agent import NAME, skip_hash
 from agents.pr_reviewer.context import add_context
 from agents.pr_reviewer.findings import SEVERITIES, Finding, anchor
 from agents.pr_reviewer.history import Brief, Comparison, InlineReviewData, ReviewData, compare
 from lib.base.conversion import to_plain
 from lib.base.errors import NeedsPerson
+from lib.config.config_file import PATHS, ConfigFile
+from lib.config.globs import lenient_matcher
 from lib.effects.kinds import Effect, Inline, Review
 from lib.evidence.change import Change, read_change
 from lib.git.commit import Commit
@@ -32,6 +34,8 @@ class Opinion:
     summary: str = ""
     dropped: int = 0
     no_answer: str = ""
+    hidden: list[Finding] = field(default_factory=list)
+    """Those below `review.min_severity`."""
 
 
 def of_pull(
@@ -53,13 +57,20 @@ def of_pull(
     }
     opinion = review(change, task)
 
+    hidden = {finding.id for finding in opinion.hidden}  # these are not gone
     history = compare(
-        earlier, opinion.findings, change, judged=not opinion.no_answer and not opinion.dropped
+        [brief for brief in earlier if brief.id not in hidden],
+        opinion.findings,
+        change,
+        judged=not opinion.no_answer and not opinion.dropped,
     )
-    comment = reviewed.comment(
-        report(opinion, change, task, history),
-        ReviewData(findings=history.standing, comment=asked_in),
+    is_all_skipped = "skipped" in change.unread and not change.has_lines_to_read
+    data = ReviewData(
+        findings=history.standing,
+        comment=asked_in,
+        skipped=skip_hash(task.config.review) if is_all_skipped else UNSET,
     )
+    comment = reviewed.comment(report(opinion, change, task, history), data)
     fresh = [f for f in opinion.findings if f.id not in posted and repo.settings.inline_review]
     # The comment goes last: it is what says that this head is done.
     return [inline_review(fresh, pull, task), comment] if fresh else [comment]
@@ -70,7 +81,8 @@ def gather(
 ) -> Change:
     commits = head.log_since(base, MOST_COMMITS)  # first: fetching the rules can cut the history
     dossier = task.open_dossier()
-    change = read_change(fork, head, task.rules, dossier.secrets, task.settings.max_diff_bytes)
+    budget, skips = task.settings.max_diff_bytes, lenient_matcher(task.config.review.skip.paths)
+    change = read_change(fork, head, task.rules, dossier.secrets, budget, is_skipped=skips)
     if change.has_lines_to_read:
         dossier.add("changes.diff", change.diff())
         dossier.add("not-shown.json", json.dumps(change.unread, indent=1, ensure_ascii=False))
@@ -97,9 +109,12 @@ def review(change: Change, task: Task) -> Opinion:
         dict.fromkeys(latest.verified + kept),
         key=lambda f: (SEVERITIES.index(f.severity), f.file, f.line),
     )
-    # A summary may speak of a finding that was dropped, so it is used only if none was.
-    summary = latest.answer["summary"] if latest.answer and not latest.faults else ""
-    return Opinion(findings, summary, len(latest.faults))
+    shown = SEVERITIES[: SEVERITIES.index(task.config.review.min_severity) + 1]
+    hidden = [finding for finding in findings if finding.severity not in shown]
+    # A summary may speak of a finding that was dropped or hidden, so it is used only if none was.
+    summary = latest.answer["summary"] if latest.answer and not (latest.faults or hidden) else ""
+    findings = [finding for finding in findings if finding.severity in shown]
+    return Opinion(findings, summary, len(latest.faults), hidden=hidden)
 
 
 def replay_check(commits: Mapping[str, str], repo: Repo, task: Task) -> Check[Finding]:
@@ -107,18 +122,39 @@ def replay_check(commits: Mapping[str, str], repo: Repo, task: Task) -> Check[Fi
     fork, head = repo.remote.commit(commits["fork"]), repo.remote.commit(commits["tree"])
     if not fork or not head:
         raise NeedsPerson("its commits are gone, so findings could not be checked. Name another.")
-    change = read_change(fork, head, task.rules, task.secrets, task.settings.max_diff_bytes)
+    # The files that were skipped at the time, whatever config.yml says today.
+    unread = json.loads((task.dossier.folder / "not-shown.json").read_bytes())
+    skipped = set(unread.get("skipped", ()))
+    budget, skips = task.settings.max_diff_bytes, skipped.__contains__
+    change = read_change(fork, head, task.rules, task.secrets, budget, is_skipped=skips)
     return lambda claim: anchor(claim, change, html_url="")
 
 
+def proposed_config(change: Change) -> ConfigFile:
+    """The config.yml that this change would bring, if it touches that. It is never obeyed."""
+    touched = {*change.paths, *change.paths.values()}
+    return ConfigFile.find(change.head.read) if touched.intersection(PATHS) else ConfigFile()
+
+
 def report(opinion: Opinion, change: Change, task: Task, history: Comparison | None = None) -> str:
-    return task.render(
+    """What concerns config.yml has its own templates, so a report from PROMPTS_DIR has it too."""
+    proposed = proposed_config(change)
+    broken = proposed.error and task.render("_config_broken.md", error=proposed.error)
+    body = task.render(
         "pr-reviewer.report.md",
         **vars(opinion),
         change=change,
         history=history,
         notes=task.dossier.notes,
     )
+    notes = task.render(
+        "_config_notes.md",
+        hidden=len(opinion.hidden),
+        min_severity=task.config.review.min_severity,
+        skipped=change.unread.get("skipped", []),
+        warnings=proposed.warnings,
+    )
+    return "\n\n".join(filter(None, (broken, body, notes)))
 
 
 def inline_review(findings: list[Finding], pull: Pull, task: Task) -> Review:

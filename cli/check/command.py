@@ -4,10 +4,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import click
 
 from agents import AGENTS
+from cli.check.config import local_lines
 from cli.check.machine import machine_lines
 from cli.check.repositories import Repositories
 from cli.check.spelling import misspelt
@@ -28,16 +30,22 @@ _STATES = {"ok": "ok", "problem": "problem", "unknown": "could not check"}
 
 @click.command()
 @repo_option
+@click.option(
+    "--config",
+    type=Path,
+    metavar="FILE",
+    help="Check only this config.yml. That needs no credentials.",
+)
 @json_option
 @guarded
-def check(log: Log, repos: tuple[str, ...], as_json: bool) -> int:
+def check(log: Log, repos: tuple[str, ...], config: Path | None, as_json: bool) -> int:
     """Check the settings, the App, the model and the database.
 
     It asks no model and writes nothing. Each line is ok, a problem with its fix, or "could not
     check".
     """
     lines = []
-    for line in _lines(log, repos):
+    for line in local_lines(config) if config else _lines(log, repos):
         lines.append(line)
         if not as_json:
             about = " ".join(filter(None, (line.repo, line.name)))

@@ -7,16 +7,23 @@ from dataclasses import replace
 from typing import Any
 
 from cli.check.branch import branch_lines
+from cli.check.config import config_lines
 from cli.check.permissions import permission_lines
 from cli.check.rule_files import rule_lines
+from cli.tick import optional_agents
 from lib.base.check_lines import CheckLine, attempt, failed, ok, problem, unknown
+from lib.base.errors import Failure
 from lib.base.log import Log
+from lib.ci.deploys import workflow_words, workflows_setting
+from lib.config.config_file import ConfigFile
+from lib.config.repository import RepoConfig
 from lib.config.settings import Settings, repo_names
-from lib.github.actions import Actions, choose, name_words
+from lib.github.actions import Actions, choose
 from lib.github.client import Client
 from lib.github.connection import Connection
 from lib.github.records import Repository
 from lib.github.tokens import READ_ONLY, Account, sign_in
+from lib.repo.config_reading import read_config
 from lib.runner.fleet import members
 from lib.task.agent import Agent
 
@@ -69,39 +76,62 @@ class Repositories:
             return
         how = "the App is installed" if access.knows_permissions else "the token reaches it"
         yield ok("installation", how)
+        try:
+            file = read_config(name, access, client)
+            yield from config_lines(file, self._settings)
+        except Failure as failure:
+            file = ConfigFile(error=str(failure))
+            yield failed("config", failure)
+        is_known = not (file and file.error)
+        config = RepoConfig.from_settings(self._settings, file if is_known else None)
+        ticking = self._ticking_with(config)
         if not info.has_issues:
             off = [agent.name for agent in self._agents if "issues" in agent.writes]
-            yield (problem if self._ticking.intersection(off) else ok)(
+            yield (problem if ticking.intersection(off) else ok)(
                 "issues",
                 f"Issues are disabled, which stops {', '.join(off)}. To run those, turn issues on "
                 "in the repository's settings.",
             )
         yield from attempt(
-            "permissions", permission_lines(name, access, info, self._agents, self._ticking)
+            "permissions", permission_lines(name, access, info, self._agents, ticking)
         )
-        if access.allows("actions", "read"):
-            yield from attempt("workflows", self._workflows(client, name, in_fleet))
+        if not is_known:
+            yield unknown("workflows", "The repository's config.yml may name them.")
+        elif access.allows("actions", "read"):
+            yield from attempt("workflows", self._workflows(client, name, config, in_fleet))
         else:
             yield unknown("workflows", "Listing them needs Actions: read.")
         yield from attempt("branch", branch_lines(name, access, client, info))
         if access.allows("contents", "read"):
             yield from attempt("rules", rule_lines(name, client, info.default_branch))
 
-    def _workflows(self, client: Client, name: str, in_fleet: bool) -> Iterator[CheckLine]:
-        wanted = name_words(self._settings.deploy_workflows.strip(", "))
+    def _ticking_with(self, config: RepoConfig) -> set[str]:
+        """The agents that a tick runs in a repository with this config."""
+        if config.agents is None or not self._ticking:
+            return self._ticking
+        offered = self._ticking | {agent.name for agent in optional_agents(self._settings)}
+        fixed = {agent.name for agent in self._agents if agent.operators_only}
+        return offered & {*config.agents, *fixed}
+
+    def _workflows(
+        self, client: Client, name: str, config: RepoConfig, in_fleet: bool
+    ) -> Iterator[CheckLine]:
+        wanted, setting = workflow_words(config), workflows_setting(config)
+        if not wanted:
+            yield ok("workflows", f"{setting} names none")
+            return
         workflows = Actions(client, name).workflows()
-        chosen, strays = (
-            (workflows, []) if "*" in wanted else choose(workflows, wanted or ["deploy"])
-        )
+        chosen, strays = (workflows, []) if "*" in wanted else choose(workflows, wanted)
         if not strays:
             listed = ", ".join(map(str, chosen)) or "every workflow, though there is none yet"
-            yield ok("workflows", f"DEPLOY_WORKFLOWS matches {listed}")
+            yield ok("workflows", f"{setting} matches {listed}")
             return
         # As in a tick, a repository may have no deploy, or only some of a fleet's names.
-        expected = not wanted or (in_fleet and chosen)
-        yield (ok if expected or "deploy-doctor" not in self._ticking else problem)(
+        is_shared = in_fleet and not config.names_workflows
+        expected = config.deploy.workflows is None or (is_shared and chosen)
+        yield (ok if expected or "deploy-doctor" not in self._ticking_with(config) else problem)(
             "workflows",
             f"No workflow is called {', '.join(map(repr, strays))}. To watch deploys, set "
-            "DEPLOY_WORKFLOWS to * or to some of these: "
+            f"{setting} to * or to some of these: "
             f"{', '.join(map(str, workflows)) or '(the repository has none)'}.",
         )

@@ -85,7 +85,9 @@ class Queue:
         known = memory.recall([work.subject]).get(work.subject)
         if known and known.state is SubjectState.PARKED and known.version == work.version:
             return "blocked", f"parked ({known.error}). Fix that, then run with --retry-parked."
-        context = TaskContext(name, settings, self.search.log, self.budget, repo.rules, memory)
+        context = TaskContext(
+            name, settings, self.search.log, self.budget, repo.rules, repo.config, memory
+        )
         run = f"the next run of `agent {name}`"
         try:
             with open_task(context, work.subject) as task:

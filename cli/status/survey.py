@@ -118,9 +118,13 @@ class Survey:
             settings = workers[0].settings if workers else self._settings
             opening = partial(self._open, name, settings, Path(scratch))
             repo = reader.ask_github("the repository", opening)
+            if repo:
+                reader.read("config.yml", repo.config_file.check)
             for worker in workers:
                 whose, found = worker.agent.name, None
-                if repo:
+                if repo and repo.config_file.error:
+                    found = [QueueEntry(whose, "", "blocked", "config.yml must be mended first")]
+                elif repo:
                     queue = partial(self._queue, worker, repo, issue, reader)
                     found = reader.ask_github(whose, queue)
                 unread = QueueEntry(whose, "", "unknown", "its issues could not be read")
@@ -151,7 +155,9 @@ class Survey:
             account = sign_in(settings.github, self._connection)
         memory = Memory(self._memory_connection, self._log.secrets, name, "")
         log = self._log.about(name)
-        return Repo(name, account.access(name), settings, log, memory.posts, scratch)
+        return Repo(
+            name, account.access(name), settings, log, memory.posts, scratch, memory.config.recall()
+        )
 
     def _queue(
         self, worker: Worker, repo: Repo, issue: int | None, reader: Reader

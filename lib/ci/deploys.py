@@ -5,6 +5,8 @@ from datetime import datetime, timedelta
 
 from lib.base.errors import NeedsPerson
 from lib.base.log import Log
+from lib.config.config_file import BrokenConfig
+from lib.config.repository import RepoConfig
 from lib.github.actions import choose, name_words
 from lib.github.records import Run
 from lib.repo.repo import Repo
@@ -34,20 +36,33 @@ def last_green(run: Run, repo: Repo) -> Run | None:
     return None
 
 
+def workflow_words(config: RepoConfig) -> list[str]:
+    named = config.deploy.workflows
+    return ["deploy"] if named is None else name_words(", ".join(named))
+
+
+def workflows_setting(config: RepoConfig) -> str:
+    """What a person must change to name other deploy workflows."""
+    in_file = f"deploy.workflows in {config.file.path}"
+    return in_file if config.names_workflows else "DEPLOY_WORKFLOWS"
+
+
 def deploy_runs(repo: Repo, since: datetime, log: Log) -> list[Run]:
-    """The runs of DEPLOY_WORKFLOWS that ended from `since` on."""
-    wanted = name_words(repo.config.deploy.workflows.strip(", "))
+    """The runs of the deploy workflows that ended from `since` on."""
+    config = repo.config
+    wanted = workflow_words(config)
     if "*" in wanted:
         return repo.actions.runs(None, since)
     workflows = repo.actions.workflows()
-    chosen, unknown = choose(workflows, wanted or ["deploy"])
+    chosen, unknown = choose(workflows, wanted)
     if unknown:
         message = (
-            f"No workflow is called {', '.join(map(repr, unknown))}. Set DEPLOY_WORKFLOWS to * or "
-            f"to some of these: {', '.join(map(str, workflows)) or '(the repository has none)'}."
+            f"No workflow is called {', '.join(map(repr, unknown))}. Set "
+            f"{workflows_setting(config)} to * or to some of these: "
+            f"{', '.join(map(str, workflows)) or '(the repository has none)'}."
         )
         # A repository may well have no deploy, so the default alone is no error.
-        if wanted and not chosen:
-            raise NeedsPerson(message)
+        if config.deploy.workflows and not chosen:
+            raise (BrokenConfig if config.names_workflows else NeedsPerson)(message)
         log.warn(message)
     return repo.actions.runs(chosen, since)

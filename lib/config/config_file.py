@@ -1,6 +1,6 @@
 """A repository's config.yml once it has been read. Nothing here needs a YAML library."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,19 +26,23 @@ class ConfigFile:
     warnings: tuple[str, ...] = ()
     error: str = ""
     """Why it cannot be understood, with the line and the fix."""
+    edition: str = ""
+    """The state of the repository in which it was read. Empty if a copy could go stale unseen."""
+
+    def check(self) -> None:
+        if self.error:
+            raise BrokenConfig(self.error)
 
     @classmethod
     def parse(cls, path: str, content: bytes) -> "ConfigFile":
-        from lib.config.config_yaml import parse  # noqa: PLC0415  (an idle tick loads no yaml)
+        from lib.config.config_yaml import parse  # noqa: PLC0415 - an idle tick loads no yaml
 
         return parse(path, content)
 
     @classmethod
     def find(cls, read: Callable[[str], bytes | None]) -> "ConfigFile":
         """`read` gives the content of a path in a repository, or None if there is no such file."""
-        found: Mapping[str, bytes] = {
-            path: content for path in PATHS if (content := read(path)) is not None
-        }
+        found = {path: content for path in PATHS if (content := read(path)) is not None}
         if not found:
             return cls()
         path, *others = found

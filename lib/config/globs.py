@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 
 def matcher(globs: Iterable[str]) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec  # noqa: PLC0415  (an idle tick matches no path)
+    from pathspec import GitIgnoreSpec  # noqa: PLC0415 - an idle tick matches no path
 
     # Left to choose, it takes RE2, which raises on a name that is not UTF-8.
     return GitIgnoreSpec.from_lines(globs, backend="simple").match_file

@@ -6,10 +6,9 @@ To add a key, add a field here and an entry of the same name to rules/config.sch
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
-import msgspec
-
+from lib.base.conversion import from_plain
 from lib.base.environment import logins
-from lib.config.config_file import BrokenConfig, ConfigFile
+from lib.config.config_file import ConfigFile
 from lib.config.settings import Settings
 
 
@@ -61,8 +60,7 @@ class RepoConfig:
     def from_settings(cls, settings: Settings, file: ConfigFile | None = None) -> Self:
         """The file outranks a variable, but cannot turn on what the operator set to off."""
         file = file or ConfigFile()
-        if file.error:
-            raise BrokenConfig(file.error)
+        file.check()
         workflows = settings.deploy_workflows.strip(", ")
         variables = {
             "deploy": {
@@ -73,12 +71,15 @@ class RepoConfig:
         }
         off = {"deploy": dict.fromkeys(turned_off(settings), False)}
         values = _overlaid(_overlaid(variables, file.values), off)
-        return replace(msgspec.convert(values, cls), file=file)
+        return replace(from_plain(values, cls), file=file)
 
-    def setter(self, section: str, key: str, variable: str) -> str:
-        """The name of what decides a value here, for a message that asks to change it."""
-        is_in_file = key in self.file.values.get(section, {})
-        return f"{section}.{key} in {self.file.path}" if is_in_file else variable
+    def allows(self, agent: str) -> bool:
+        return self.agents is None or agent in self.agents
+
+    @property
+    def names_workflows(self) -> bool:
+        """Whether the file names the deploys, in place of DEPLOY_WORKFLOWS."""
+        return "workflows" in self.file.values.get("deploy", {})
 
 
 def turned_off(settings: Settings) -> dict[str, str]:

@@ -1,10 +1,11 @@
 """Rule files: the defaults in rules/, and the lines that a watched repository adds."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
 
 from lib.base.errors import NeedsPerson
+from lib.config.globs import is_glob, matcher
 
 REPO_FOLDER = ".github/agents"
 _LINGUIST = re.compile(r"\s*([^\s#!]\S*)\s(?:.*\s)?([-!]?)linguist-generated(=\S*)?(?:\s|$)")
@@ -35,20 +36,20 @@ class Rules:
         """A file of .gitignore patterns, matched in any letter case."""
         globs = []
         for where, line in self.lines(name):
-            if not _is_glob(line):
+            if not is_glob(line):
                 raise NeedsPerson(f"{where} is not a .gitignore pattern. Correct it.")
             globs.append(line.removeprefix(".") if line.startswith("./") else line)
         # With no `!` lines, a repository can add to the defaults and take nothing away.
-        matches = _matcher(glob.lower() for glob in globs if not glob.startswith("!"))
+        matches = matcher(glob.lower() for glob in globs if not glob.startswith("!"))
         return lambda path: matches(path.lower())
 
     def generated(self) -> Callable[[str], bool]:
         """generated.txt, and what the default branch's .gitattributes calls linguist-generated."""
         text = self._file(".gitattributes").decode("utf-8-sig", errors="replace")
-        marked = _matcher(
+        marked = matcher(
             ("!" if line[2] or line[3] == "=false" else "") + line[1]
             for line in map(_LINGUIST.match, text.splitlines())
-            if line and _is_glob(line[1])
+            if line and is_glob(line[1])
         )
         listed = self.paths("generated.txt")
         return lambda path: listed(path) or marked(path)
@@ -66,21 +67,6 @@ class Rules:
         if path not in self._files:
             self._files[path] = self._read(path) or b""
         return self._files[path]
-
-
-def _matcher(globs: Iterable[str]) -> Callable[[str], bool]:
-    from pathspec import GitIgnoreSpec  # noqa: PLC0415 - an idle tick matches no path
-
-    # Left to choose, it takes RE2, which raises on a name that is not UTF-8.
-    return GitIgnoreSpec.from_lines(globs, backend="simple").match_file
-
-
-def _is_glob(line: str) -> bool:
-    try:
-        _matcher([line])
-    except (ValueError, re.error):
-        return False
-    return True
 
 
 def _numbered(path: str, data: bytes) -> Iterator[tuple[str, str]]:

@@ -52,7 +52,8 @@ class Settings:
     deploy_workflows: str
     lookback: timedelta
     log_lines: int
-    group_failures: bool
+    group_failures: bool | None
+    """None while it is unset, which is off unless a repository turns it on."""
     review_on: str
     inline_review: bool
     pr_max_age: timedelta
@@ -104,7 +105,7 @@ def read_settings(env: Environment, roles: Iterable[ModelRole]) -> Settings:
         deploy_workflows=env.text("DEPLOY_WORKFLOWS"),
         lookback=timedelta(hours=env.number("LOOKBACK_HOURS", 24, 720)),
         log_lines=env.number("LOG_LINES", 400, 20_000),
-        group_failures=env.switch("GROUP_FAILURES", False),
+        group_failures=env.switch("GROUP_FAILURES", False) if env.text("GROUP_FAILURES") else None,
         review_on=env.choice("REVIEW_ON", ("push", "open", "request"), "push"),
         inline_review=env.switch("INLINE_REVIEW", True),
         pr_max_age=timedelta(days=env.number("PR_MAX_AGE_DAYS", 14, 365)),

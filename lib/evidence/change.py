@@ -30,12 +30,12 @@ class Change:
     read: list[FileDiff] = field(default_factory=list)
     """What the model is shown, scrubbed."""
     unread: dict[str, list[str]] = field(default_factory=dict)
-    """Paths by the reason: `generated`, `binary` or `over_budget`."""
+    """Paths by the reason: `skipped`, `generated`, `binary` or `over_budget`."""
     checks: dict[str, list[FilePlace]] = field(default_factory=dict)
     """Places by the check: `protected`, `credential` or `conflict`."""
     files: int = 0
     lines: int = 0
-    """Both leave generated files out."""
+    """Both leave skipped and generated files out."""
 
     @property
     def large(self) -> bool:
@@ -56,6 +56,7 @@ def read_change(
     secrets: Secrets,
     budget: int,
     with_generated: bool = False,
+    is_skipped: Callable[[str], bool] = lambda path: False,
 ) -> Change:
     """The checks cover every file. The diff for the model takes whole files while they fit."""
     protected, generated = rules.paths("protected.txt"), rules.generated()
@@ -65,7 +66,9 @@ def read_change(
         for check, place in _check(file, protected, secrets):
             change.checks.setdefault(check, []).append(place)
         reason = "generated"
-        if with_generated or not (generated(file.path) and generated(file.old_path)):
+        if is_skipped(file.path) and is_skipped(file.old_path):
+            reason = "skipped"
+        elif with_generated or not (generated(file.path) and generated(file.old_path)):
             change.files += 1
             change.lines += sum(line.sign != " " for line in file.lines())
             size = len(file.patch().encode(errors="replace"))

@@ -152,6 +152,8 @@ class Repository:
     html_url: str
     clone_url: str
     default_branch: str
+    pushed_at: datetime | None
+    """The last push to any branch."""
     private: bool
     has_issues: bool
     has_pull_requests: bool
@@ -167,6 +169,7 @@ class Repository:
             html_url=item["html_url"],
             clone_url=item["clone_url"],
             default_branch=item["default_branch"],
+            pushed_at=parse_time(item["pushed_at"]) if item.get("pushed_at") else None,
             private=item["private"],
             has_issues=item.get("has_issues", True),
             has_pull_requests=item.get("has_pull_requests", True),

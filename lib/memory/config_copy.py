@@ -1,9 +1,11 @@
 """What a repository's config.yml said when it was last read. It saves a request in each tick."""
 
 import json
-from typing import Any
 
 from lib.base.clock import now, stamp
+from lib.base.conversion import from_plain, to_plain
+from lib.base.secrets import Secrets
+from lib.config.config_file import ConfigFile
 from lib.memory.connect import MemoryConnection
 from lib.memory.rows import upsert
 
@@ -12,25 +14,21 @@ _AGENT, _SUBJECT = "", "config"
 
 
 class ConfigCopy:
-    def __init__(self, connection: MemoryConnection, repo: str) -> None:
-        self._connection, self._repo = connection, repo
+    def __init__(self, connection: MemoryConnection, secrets: Secrets, repo: str) -> None:
+        self._connection, self._secrets, self._repo = connection, secrets, repo
 
-    def recall(self, edition: str) -> dict[str, Any] | None:
-        """The copy, if it was kept under this edition."""
+    def recall(self) -> ConfigFile | None:
         sql = "SELECT version FROM subjects WHERE repo = ? AND agent = ? AND subject = ?"
-        for (version,) in self._connection.read(sql, self._repo, _AGENT, _SUBJECT):
-            kept = json.loads(version)
-            if kept.get("edition") == edition:
-                return dict(kept["file"])
+        for (copy,) in self._connection.read(sql, self._repo, _AGENT, _SUBJECT):
+            return from_plain(json.loads(copy), ConfigFile)
         return None
 
-    def keep(self, edition: str, file: dict[str, Any]) -> None:
-        """The caller has scrubbed it."""
+    def keep(self, file: ConfigFile) -> None:
         row = {
             "repo": self._repo,
             "agent": _AGENT,
             "subject": _SUBJECT,
-            "version": json.dumps({"edition": edition, "file": file}),
+            "version": json.dumps(self._secrets.scrub_data(to_plain(file))),
             "state": "done",
             "failures": 0,
             "error": "",

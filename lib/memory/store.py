@@ -11,6 +11,7 @@ from typing import Any
 from lib.base.clock import now, parse_time, stamp, today
 from lib.base.errors import Wait
 from lib.base.secrets import Secrets
+from lib.memory.config_copy import ConfigCopy
 from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database, Hold
 from lib.memory.drafts import Drafts
@@ -69,6 +70,7 @@ class Memory:
             Lessons(connection, repo.lower()),
         )
         self.posts = RecentPosts(connection, repo.lower())
+        self.config = ConfigCopy(connection, secrets, repo.lower())
         self.drafts = Drafts(connection, repo.lower())
         self.outbox = Outbox(connection)
         self._lock_name = " ".join(self._key.values())

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from lib.base.clock import now, parse_time
 from lib.base.errors import NeedsPerson, Off
 from lib.base.log import Log
+from lib.config.config_file import ConfigFile
 from lib.config.repository import RepoConfig
 from lib.config.rules import Rules
 from lib.config.settings import Settings
@@ -22,6 +23,7 @@ from lib.github.posts import Posts
 from lib.github.records import Json, Pull, Repository
 from lib.github.threads import Threads
 from lib.github.tokens import READ_ONLY, Access
+from lib.repo.config_reading import current_config
 
 if TYPE_CHECKING:  # an idle tick runs no git
     from lib.git.commit import Commit
@@ -41,16 +43,20 @@ class Repo:
         log: Log,
         own_posts: PostMemory,
         scratch: Path,
+        remembered_config: ConfigFile | None = None,
     ) -> None:
         self.name, self.settings, self.scratch = name, settings, scratch
         self._access, self._log = access, log
         self.opened_at = now()
         """Everything that this object has read from GitHub was read after this time."""
         self.client = access.client(READ_ONLY)
-        self.info = Repository.read(self.client.get(f"/repos/{name}"))
+        found, found_at = self.client.get_dated(f"/repos/{name}")
+        self.info = Repository.read(found)
         if self.info.archived:
             raise NeedsPerson(f"{name} is archived, so nothing can be posted. Take it out of REPO.")
-        self.config = RepoConfig.from_settings(settings)
+        self.config_file = current_config(
+            name, access, self.client, self.info, found_at, remembered_config
+        )
         self.actions = Actions(self.client, name)
         self.lag = Lag(self.client, name, own_posts)
         self.threads = Threads(self.client, name, self.lag)
@@ -61,6 +67,11 @@ class Repo:
         self._sees_permissions = True
         self._committer = ""
         self._paths: dict[str, set[str]] = {}
+
+    @cached_property
+    def config(self) -> RepoConfig:
+        """It raises BrokenConfig if the repository's config.yml cannot be understood."""
+        return RepoConfig.from_settings(self.settings, self.config_file)
 
     @cached_property
     def remote(self) -> "Remote":

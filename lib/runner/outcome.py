@@ -10,6 +10,7 @@ from lib.base.errors import Capped, CredentialRejected, Failure, NeedsPerson, St
 from lib.base.secrets import Secrets
 from lib.base.text import count
 from lib.base.usage import Usage, dollars
+from lib.config.config_file import BrokenConfig
 from lib.memory.runs import LastTurn
 
 LOCKED = "skipped: another run holds the lock"
@@ -58,7 +59,8 @@ class Outcome:
 
     def met(self, error: Exception, during: Reach = Reach.ITEM) -> None:
         """`during` says what was being worked on: one subject, or the repository as a whole."""
-        if isinstance(error, NeedsPerson):
+        # A push mends a broken config.yml, so that is no reason for `agent watch` to stop.
+        if isinstance(error, NeedsPerson) and not isinstance(error, BrokenConfig):
             reach = Reach.EVERYTHING if isinstance(error, StopsEverything) else during
             self.possible_reach = max(self.possible_reach, reach)
             if not error.may_pass:

@@ -41,6 +41,7 @@ class SubjectRunner:
             self._log,
             assignment.budget,
             repo.rules,
+            repo.config,
             self._memory,
             repo.info.html_url,
             self._check_may_post,

@@ -29,6 +29,8 @@ from lib.runner.outcome import LOCKED, Outcome, Reach
 from lib.runner.turn import Turn
 from lib.task.agent import Agent, Options
 
+_Agents = Sequence[Agent[Any]]
+
 
 class Tick:
     def __init__(
@@ -54,9 +56,10 @@ class Tick:
         self.places: dict[str, int] = {}
         """Each repository's place in REPO. Outcomes come as they end."""
 
-    def run(self, agents: Sequence[Agent[Any]]) -> Generator[Outcome, None, None]:
+    def run(self, agents: _Agents, optional: _Agents = ()) -> Generator[Outcome, None, None]:
+        """An `optional` agent has a turn only where the repository's config.yml lists it."""
         outcomes = []
-        with closing(self._memory_connection), closing(self._outcomes(agents)) as each:
+        with closing(self._memory_connection), closing(self._outcomes(agents, optional)) as each:
             for outcome in each:
                 outcomes.append(outcome)
                 yield outcome
@@ -72,13 +75,20 @@ class Tick:
             yield self._open(name, memory, Path(scratch))[0], memory
 
     def _open(self, name: str, memory: Memory, scratch: Path) -> tuple[Repo, Access]:
+        log, remembered = self._log.about(name), memory.config.recall()
         with self._account.limit(name).first_goes_alone():
             access = self._account.access(name)
-            repo = Repo(name, access, self._settings, self._log.about(name), memory.posts, scratch)
+            repo = Repo(name, access, self._settings, log, memory.posts, scratch, remembered)
         follow_id(self._memory_connection, repo.info.id, name)
+        file = repo.config_file
+        if file.edition and file is not remembered:
+            memory.config.keep(file)
+        for warning in file.warnings:
+            log.warn(warning)
+        file.check()
         return repo, access
 
-    def _outcomes(self, agents: Sequence[Agent[Any]]) -> Generator[Outcome, None, None]:
+    def _outcomes(self, agents: _Agents, optional: _Agents) -> Generator[Outcome, None, None]:
         names, failures = members(self._settings, self._account)
         self.places = {name: place for place, name in enumerate([*failures, *names])}
         for entry, failure in failures.items():
@@ -92,7 +102,7 @@ class Tick:
             else:
                 self._log.warn("REPO matches no repository. Add one to the App's installation.")
         with ExitStack() as stack:
-            visits = {name: self._visit(name, agents) for name in names}
+            visits = {name: self._visit(name, agents, optional) for name in names}
             for visit in visits.values():
                 stack.callback(stop, visit)
             if len(names) > 1:
@@ -107,11 +117,11 @@ class Tick:
                 names = longest_unserved([*visits], self._runs.last_calls())
             yield from take_turns([visits[name] for name in names])
 
-    def _visit(self, name: str, agents: Sequence[Agent[Any]]) -> Visit:
+    def _visit(self, name: str, agents: _Agents, optional: _Agents) -> Visit:
         turns = []
         with (
             TemporaryDirectory(prefix="agent-repo-") as scratch,
-            closing(self._turns(name, agents, Path(scratch))) as events,
+            closing(self._turns(name, agents, optional, Path(scratch))) as events,
         ):
             for outcome in events:
                 if outcome and outcome.note != LOCKED and not self._options.only:
@@ -122,10 +132,12 @@ class Tick:
             now() - self._settings.keep_inputs
         )
 
-    def _turns(self, name: str, agents: Sequence[Agent[Any]], scratch: Path) -> Visit:
+    def _turns(self, name: str, agents: _Agents, optional: _Agents, scratch: Path) -> Visit:
         opened: tuple[Repo, Access] | None = None
         shared_failure: Failure | None = None
-        for agent in agents:
+        for agent in (*agents, *optional):
+            if agent in optional and not (opened and agent.name in (opened[0].config.agents or ())):
+                continue
             outcome, log = Outcome(name, agent.name), self._log.about(name, agent.name)
             memory = Memory(self._memory_connection, log.secrets, name, agent.name)
             try:

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from lib.base.clock import CLOCK_SLACK, now
 from lib.base.environment import Environment
+from lib.base.errors import Off
 from lib.base.log import Log
 from lib.base.subject import Subject
 from lib.config.models import DEFAULT_MODEL, ModelRole
@@ -90,6 +91,8 @@ class Agent(Generic[T]):
     """It uses `Search.since`, so memory keeps the time up to which all its work is done."""
     one_step: bool = False
     """A run ends with the first subject that has effects. Such an agent is no part of a tick."""
+    operators_only: bool = False
+    """`agents` in a repository's config.yml turns it neither on nor off."""
     seconds: Callable[[Settings], int] = lambda settings: 0
     """The time that one run needs, if that can be more than TICK_TIMEOUT."""
     variables: Callable[[Environment], Mapping[str, str]] = lambda env: {}
@@ -113,6 +116,8 @@ class Agent(Generic[T]):
 
     def find_work(self, repo: Repo, search: Search) -> Sequence[Work[T]]:
         """`find`, once it is clear that the agent can work in this repository."""
+        if not (self.operators_only or search.options.only or repo.config.allows(self.name)):
+            raise Off(f"`agents` in {repo.config.file.path} leaves it out")
         if "pull_requests" in self.reads:
             repo.check_has_pull_requests()
         for permission in self.reads:

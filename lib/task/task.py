@@ -13,6 +13,7 @@ from lib.base.log import Log
 from lib.base.secrets import Secrets
 from lib.base.subject import Subject
 from lib.base.usage import Usage
+from lib.config.repository import RepoConfig
 from lib.config.rules import Rules
 from lib.config.settings import Settings
 from lib.effects.kinds import Effect
@@ -34,6 +35,7 @@ class TaskContext:
     log: Log
     budget: Budget
     rules: Rules
+    config: RepoConfig
     memory: Memory
     html_url: str = ""
     check_may_post: Callable[[Sequence[str]], None] = lambda writes: None
@@ -48,7 +50,7 @@ def check_unlocked(thread: Issue | Pull) -> None:
 class Task:
     def __init__(self, context: TaskContext, subject: Subject, cleanup: ExitStack) -> None:
         self.context, self.subject, self._cleanup = context, subject, cleanup
-        self.settings, self.rules = context.settings, context.rules
+        self.settings, self.rules, self.config = context.settings, context.rules, context.config
         self.memory, self.log = context.memory, context.log
         self.secrets: Secrets = context.log.secrets
         self.role = context.agent

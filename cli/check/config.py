@@ -1,0 +1,55 @@
+"""Whether a config.yml can be understood, and what in it has no effect."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from lib.base.check_lines import CheckLine, ok, problem, unknown
+from lib.config.config_file import PATHS, ConfigFile
+from lib.config.repository import turned_off
+from lib.config.settings import Settings
+
+
+def local_lines(path: Path) -> Iterator[CheckLine]:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        yield problem("config", f"{path} cannot be read ({error.strerror}). Correct --config.")
+    else:
+        yield from _file_lines(ConfigFile.parse(str(path), content))
+
+
+def config_lines(file: ConfigFile | None, settings: Settings) -> Iterator[CheckLine]:
+    """`file` is None if we may not read it."""
+    if not file:
+        said = "cannot be read without Contents: read, so the operator's settings apply."
+        yield unknown("config", f"{PATHS[0]} {said}")
+        return
+    if not file.path:
+        yield ok("config", f"there is no {PATHS[0]}, so the operator's settings apply")
+        return
+    yield from _file_lines(file)
+    for key, variable in turned_off(settings).items():
+        if file.values.get("deploy", {}).get(key):
+            yield _warning(f"deploy.{key} has no effect, since {variable} is set to off.")
+    for name in file.values.get("agents", ()):
+        if settings.tick_agents and name not in settings.tick_agents:
+            yield _warning(f"a tick does not run {name}, since TICK_AGENTS leaves it out.")
+
+
+def _file_lines(file: ConfigFile) -> Iterator[CheckLine]:
+    if file.error:
+        yield problem("config", file.error)
+    else:
+        yield ok("config", f"{file.path} sets {', '.join(_keys(file.values)) or 'nothing'}")
+    yield from map(_warning, file.warnings)
+
+
+def _keys(values: dict[str, object]) -> Iterator[str]:
+    """To the second level, such as `review.skip`."""
+    for name, value in values.items():
+        yield from (f"{name}.{key}" for key in value) if isinstance(value, dict) else [name]
+
+
+def _warning(message: str) -> CheckLine:
+    """The agents run all the same, so it is no problem."""
+    return ok("config", f"warning: {message}")
