@@ -128,6 +128,30 @@ def test_a_change_of_when_takes_effect_and_nothing_is_reviewed_twice(world):
     assert reviewed(world) == 0
 
 
+def test_a_review_that_waits_to_be_posted_is_not_paid_for_again_after_a_change(world):
+    pull = open_pull(world.repo)
+    world.model.play(review())
+    world.hub.fault("POST", "/comments$", status=422)
+    assert world.agent("pr-reviewer").code == 1
+
+    configure(world, SKIP + "  when: open\n")
+
+    assert (reviewed(world), reviewed(world), len(pull.comments)) == (0, 0, 1)
+
+
+def test_a_replay_skips_the_paths_that_the_review_skipped(world):
+    configure(world, "review: {skip: {paths: a.txt}}")
+    open_pull(world.repo, {"a.txt": "x" * 800, "app.py": BUGGY_APP})
+    world.env["MAX_DIFF_BYTES"] = 1000  # which a.txt would use up
+    reviewed(world, review(finding()))
+    configure(world, "")
+    world.model.play(review(finding()))
+
+    (case,) = world.agent("replay", "--json").json["cases"]
+
+    assert (case["old"]["verified"], case["new"]["verified"]) == (1, 1)
+
+
 def test_a_skipped_pull_request_is_reviewed_once_it_is_no_longer_skipped(world):
     configure(world, SKIP)
     labelled = open_pull(world.repo, labels=["no-review"])

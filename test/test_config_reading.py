@@ -42,6 +42,7 @@ def test_it_comes_only_from_the_default_branch(world):
     assert doctor(world) == (False, 1)
 
 
+@pytest.mark.parametrize("memory_url", ["sqlite", "postgres"], indirect=True)
 def test_with_a_memory_it_is_read_again_only_after_a_push(world, memory_url):
     world.env["AGENTS_DB_URL"] = memory_url
     world.hub.advance(2)
@@ -90,6 +91,29 @@ def test_a_failed_read_is_not_taken_for_no_file(world, status):
 
     assert doctor(world) == (False, 1)
     assert world.hub.writes() == []
+
+
+def test_a_reply_that_holds_null_and_an_error_is_not_taken_for_no_file(world):
+    push(world, {CONFIG: NO_DOCTOR})
+    logless_deploy(world.repo)
+    world.hub.fault(
+        "POST", "/graphql", status=None, call=lambda: world.hub.permissions.pop("contents")
+    )
+
+    result = world.agent("deploy-doctor")
+
+    assert (result.code, world.hub.writes()) == (2, []), result
+
+
+def test_the_stand_in_moves_pushed_at_with_a_push_to_any_branch_but_not_to_a_fork(world):
+    open_pull(world.repo, fork=True)
+    world.hub.advance(10)
+    before = world.repo.pushed_at
+
+    world.repo.commit({"a": "a"}, "mean")
+    assert world.repo.pushed_at == before
+    world.repo.commit({"a": "a"}, "other")
+    assert world.repo.pushed_at > before
 
 
 @pytest.mark.parametrize("is_app", [True, False])
