@@ -16,7 +16,7 @@ def check(world, *args, **env):
         key = " ".join(filter(None, (line["repo"], line["name"])))
         lines[key] = lines.get(key, "") + f"{line['state']}: {line['message']}"
     others = {r.path.rpartition("/")[2] for r in world.hub.requests[before:] if r.method != "GET"}
-    assert others <= {"access_tokens"}
+    assert others <= {"access_tokens", "graphql"}  # no query of ours changes anything
     assert all("write" not in token.permissions.values() for token in world.hub.tokens[minted:])
     assert world.model.requests == []
     assert list(world.tmp.iterdir()) == []

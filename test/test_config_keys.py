@@ -147,7 +147,7 @@ def test_a_replay_skips_the_paths_that_the_review_skipped(world):
     configure(world, "")
     world.model.play(review(finding()))
 
-    (case,) = world.agent("replay", "--json").json["cases"]
+    (case,) = world.agent("replay", 1, "--json").json["cases"]
 
     assert (case["old"]["verified"], case["new"]["verified"]) == (1, 1)
 
