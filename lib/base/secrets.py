@@ -1,10 +1,8 @@
-"""Remove credential shapes and the values of our own secrets from text."""
+"""Remove secrets from text: our own by their values, and others by their shapes (patterns)."""
 
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import groupby
-from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from lib.base.text import printable, without_colour
@@ -12,41 +10,58 @@ from lib.base.text import printable, without_colour
 REDACTED = "[redacted]"
 _SHORTEST_SECRET = 6  # a shorter value would match ordinary words
 _LONG_TEXT = 10_000
-_SHORTEST_SKIP = 6  # `in` is no faster than a regular expression at finding a shorter text
+# For a shorter prefix, `in` is no faster than the regular expression itself.
+_SHORTEST_PREFIX_TO_FIND = 6
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\^\[\[")
 _BETWEEN_MARKUP = re.compile(r"[^\n`\\]+")
 
+# These four are matched against the text of a regular expression.
+# Characters that stand for themselves, plain or escaped, and that no quantifier makes optional.
+_LITERAL_START = re.compile(r"(?:\^|\\b)?((?:(?:[^\\.^$*+?{\[|(]|\\[^A-Za-z0-9])(?![*?{]))*)")
+_ESCAPE_OR_CLASS = re.compile(r"\\.|\[\^?+\]?+(?:\\.|[^\]\\])*+\]", re.DOTALL)
+_INNERMOST_GROUP = re.compile(r"\([^()]*\)")
+_MAY_HOLD_A_COMMENT = re.compile(r"\(\?(?:#|[a-zA-Z]*x)")
+
 
 class Secrets:
+    """Knows the secret values and the patterns of credentials, and replaces both in text."""
+
     def __init__(self, shapes: Iterable[re.Pattern[str]], values: set[str] | None = None) -> None:
         self._shapes = tuple(shapes)
         self._values = set() if values is None else values
 
     def add(self, *values: str) -> None:
-        """Hide these from now on. Each line of a value is hidden by itself."""
+        """Hide these values from now on.
+
+        Each line of a value is also hidden where it stands alone.
+        """
         lines = (line.strip() for value in values for line in value.splitlines())
         self._values.update(line for line in lines if len(line) >= _SHORTEST_SECRET)
 
     def with_shapes(self, shapes: Iterable[re.Pattern[str]]) -> "Secrets":
-        """Other shapes and the same values, those added later too."""
+        """Return a Secrets with other shapes. It shares our values, even those added later."""
         return Secrets(shapes, self._values)
 
     def copy(self) -> "Secrets":
-        """Values added to it stay its own."""
+        """Return a copy. Values that are added to the copy are not added to the original."""
         return Secrets(self._shapes, set(self._values))
 
     def scrub(self, text: str) -> str:
-        """Every line keeps its number, and text with no secret keeps its characters."""
+        """Replace each secret with [redacted].
+
+        Every line keeps its number, and text with no secret keeps its characters.
+        """
         if _INVISIBLE.search(text):
-            # A colour code in the middle of a secret hides it from us, but from no reader.
+            # A colour code in the middle of a secret hides it from our patterns, but not from a
+            # reader.
             plain = printable(without_colour(text))
             if self.first_in(plain) is not None:
                 text = plain
         return _UNSTORABLE.sub("\ufffd", self.redact(text))
 
     def redact(self, text: str) -> str:
-        """`scrub`, for text already known to be plain."""
+        """Do what `scrub` does, for text that has no colour codes or control characters."""
         parts, done = [], 0
         for start, end in sorted(self._spans(text)):
             if start >= done:
@@ -57,7 +72,11 @@ class Secrets:
         return "".join(parts) + text[done:]
 
     def scrub_markdown(self, text: str) -> str:
-        """For a post whose values were each scrubbed. No match can take a fence's end with it."""
+        """Scrub a whole post, whose values were each scrubbed already.
+
+        We scrub the pieces between backticks, backslashes and line ends, so that no match can
+        remove the end of a code fence.
+        """
         if self.scrub(text) == text:
             return text
         return _BETWEEN_MARKUP.sub(lambda piece: self.scrub(piece[0]), text)
@@ -73,7 +92,7 @@ class Secrets:
         return value
 
     def first_in(self, text: str) -> int | None:
-        """Where the first secret starts."""
+        """Return the index at which the first secret starts, or None if the text has no secret."""
         return min((start for start, _ in self._spans(text)), default=None)
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
@@ -92,18 +111,28 @@ class Secrets:
 
 
 def _may_match(shape: re.Pattern[str], text: str) -> bool:
-    """Several times cheaper than a search."""
-    literal = _longest_literal(shape)
-    return all(character in text for character in literal) and (
-        len(literal) < _SHORTEST_SKIP or literal in text
+    """Return False only if `shape` cannot match. This is several times faster than a search."""
+    prefix = _literal_prefix(shape)
+    return all(character in text for character in prefix) and (
+        len(prefix) < _SHORTEST_PREFIX_TO_FIND or prefix in text
     )
 
 
 @cache
-def _longest_literal(shape: re.Pattern[str]) -> str:
-    """Text that is part of every match. It may be empty."""
-    if shape.flags & re.IGNORECASE:
+def _literal_prefix(shape: re.Pattern[str]) -> str:
+    """Return text that every match starts with, such as `npm_`. In any doubt, return ""."""
+    pattern = shape.pattern
+    if shape.flags & (re.IGNORECASE | re.VERBOSE) or _MAY_HOLD_A_COMMENT.search(pattern):
         return ""
-    runs = groupby(_parser.parse(shape.pattern, shape.flags), key=lambda item: item[0])
-    literals = ("".join(chr(c) for _, c in run) for kind, run in runs if kind is _parser.LITERAL)
-    return max(literals, key=len, default="")
+    start = _LITERAL_START.match(pattern)
+    if not start or _has_top_level_alternatives(pattern):
+        return ""
+    return re.sub(r"(?s)\\(.)", r"\1", start[1])
+
+
+def _has_top_level_alternatives(pattern: str) -> bool:
+    """Return True for `ab|cd`, and False for `a(b|c)d`, `a[|]` and `a\\|b`."""
+    outside_groups = _ESCAPE_OR_CLASS.sub("", pattern)
+    while _INNERMOST_GROUP.search(outside_groups):
+        outside_groups = _INNERMOST_GROUP.sub("", outside_groups)
+    return "|" in outside_groups

@@ -198,7 +198,7 @@ def _fix(schema: Schema) -> str:
 
 
 def _advice(name: str, known: Iterable[str]) -> str:
-    for nearest in get_close_matches(name[:100].lower(), list(known), 1):
+    for nearest in get_close_matches(name[:100].lower(), list(known), 1, cutoff=0.7):
         return f"Did you mean {nearest}?"
     return f"Choose from: {', '.join(known)}."
 
