@@ -44,7 +44,9 @@ def test_an_owner_is_listed_with_metadata_alone_and_other_tokens_have_one_reposi
         if request.token is listing:
             assert request.path == "/installation/repositories"
         else:
-            assert request.token.repositories == [re.search(r"/acme/(\w+)", request.path)[1]]
+            named = re.search(r"/acme/(\w+)", request.path)
+            name = named[1] if named else request.body["variables"]["name"]  # a GraphQL query
+            assert request.token.repositories == [name]
 
 
 def test_an_owner_that_cannot_be_listed_stops_no_other(world):
