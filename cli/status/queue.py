@@ -91,7 +91,9 @@ class Queue:
         if known and known.state is SubjectState.OPEN and known.effects:
             why = f" (the last try: {known.error})" if known.error else ""
             return "waiting", f"its last step is kept, and a later run sends it to GitHub{why}"
-        context = TaskContext(name, settings, self.search.log, self.budget, repo.rules, memory)
+        context = TaskContext(
+            name, settings, self.search.log, self.budget, repo.rules, repo.config, memory
+        )
         run = f"the next run of `agent {name}`"
         try:
             with open_task(context, work.subject) as task:

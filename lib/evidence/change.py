@@ -32,12 +32,13 @@ class Change:
     read: list[FileDiff] = field(default_factory=list)
     """The diffs that the model is shown, with secrets removed."""
     unread: dict[str, list[str]] = field(default_factory=dict)
-    """The paths that the model is not shown, by reason: `generated`, `binary` or `over_budget`."""
+    """The paths that the model is not shown, by reason: `skipped`, `generated`, `binary` or
+    `over_budget`."""
     checks: dict[str, list[FilePlace]] = field(default_factory=dict)
     """The places that each check found: `protected`, `credential` or `conflict`."""
     files: int = 0
     lines: int = 0
-    """The counts of changed files and lines. Neither includes generated files."""
+    """The counts of changed files and lines. Neither includes skipped or generated files."""
 
     @property
     def large(self) -> bool:
@@ -63,6 +64,7 @@ def read_change(
     secrets: Secrets,
     budget: int,
     with_generated: bool = False,
+    is_skipped: Callable[[str], bool] = lambda path: False,
 ) -> Change:
     """Read the change from `base` to `head`, and run our checks on every file.
 
@@ -75,7 +77,9 @@ def read_change(
         for check, place in _check(file, protected, secrets):
             change.checks.setdefault(check, []).append(place)
         reason = "generated"
-        if with_generated or not (generated(file.path) and generated(file.old_path)):
+        if is_skipped(file.path) and is_skipped(file.old_path):
+            reason = "skipped"
+        elif with_generated or not (generated(file.path) and generated(file.old_path)):
             change.files += 1
             change.lines += sum(line.sign != " " for line in file.lines())
             size = len(file.patch().encode(errors="replace"))
