@@ -66,6 +66,14 @@ def test_a_review_gets_the_base_branchs_guidance_for_the_changed_files(world):
     assert run(world, [cases.review()], "replay", "1") == first
 
 
+def test_a_review_gets_the_review_paths_that_match_the_changed_files(world):
+    config = "review:\n  paths:\n    'api/**': RULE-API\n    '*.go': RULE-GO\n"
+    world.repo.commit({"AGENTS.md": "RULE-TOP\n", ".github/agents/config.yml": config})
+    cases.open_pull(world.repo, CHANGE)
+
+    assert run(world, [cases.review()], "pr-reviewer") == (["TOP", "API"], [])
+
+
 def test_a_note_on_a_dependency_update_gets_the_same(world):
     world.repo.add_label("flake-update")
     pull_into_release(world, labels=["flake-update"])

@@ -1,9 +1,9 @@
 """An agent's work on one subject: its dossier, its calls to the model and its templates."""
 
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
@@ -44,8 +44,6 @@ class TaskContext:
     claim: Callable[[Sequence[Effect]], None] = lambda effects: None
     default_tip: Callable[[], Commit | None] = lambda: None
     """Fetches the default branch, which is where a task's guidance usually comes from."""
-    review_paths: Mapping[str, str] = field(default_factory=dict)
-    """`review.paths` of config.yml, which maps a glob to guidance for the files that it matches."""
 
 
 def check_unlocked(thread: Issue | Pull) -> None:
@@ -148,7 +146,7 @@ class Task:
             return
         source = source or self.context.default_tip()
         found = GuidanceFiles.in_commit(source) if isinstance(source, Commit) else source
-        self.dossier.add_guidance(found, Scope(kind, sorted(changed), self.context.review_paths))
+        self.dossier.add_guidance(found, Scope(kind, sorted(changed), self.config.review.paths))
 
     def render(self, template: str, /, **values: Any) -> str:
         """Fill a template for a post. Every value is escaped."""
