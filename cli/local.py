@@ -27,7 +27,7 @@ from lib.ci.job_log import LogReader
 from lib.config.config_file import ConfigFile
 from lib.config.repository import RepoConfig
 from lib.config.rules import Rules
-from lib.evidence.guidance import GuidanceFiles
+from lib.evidence.guidance_files import GuidanceFiles
 from lib.evidence.quotes import Citation
 from lib.git.clone import Clone
 from lib.memory.connect import MemoryConnection

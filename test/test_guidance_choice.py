@@ -4,7 +4,9 @@ import pytest
 
 from lib.base.secrets import Secrets
 from lib.config.rules import Rules
-from lib.evidence.guidance import INDEX, GuidanceFiles, Scope, collect
+from lib.evidence.guidance import INDEX, collect
+from lib.evidence.guidance_choice import Scope
+from lib.evidence.guidance_files import GuidanceFiles
 
 RULE = "Money is whole cents."
 TOKEN = "ghp" + "_" + "a1B2" * 9

@@ -10,7 +10,9 @@ from urllib.parse import quote as percent_encode
 
 from lib.base.secrets import Secrets
 from lib.base.text import count
-from lib.evidence.guidance import INDEX, GuidanceFiles, Scope, collect, top_agents_file
+from lib.evidence.guidance import INDEX, collect, top_agents_file
+from lib.evidence.guidance_choice import Scope
+from lib.evidence.guidance_files import GuidanceFiles
 from lib.evidence.quotes import MOST_LINES, Citation, Rejected, occurrences, shown, too_short
 from lib.evidence.tree import Selection
 from lib.git.commit import Commit

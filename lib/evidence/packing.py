@@ -7,7 +7,8 @@ from typing import Any
 
 from lib.base.conversion import from_plain, to_plain
 from lib.evidence.dossier import Dossier, Source
-from lib.evidence.guidance import GuidanceFiles, Scope
+from lib.evidence.guidance_choice import Scope
+from lib.evidence.guidance_files import GuidanceFiles
 from lib.git.commit import Commit
 from lib.git.remote import Remote
 

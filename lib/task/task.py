@@ -19,7 +19,8 @@ from lib.config.settings import Settings
 from lib.effects.kinds import Effect
 from lib.effects.sealing import seal
 from lib.evidence.dossier import Dossier
-from lib.evidence.guidance import GuidanceFiles, Scope, TaskKind
+from lib.evidence.guidance_choice import Scope, TaskKind
+from lib.evidence.guidance_files import GuidanceFiles
 from lib.git.commit import Commit
 from lib.github.records import Issue, Pull
 from lib.memory.store import Memory
