@@ -15,6 +15,7 @@ from support.manual import DOCS
 from agents import AGENTS
 from lib.config.config_file import ConfigFile
 from lib.config.config_yaml import keys, schema
+from lib.config.globs import lenient_matcher
 from lib.config.repository import RepoConfig, SkipConfig
 
 MANUAL = (DOCS / "config.md").read_text()
@@ -93,6 +94,17 @@ def test_the_schema_lists_the_agents_that_a_repository_may_choose():
             "deploy: {<<: {fix: no, group: no}, group: yes}",
             {"deploy": {"fix": False, "group": True}},
         ),
+        ("agents: All", {"agents": LEAVES["agents"]["items"]["enum"]}),
+        ("agents: ['*']", {"agents": LEAVES["agents"]["items"]["enum"]}),
+        ("agents: none #for now", {"agents": []}),
+        (
+            "review: {skip: {paths: '*.{a,{b,c}}, My Docs/*'}}",
+            skip(paths=["*.{a,{b,c}}", "My Docs/*"]),
+        ),
+        (
+            "review: {paths: {'*.{a,b}, c/': “A” or “B”}}",
+            {"review": {"paths": {"*.{a,b}, c/": "“A” or “B”"}}},
+        ),
         ("review: {paths: {a: '{{ 7 * 7 }}'}}", {"review": {"paths": {"a": "{{ 7 * 7 }}"}}}),
     ],
 )
@@ -112,7 +124,14 @@ def test_it_is_read_as_people_type_it(content, values):
         ("agents:\n- mentions\n- pr-reveiwer", 3, "Did you mean pr-reviewer?"),
         ("agents: [health-digest]", 1, "'health-digest' is ignored"),
         ("review: {skip: {paths: '!docs/**'}}", 1, "Remove the !."),
-        ("review: {skip: {paths: '*.{png,svg}'}}", 1, "Write each path out"),
+        ("review: {paths: {'!docs/**': Be brief.}}", 1, "Remove the !."),
+        ("review: {skip: {paths: \"['vendor/**','*.gen.go']\"}}", 1, "Remove the quotes"),
+        ("review: {skip: {paths: 'locales/!(en).ts'}}", 1, "Write each path out."),
+        ("review: {skip: {paths: '^docs/.*'}}", 1, "regular expression"),
+        ("review: {skip: {paths: ['a/**, b/**']}}", 1, "its own entry"),
+        ("review: {skip: {paths: dist/ build/}}", 1, "its own entry"),
+        ("review:\n  paths:\n    a: Mind bug #12 here", 3, "whole value in quotes"),
+        ("review:\n  skip:\n    labels:\n      -wip\n      -hold", 4, "a space after each dash"),
         ("review: {paths: {'src\\api': Be brief.}}", 1, "Write each path out, with /."),
     ],
 )
@@ -128,6 +147,9 @@ def test_what_has_no_effect_is_a_warning(content, line, said):
     ("content", "line", "fix"),
     [
         ("just words", 1, "with the keys agents, deploy, review"),
+        ("../../shared.yml", 1, "is a link"),
+        ("review: {skip: {paths: '[Z-a]'}}", 1, ".gitignore pattern"),  # invalid in lower case
+        (f"review: {{skip: {{paths: '{('{a,b}' * 8 + ',') * 2}'}}}}", 1, "too many alternatives"),
         ("- agents", 1, "the file is a list"),
         ("\nreview: false", 2, "with the keys when, skip"),
         ("review:\n  when: always", 2, "Write one of: push, open, request."),
@@ -199,6 +221,8 @@ def test_a_slip_anywhere_gives_an_error_or_values_that_fit_the_schema(place, rem
         ("dependabot", "dependabot[bot]", True),
         ("app/dependabot", "dependabot[bot]", True),
         ("@Ada", "ada", True),
+        ("*[bot]", "renovate[bot]", True),
+        ("*[bot]", "abbot", False),
         ("renovate[bot]", "renovate", False),
         ("renovate[bot]", "renovateb", False),
     ],
@@ -225,3 +249,35 @@ def test_a_local_file_is_checked_with_no_credentials(world):
     assert line["message"].startswith("mine.yml line 2: ")
     assert missing.code == 2 and "other.yml" in missing.out + missing.err
     assert world.hub.requests == []
+
+
+@pytest.mark.parametrize(
+    ("globs", "path", "matches"),
+    [
+        (["*.{png,svg}"], "art/Logo.SVG", True),
+        (["*.{png,svg}"], "app.py", False),
+        (["art/**", "!*.{js,ts}"], "art/draw.ts", False),
+        (["**/*.gen.go"], "api.gen.go", True),
+        (["app/[id]/*.{ts,tsx}"], "app/[id]/page.tsx", True),
+        (["*.[ch]"], "main.c", True),
+        (["{{name}}/**"], "{{name}}/setup.py", True),
+    ],
+)
+def test_a_pattern_matches_what_its_author_meant(globs, path, matches):
+    assert lenient_matcher(globs)(path) is matches
+
+
+def test_check_says_when_a_tick_would_not_read_a_local_file(world):
+    folder = world.cwd / ".github/agents"
+    folder.mkdir(parents=True)
+    for name in ("config.yaml", "settings.yml"):
+        (folder / name).write_text(EXAMPLE)
+    (folder / "config.yml").symlink_to("settings.yml")
+
+    for name, said in (
+        ("settings.yml", "Move it"),
+        ("config.yml", "link"),
+        ("config.yaml", "Keep one"),
+    ):
+        result = world.agent("check", "--config", name, cwd=folder)
+        assert result.code == 0 and said in result.out, result

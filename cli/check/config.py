@@ -16,6 +16,19 @@ def local_lines(path: Path) -> Iterator[CheckLine]:
         yield problem("config", f"{path} cannot be read ({error.strerror}). Correct --config.")
     else:
         yield from _file_lines(ConfigFile.parse(str(path), content))
+        yield from map(_warning, _why_not_read(path))
+
+
+def _why_not_read(path: Path) -> Iterator[str]:
+    """A draft may lie anywhere, but a file under .github is meant to be found there."""
+    whole = path.parent.resolve() / path.name
+    if not any(whole.match(known) for known in PATHS):
+        if ".github" in whole.parts:
+            yield f"{path} is not read under this name. Move it to {PATHS[0]}."
+    elif whole.is_symlink():
+        yield f"{path} is a link, which a tick does not follow. Put the settings here instead."
+    elif whole.match(PATHS[1]) and whole.with_suffix(".yml").exists():
+        yield f"{path} is not read, since {path.with_suffix('.yml')} exists. Keep one."
 
 
 def config_lines(file: ConfigFile | None, settings: Settings) -> Iterator[CheckLine]:

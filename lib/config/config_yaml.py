@@ -5,8 +5,7 @@ YAML's own guess at a type is never used: the label `1.10` stays text, and so do
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import resources
 from typing import Any
 
@@ -14,20 +13,18 @@ from jsonschema import Draft7Validator, FormatChecker
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from lib.base.environment import NO, YES, words
-from lib.base.text import one_line
+from lib.config.config_advice import Key, Schema, dotted, fix_for, nearest_of, shown, wrong_kind
 from lib.config.config_file import SCHEMA, ConfigFile
-from lib.config.globs import is_glob
-from lib.config.yaml_nodes import MOST_BYTES, Mistake, compose, is_empty, line_of
-
-Schema = dict[str, Any]
-Key = tuple[str, ...]
+from lib.config.globs import are_lenient_globs, doubt_about, split_globs
+from lib.config.yaml_nodes import MOST_BYTES, Mistake, comment_after, compose, is_empty, line_of
 
 _MOST_EXPANDED = 2 * MOST_BYTES
 """Characters, with each alias counted as often as it is used."""
 _MOST_MERGED_LEVELS = 10
 _MOST_WARNINGS = 20
+_EVERY_CHOICE, _NO_CHOICE = ("all", "*", *YES), ("none", *NO)
 _FORMATS = FormatChecker(())
-_FORMATS.checks("gitignore")(lambda value: is_glob(str(value)))
+_FORMATS.checks("gitignore")(lambda value: are_lenient_globs([str(value)]))
 
 
 def schema() -> Schema:
@@ -66,19 +63,21 @@ class _Reader:
         if "array" in schema["type"]:
             return self._list(node, schema["items"], key)
         if not isinstance(node, ScalarNode):
-            raise _wrong(node, schema, key)
+            raise wrong_kind(node, schema, key)
         return self._scalar(self._text(node), node, schema, key)
 
     def _section(self, node: Node, schema: Schema, key: Key) -> dict[str, Any]:
         if not isinstance(node, MappingNode):
-            raise _wrong(node, schema, key)
+            raise wrong_kind(node, schema, key)
         values, known = {}, schema.get("properties", {})
         for name, (name_node, value) in self._entries(node).items():
             inner = known.get(name) or schema["additionalProperties"]
             if not inner:
                 self._warn(name_node, self._unknown_key(name, key, known))
             elif not is_empty(value):
-                self._check(name, name_node, schema.get("propertyNames", {}), key)
+                if "propertyNames" in schema:
+                    self._patterns([(glob, name_node) for glob in split_globs(name)], key)
+                    self._check(name, name_node, schema["propertyNames"], key)
                 values[name] = self._value(value, inner, (*key, name))
         return values
 
@@ -97,7 +96,7 @@ class _Reader:
                         raise Mistake(line_of(name_node), "<< cannot be followed. Write it out.")
                     merged = self._entries(source, level + 1) | merged
             elif name in own:
-                first = f"{_shown(name)} is already set on line {line_of(own[name][0])}"
+                first = f"{shown(name)} is already set on line {line_of(own[name][0])}"
                 raise Mistake(line_of(name_node), f"{first}. Join the two, or remove one.")
             else:
                 own[name] = name_node, value
@@ -105,29 +104,44 @@ class _Reader:
 
     def _list(self, node: Node, schema: Schema, key: Key) -> list[Any]:
         if isinstance(node, ScalarNode):
-            text = self._text(node)
-            parts = words(text) if "enum" in schema else re.split(r"\n|,(?![^{}]*\})", text)
-            entries = [(part.strip(), node) for part in parts]
+            entries = [(part, node) for part in _parts(self._text(node), schema)]
         elif isinstance(node, SequenceNode):
             self._spend(len(node.value), node)
             for entry in node.value:
                 if not isinstance(entry, ScalarNode):
-                    raise _wrong(entry, schema, key, "an entry of ")
+                    raise wrong_kind(entry, schema, key, "an entry of ")
             entries = [(self._text(entry), entry) for entry in node.value if not is_empty(entry)]
         else:
-            raise _wrong(node, {"type": "array"}, key)
+            raise wrong_kind(node, {"type": "array"}, key)
+        if "enum" in schema and len(entries) == 1:
+            if entries[0][0].lower() in _EVERY_CHOICE:
+                return list(schema["enum"])
+            if entries[0][0].lower() in _NO_CHOICE:
+                return []
         values = []
         for text, entry in entries:
             # A name that this release does not know may be one of a later release.
             if text and "enum" in schema and text.lower() not in schema["enum"]:
-                said = f"{_shown(text)} is ignored, since {_dotted(key)} has no such choice."
-                self._warn(entry, f"{said} {_advice(text, schema['enum'])}")
+                said = f"{shown(text)} is ignored, since {dotted(key)} has no such choice."
+                self._warn(entry, f"{said} {nearest_of(text, schema['enum'])}")
             elif text:
                 values.append(self._scalar(text, entry, schema, key))
-        if schema.get("format") == "gitignore" and values and values[0].startswith("!"):
-            said = "A pattern with ! only takes back an earlier one, and there is none."
-            self._warn(node, f"{_shown(values[0])} has no effect. {said} Remove the !.")
+        if schema.get("format") == "gitignore":
+            self._patterns(entries, key)
         return values
+
+    def _patterns(self, entries: Sequence[tuple[str, Node]], key: Key) -> None:
+        """Check patterns that are matched together."""
+        for number, (glob, node) in enumerate(entries):
+            if number == 0 and glob.startswith("!"):
+                said = "A pattern with ! only takes back an earlier one, and there is none."
+                self._warn(node, f"{shown(glob)} has no effect. {said} Remove the !.")
+            elif doubt := doubt_about(glob):
+                self._warn(node, f"{shown(glob)} {doubt}")
+        globs = [glob for glob, _ in entries]
+        if not are_lenient_globs(globs) and all(are_lenient_globs([glob]) for glob in globs):
+            said = f"{dotted(key)} has too many alternatives in braces. Use * for some of them."
+            raise Mistake(line_of(entries[0][1]), said)
 
     def _scalar(self, text: str, node: Node, schema: Schema, key: Key) -> Any:
         value: Any = text.lower() if "enum" in schema else text
@@ -140,21 +154,22 @@ class _Reader:
 
     def _check(self, value: Any, node: Node, schema: Schema, key: Key) -> None:
         if not Draft7Validator(schema, format_checker=_FORMATS).is_valid(value):
-            raise Mistake(line_of(node), f"{_dotted(key)} has {_shown(value)}. {_fix(schema)}")
-        if schema.get("format") == "gitignore" and re.search(r"\{.*,.*\}|\\\w", value[:500]):
-            said = "is a .gitignore pattern, which knows no {a,b} and has / between folders."
-            self._warn(node, f"{_shown(value)} {said} Write each path out, with /.")
+            raise Mistake(line_of(node), f"{dotted(key)} has {shown(value)}. {fix_for(schema)}")
 
     def _text(self, node: ScalarNode) -> str:
         text = str(node.value)
         self._spend(len(text) + 1, node)
         if not node.tag.startswith("tag:yaml.org,2002:"):
-            said = f"YAML takes {_shown(node.tag)} for a tag. Put the value in quotes."
+            said = f"YAML takes {shown(node.tag)} for a tag. Put the value in quotes."
             raise Mistake(line_of(node), said)
         if re.search("[\0\ud800-\udfff\ufffd]", text):
             raise Mistake(line_of(node), "this is not UTF-8 text. Save the file as UTF-8.")
-        if re.fullmatch("[“‘].*[”’]", text) and not node.style:  # noqa: RUF001
+        if re.fullmatch("[“‘][^”]*[”’]", text) and not node.style:  # noqa: RUF001
             raise Mistake(line_of(node), 'YAML knows no curly quotes. Use straight ones: ".')
+        if re.match(r"#\d", comment_after(node)):
+            self._warn(node, "YAML drops the text from # on. Put the whole value in quotes.")
+        if re.match(r"-\w", text) and not node.style:
+            self._warn(node, f"{shown(text)} is not a list. Put a space after each dash.")
         return text.strip()
 
     def _spend(self, characters: int, node: Node) -> None:
@@ -167,47 +182,18 @@ class _Reader:
             self.warnings.append((line_of(node), text))
 
     def _unknown_key(self, name: str, above: Key, known: Iterable[str]) -> str:
-        said = f"the key {_shown(_dotted((*above, name)))} is unknown, and is ignored."
+        said = f"the key {shown(dotted((*above, name)))} is unknown, and is ignored."
         for key, _ in keys(self._root):  # it may be indented wrongly, or written with dots
-            if name in (key[-1], _dotted(key), _dotted(key[len(above) :])):
-                place = f"under {_dotted(key[:-1])}" if key[1:] else "with no indentation"
+            if name in (key[-1], dotted(key), dotted(key[len(above) :])):
+                place = f"under {dotted(key[:-1])}" if key[1:] else "with no indentation"
                 return f"{said} Did you mean {key[-1]}, {place}?"
-        return f"{said} {_advice(name, known)}"
+        return f"{said} {nearest_of(name, known)}"
 
 
-def _wrong(node: Node, schema: Schema, key: Key, part: str = "") -> Mistake:
-    found = "a list" if isinstance(node, SequenceNode) else "a key with a value"
-    if isinstance(node, ScalarNode):
-        found = _shown(node.value)
-    return Mistake(line_of(node), f"{part}{_dotted(key) or 'the file'} is {found}. {_fix(schema)}")
-
-
-def _fix(schema: Schema) -> str:
-    if "enum" in schema:
-        return f"Write one of: {', '.join(schema['enum'])}."
-    if "properties" in schema:
-        return f"Write lines of key: value, with the keys {', '.join(schema['properties'])}."
-    if schema.get("format") == "gitignore":
-        return 'Write a .gitignore pattern in quotes, like "docs/**".'
-    return {
-        "object": 'Write lines of "name": value, with no dash before them.',
-        "array": "Write a list, like [one, two].",
-        "boolean": "Write true or false.",
-        "integer": "Write a whole number within its limits.",
-    }.get(schema["type"], "Write one text, in quotes if it holds a colon or a bracket.")
-
-
-def _advice(name: str, known: Iterable[str]) -> str:
-    for nearest in get_close_matches(name[:100].lower(), list(known), 1, cutoff=0.7):
-        return f"Did you mean {nearest}?"
-    return f"Choose from: {', '.join(known)}."
-
-
-def _dotted(key: Key) -> str:
-    return one_line(".".join(key), 200)
-
-
-def _shown(value: object) -> str:
-    """A long value is not cut, since half of a secret would no longer be recognised as one."""
-    text = " ".join(str(value).split())
-    return repr(text) if len(text) <= 80 else "a long text"
+def _parts(text: str, of: Schema) -> list[str]:
+    """The entries of a list that is written as one string."""
+    if "enum" in of:
+        return words(text)
+    if of.get("format") == "gitignore":
+        return split_globs(text)
+    return [part.strip() for part in re.split("[\n,]", text)]

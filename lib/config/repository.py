@@ -30,10 +30,11 @@ class SkipConfig:
         """Whether a pull request is skipped.
 
         People name a bot as `renovate[bot]`, as `renovate`, or like `gh` as `app/renovate`.
+        `*[bot]` is every bot.
         """
         author = author.lower()
         bare = author.removesuffix("[bot]")
-        names = {author, bare, f"app/{bare}"} if bare != author else {author}
+        names = {author, bare, f"app/{bare}", "*[bot]"} if bare != author else {author}
         has_label = any(label.lower() in labels for label in self.labels)
         return has_label or bool(names & logins(" ".join(self.authors)))
 

@@ -26,6 +26,13 @@ def is_empty(node: yaml.Node) -> bool:
     return node.tag == "tag:yaml.org,2002:null"
 
 
+def comment_after(node: yaml.ScalarNode) -> str:
+    """The start of a comment that ends a value with no quotes, where it may be meant as text."""
+    end = node.end_mark
+    rest = (end.buffer or "")[end.pointer : end.pointer + 80].lstrip(" ")
+    return rest if rest.startswith("#") and not node.style else ""
+
+
 def compose(content: bytes) -> yaml.Node | None:
     """None for a file with nothing but comments. No node is turned into an object here."""
     if len(content) > MOST_BYTES:

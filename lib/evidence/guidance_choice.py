@@ -6,17 +6,15 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from lib.base.text import decoded
-from lib.config.globs import lenient_matcher
+from lib.config.globs import lenient_matcher, split_globs
 from lib.evidence.guidance_files import SKILLS, GuidanceFiles, folder_of, is_instructions
 from lib.evidence.tree import LARGEST_FILE
 
 TaskKind = Literal["review", "edit", "other"]
 
 _MOST_FILES_READ, _MOST_BYTES_READ = 1000, 20 << 20
-_MOST_GLOBS = 500
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_INNERMOST_BRACES = re.compile(r"\{([^{}]*)\}")
 _ONLY_A_POINTER = re.compile(r"@?(\.{1,2}/)*(AGENTS|CLAUDE)\.md")
 _NAMES_IN_EXCLUDE_AGENT = {"review": {"code-review"}, "edit": {"coding-agent", "cloud-agent"}}
 
@@ -78,7 +76,7 @@ def _folders_above(paths: Sequence[str]) -> set[str]:
 def _texts(contents: Mapping[str, str], scope: Scope) -> Iterator[Text]:
     concerned = _folders_above(scope.changed)
     for glob, body in scope.review_paths.items():
-        yield from _for_globs("review.paths in config.yml", body, _split(glob), scope)
+        yield from _for_globs("review.paths in config.yml", body, split_globs(glob), scope)
     for path, body in contents.items():
         if is_instructions(path):
             yield from _instructions(path, body, scope)
@@ -112,19 +110,7 @@ def _values(front_matter: str, key: str) -> list[str]:
     value = re.sub(r"(?m)(^|[ \t])#.*", "", entry[1]).strip() if entry else ""
     if value.startswith("[") and value.endswith("]"):
         value = value[1:-1]
-    return _split(re.sub(r"(?m)\A[>|][+-]?$|^[ \t]*- ", "", value))
-
-
-def _split(value: str) -> list[str]:
-    """Split at line ends and commas, but not at a comma between braces. Quotes are dropped."""
-    items, depth = [""], 0
-    for character in value:
-        depth += (character == "{") - (character == "}")
-        if character == "\n" or (character == "," and depth <= 0):
-            items.append("")
-        else:
-            items[-1] += character
-    return [bare for item in items if (bare := item.strip(" \t\"'"))]
+    return split_globs(re.sub(r"(?m)\A[>|][+-]?$|^[ \t]*- ", "", value))
 
 
 def _for_globs(origin: str, body: str, globs: list[str], scope: Scope) -> Iterator[Text]:
@@ -133,28 +119,13 @@ def _for_globs(origin: str, body: str, globs: list[str], scope: Scope) -> Iterat
         return
     where = f"files that match {', '.join(globs)}"
     try:
-        matches = lenient_matcher(_without_braces(globs))
+        matches = lenient_matcher(globs)
     except (ValueError, re.error):  # we cannot tell where it applies, so the model decides
         yield Text(origin, body, where, applies=False)
         return
     applies = any(map(matches, scope.changed))
     if applies or scope.kind != "review":
         yield Text(origin, body, where, applies)
-
-
-def _without_braces(globs: list[str]) -> list[str]:
-    """Turn `*.{ts,tsx}` into `*.ts` and `*.tsx`. Raise ValueError if that gives too many."""
-    waiting, done = list(globs), list[str]()
-    while waiting:
-        glob = waiting.pop(0)
-        if braces := _INNERMOST_BRACES.search(glob):
-            before, after = glob[: braces.start()], glob[braces.end() :]
-            waiting[:0] = [before + choice.strip() + after for choice in braces[1].split(",")]
-        else:
-            done.append(glob)
-        if len(waiting) + len(done) > _MOST_GLOBS:
-            raise ValueError("too many globs")
-    return done
 
 
 def _without_repeats(texts: list[Text]) -> list[Text]:
