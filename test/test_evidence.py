@@ -144,9 +144,10 @@ def test_what_is_not_evidence_is_refused_with_its_reason(world):
         "repo/\x00",
         "n" * 900,
     ]
+    claims = [(path, ADVICE) for path in paths]
     world.model.play(
-        citing(*[(path, ADVICE) for path in paths]),
-        citing(("logs/1.log", "KeyErr"), ("repo/app.py", ERROR), ("many", many)),
+        citing(*claims[:8]),  # the most that an answer may hold
+        citing(*claims[8:], ("logs/1.log", "KeyErr"), ("repo/app.py", ERROR), ("many", many)),
     )
 
     result = world.agent("deploy-doctor")

@@ -31,7 +31,7 @@ MORE = [*SPLIT, BEGIN, "x://a:bcd", "pin=1", f"\n{FORGED}\n", "\n</details>\n", 
 texts = st.lists(st.sampled_from(PIECES) | st.sampled_from(MORE), min_size=1, max_size=8)
 CLOSING = r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:[\w.-]+/[\w.-]+)?#\d+"
 FOR_THE_MODEL = re.compile(
-    r"_(job|lessons|retry|rules|runs)\.md|[^_.]+\.md|.*\.(run|deploys|request|task)\.md"
+    r"_(guidance|job|lessons|retry|rules|runs)\.md|[^_.]+\.md|.*\.(run|deploys|request|task)\.md"
 )
 
 
@@ -75,6 +75,10 @@ def reports(a, b):
         "_attempt.md": [
             attempt | {"state": state, "why": "a reason" if state == "withdrawn" else a}
             for state in branches("_attempt.md", "state")
+        ],
+        "_config_broken.md": [{"error": a or "words"}],
+        "_config_notes.md": [
+            {"hidden": 2, "min_severity": "high", "skipped": [a, b], "warnings": [a, b]}
         ],
         "_held.md": [
             {"error": a or "words"},
