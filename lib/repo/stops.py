@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from lib.github.records import Json, Remark
+from lib.github.records import Json, Pull, Remark, author
 from lib.repo.repo import Repo
 from lib.repo.request import name_pattern, read_request
 
@@ -27,3 +27,15 @@ def says_stop(comments: Iterable[Json], since: datetime, after: int, repo: Repo)
         for remark in remarks
         if remark.created_at >= since and remark.id > after
     )
+
+
+def reviews_are_paused(conversation: list[Json], pull: Pull, repo: Repo) -> bool:
+    """Whether the latest of trusted people's `stop` and `review` commands is `stop`. The
+    conversation is oldest first, and the description comes before it."""
+    theirs = [
+        (author(item), item.get("body")) for item in conversation if not repo.posts.ours([item])
+    ]
+    for login, body in reversed([(pull.author, pull.body), *theirs]):
+        if (command := command_in(body or "", repo)) in ("stop", "review") and repo.trusts(login):
+            return command == "stop"
+    return False
