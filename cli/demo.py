@@ -46,6 +46,9 @@ class Recorded:
     def inspect(self) -> Iterator[CheckLine]:
         return iter(())
 
+    def room(self, question: Question) -> int:
+        return 250_000
+
     def ask(self, question: Question) -> Reply:
         for path, text in next(self._edits).items() if question.edits else ():
             (question.folder / "repo" / path).write_text(text)

@@ -38,6 +38,13 @@ class Consultation(Generic[T]):
     answers: list[CheckedAnswer[T]]
     failure: str
     """Why there is no wholly verified answer; empty if the last answer is one."""
+    read_whole: bool = False
+    """True if there is a readable answer, and all of `must_read` reached the model for each one.
+
+    It is False if the inquiry named no such file.
+    """
+    cut: str = ""
+    """Why a readable answer rests on less than all of `must_read`, in words that may be posted."""
 
     @property
     def accepted(self) -> CheckedAnswer[T] | None:

@@ -84,6 +84,9 @@ class Budget:
                 self._failed_models.add(name)
                 raise
 
+    def room(self, question: Question) -> int:
+        return self._model.room(question)
+
     def ask(self, question: Question, memory: Memory, stranger: bool, used: int) -> Reply:
         """Ask the model.
 

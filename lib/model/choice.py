@@ -20,6 +20,9 @@ class Models:
         for model in dict.fromkeys(map(self._for, self._settings.model.names.values())):
             yield from model.inspect()
 
+    def room(self, question: Question) -> int:
+        return self._for(question.model).room(question)
+
     def ask(self, question: Question) -> Reply:
         return self._for(question.model).ask(question)
 

@@ -1,5 +1,6 @@
 """Headless Claude Code, confined to the dossier."""
 
+import json
 import os
 import selectors
 import signal
@@ -7,6 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,12 +21,17 @@ from lib.config.settings import Settings
 from lib.model.claude_endings import Ending
 from lib.model.claude_events import Transcript
 from lib.model.claude_program import Program, command_line, would_not_start
-from lib.model.interface import Misconfigured, NotSetUp, Question, Reply
+from lib.model.interface import Misconfigured, NotSetUp, Question, Refused, Reply
+from lib.model.must_read import labelled
 
 _VARIABLE_BY_PREFIX = {"sk-ant-oat": OAUTH_TOKEN, "sk-ant-api": API_KEY}
 _RETRIES = 7  # their pauses add up to a little over a minute
 _POLL_SECONDS = 0.25
 _EXIT_SECONDS = 2
+# The smallest context of a Claude model is 200,000 tokens. Even at two bytes a token, this leaves a
+# third of it for Claude Code's own prompt, the guidance, tool results and the answer.
+_FIRST_MESSAGE_BYTES = 270_000
+_ONLY_A_TEST = "This request only tests the connection. Answer with an empty object."
 
 
 class ClaudeCode:
@@ -35,6 +42,7 @@ class ClaudeCode:
         self._program = Program(settings)
         self._worked: set[str] = set()
         self._has_asked = False
+        self._room: dict[str, int] = {}  # for each model that has found a first message too long
 
     def check(self, name: str) -> None:
         _ = self._program.path
@@ -43,6 +51,11 @@ class ClaudeCode:
     def inspect(self) -> Iterator[CheckLine]:
         yield from attempt("model program", self._program.inspect())
         yield from attempt("model credential", self._inspect_credential())
+
+    def room(self, question: Question) -> int:
+        ours = f"{question.rules}{question.prompt}{json.dumps(question.schema)}"
+        usual = _FIRST_MESSAGE_BYTES - len(ours.encode())
+        return min(usual, self._room.get(question.model, usual))
 
     def ask(self, question: Question) -> Reply:
         self.check(question.model)
@@ -54,17 +67,30 @@ class ClaudeCode:
             # Claude Code prints the service's error only after its last try, so we run it again
             # with no retries.
             ending = self._run(Transcript(question, started, is_second=True), 0)
+        if question.must_read and ending.first_message_was_too_long:
+            sent = sum(len(text.encode()) for text in question.must_read.values())
+            self._room[question.model] = min(sent // 2, self.room(question))
         try:
+            if ending.may_be_the_subject and self._takes_a_bare_question(question, started):
+                raise Refused.because(ending.said)
             return ending.reply(self._access, has_worked=question.model in self._worked)
         finally:
             if question.meter.served:
                 self._worked.add(question.model)
 
+    def _takes_a_bare_question(self, question: Question, started: float) -> bool:
+        """Ask without the subject's text, to find out whether that text caused an error."""
+        schema = {"type": "object"}
+        bare = replace(question, prompt=_ONLY_A_TEST, schema=schema, tools=(), must_read={})
+        return self._run(Transcript(bare, started, is_second=True), 0).transcript.served
+
     def _run(self, transcript: Transcript, retries: int) -> Ending:
         binary, question = self._program.path, transcript.question
         with TemporaryDirectory(prefix="agent-claude-", ignore_cleanup_errors=True) as name:
             home = Path(name)
-            (home / "prompt").write_text(question.prompt, encoding="utf-8")
+            # Our own words come first, because Claude Code takes a leading `/` for a command.
+            message = "\n\n".join(filter(None, [question.prompt, labelled(question.must_read)]))
+            (home / "prompt").write_text(message, encoding="utf-8")
             (home / "rules").write_text(question.rules, encoding="utf-8")
             argv = command_line(binary, question, home)
             env = self._program.env(binary, home) | self._access.env

@@ -1,7 +1,8 @@
 """Tell from how Claude Code ended whether there is an answer, and if not, whose fault that is.
 
-Its first request holds only our own prompt, since the subject's text reaches it through tools. So
-an error before the first reply would meet every subject, and a later one may be this subject's.
+Unless the question has `must_read`, its first request holds only our own prompt, and the subject's
+text reaches it through tools. So an error before the first reply would meet every subject, and a
+later one may be this subject's.
 """
 
 import re
@@ -53,6 +54,33 @@ class Ending:
     """The exit code is None if we had to end the process."""
     stderr: str
 
+    @property
+    def said(self) -> str:
+        result = self.transcript.result
+        return in_brief(str(result.get("result") or result.get("errors") or "no reason given"))
+
+    @property
+    def first_message_was_too_long(self) -> bool:
+        is_named = self.transcript.result.get("terminal_reason") == "prompt_too_long"
+        is_too_long = is_named or self._cause is Cause.TOO_LONG
+        return bool(self.transcript.cut) or (is_too_long and not self.transcript.served)
+
+    @property
+    def may_be_the_subject(self) -> bool:
+        """True if the first request held the subject's text, and was refused for no clear cause."""
+        if not self.transcript.question.must_read or self.transcript.served:
+            return False
+        return 400 <= self._status < 500 and self._cause in (Cause.FORBIDDEN, Cause.UNKNOWN)
+
+    @property
+    def _status(self) -> int:
+        return int(self.transcript.result.get("api_error_status") or 0)
+
+    @property
+    def _cause(self) -> Cause:
+        has_no_key = self.transcript.result.get("api_error") == "no_credential"
+        return Cause.KEY if has_no_key else cause_of(self._status, self.said)
+
     def reply(self, access: ClaudeAccess, has_worked: bool) -> Reply:
         """Return the reply, or raise the failure that explains why there is none.
 
@@ -60,7 +88,7 @@ class Ending:
         """
         result = self.transcript.result
         if result and not self.exit_code and not result.get("is_error"):
-            return Reply(result.get("structured_output"))
+            return Reply(result.get("structured_output"), cut=self.transcript.cut)
         if not result or self.transcript.limit_passed:
             return self._without_result()
         reason = str(result.get("terminal_reason"))
@@ -72,12 +100,11 @@ class Ending:
             return Reply(gave_up="the model's answer was too long")
         if reason == "structured_output_retry_exhausted":
             return Reply()
-        said = in_brief(str(result.get("result") or result.get("errors") or "no reason given"))
-        status, kind = int(result.get("api_error_status") or 0), result.get("api_error")
-        if not (status or kind or reason == "api_error"):
+        said, cause = self.said, self._cause
+        if not (self._status or result.get("api_error") or reason == "api_error"):
             raise Crashed(f"Claude Code failed ({said}).")
-        cause = Cause.KEY if kind == "no_credential" else cause_of(status, said)
-        if cause in _GAVE_UP_BY_CAUSE and self.transcript.served:
+        met_the_subject = self.transcript.served or self.transcript.question.must_read
+        if cause in _GAVE_UP_BY_CAUSE and met_the_subject:
             self.transcript.question.warn(said)
             return Reply(gave_up=_GAVE_UP_BY_CAUSE[cause])
         raise self._failure(cause, said, access, has_worked)

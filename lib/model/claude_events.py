@@ -9,6 +9,7 @@ from jsonschema import Draft7Validator
 from lib.base.usage import Usage
 from lib.model.claude_program import VERSION_FIX
 from lib.model.interface import Misconfigured, Question
+from lib.model.must_read import cut_by_server, shows_a_cut
 
 _ANSWER_TOOL = "StructuredOutput"
 _LONGEST_EVENT = 32 << 20
@@ -52,6 +53,7 @@ class Transcript:
         self._has_output = False
         self._is_second, self._retries = is_second, int(is_second)
         self._is_rate_limited = False
+        self._was_compacted_unread = False
         self.activity = "starting"
         self.limit_passed = ""
         """The limit because of which we ended Claude Code, in words. It is empty if we did not."""
@@ -101,6 +103,18 @@ class Transcript:
         is_ending = self._is_second or self.result
         return self._retries >= _FEW_RETRIES and not is_worth_it and not is_ending
 
+    @property
+    def cut(self) -> str:
+        """Name the sign that the first reply was made without all of `must_read`, if any."""
+        if not (files := self.question.must_read):
+            return ""
+        if self._was_compacted_unread:
+            return "Claude Code shortened the input before the model had read it"
+        first = next(iter(self._tokens.values()), {})
+        tokens = int(sum(first.get(name) or 0 for name in _INPUT_TOKENS))
+        is_cut = shows_a_cut("\n".join([self.question.prompt, *files.values()]), tokens)
+        return cut_by_server(tokens) if is_cut else ""
+
     def feed(self, data: bytes) -> None:
         self._last_output_at = time.monotonic()
         *lines, rest = (self._unfinished + data).split(b"\n")
@@ -145,6 +159,8 @@ class Transcript:
             self.result = event
         elif event.get("subtype") == "init":
             self._start(event)
+        elif event.get("subtype") == "compact_boundary":
+            self._was_compacted_unread |= not self._replies
         elif event.get("subtype") == "api_retry":
             self._retries += 1
             self._is_rate_limited = event.get("error_status") == 429

@@ -1,6 +1,6 @@
 """What every model offers the harness, and the ways in which a call fails."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -85,6 +85,8 @@ class Question:
     """The call ends after this many seconds with no output. 0 means no such limit."""
     inputs: Sequence[str] = ()
     """The dossier's files that the model should start from."""
+    must_read: Mapping[str, str] = field(default_factory=dict)
+    """The text of each file that is sent whole with the prompt, by its name in the dossier."""
     warn: Callable[[str], None] = lambda text: None
     follows_paid_work: bool = False
     """True if an earlier call for this subject is wasted should this one fail.
@@ -110,6 +112,8 @@ class Reply:
     """The answer, not yet checked against the schema. It is None if the model gave no JSON."""
     gave_up: str = ""
     """Why no answer came and asking again would not help: time, length or a refusal."""
+    cut: str = ""
+    """The sign that some of `must_read` did not reach the model, in words, if there is one."""
 
 
 class Model(Protocol):
@@ -118,6 +122,9 @@ class Model(Protocol):
 
     def inspect(self) -> Iterator[CheckLine]:
         """Yield the lines that `agent check` prints about the model, without making a call."""
+
+    def room(self, question: Question) -> int:
+        """Return how many bytes of `must_read` this question could carry, without making a call."""
 
     def ask(self, question: Question) -> Reply:
         """Raise a ModelFailure if the call ends with an error. Either way, fill in the meter."""

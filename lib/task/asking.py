@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from lib.base.conversion import to_plain
 from lib.base.usage import Usage
+from lib.evidence.guidance import INDEX
 from lib.evidence.packing import pack
 from lib.evidence.verify import CheckedAnswer, Consultation, verify
 from lib.memory.lesson_choice import choose
@@ -17,6 +19,8 @@ from lib.task.task import Task
 T = TypeVar("T")
 Check = Callable[[dict[str, Any]], T]
 """Verifies one claim of an answer and returns what it proves, or raises Rejected."""
+
+_LEAST_ROOM = 400
 
 
 def ask(
@@ -37,6 +41,22 @@ def ask_with_lessons(task: Task, inquiry: Inquiry, check: Check[T]) -> Consultat
     return ask_as_is(task, inquiry, check, case)
 
 
+def room_for_inputs(task: Task) -> int:
+    """Return how many UTF-8 bytes of `must_read` one call of this task's role can carry.
+
+    It makes no call. The figure shrinks when a call finds the model's context smaller than we
+    thought, so ask again before each call.
+    """
+    prompts, dossier = task.prompts(), task.open_dossier()
+    names = (f"{task.role}.md", "_guidance.md", "_lessons.md", "_retry.md")
+    inquiry = Inquiry(task.role, "", list(READING), {})
+    question = _question(
+        task, inquiry, "\n".join(map(prompts.read, names)), prompts.schema(task.role)
+    )
+    guidance = [INDEX] if dossier.has_guidance else []
+    return max(_LEAST_ROOM, task.context.budget.room(replace(question, inputs=guidance)))
+
+
 def ask_as_is(
     task: Task, inquiry: Inquiry, check: Check[T], case: dict[str, Any] | None = None
 ) -> Consultation[T]:
@@ -51,23 +71,32 @@ def ask_as_is(
     if (task.dossier.folder / "lessons.json").exists():
         opening += "\n" + prompts.plain("_lessons.md")
     answers: list[CheckedAnswer[T]] = []
+    cut = ""
+
+    def consultation(failure: str) -> Consultation[T]:
+        is_read = bool(inquiry.must_read) and any(checked.answer for checked in answers)
+        return Consultation(answers, failure, is_read and not cut, cut)
+
     # An edit gets no retry: its attempt is charged for one call, which has changed the copy.
-    most = 1 if inquiry.edits else 2
+    most = 1 if inquiry.edits else max(1, inquiry.most_calls)
     while len(answers) < most and (not answers or answers[-1].faults):
         retry = answers and prompts.plain("_retry.md", faults=answers[-1].faults_as_json())
         question = _question(task, inquiry, f"{opening}\n{retry}" if retry else opening, schema)
         log.info(f"{subject}: asking {question.model}{' again' if answers else ''}")
+        used = sum(call.usage.calls for call in task.calls if call.inquiry.role == inquiry.role)
         try:
-            reply = task.context.budget.ask(question, task.memory, task.for_stranger, len(answers))
+            reply = task.context.budget.ask(question, task.memory, task.for_stranger, used)
         except NeverFits as limit:
-            return Consultation(answers, f"its answer failed our checks, and {limit}")
+            return consultation(f"{'its answer failed our checks, and ' if answers else ''}{limit}")
         finally:
             task.calls.append(call := ModelCall(inquiry, question.meter.usage, case))
         if reply.gave_up:
             log.warn(f"{subject}: {reply.gave_up}")
-            return Consultation(answers, reply.gave_up)
+            return consultation(reply.gave_up)
         answers.append(checked := verify(reply.answer, schema, inquiry.claims, check))
         call.answer = checked.answer
+        if reply.cut and checked.answer:
+            log.warn(f"{subject}: {(cut := reply.cut)}")
         call.usage += Usage(
             rejected=int(bool(checked.faults)),
             quotes=len(checked.verified) + sum(bool(fault.claim) for fault in checked.faults),
@@ -75,8 +104,8 @@ def ask_as_is(
         )
         for fault in checked.faults:
             log.info(f"{subject}: rejected {fault.where}: {fault.reason}")
-    failed = f"{'its answer' if most == 1 else 'two answers'} failed our checks"
-    return Consultation(answers, failed if answers[-1].faults else "")
+    failed = {1: "its answer", 2: "two answers"}.get(most, "every answer") + " failed our checks"
+    return consultation(failed if answers[-1].faults else "")
 
 
 def _question(task: Task, inquiry: Inquiry, prompt: str, schema: dict[str, Any]) -> Question:
@@ -92,7 +121,11 @@ def _question(task: Task, inquiry: Inquiry, prompt: str, schema: dict[str, Any])
         tools=inquiry.tools,
         timeout=inquiry.seconds or settings.model.timeout,
         idle=settings.work.idle_grace if inquiry.edits else 0,
-        inputs=task.dossier.main_files(),
+        inputs=[name for name in task.dossier.main_files() if name not in inquiry.must_read],
+        must_read={
+            name: (task.dossier.folder / name).read_bytes().decode(errors="replace")
+            for name in inquiry.must_read
+        },
         progress=lambda text: log.status(f"{task.context.agent} {task.subject}: {text}"),
         warn=lambda text: log.warn(f"{task.subject}: {text}"),
         follows_paid_work=bool(task.usage.calls),

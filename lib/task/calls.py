@@ -1,6 +1,6 @@
 """What a task asks of the model, and its record of each call."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from lib.base.usage import Usage
@@ -21,6 +21,10 @@ class Inquiry:
     """The name of a prompt and schema to use in place of the role's."""
     seconds: int = 0
     """A time limit in place of MODEL_TIMEOUT."""
+    must_read: list[str] = field(default_factory=list)
+    """The dossier's files that are sent whole with the prompt. See `room_for_inputs`."""
+    most_calls: int = 2
+    """With 1, an answer that fails our checks is not asked for again."""
 
     @property
     def edits(self) -> bool:

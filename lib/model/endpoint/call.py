@@ -3,7 +3,6 @@
 These are separate requests, because a server that enforces a schema allows no tool calls.
 """
 
-import json
 import re
 from collections.abc import Callable
 from typing import Any
@@ -12,22 +11,16 @@ from jsonschema import Draft7Validator
 
 from lib.config.endpoint import EndpointSettings
 from lib.model.causes import Cause
-from lib.model.endpoint.exchange import (
-    CHARACTERS_A_TOKEN,
-    LEAST_REPLY_TOKENS,
-    Exchange,
-    Habits,
-    Silent,
-)
+from lib.model.endpoint.exchange import LEAST_REPLY_TOKENS, Exchange, Habits, Silent
 from lib.model.endpoint.failures import failure_of
-from lib.model.endpoint.history import History
+from lib.model.endpoint.history import LEAST_SPARE, History
 from lib.model.endpoint.replies import Completion, Message, RequestRefused, ToolCall
+from lib.model.endpoint.room import Room
 from lib.model.endpoint.schemas import forms, tool_list
 from lib.model.endpoint.server import Server
 from lib.model.endpoint.tools import Toolbox
 from lib.model.interface import Misconfigured, Question, Refused, Reply
 
-_LEAST_SPARE = 1500
 _LONGEST_PAGE = 24_000
 _MOST_AT_ONCE, _MOST_CUTS = 16, 3
 _CUT = "the model's reply was cut at LLM_MAX_TOKENS"
@@ -58,9 +51,7 @@ class Call:
         self._exchange = Exchange(question, server, settings, habits)
         self._fits = Draft7Validator(question.schema).is_valid
         self._toolbox = Toolbox(question.folder, list(question.tools), self._exchange.ends)
-        room = (settings.context - settings.reply_tokens) * CHARACTERS_A_TOKEN
-        self._spare = room - self._history.least - len(json.dumps(self._tools))
-        """The characters left for inputs, and for what the tools return."""
+        self.room = Room(self._history, self._tools, settings, habits)
 
     @property
     def _tools(self) -> list[dict[str, Any]]:
@@ -69,7 +60,8 @@ class Call:
 
     def run(self) -> Reply:
         try:
-            return Reply(self._work())
+            answer = self._work()
+            return Reply(answer, cut=self.room.cut)
         except _GaveUp as reason:
             return Reply(gave_up=str(reason))
         except Silent as limit:
@@ -147,7 +139,7 @@ class Call:
 
         Together the results of one turn may take a third of the spare characters.
         """
-        page = min(_LONGEST_PAGE, self._spare // 3 // min(len(calls), _MOST_AT_ONCE))
+        page = min(_LONGEST_PAGE, self.room.beside_must_read // 3 // min(len(calls), _MOST_AT_ONCE))
 
         def result(call: ToolCall) -> str:
             if call.name.lower() == "answer":
@@ -181,18 +173,20 @@ class Call:
         Each time that the server finds it too long, we halve the room for inputs and tool results,
         and send it again.
         """
-        exchange, complaint = self._exchange, None
-        while self._spare >= _LEAST_SPARE and (messages := self._history.messages(self._spare)):
+        exchange, room, complaint = self._exchange, self.room, None
+        while room.spare >= LEAST_SPARE and (messages := self._history.messages(room.spare)):
             try:
                 reply = self._send(messages, options, is_final)
             except RequestRefused as error:
                 if error.cause is not Cause.TOO_LONG:
                     raise
-                complaint, self._spare, tokens = error, self._spare // 2, exchange.reply_tokens
+                room.shrink(messages)
+                complaint, tokens = error, exchange.reply_tokens
                 exchange.reply_tokens = max(min(LEAST_REPLY_TOKENS, tokens), tokens // 2)
                 continue
             if reply.is_refusal:
                 raise _GaveUp("the model refused to answer")
+            room.note(messages, reply)
             return reply
         if exchange.turns or (complaint and self._takes_the_bare_task(options)):
             raise complaint or _GaveUp(f"{_OUTGREW} (LLM_CONTEXT)")

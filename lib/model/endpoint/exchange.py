@@ -46,6 +46,8 @@ class Habits:
     length_field: str = "max_tokens"
     bare_schemas: bool = False
     has_worked: bool = False
+    holds: int | None = None
+    """The characters that a request may have, if the server takes fewer than LLM_CONTEXT says."""
 
 
 class Exchange:

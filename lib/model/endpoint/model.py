@@ -31,9 +31,16 @@ class Endpoint:
     def inspect(self) -> Iterator[CheckLine]:
         yield from attempt("endpoint", self._probe())
 
+    def room(self, question: Question) -> int:
+        guidance = sum((question.folder / name).stat().st_size for name in question.inputs)
+        return self._call(question).room.for_must_read(guidance)
+
     def ask(self, question: Question) -> Reply:
+        return self._call(question).run()
+
+    def _call(self, question: Question) -> Call:
         habits = self._habits.setdefault(question.model, Habits(self._settings.api))
-        return Call(question, self._server, self._settings, habits).run()
+        return Call(question, self._server, self._settings, habits)
 
     def _probe(self) -> Iterator[CheckLine]:
         try:

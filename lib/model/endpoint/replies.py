@@ -66,12 +66,16 @@ class Completion:
     written: int = 0
     """The characters that the model wrote, its reasoning included."""
     input_tokens: int = 0
+    uncounted_tokens: int = 0
+    """Input that came from the service's cache or went into it, and is not in `input_tokens`."""
     output_tokens: int = 0
     cost_usd: float = 0.0
 
     def count(self, usage: object, input_name: str, output_name: str) -> None:
         usage = as_dict(usage)
         self.input_tokens = _count(usage.get(input_name))
+        cached = sum(_count(usage.get(f"cache_{n}_input_tokens")) for n in ("read", "creation"))
+        self.uncounted_tokens = cached if cached > self.input_tokens else 0
         # Gemini bills its reasoning, and counts it in the total alone.
         rest = _count(usage.get("total_tokens")) - self.input_tokens
         self.output_tokens = max(_count(usage.get(output_name)), rest)
