@@ -14,7 +14,8 @@ import click
 
 from agents.deploy_doctor import diagnosis as doctor
 from agents.deploy_doctor.agent import DEPLOY_DOCTOR
-from agents.pr_reviewer import review as pr_reviewer
+from agents.pr_reviewer.change_review import ChangeReview
+from agents.pr_reviewer.report import Report
 from agents.pr_reviewer.agent import PR_REVIEWER
 from cli.runtime import guarded, json_option
 from cli.saved_log import saved_log
@@ -107,37 +108,40 @@ def review(log: Log, base: str | None, as_json: bool) -> int:
         if clone.has_uncommitted_changes():
             log.warn("changes that are not committed are not reviewed")
         with _open_task(PR_REVIEWER.name, head.sha[:7], tip.read, log, "In the base, ") as task:
-            change, code = pr_reviewer.gather(tip, fork, head, [], task), 0
+            reviewed, code = ChangeReview(tip, fork, head, task), 0
             try:
-                opinion = pr_reviewer.review(change, task)
+                while reviewed.needs_model:
+                    reviewed.ask_about_next_part()
             except (Failure, Wait) as error:
                 log.error(str(error))
-                opinion = pr_reviewer.Opinion(no_answer=str(error))
+                reviewed.record = replace(reviewed.record, no_answer=str(error))
                 code = 2 if isinstance(error, Wait) else error.exit_code
-            fields = ("file", "line", "quote", "severity", "problem", "suggestion", "removed")
-            data = {
-                "summary": opinion.summary or None,
-                "findings": [{key: getattr(f, key) for key in fields} for f in opinion.findings],
-                "dropped": opinion.dropped,
-                "checks": [
-                    {"check": check, **vars(place)}
-                    for check, places in change.checks.items()
-                    for place in places
-                ],
-                "large": change.large,
-                "not_read": change.unread,
-                "hidden": len(opinion.hidden),
-                "config_error": pr_reviewer.proposed_config(change).error or None,
-                "no_answer": opinion.no_answer or None,
-            }
-            _print(
-                PR_REVIEWER.name,
-                pr_reviewer.report(opinion, change, task),
-                data if as_json else None,
-                task,
-                log,
-            )
+            report = Report(reviewed, task)
+            _print(PR_REVIEWER.name, report.text(), _data(report) if as_json else None, task, log)
     return code
+
+
+def _data(report: Report) -> dict[str, object]:
+    fields = ("file", "line", "quote", "severity", "problem", "suggestion", "removed")
+    return {
+        "summary": report.summary or None,
+        "findings": [
+            {key: getattr(finding, key) for key in fields}
+            | {"evidence": [*map(_place, finding.evidence)]}
+            for finding in report.findings
+        ],
+        "dropped": report.record.dropped,
+        "checks": [
+            {"check": check, **vars(place)}
+            for check, places in report.change.checks.items()
+            for place in places
+        ],
+        "large": report.change.large,
+        "not_read": report.change.unread,
+        "hidden": len(report.hidden),
+        "config_error": report.proposed_config.error or None,
+        "no_answer": report.record.no_answer or None,
+    }
 
 
 def _open_task(

@@ -6,9 +6,10 @@ from collections.abc import Callable
 from agents.mentions import changes
 from agents.mentions.mention import Mention
 from agents.mentions.thread import add_thread
-from agents.pr_reviewer import review
 from agents.pr_reviewer.agent import PR_REVIEWER
-from agents.pr_reviewer.history import ReviewData
+from agents.pr_reviewer.pull_review import PullReview
+from agents.pr_reviewer.record import Progress
+from agents.pr_reviewer.requests import review_on_request
 from lib.effects.kinds import Effect, Learn
 from lib.memory.lessons import LONGEST_LESSON, Lesson
 from lib.pulls.heads import ReviewedHead
@@ -37,12 +38,14 @@ def review_again(mention: Mention) -> list[Effect]:
     if not mention.repo.may("contents", "read"):
         return [mention.say("cannot read the code")]
     pull = mention.repo.threads.pull(mention.asked.number)
-    reviewed = ReviewedHead.read(PR_REVIEWER.name, pull, mention.repo)
-    if reviewed.marker.read(ReviewData).comment == mention.asked.id:  # only the reply is missing
-        return [mention.say("reviewed", head=reviewed.head)]
+    review, asked = PullReview(pull, mention.repo, mention.task), mention.asked.id
+    if review.data.comment == asked and review.data.progress is Progress.DONE:
+        return [mention.say("reviewed", head=review.data.head)]  # only the reply is missing
     mention.begin()
-    mention.task.take_role(PR_REVIEWER.name, reviewed.marker.subject)
-    effects = review.of_pull(reviewed, mention.repo, mention.task, mention.asked.id)
+    mention.task.take_role(PR_REVIEWER.name, review.reviewed.marker.subject)
+    effects = review_on_request(review, asked)
+    if mention.task.has_next_step:
+        return effects
     return [*effects, mention.say("reviewed", head=pull.head)]
 
 

@@ -1,1 +1,1 @@
-"""Review each new head of a pull request, in one lasting comment and inline."""
+"""Keep one comment, the inline threads and a check run true to a pull request's present state."""

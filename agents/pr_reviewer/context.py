@@ -5,13 +5,13 @@ from typing import Any
 
 from lib.base.text import count
 from lib.evidence.dossier import Dossier
-from lib.github.records import Pull, author
+from lib.github.records import Json, Pull, author
 from lib.repo.repo import Repo
 
 _MOST_COMMENTS = 100
 
 
-def add_context(dossier: Dossier, pull: Pull, repo: Repo) -> None:
+def add_context(dossier: Dossier, pull: Pull, conversation: list[Json], repo: Repo) -> None:
     """Add the description, the thread and linked issues. They are JSON, so that no text can pose as
     another person's, or as our own label."""
 
@@ -27,9 +27,7 @@ def add_context(dossier: Dossier, pull: Pull, repo: Repo) -> None:
 
     about = {"author": pull.author, "trusted": repo.trusts(pull.author), "base": pull.base_branch}
     add("pull-request.json", {**about, "title": pull.title, "body": pull.body})
-    thread = [
-        item for item in repo.threads.conversation(pull.number) if not repo.posts.ours([item])
-    ]
+    thread = [item for item in conversation if not repo.posts.ours([item])]
     add("thread.json", [written(item, "path", "line", "body") for item in thread[-_MOST_COMMENTS:]])
     if (older := len(thread) - _MOST_COMMENTS) > 0:
         dossier.notes.append(f"The thread's first {count(older, 'comment')} went unread.")

@@ -1,25 +1,45 @@
-"""Tie a finding to the lines of the diff that it quotes."""
+"""A finding, and the lines of the diff that it quotes."""
 
 import hashlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Any, NamedTuple
 
-from lib.base.secrets import REDACTED, Secrets
+from agents.pr_reviewer.suggestions import safe_suggestion
 from lib.evidence.change import Change
 from lib.evidence.diff import DiffLine, FileDiff
-from lib.evidence.dossier import Source
-from lib.evidence.quotes import Rejected, occurrences, shown, squeeze, too_short
+from lib.evidence.dossier import Dossier, Source
+from lib.evidence.quotes import Citation, Rejected, occurrences, shown, squeeze, too_short
 
 SEVERITIES = ("high", "medium", "low")
+_DIFF_MARKS = (r"(?m)^[-+]", r"(?m)^ *[0-9]+ [-+ ]")
+
+
+class State(StrEnum):
+    OPEN = "open"
+    FIXED = "fixed"
+    WITHDRAWN = "withdrawn"
+    """The model took it back."""
+    DISMISSED = "dismissed"
+    """A trusted person gave it a 👎, or resolved its thread."""
+
+
+class Touch(StrEnum):
+    """What pushes have done to a finding's lines."""
+
+    NONE = ""
+    NEARBY = "nearby"
+    """Lines next to them have changed, and the model has not seen that yet."""
+    GONE = "gone"
+    """They are no longer in the change. The finding's link leads to the commit that had them."""
 
 
 @dataclass(frozen=True)
 class Finding:
     id: str
-    """A hash of the path and the quoted code, so it stays the same when a push only moves the
-    line."""
+    """It is given when the finding is first made, and never changes."""
     file: str
     line: int
     last_line: int
@@ -30,6 +50,36 @@ class Finding:
     problem: str
     suggestion: str | None
     url: str
+    evidence: tuple[Citation, ...] = ()
+    """Other places that show the fault, such as a caller that the change breaks."""
+    state: State = State.OPEN
+    touch: Touch = Touch.NONE
+
+    @property
+    def is_open(self) -> bool:
+        return self.state is State.OPEN
+
+    def at(self, place: "Place", change: Change, html_url: str) -> "Finding":
+        file, removed = place.file, place.removed
+        sha, path = (change.base.sha, file.old_path) if removed else (change.head.sha, file.path)
+        first, last = place.numbers[0], place.numbers[-1]
+        url = Source.in_repository(html_url, sha, path).link(first)
+        quote = shown([line.text for line in place.lines], self.quote)
+        return replace(
+            self, file=file.path, line=first, last_line=last, removed=removed, quote=quote, url=url
+        )
+
+
+class Place(NamedTuple):
+    """A run of lines on one side of one hunk."""
+
+    file: FileDiff
+    removed: bool
+    lines: list[DiffLine]
+
+    @property
+    def numbers(self) -> range:
+        return range(self.lines[0].number(self.removed), self.lines[-1].number(self.removed) + 1)
 
 
 def finding_id(path: str, line: DiffLine) -> str:
@@ -38,55 +88,73 @@ def finding_id(path: str, line: DiffLine) -> str:
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()[:12]
 
 
-def anchor(claim: dict[str, Any], change: Change, html_url: str) -> Finding:
+def anchor(claim: dict[str, Any], change: Change, dossier: Dossier) -> Finding:
+    """Verify what the model says of one finding, or raise Rejected."""
     file = _file(claim["file"], change)
-    quote, places = claim["quote"], list(_places(file, claim["quote"]))
-    if not places:
-        quote = re.sub(r"(?m)^[-+]", "", quote)  # copied with the diff's own marks
-        places = list(_places(file, quote))
-    if not places:
+    quote, places = _find(claim["quote"], file)
+    place = _choose(places, quote, claim.get("line", 0))
+    suggestion = None
+    if claim.get("suggestion") and not place.removed:
+        content = change.head.read(file.path) or b""
+        suggestion = safe_suggestion(
+            claim["suggestion"], quote, file.path, content, place.numbers, change.secrets
+        )
+    telling = max(place.lines, key=lambda line: (line.sign != " ", len(squeeze(line.text))))
+    evidence = tuple(dict.fromkeys(_cite(each, dossier) for each in claim.get("evidence", ())))
+    name, severity, problem = finding_id(file.path, telling), claim["severity"], claim["problem"]
+    finding = Finding(name, file.path, 0, 0, False, quote, severity, problem, suggestion, "", evidence)
+    return finding.at(place, change, dossier.html_url)
+
+
+def places_of(quote: str, file: FileDiff) -> Iterator[Place]:
+    for hunk in file.hunks:
+        for removed, other_sign in ((False, "-"), (True, "+")):
+            side = [line for line in hunk.lines if line.sign != other_sign]
+            for span in occurrences([line.text for line in side], quote):
+                lines = side[span.start : span.stop]
+                if not removed or any(line.sign == "-" for line in lines):
+                    yield Place(file, removed, lines)
+
+
+def _find(quote: str, file: FileDiff) -> tuple[str, list[Place]]:
+    """The quote without any marks of the diff that were copied with it, and where it occurs."""
+    for text in (quote, *(re.sub(marks, "", quote) for marks in _DIFF_MARKS)):
+        if places := list(places_of(text, file)):
+            break
+    else:
         raise Rejected("the quote is not in that file's diff")
-    if too_short(quote):
+    if too_short(text):
         # A short line of code does prove something when no other line of the diff reads the same.
-        places = [place for place in places if squeeze(place[1][0].text) == squeeze(quote)]
-        if len({lines[0] for _, lines in places}) != 1 or not any(map(str.isalnum, quote)):
+        places = [place for place in places if squeeze(place.lines[0].text) == squeeze(text)]
+        if len({place.lines[0] for place in places}) != 1 or not any(map(str.isalnum, text)):
             raise Rejected("the quote is too short to prove anything; quote the whole line")
-    removed, lines = min(places, key=lambda place: _doubt(place, quote, claim.get("line", 0)))
-    sha, path = (change.base.sha, file.old_path) if removed else (change.head.sha, file.path)
-    texts = [line.text for line in lines]
-    suggestion = claim.get("suggestion", "").removesuffix("\n")
-    usable = not removed and _can_replace(suggestion, "\n".join(texts), quote, change.secrets)
-    telling = max(lines, key=lambda line: (line.sign != " ", len(squeeze(line.text))))
-    return Finding(
-        id=finding_id(file.path, telling),
-        file=file.path,
-        line=lines[0].number(removed),
-        last_line=lines[-1].number(removed),
-        removed=removed,
-        quote=shown(texts, quote),
-        severity=claim["severity"],
-        problem=claim["problem"],
-        suggestion=suggestion if usable else None,
-        url=Source.in_repository(html_url, sha, path).link(lines[0].number(removed)),
-    )
+    return text, places
 
 
-def _can_replace(suggestion: str, lines: str, quote: str, secrets: Secrets) -> bool:
-    """Whether the suggestion can be offered. One click puts it in place of whole lines, so it must
-    keep the parts of them that the quote left out."""
-    if suggestion in ("", lines) or REDACTED in secrets.scrub(suggestion):
-        return False
-    before, _, after = squeeze(lines).partition(squeeze(quote))
-    return before in squeeze(suggestion) and after in squeeze(suggestion)
+def _choose(places: list[Place], quote: str, line: int) -> Place:
+    """Take the place that the model named. If it named none of them, only one may be likely."""
+
+    def doubt(place: Place) -> tuple[bool, ...]:
+        is_unchanged = all(line.sign == " " for line in place.lines)
+        in_part = squeeze("".join(line.text for line in place.lines)) != squeeze(quote)
+        return line not in place.numbers, is_unchanged, place.removed, in_part
+
+    least = min(map(doubt, places))
+    best, *others = [place for place in places if doubt(place) == least]
+    if others and line not in best.numbers:
+        lines = ", ".join(str(place.numbers[0]) for place in [best, *others][:10])
+        raise Rejected(f"the quote occurs at the lines {lines}; say in `line` which one you mean")
+    return best
 
 
-def _doubt(place: tuple[bool, list[DiffLine]], quote: str, hint: int) -> tuple[int, ...]:
-    """Ranks the places of a quote that occurs twice. Best is the line that the model named, and
-    then a changed line that is quoted whole."""
-    removed, lines = place
-    distance = abs(lines[0].number(removed) - hint)
-    in_part = squeeze("".join(line.text for line in lines)) != squeeze(quote)
-    return distance != 0, all(line.sign == " " for line in lines), removed, in_part, distance
+def _cite(claim: dict[str, Any], dossier: Dossier) -> Citation:
+    try:
+        cited = dossier.check(claim)
+    except Rejected as reason:
+        raise Rejected(f"in its evidence, {reason}") from None
+    if not cited.file.startswith("repo/"):
+        raise Rejected("its evidence must come from a file in repo/")
+    return cited
 
 
 def _file(name: str, change: Change) -> FileDiff:
@@ -95,14 +163,3 @@ def _file(name: str, change: Change) -> FileDiff:
         if candidate in files:
             return files[candidate]
     raise Rejected("that file is not in changes.diff")
-
-
-def _places(file: FileDiff, quote: str) -> Iterator[tuple[bool, list[DiffLine]]]:
-    """Each run of lines, on one side of one hunk, that holds the quote."""
-    for hunk in file.hunks:
-        for removed, other_sign in ((False, "-"), (True, "+")):
-            side = [line for line in hunk.lines if line.sign != other_sign]
-            for span in occurrences([line.text for line in side], quote):
-                lines = side[span.start : span.stop]
-                if not removed or any(line.sign == "-" for line in lines):
-                    yield removed, lines

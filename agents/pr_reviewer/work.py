@@ -1,23 +1,82 @@
-"""Review a pull request, unless its comment shows that this head is done."""
+"""Decide what a pull request needs now: nothing, a review, or a comment that says why it has none."""
 
-from agents.pr_reviewer import review
-from agents.pr_reviewer.agent import IF_FIRST, NAME, skip_hash
-from agents.pr_reviewer.history import ReviewData
+from agents.pr_reviewer import first_release
+from agents.pr_reviewer.agent import Candidate
+from agents.pr_reviewer.pull_review import PullReview
+from agents.pr_reviewer.record import Progress
+from agents.pr_reviewer.status import Hold, not_reviewed
+from lib.base.errors import Failure, Wait
 from lib.effects.kinds import Effect
-from lib.github.records import Pull
-from lib.pulls.heads import ReviewedHead
+from lib.model.interface import ModelFailure
 from lib.repo.repo import Repo
 from lib.task.agent import Work
 from lib.task.task import Task
 
+_PAUSED = Hold(Progress.PAUSED, "a maintainer has paused reviews here")
+_MODEL_FAILED = "the model could not be asked"
+"""The service's own words may name an account or a host, so they stay in our log."""
 
-def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
-    reviewed = ReviewedHead.read(NAME, work.item, repo)
-    if skipped := reviewed.marker.read(ReviewData).skipped:  # so no model has read that head
-        if reviewed.is_current and skipped == skip_hash(repo.config.review):
-            return []
-    elif reviewed.is_current or (reviewed.head and work.version.endswith(IF_FIRST)):
+
+def run(work: Work[Candidate], repo: Repo, task: Task) -> list[Effect]:
+    candidate, pull = work.item, work.item.pull
+    review = PullReview(pull, repo, task)
+    if review.is_current and review.is_by_first_release:
+        return review.check_run(first_release.status_of(review.reviewed.body))
+    if review.is_current and review.data.progress is Progress.DONE:
         return []
-    reviewed.check_daily_limit()
-    task.admit(work.item, stranger=repo.is_from_stranger(work.item))
-    return review.of_pull(reviewed, repo, task)
+    if why := _why_passed_over(candidate, review, repo):
+        hold = Hold(Progress.PASSED_OVER, why)
+        if not review.reviewed.head:  # nobody wants a comment here
+            return review.check_run(not_reviewed(pull.head, hold))
+        return _say(hold, candidate, review, task)
+    task.admit(pull, needs_model=False)
+    try:
+        return _read_or_say(candidate, review, repo, task)
+    except (Wait, ModelFailure) as reason:
+        if review.is_current and review.data.progress in (Progress.WAITING, Progress.PAUSED):
+            raise
+        waiting = Hold(Progress.WAITING, str(reason) if isinstance(reason, Wait) else _MODEL_FAILED)
+        try:
+            candidate.updates.count(pull)
+            hold = _PAUSED if _is_paused(candidate, review) else waiting
+            effects = _say(hold, candidate, review, task)
+            if hold is waiting and review.needs_model:
+                task.claim(*effects)
+            else:
+                return effects
+        except (Wait, Failure) as error:  # what stopped the review is the error to report
+            task.log.info(f"{work.subject}: its comment is not updated yet: {error}")
+        raise
+
+
+def _read_or_say(candidate: Candidate, review: PullReview, repo: Repo, task: Task) -> list[Effect]:
+    if review.is_current and review.data.progress is Progress.PAUSED and _is_paused(candidate, review):
+        return []
+    # This comes before git is run, so that a pull request which has to wait costs little.
+    if not review.is_under_way:
+        review.reviewed.check_daily_limit()
+    task.admit(review.pull, stranger=repo.is_from_stranger(review.pull))
+    if not review.needs_model:
+        return _say(Hold(), candidate, review, task) if review.reviewed.head else review.without_model(Hold())
+    if _is_paused(candidate, review):
+        return _say(_PAUSED, candidate, review, task)
+    return review.read_next_part()
+
+
+def _say(hold: Hold, candidate: Candidate, review: PullReview, task: Task) -> list[Effect]:
+    if review.is_current and Hold(review.data.progress, review.data.why) == hold:
+        return []
+    task.admit(review.pull, needs_model=False)
+    candidate.updates.count(review.pull)
+    return review.without_model(hold)
+
+
+def _is_paused(candidate: Candidate, review: PullReview) -> bool:
+    return not candidate.is_named and review.is_paused
+
+
+def _why_passed_over(candidate: Candidate, review: PullReview, repo: Repo) -> str:
+    is_only_first = repo.config.review.when == "open" and not candidate.is_named
+    if is_only_first and review.has_been_reviewed and not review.is_under_way:
+        return candidate.passed_over or "only a pull request's first push is reviewed here"
+    return candidate.passed_over

@@ -50,12 +50,25 @@ class Commit:
 
     def conflicts_with(self, other: "Commit") -> list[str]:
         """List the files that would conflict in a merge. Before version 2.38, git names none."""
-        command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
-        with TemporaryFile() as out:
-            with suppress(GitFailed):  # git exits with an error when there are conflicts
-                self.git(*command, self.sha, other.sha, out=out)
-            out.seek(0)
-            return [os.fsdecode(name) for name in out.read().split(b"\0")[1:] if name]
+        return self._merge(self.sha, other.sha)[1:]
+
+    def rebased(self, old_base: "Commit", new_base: "Commit") -> "Commit":
+        """The tree that this commit would have on another base, with markers where they conflict.
+
+        Before version 2.38 git cannot work that out, and the result is this commit.
+        """
+        if old_base == new_base:
+            return self
+
+        def copy(commit: Commit, *parent: str) -> str:
+            nobody = {"user.name": "nobody", "user.email": "nobody@invalid"}
+            made = self.git("commit-tree", *parent, f"{commit.sha}^{{tree}}", config=nobody)
+            return made.decode().strip()
+
+        # The copies have `old_base` as their merge base, whatever the real history is.
+        root = copy(old_base)
+        merged = self._merge(copy(self, "-p", root), copy(new_base, "-p", root))
+        return Commit(self.git, merged[0]) if merged else self
 
     def read(self, path: str) -> bytes | None:
         found = [entry for entry in self.files(path) if entry.path == path]
@@ -89,6 +102,15 @@ class Commit:
         shape = "--format=%h %an%n%w(0,4,4)%B"
         commits = f"{base.sha}..{self.sha}"
         return self.git.text("log", shape, f"--max-count={most}", *options, commits, "--")
+
+    def _merge(self, one: str, other: str) -> list[str]:
+        """The id of the merged tree, and then the paths that conflict."""
+        command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
+        with TemporaryFile() as out:
+            with suppress(GitFailed):  # git exits with an error when there are conflicts
+                self.git(*command, one, other, out=out)
+            out.seek(0)
+            return [os.fsdecode(name) for name in out.read().split(b"\0") if name]
 
     def _rows(self, *args: str) -> list[str]:
         return os.fsdecode(self.git(*args)).split("\0")[:-1]

@@ -3,6 +3,7 @@
 We fetch as little as we can, and each commit only once in a tick.
 """
 
+from contextlib import suppress
 import base64
 import hashlib
 import re
@@ -43,10 +44,14 @@ class Remote:
         """git signs in with the token of `reader` to fetch. `push` takes another client."""
         self._git, self._url, self._reader = Git(folder, env), url, reader
         self._fetched: dict[str, Commit | None] = {}
-        self._pulls: dict[tuple[str, str], tuple[Commit | None, Commit]] = {}
+        self._pulls: dict[tuple[str, ...], tuple[Commit | None, Commit]] = {}
 
     def commit(self, sha: str) -> Commit | None:
         """Fetch a commit. Return None if GitHub no longer has it."""
+        if sha not in self._fetched and self._pulls:
+            with suppress(GitFailed):  # it may have come with a pull request's history
+                self._git("cat-file", "-e", f"{sha}^{{commit}}")
+                self._fetched[sha] = Commit(self._git, sha)
         return self._tip(sha)
 
     def branch(self, name: str) -> Commit | None:
@@ -58,17 +63,16 @@ class Remote:
 
         The merge base is None if the pull request shares no history with its base branch.
         """
-        target = f"refs/heads/{pull.base_branch}" if pull.open else pull.base_sha
-        if (pull.head, target) not in self._pulls:
-            for depth in _DEPTHS:
-                head, base = self._fetch(depth, f"refs/pull/{pull.number}/head", target)
-                if head.sha != pull.head:
-                    raise Wait("its head has just moved")
-                fork = self._merge_base(base, head)
-                if not self._history_is_cut(base, head, fork):
-                    break
-            self._pulls[pull.head, target] = fork, head
-        return self._pulls[pull.head, target]
+        fork, head = self._with_merge_base(f"refs/pull/{pull.number}/head", pull)
+        if head.sha != pull.head:
+            raise Wait("its head has just moved")
+        return fork, head
+
+    def earlier_head(self, sha: str, pull: Pull) -> tuple[Commit | None, Commit | None]:
+        """`pull`, for a head that it had before. Both are None if GitHub no longer has that."""
+        if sha == pull.head:
+            return self.pull(pull)
+        return self._with_merge_base(sha, pull) if self.commit(sha) else (None, None)
 
     def log_between(self, old: str, new: str, most: int) -> str:
         """Describe the commits that `new` has and `old` lacks, with the files that they change.
@@ -123,6 +127,17 @@ class Remote:
             if _breaks_a_rule(error):
                 raise PushRefused(error.said) from None
             raise
+
+    def _with_merge_base(self, source: str, pull: Pull) -> tuple[Commit | None, Commit]:
+        target = f"refs/heads/{pull.base_branch}" if pull.open else pull.base_sha
+        if (key := (source, pull.head, target)) not in self._pulls:
+            for depth in _DEPTHS:
+                head, base = self._fetch(depth, source, target)
+                fork = self._merge_base(base, head)
+                if not self._history_is_cut(base, head, fork):
+                    break
+            self._pulls[key] = fork, head
+        return self._pulls[key]
 
     def _merge_base(self, base: Commit, head: Commit) -> Commit | None:
         try:

@@ -34,3 +34,8 @@ class Drafts:
             self._connection.change(lambda database: database.run(f"DELETE {where}", values))
             return dict(json.loads(draft))
         return None
+
+    def names(self, start: str) -> set[str]:
+        """List the drafts whose names start with this text."""
+        rows = self._connection.read("SELECT name FROM drafts WHERE repo = ?", self._repo)
+        return {name for (name,) in rows if name.startswith(start)}

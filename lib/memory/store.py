@@ -26,6 +26,8 @@ PARK_AFTER_IN_AN_OUTAGE = 20
 """This is some hours of ticks. A server that fails longer probably fails on this one post."""
 _BATCH = 500
 _HORIZON = "horizon"
+ONE_STEP_OF = "one step of "
+"""It begins the version of stored effects after which the work goes on."""
 
 
 class SubjectState(StrEnum):
@@ -48,6 +50,10 @@ class SubjectRecord:
     effects: list[dict[str, Any]] | None = None
     failures: int = 0
     error: str = ""
+
+    @property
+    def version_of_work(self) -> str:
+        return self.version.removeprefix(ONE_STEP_OF)
 
     @property
     def why_parked(self) -> str:

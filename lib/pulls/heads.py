@@ -29,6 +29,7 @@ class ReviewedHead:
     pull: Pull
     marker: Marker
     """It names the comment to write, and holds the data of the agent's last one, if any."""
+    body: str = ""
 
     @classmethod
     def read(cls, agent: str, pull: Pull, repo: Repo, each_head: bool = False) -> "ReviewedHead":
@@ -40,7 +41,8 @@ class ReviewedHead:
         if each_head and not post:
             posts = repo.posts.comments(pull.number, pull.created_at)
             post = next((post for post in reversed(posts) if post.marker.agent == agent), None)
-        return cls(pull, Marker(agent, subject, post.marker.data if post else {}))
+        data, body = (post.marker.data, post.item["body"]) if post else ({}, "")
+        return cls(pull, Marker(agent, subject, data), body)
 
     @property
     def head(self) -> str:
@@ -55,9 +57,10 @@ class ReviewedHead:
         if self._count_today >= MOST_A_DAY:
             raise Wait(f"it has had its {MOST_A_DAY} for today (UTC)")
 
-    def comment(self, body: str, data: HeadData | None = None) -> Comment:
-        """The comment about the present head. `data` is what else its marker should hold."""
-        head, count = self.pull.head, self._count_today + 1
+    def comment(self, body: str, data: HeadData | None = None, counts: bool = True) -> Comment:
+        """The comment about the present head. `data` is what else its marker should hold, and
+        `counts` says whether it uses up one of the day's."""
+        head, count = self.pull.head, self._count_today + counts
         data = structs.replace(data or HeadData(), head=head, day=today(), count=count)
         basis = Basis(head, self.marker.data)
         return Comment(self.marker.holding(data), self.pull.number, body, basis=basis)

@@ -10,7 +10,10 @@ def work_on(pull: Pull) -> Work[Pull]:
     return Work(Subject.of(Kind.PULL, pull.number), pull.head, pull)
 
 
+def recent_pulls(repo: Repo) -> list[Pull]:
+    """Those that are open, and have not been idle for too long."""
+    return repo.threads.open_pulls(repo.settings.oldest_work(repo.settings.pr_max_age))
+
+
 def live_pulls(repo: Repo) -> list[Pull]:
-    """Those that are open, are no drafts, and have not been idle for too long."""
-    pulls = repo.threads.open_pulls(repo.settings.oldest_work(repo.settings.pr_max_age))
-    return [pull for pull in pulls if not pull.draft]
+    return [pull for pull in recent_pulls(repo) if not pull.draft]

@@ -14,7 +14,7 @@ from lib.effects.sealing import seal
 from lib.git.command import GitFailed
 from lib.github.errors import Forbidden, RateLimited, ServerTrouble, Unreachable
 from lib.memory.reports import Report
-from lib.memory.store import PARK_AFTER, PARK_AFTER_IN_AN_OUTAGE, SubjectRecord, SubjectState
+from lib.memory.store import ONE_STEP_OF, PARK_AFTER, PARK_AFTER_IN_AN_OUTAGE, SubjectRecord, SubjectState
 from lib.publishing.notices import notify, quoted
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
@@ -36,6 +36,8 @@ class SubjectRunner:
         self._refused = False
         self.stepped = False
         """Whether a subject has had effects. That ends the run of an agent with `one_step`."""
+        self.goes_on: set[str] = set()
+        """The subjects whose last step is published, and that have another."""
         self._context = TaskContext(
             agent.name,
             repo.settings,
@@ -79,7 +81,8 @@ class SubjectRunner:
                 self.stepped |= bool(task.undo)
             if task.trouble:
                 self._outcome.stop(task.trouble)
-            subject = SubjectRecord(work.subject, work.version, effects=sealed)
+            version = ONE_STEP_OF + work.version if task.has_next_step else work.version
+            subject = SubjectRecord(work.subject, version, effects=sealed)
             report = _report(task, work, sealed) if task.role in task.settings.model.names else None
             self._memory.save(subject, report, next((c.case for c in task.calls if c.case), None))
         return self.publish(subject, is_new=True)
@@ -105,7 +108,10 @@ class SubjectRunner:
         # If an earlier run began this step, the issue may be ready for its next one already. So no
         # version is recorded as done, and the next run looks at it again.
         is_one_of_many = self._agent.one_step and not is_new
-        self._memory.settle(subject.subject, "" if is_one_of_many else subject.version)
+        has_next_step = subject.version != subject.version_of_work
+        self._memory.settle(subject.subject, "" if is_one_of_many or has_next_step else subject.version)
+        if has_next_step and urls:
+            self.goes_on.add(subject.subject)
         if urls:
             return Item(subject.subject, "posted", " ".join(urls), urls, data)
         silent = any(isinstance(effect, Label | Relabel | Learn | Retire) for effect in effects)

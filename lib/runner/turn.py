@@ -51,11 +51,12 @@ class Turn:
         works: dict[str, Work[Any]] = {work.subject: work for work in found}
         known = self._memory.recall(list(works))
         for stored in self._begun(works):
-            works.pop(stored.subject, None)
             yield from self._in_turn(stored.subject, partial(self._runner().publish, stored))
+            if (work := works.pop(stored.subject, None)) is not None:
+                yield from self._later_steps(work)
         for work in works.values():
             subject = known.get(work.subject)
-            if not subject or subject.version != work.version:
+            if not subject or subject.version_of_work != work.version:
                 subject = SubjectRecord(work.subject, work.version)
             elif subject.state is SubjectState.DONE and not self._options.only:
                 continue
@@ -63,6 +64,13 @@ class Turn:
                 self._record(Item(work.subject, "parked", subject.why_parked))
                 continue
             yield from self._in_turn(work.subject, partial(self._work, work, _unparked(subject)))
+            yield from self._later_steps(work)
+
+    def _later_steps(self, work: Work[Any]) -> Iterator[None]:
+        while work.subject in (goes_on := self._runner().goes_on):
+            goes_on.remove(work.subject)
+            subject = SubjectRecord(work.subject, work.version)
+            yield from self._in_turn(work.subject, partial(self._work, work, subject))
 
     def _begun(self, works: Mapping[str, Work[Any]]) -> list[SubjectRecord]:
         """The stored reports that are paid for and not yet posted, unless newer work has replaced
@@ -82,7 +90,7 @@ class Turn:
             stored
             for stored in begun
             if (work := works.get(stored.subject)) or not self._options.only
-            if not work or work.version == stored.version or self._agent.one_step
+            if not work or work.version == stored.version_of_work or self._agent.one_step
         ]
 
     def _in_turn(self, subject: str, step: Callable[[], Item | None]) -> Iterator[None]:

@@ -67,6 +67,8 @@ class Task:
         """What takes back the effects of `claim`, if the work fails before it has cost anything."""
         self.has_kept_its_edit = False
         """The edit waits in memory, so its attempt can be given back although it was paid for."""
+        self.has_next_step = False
+        """Once the effects are published, the agent is to be given the same work again."""
         self.trouble: Failure | None = None
         """A failure that the effects tell people about, and that the exit code must show too."""
         self._dossier: Dossier | None = None

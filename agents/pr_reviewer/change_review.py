@@ -1,0 +1,251 @@
+"""The review of one change: what of it is still unread, and asking the model about the next part."""
+
+import json
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+from agents.pr_reviewer.agent import NAME
+from agents.pr_reviewer.findings import Finding, State, Touch, anchor
+from agents.pr_reviewer.life import Judgement, Reported, relocated
+from agents.pr_reviewer.parts import Part, next_part, numbered
+from agents.pr_reviewer.pushes import Push
+from agents.pr_reviewer.reading import Reading
+from agents.pr_reviewer.record import MOST_CALLS, Record
+from lib.base.errors import NeedsPerson
+from lib.config.globs import lenient_matcher
+from lib.evidence.change import Change, read_change
+from lib.evidence.quotes import Rejected
+from lib.evidence.verify import Consultation
+from lib.git.commit import Commit
+from lib.model.interface import READING
+from lib.repo.repo import Repo
+from lib.task.asking import Check, ask_with_lessons, room_for_inputs
+from lib.task.calls import Inquiry
+from lib.task.task import Task
+
+_MOST_COMMITS = 250
+_BYTES_HELD = 4_000_000
+"""We hold this much of a diff beyond what one review reads. The reviews of later pushes go on."""
+_READ_BEFORE = (
+    "those lines were reviewed before. If the latest push makes them fail, quote its line and give "
+    "these as `evidence`. Otherwise leave the finding out"
+)
+
+
+def change_between(base: Commit, fork: Commit, head: Commit, task: Task) -> Change:
+    secrets, skips = task.open_dossier().secrets, lenient_matcher(task.config.review.skip.paths)
+    return read_change(
+        fork, head, task.rules, secrets, _held(task), is_skipped=skips, attributes_from=base
+    )
+
+
+def replay_check(commits: Mapping[str, str], repo: Repo, task: Task) -> Check[Finding]:
+    """A finding is checked against the change, so that is read again."""
+    fork, head = repo.remote.commit(commits["fork"]), repo.remote.commit(commits["tree"])
+    if not fork or not head:
+        raise NeedsPerson("its commits are gone, so findings could not be checked. Name another.")
+    # The files that were skipped at the time, whatever config.yml says today.
+    unread = json.loads((task.dossier.folder / "not-shown.json").read_bytes())
+    skips = set(unread.get("skipped", ())).__contains__
+    change = read_change(fork, head, task.rules, task.secrets, _held(task), is_skipped=skips)
+    return partial(anchor, change=change, dossier=task.dossier)
+
+
+def _held(task: Task) -> int:
+    return MOST_CALLS * task.settings.max_diff_bytes + _BYTES_HELD
+
+
+class ChangeReview:
+    """It knows nothing of GitHub, so `agent review` uses it too."""
+
+    def __init__(self, base: Commit, fork: Commit, head: Commit, task: Task) -> None:
+        self._base, self._task = base, task
+        self._commits = head.log_since(base, _MOST_COMMITS)  # first: a fetch can cut the history
+        self.change = change_between(base, fork, head, task)
+        self.record = Record(Reading.nothing_of(self.change))
+        self._push: Push | None = None
+        self._follows_a_push = self._reconsiders = False
+
+    @property
+    def reading(self) -> Reading:
+        assert self.record.reading
+        return self.record.reading
+
+    @property
+    def needs_model(self) -> bool:
+        """A push that only takes lines out leaves none unread, and can still break the rest."""
+        has_lost_lines = self._push and self._push.has_lines and self.change.has_lines_to_read
+        return self.record.calls < MOST_CALLS and bool(has_lost_lines or self._part.has_changed_lines)
+
+    def go_on_from(self, earlier: Record, fetch: Callable[[str], Commit | None]) -> None:
+        """Carry over what was read and found in an earlier state of the change."""
+        was, now, change, push = earlier.reading, self.reading, self.change, None
+        if was and (was.fork, was.head) == (now.fork, now.head):
+            self.record = earlier
+            return
+        if was and (fork := fetch(was.fork)) and (head := fetch(was.head)):
+            known = was.paths | {finding.file for finding in earlier.findings}
+            self._push = push = Push.between(fork, head, change, known)
+            now = push.still_read(was, change)
+            is_same = push.paths.isdisjoint([*was.paths, *(file.path for file in change.read)])
+        elif is_same := bool(was and was.digest == now.digest):
+            now = replace(now, whole=was.whole if was else {})
+        url = self._task.dossier.html_url
+        findings = [relocated(finding, change, push, url) for finding in earlier.findings]
+        self.record = replace(earlier, reading=now, findings=findings)
+        if not is_same:
+            self.record, self._follows_a_push = replace(self.record, calls=0), True
+        if not change.has_lines_to_read:  # no model will be asked whether these are fixed
+            gone = [f.id for f in findings if f.is_open and f.touch is Touch.GONE]
+            self.record = replace(self.record, just_closed=gone).closing(dict.fromkeys(gone, State.FIXED))
+
+    def start_over(self, reconsider: bool) -> None:
+        """Read everything again. With `reconsider`, a finding may go although its code is as it was."""
+        self.record = replace(self.record, reading=Reading.nothing_of(self.change), calls=0)
+        self._push, self._reconsiders = None, reconsider
+
+    def ask_about_next_part(self) -> None:
+        part, task, record = self._part, self._task, self.record
+        after = self.reading.with_lines(part.lines, self.change)
+        must_read = self._fill_dossier(part, after)
+        # A second try must leave a call for each part that is still to come.
+        has_spare_call = record.calls + 2 + self._parts_after(after) <= MOST_CALLS
+        values = {"after_a_push": bool(self._push)}
+        inquiry = Inquiry(
+            NAME, "findings", [*READING], values, must_read=must_read, most_calls=1 + has_spare_call
+        )
+        calls_before = len(task.calls)
+        asked = ask_with_lessons(task, inquiry, partial(self._check, part))
+        if not record.calls:
+            record = replace(record, summary="", dropped=0, no_answer="", just_closed=[])
+        calls = record.calls + len(task.calls) - calls_before
+        record = replace(record, calls=calls, notes=list(task.dossier.notes))
+        if asked.readable:
+            reading = after if asked.read_whole else self.reading
+            self.record = self._judged(replace(record, reading=reading), asked, part)
+        else:  # the next part would most likely fail in the same way
+            self.record = replace(record, calls=MOST_CALLS, no_answer=asked.failure)
+        self._push = None
+        self.__dict__.pop("_part")
+
+    @cached_property
+    def _part(self) -> Part:
+        # What a push has just changed comes before what earlier reviews had no room for.
+        pushed = self._push.paths if self._push else ()
+        return self._cut(self.reading, first=pushed)
+
+    def _cut(self, reading: Reading, first: Collection[str] = ()) -> Part:
+        if not reading.unread_files(self.change):
+            return Part()
+        files = sorted(self.change.read, key=lambda file: file.path not in first)
+        room = room_for_inputs(self._task) - len(self._pushed_lines().encode(errors="replace"))
+        return next_part(files, reading, self._task.settings.max_diff_bytes, room)
+
+    def _parts_after(self, reading: Reading) -> int:
+        parts = 0
+        while parts < MOST_CALLS and (part := self._cut(reading)).has_changed_lines:
+            parts, reading = parts + 1, reading.with_lines(part.lines, self.change)
+        return parts
+
+    def _pushed_lines(self) -> str:
+        """What the author did to the files that were read, in at most a third of a call."""
+        if not self._push or not self._push.has_lines:
+            return ""
+        text = self._task.secrets.scrub("\n".join(map(numbered, self._push.edits.values())))
+        room = min(room_for_inputs(self._task), self._task.settings.max_diff_bytes) // 3
+        kept = text.encode(errors="replace")[:room].decode(errors="ignore")
+        return text if kept == text else kept.rpartition("\n")[0] + "\n(The rest is cut.)\n"
+
+    def _fill_dossier(self, part: Part, after: Reading) -> list[str]:
+        """Returns the names of the files that are sent with the question."""
+        task, change, dossier = self._task, self.change, self._task.dossier
+
+        def add_json(name: str, data: object) -> None:
+            dossier.add(name, json.dumps(task.secrets.scrub_data(data), indent=1, ensure_ascii=False))
+
+        dossier.add("changes.diff", text := part.text())
+        if (whole := "\n".join(map(numbered, change.read))) != text:
+            (dossier.folder / "whole-change.diff").write_text(task.secrets.scrub(whole), "utf-8")
+        if pushed := self._pushed_lines():
+            dossier.add("since-last-review.diff", pushed)
+        later = [path for path in after.unread_files(change) if path not in part.lines]
+        add_json("not-shown.json", with_unread(change, later).unread)
+        add_json("earlier-findings.json", [*map(_for_the_model, self.record.open_findings)])
+        settled = [f for f in self.record.findings if f.state in (State.WITHDRAWN, State.DISMISSED)]
+        if settled:
+            add_json("settled-findings.json", [*map(_for_the_model, settled)])
+        if "tree" not in dossier.commits:
+            dossier.add("commits.txt", self._commits)
+            dossier.add_tree(change.head)
+            task.add_guidance("review", self._base, change.all_paths)
+            dossier.commits["fork"] = change.base.sha
+        task.topics.update(part.lines)
+        return ["changes.diff", *(["since-last-review.diff"] if pushed else [])]
+
+    def _check(self, part: Part, claim: dict[str, Any]) -> Reported:
+        finding, push = anchor(claim, self.change, self._task.dossier), self._push
+        is_new = self._follows_a_push
+        if push:
+            written = push.lines_written(finding.file)
+            is_new = finding.file in push.paths and (
+                finding.file not in push.edits
+                or not written.isdisjoint(range(finding.line, finding.last_line + 1))
+            )
+        reported = Reported(finding, claim.get("id", ""), is_new)
+        is_known = any(map(reported.distance_to, self.record.findings))
+        if push and part.has_changed_lines and not is_known and not self._was_unread(finding):
+            raise Rejected(_READ_BEFORE)
+        return reported
+
+    def _was_unread(self, finding: Finding) -> bool:
+        file = next(file for file in self.change.read if file.path == finding.file)
+        lines, other_side = list(file.lines()), "+" if finding.removed else "-"
+        return any(
+            finding.line <= lines[index].number(finding.removed) <= finding.last_line
+            for index in self.reading.unread_lines(file)
+            if lines[index].sign != other_side
+        )
+
+    def _judged(self, record: Record, asked: Consultation[Reported], part: Part) -> Record:
+        """What was verified in a first answer counts too, unless the second has it again."""
+        latest, *before = asked.readable
+        assert latest.answer and record.reading
+        places = {(each.finding.file, each.finding.line) for each in latest.verified}
+        kept = [r for c in before for r in c.verified if (r.finding.file, r.finding.line) not in places]
+        verdicts = latest.answer.get("earlier")
+        left_out = [path for paths in self.change.unread.values() for path in paths]
+        judgement = Judgement(
+            list(dict.fromkeys(latest.verified + kept)),
+            None if verdicts is None else {each["id"]: each["status"] for each in verdicts},
+            is_whole=not latest.faults and asked.read_whole,
+            unread={*record.reading.unread_files(self.change), *left_out},
+            follows_a_push=self._follows_a_push,
+            reconsiders=part.lines if self._reconsiders else (),
+        )
+        findings = judgement.applied_to(record.findings)
+        were_open = {finding.id for finding in record.open_findings}
+        closed = [f.id for f in findings if f.id in were_open and not f.is_open]
+        # A summary may speak of a finding that we do not show, so it is used only if there is none.
+        repeats_settled = any(r.distance_to(f) for r in judgement.reported for f in findings if not f.is_open)
+        summary = "" if latest.faults or repeats_settled else latest.answer["summary"]
+        return replace(
+            record,
+            findings=findings,
+            summary=record.summary or summary,
+            dropped=record.dropped + len(latest.faults),
+            just_closed=record.just_closed + closed,
+        )
+
+
+def with_unread(change: Change, paths: list[str]) -> Change:
+    """The change, with these files among those that were over the budget."""
+    over = [*paths, *change.unread.get("over_budget", ())]
+    return replace(change, unread={**change.unread, "over_budget": over}) if over else change
+
+
+def _for_the_model(finding: Finding) -> dict[str, object]:
+    keys = ("id", "file", "line", "quote", "severity", "problem")
+    is_gone = {"its_line_is_gone": True} if finding.touch is Touch.GONE else {}
+    return {key: getattr(finding, key) for key in keys} | is_gone

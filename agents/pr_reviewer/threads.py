@@ -1,0 +1,99 @@
+"""The inline threads of our findings: open them, hear what people did there, and close them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from msgspec import UNSET, UnsetType, field
+
+from agents.pr_reviewer.agent import NAME
+from agents.pr_reviewer.findings import Finding, State, Touch
+from lib.base.subject import Subject
+from lib.effects.kinds import Comment, Effect, Inline, ResolveThread, Review
+from lib.github.marker import Marker, MarkerData
+from lib.github.posts import Post
+from lib.github.records import Pull
+from lib.pulls.live import work_on
+from lib.repo.repo import Repo
+from lib.task.task import Task
+
+
+class InlineReviewData(MarkerData, frozen=True, kw_only=True):
+    findings: list[str] = field(default_factory=list)
+    """The ids of the findings that this review posted inline."""
+
+
+class ReplyData(MarkerData, frozen=True, kw_only=True):
+    withdraws: str | UnsetType = UNSET
+    """The id of the finding that this reply of ours takes back."""
+
+
+class FindingThreads:
+    def __init__(self, pull: Pull, repo: Repo, task: Task) -> None:
+        self._pull, self._repo, self._task = pull, repo, task
+
+    def closed_by_people(self, open_ids: Sequence[str]) -> dict[str, State]:
+        """Those of these findings that a trusted person has dismissed, or argued us out of."""
+        roots = {root: name for name in open_ids if (root := self._root(name))}
+        closed = {}
+        for thread in self._repo.review_threads(self._pull.number) if roots else ():
+            people = filter(None, [thread.resolved_by, *thread.thumbs_down])
+            if thread.comment in roots and any(map(self._repo.trusts, people)):
+                closed[roots[thread.comment]] = State.DISMISSED
+        conceded = {post.marker.read(ReplyData).withdraws for post in self._posts} if roots else ()
+        return closed | {name: State.WITHDRAWN for name in open_ids if name in conceded}
+
+    def open(self, findings: Sequence[Finding]) -> list[Effect]:
+        """One review with a thread for each of these findings that has not had one."""
+        findings = [finding for finding in findings if finding.touch is not Touch.GONE]
+        if not findings or not self._repo.settings.inline_review:
+            return []
+        reviews = self._repo.posts.reviews(self._pull.number)
+        posted = {name for post in reviews for name in post.marker.read(InlineReviewData).findings}
+        fresh = [finding for finding in findings if finding.id not in posted]
+        return [self._review(fresh)] if fresh else []
+
+    def close(self, findings: Sequence[Finding], say_so: bool = True) -> Iterator[Effect]:
+        for finding in findings:
+            if root := self._root(finding.id):
+                if say_so:
+                    marker = Marker(NAME, self._subject(finding.id) / finding.state)
+                    body = self._task.render(
+                        "pr-reviewer.closed.md", state=finding.state, head=self._pull.head
+                    )
+                    yield Comment(marker, self._pull.number, body, is_report=False, reply_to=root)
+                yield ResolveThread(self._pull.number, root)
+
+    @cached_property
+    def _posts(self) -> list[Post]:
+        return self._repo.posts.ours(self._repo.threads.inline_comments(self._pull.number))
+
+    def _root(self, name: str) -> int:
+        """The id of the first comment in a finding's thread, or 0 if it has no thread."""
+        marker = Marker(NAME, self._subject(name))
+        return next((post.id for post in self._posts if post.marker == marker), 0)
+
+    def _subject(self, name: str) -> Subject:
+        return work_on(self._pull).subject / "finding" / name
+
+    def _review(self, findings: list[Finding]) -> Review:
+        render, head = self._task.render, self._pull.head
+        comments = [
+            Inline(
+                Marker(NAME, self._subject(finding.id)),
+                render("pr-reviewer.inline.md", finding=finding),
+                finding.file,
+                finding.line,
+                finding.last_line,
+                "LEFT" if finding.removed else "RIGHT",
+            )
+            for finding in findings
+        ]
+        # A head can get several reviews, but no finding is in two of them.
+        ids = [finding.id for finding in findings]
+        marker = Marker(NAME, work_on(self._pull).subject / "head" / head / ids[0])
+        body, alone = (
+            render("pr-reviewer.review.md", findings=findings, head=head, alone=alone)
+            for alone in (False, True)
+        )
+        holding = marker.holding(InlineReviewData(findings=ids))
+        return Review(holding, self._pull.number, head, body, alone, comments)
