@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from lib.base.secrets import REDACTED, Secrets
+from agents.pr_reviewer.suggestions import safe_suggestion
 from lib.evidence.change import Change
 from lib.evidence.diff import DiffLine, FileDiff
 from lib.evidence.dossier import Source
@@ -54,8 +54,12 @@ def anchor(claim: dict[str, Any], change: Change, html_url: str) -> Finding:
     removed, lines = min(places, key=lambda place: _doubt(place, quote, claim.get("line", 0)))
     sha, path = (change.base.sha, file.old_path) if removed else (change.head.sha, file.path)
     texts = [line.text for line in lines]
-    suggestion = claim.get("suggestion", "").removesuffix("\n")
-    usable = not removed and _can_replace(suggestion, "\n".join(texts), quote, change.secrets)
+    suggestion = None
+    if claim.get("suggestion") and not removed:
+        content, span = change.head.read(path) or b"", range(lines[0].new, lines[-1].new + 1)
+        suggestion = safe_suggestion(
+            claim["suggestion"], quote, path, content, span, change.secrets
+        )
     telling = max(lines, key=lambda line: (line.sign != " ", len(squeeze(line.text))))
     return Finding(
         id=finding_id(file.path, telling),
@@ -66,18 +70,9 @@ def anchor(claim: dict[str, Any], change: Change, html_url: str) -> Finding:
         quote=shown(texts, quote),
         severity=claim["severity"],
         problem=claim["problem"],
-        suggestion=suggestion if usable else None,
+        suggestion=suggestion,
         url=Source.in_repository(html_url, sha, path).link(lines[0].number(removed)),
     )
-
-
-def _can_replace(suggestion: str, lines: str, quote: str, secrets: Secrets) -> bool:
-    """Whether the suggestion can be offered. One click puts it in place of whole lines, so it must
-    keep the parts of them that the quote left out."""
-    if suggestion in ("", lines) or REDACTED in secrets.scrub(suggestion):
-        return False
-    before, _, after = squeeze(lines).partition(squeeze(quote))
-    return before in squeeze(suggestion) and after in squeeze(suggestion)
 
 
 def _doubt(place: tuple[bool, list[DiffLine]], quote: str, hint: int) -> tuple[int, ...]:
