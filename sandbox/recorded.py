@@ -23,6 +23,12 @@ _FINDING = {
     "problem": "This is the discount, not the price after it: 10% off charges 10%.",
     "suggestion": "    return total(items) * (100 - percent) // 100",
 }
+_DOUBT = {
+    "file": "shop/cart.py",
+    "quote": "def discounted(items, percent):",
+    "severity": "medium",
+    "problem": "Nothing checks `percent`. A value over 100 would give a wrong price.",
+}
 _MEAN = CART + "\n\ndef mean_price(items):\n    return total(items) // {}\n"
 
 EDITS = [
@@ -44,12 +50,20 @@ ANSWERS: dict[str, list[dict[str, Any]]] = {
             "what_to_do": "Backfill `currency` in a migration of its own, and merge that.",
         },
     ],
-    "pr-reviewer": [{"summary": "Adds percentage discounts to the cart.", "findings": [_FINDING]}],
+    "pr-reviewer": [
+        {"summary": "Adds percentage discounts to the cart.", "findings": [_FINDING, _DOUBT]},
+        {"summary": "The discount is now taken off the price.", "findings": [_DOUBT]},
+    ],
     "mentions": [
         {
             "answer": "Not yet. `discounted` returns the discount, and no workflow has run on it.",
             "evidence": [{"file": "repo/shop/cart.py", "quote": _FINDING["quote"]}],
-        }
+        },
+        {
+            "answer": "You are right. If the form allows nothing else, no wrong value gets here.",
+            "evidence": [],
+            "withdraw": True,
+        },
     ],
     "issue-worker": [
         {

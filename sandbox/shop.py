@@ -105,6 +105,23 @@ def _ask(repo: Repo) -> None:
     repo.add_comment(repo.pulls[1].number, f"@{Sandbox.slug} is this ready?")
 
 
+def _update_branch(repo: Repo) -> None:
+    main = repo.commit({"README.md": "# Shop\n"}, message="Add a README")
+    repo.store.merge("refs/heads/discounts", main, "Merge branch 'main'", repo.clock.now())
+    repo.sync_pulls()
+
+
+def _push_a_fix(repo: Repo) -> None:
+    fixed = _DISCOUNT.replace("* percent", "* (100 - percent)")
+    repo.commit({"shop/cart.py": CART + fixed}, "discounts", "Charge what is left")
+
+
+def _disagree(repo: Repo) -> None:
+    pull = repo.pulls[1]
+    thread = next(each for each in pull.review_comments if "over 100" in each.body)
+    repo.add_review_comment(pull, "The admin form only accepts 0 to 100.", reply_to=thread)
+
+
 def _object(repo: Repo) -> None:
     repo.react(repo.issues[0])
     repo.add_comment(repo.issues[0].number, "We never give money columns a default. Backfill them.")
@@ -114,6 +131,9 @@ SCENES = (
     Scene("First tick: a deploy has failed, and a pull request is open"),
     Scene("Second tick: nothing is new"),
     Scene("A maintainer asks a question", _ask),
+    Scene('Someone presses "Update branch", which needs no model', _update_branch),
+    Scene("The author pushes a fix", _push_a_fix),
+    Scene("A maintainer disagrees with the last finding", _disagree),
     Scene("A maintainer gives the diagnosis a 👎, and says why", _object, ["feedback"]),
     Scene("The deploy fails again, and the doctor has the lesson", _fail_deploy),
     Scene("The daily digest", agents=["health-digest"]),

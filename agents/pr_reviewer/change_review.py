@@ -116,7 +116,7 @@ class ChangeReview:
         inquiry = Inquiry(
             NAME, "findings", [*READING], values, must_read=must_read, most_calls=1 + has_spare_call
         )
-        calls_before = len(task.calls)
+        calls_before, room = len(task.calls), room_for_inputs(task)
         asked = ask_with_lessons(task, inquiry, partial(self._check, part))
         if not record.calls:
             record = replace(record, summary="", dropped=0, no_answer="", just_closed=[])
@@ -125,6 +125,8 @@ class ChangeReview:
         if asked.readable:
             reading = after if asked.read_whole else self.reading
             self.record = self._judged(replace(record, reading=reading), asked, part)
+        elif room_for_inputs(task) < room:  # it was too long, and the next part will be shorter
+            self.record = record
         else:  # the next part would most likely fail in the same way
             self.record = replace(record, calls=MOST_CALLS, no_answer=asked.failure)
         self._push = None

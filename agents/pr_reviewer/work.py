@@ -78,5 +78,5 @@ def _is_paused(candidate: Candidate, review: PullReview) -> bool:
 def _why_passed_over(candidate: Candidate, review: PullReview, repo: Repo) -> str:
     is_only_first = repo.config.review.when == "open" and not candidate.is_named
     if is_only_first and review.has_been_reviewed and not review.is_under_way:
-        return candidate.passed_over or "only a pull request's first push is reviewed here"
+        return candidate.passed_over or "only the first push of a pull request is reviewed here"
     return candidate.passed_over
