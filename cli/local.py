@@ -14,9 +14,9 @@ import click
 
 from agents.deploy_doctor import diagnosis as doctor
 from agents.deploy_doctor.agent import DEPLOY_DOCTOR
+from agents.pr_reviewer.agent import PR_REVIEWER
 from agents.pr_reviewer.change_review import ChangeReview
 from agents.pr_reviewer.report import Report
-from agents.pr_reviewer.agent import PR_REVIEWER
 from cli.runtime import guarded, json_option
 from cli.saved_log import saved_log
 from cli.settings import settings_from

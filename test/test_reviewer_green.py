@@ -102,7 +102,10 @@ def test_an_endpoint_with_a_small_context_gets_every_line_or_there_is_no_green(w
     [
         ({"model.py": LFS}, "`model.py` is unread (stored outside the repository)"),
         ({"run.sh": b"rm -rf /\0\n"}, "`run.sh` is unread (binary or too large)"),
-        ({"long.py": f"x = '{'x' * 2000}'\n"}, "`long.py` is unread (over the limit of one review)"),
+        (
+            {"long.py": f"x = '{'x' * 2000}'\n"},
+            "`long.py` is unread (over the limit of one review)",
+        ),
     ],
 )
 def test_what_no_model_can_be_shown_prevents_green(world, files, why):

@@ -12,7 +12,6 @@ from agents.pr_reviewer.record import Progress
 from agents.pr_reviewer.requests import review_on_request
 from lib.effects.kinds import Effect, Learn
 from lib.memory.lessons import LONGEST_LESSON, Lesson
-from lib.pulls.heads import ReviewedHead
 from lib.task.asking import ask
 
 

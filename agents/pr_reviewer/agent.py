@@ -86,7 +86,9 @@ def _why_passed_over(pull: Pull, config: ReviewConfig) -> str:
 def _circumstances(candidate: Candidate, repo: Repo) -> str:
     """The first two words of a version. The third is when we last looked."""
     pull, when = candidate.pull, repo.config.review.when
-    return f"{pull.head} {_hash(pull.base_branch, candidate.passed_over, when, settings_hash(repo))}"
+    return (
+        f"{pull.head} {_hash(pull.base_branch, candidate.passed_over, when, settings_hash(repo))}"
+    )
 
 
 def _still_holds(record: SubjectRecord, work: Work[Candidate], keeps_for: timedelta) -> bool:

@@ -1,4 +1,4 @@
-"""The review of one change: what of it is still unread, and asking the model about the next part."""
+"""The review of one change: what is still unread, and asking the model about the next part."""
 
 import json
 from collections.abc import Callable, Collection, Mapping
@@ -7,9 +7,10 @@ from functools import cached_property, partial
 from typing import Any
 
 from agents.pr_reviewer.agent import NAME
+from agents.pr_reviewer.dossier import ReviewDossier
 from agents.pr_reviewer.findings import Finding, State, Touch, anchor
 from agents.pr_reviewer.life import Judgement, Reported, relocated
-from agents.pr_reviewer.parts import Part, next_part, numbered
+from agents.pr_reviewer.parts import Part, next_part
 from agents.pr_reviewer.pushes import Push
 from agents.pr_reviewer.reading import Reading
 from agents.pr_reviewer.record import MOST_CALLS, Record
@@ -61,9 +62,10 @@ class ChangeReview:
     """It knows nothing of GitHub, so `agent review` uses it too."""
 
     def __init__(self, base: Commit, fork: Commit, head: Commit, task: Task) -> None:
-        self._base, self._task = base, task
-        self._commits = head.log_since(base, _MOST_COMMITS)  # first: a fetch can cut the history
+        self._task = task
+        commits = head.log_since(base, _MOST_COMMITS)  # first: a fetch can cut the history
         self.change = change_between(base, fork, head, task)
+        self._dossier = ReviewDossier(self.change, base, commits, task)
         self.record = Record(Reading.nothing_of(self.change))
         self._push: Push | None = None
         self._follows_a_push = self._reconsiders = False
@@ -77,7 +79,9 @@ class ChangeReview:
     def needs_model(self) -> bool:
         """A push that only takes lines out leaves none unread, and can still break the rest."""
         has_lost_lines = self._push and self._push.has_lines and self.change.has_lines_to_read
-        return self.record.calls < MOST_CALLS and bool(has_lost_lines or self._part.has_changed_lines)
+        return self.record.calls < MOST_CALLS and bool(
+            has_lost_lines or self._part.has_changed_lines
+        )
 
     def go_on_from(self, earlier: Record, fetch: Callable[[str], Commit | None]) -> None:
         """Carry over what was read and found in an earlier state of the change."""
@@ -99,17 +103,19 @@ class ChangeReview:
             self.record, self._follows_a_push = replace(self.record, calls=0), True
         if not change.has_lines_to_read:  # no model will be asked whether these are fixed
             gone = [f.id for f in findings if f.is_open and f.touch is Touch.GONE]
-            self.record = replace(self.record, just_closed=gone).closing(dict.fromkeys(gone, State.FIXED))
+            self.record = replace(self.record, just_closed=gone).closing(
+                dict.fromkeys(gone, State.FIXED)
+            )
 
     def start_over(self, reconsider: bool) -> None:
-        """Read everything again. With `reconsider`, a finding may go although its code is as it was."""
+        """Read everything again. With `reconsider`, even an untouched finding may go."""
         self.record = replace(self.record, reading=Reading.nothing_of(self.change), calls=0)
         self._push, self._reconsiders = None, reconsider
 
     def ask_about_next_part(self) -> None:
         part, task, record = self._part, self._task, self.record
         after = self.reading.with_lines(part.lines, self.change)
-        must_read = self._fill_dossier(part, after)
+        must_read = self._dossier.fill(part, after, record, self._push)
         # A second try must leave a call for each part that is still to come.
         has_spare_call = record.calls + 2 + self._parts_after(after) <= MOST_CALLS
         values = {"after_a_push": bool(self._push)}
@@ -142,7 +148,9 @@ class ChangeReview:
         if not reading.unread_files(self.change):
             return Part()
         files = sorted(self.change.read, key=lambda file: file.path not in first)
-        room = room_for_inputs(self._task) - len(self._pushed_lines().encode(errors="replace"))
+        room = room_for_inputs(self._task) - len(
+            self._dossier.pushed_lines(self._push).encode(errors="replace")
+        )
         return next_part(files, reading, self._task.settings.max_diff_bytes, room)
 
     def _parts_after(self, reading: Reading) -> int:
@@ -150,41 +158,6 @@ class ChangeReview:
         while parts < MOST_CALLS and (part := self._cut(reading)).has_changed_lines:
             parts, reading = parts + 1, reading.with_lines(part.lines, self.change)
         return parts
-
-    def _pushed_lines(self) -> str:
-        """What the author did to the files that were read, in at most a third of a call."""
-        if not self._push or not self._push.has_lines:
-            return ""
-        text = self._task.secrets.scrub("\n".join(map(numbered, self._push.edits.values())))
-        room = min(room_for_inputs(self._task), self._task.settings.max_diff_bytes) // 3
-        kept = text.encode(errors="replace")[:room].decode(errors="ignore")
-        return text if kept == text else kept.rpartition("\n")[0] + "\n(The rest is cut.)\n"
-
-    def _fill_dossier(self, part: Part, after: Reading) -> list[str]:
-        """Returns the names of the files that are sent with the question."""
-        task, change, dossier = self._task, self.change, self._task.dossier
-
-        def add_json(name: str, data: object) -> None:
-            dossier.add(name, json.dumps(task.secrets.scrub_data(data), indent=1, ensure_ascii=False))
-
-        dossier.add("changes.diff", text := part.text())
-        if (whole := "\n".join(map(numbered, change.read))) != text:
-            (dossier.folder / "whole-change.diff").write_text(task.secrets.scrub(whole), "utf-8")
-        if pushed := self._pushed_lines():
-            dossier.add("since-last-review.diff", pushed)
-        later = [path for path in after.unread_files(change) if path not in part.lines]
-        add_json("not-shown.json", with_unread(change, later).unread)
-        add_json("earlier-findings.json", [*map(_for_the_model, self.record.open_findings)])
-        settled = [f for f in self.record.findings if f.state in (State.WITHDRAWN, State.DISMISSED)]
-        if settled:
-            add_json("settled-findings.json", [*map(_for_the_model, settled)])
-        if "tree" not in dossier.commits:
-            dossier.add("commits.txt", self._commits)
-            dossier.add_tree(change.head)
-            task.add_guidance("review", self._base, change.all_paths)
-            dossier.commits["fork"] = change.base.sha
-        task.topics.update(part.lines)
-        return ["changes.diff", *(["since-last-review.diff"] if pushed else [])]
 
     def _check(self, part: Part, claim: dict[str, Any]) -> Reported:
         finding, push = anchor(claim, self.change, self._task.dossier), self._push
@@ -215,7 +188,9 @@ class ChangeReview:
         latest, *before = asked.readable
         assert latest.answer and record.reading
         places = {(each.finding.file, each.finding.line) for each in latest.verified}
-        kept = [r for c in before for r in c.verified if (r.finding.file, r.finding.line) not in places]
+        kept = [
+            r for c in before for r in c.verified if (r.finding.file, r.finding.line) not in places
+        ]
         verdicts = latest.answer.get("earlier")
         left_out = [path for paths in self.change.unread.values() for path in paths]
         judgement = Judgement(
@@ -230,7 +205,9 @@ class ChangeReview:
         were_open = {finding.id for finding in record.open_findings}
         closed = [f.id for f in findings if f.id in were_open and not f.is_open]
         # A summary may speak of a finding that we do not show, so it is used only if there is none.
-        repeats_settled = any(r.distance_to(f) for r in judgement.reported for f in findings if not f.is_open)
+        repeats_settled = any(
+            r.distance_to(f) for r in judgement.reported for f in findings if not f.is_open
+        )
         summary = "" if latest.faults or repeats_settled else latest.answer["summary"]
         return replace(
             record,
@@ -239,15 +216,3 @@ class ChangeReview:
             dropped=record.dropped + len(latest.faults),
             just_closed=record.just_closed + closed,
         )
-
-
-def with_unread(change: Change, paths: list[str]) -> Change:
-    """The change, with these files among those that were over the budget."""
-    over = [*paths, *change.unread.get("over_budget", ())]
-    return replace(change, unread={**change.unread, "over_budget": over}) if over else change
-
-
-def _for_the_model(finding: Finding) -> dict[str, object]:
-    keys = ("id", "file", "line", "quote", "severity", "problem")
-    is_gone = {"its_line_is_gone": True} if finding.touch is Touch.GONE else {}
-    return {key: getattr(finding, key) for key in keys} | is_gone

@@ -1,6 +1,5 @@
 """What people wrote about a pull request, as data for the model."""
 
-import json
 from typing import Any
 
 from lib.base.text import count
@@ -15,21 +14,20 @@ def add_context(dossier: Dossier, pull: Pull, conversation: list[Json], repo: Re
     """Add the description, the thread and linked issues. They are JSON, so that no text can pose as
     another person's, or as our own label."""
 
-    def add(name: str, data: Any) -> None:
-        dossier.add(
-            name, json.dumps(dossier.secrets.scrub_data(data), indent=1, ensure_ascii=False)
-        )
-
     def written(item: dict[str, Any], *keys: str) -> dict[str, Any]:
         login = author(item)
         fields = {key: item[key] for key in keys if item.get(key)}
         return {"author": login, "trusted": repo.trusts(login), **fields}
 
     about = {"author": pull.author, "trusted": repo.trusts(pull.author), "base": pull.base_branch}
-    add("pull-request.json", {**about, "title": pull.title, "body": pull.body})
+    dossier.add_json("pull-request.json", {**about, "title": pull.title, "body": pull.body})
     thread = [item for item in conversation if not repo.posts.ours([item])]
-    add("thread.json", [written(item, "path", "line", "body") for item in thread[-_MOST_COMMENTS:]])
+    dossier.add_json(
+        "thread.json", [written(item, "path", "line", "body") for item in thread[-_MOST_COMMENTS:]]
+    )
     if (older := len(thread) - _MOST_COMMENTS) > 0:
         dossier.notes.append(f"The thread's first {count(older, 'comment')} went unread.")
     if repo.may("issues", "read") and (issues := repo.threads.linked_issues(pull)):
-        add("linked-issues.json", [written(issue, "number", "title", "body") for issue in issues])
+        dossier.add_json(
+            "linked-issues.json", [written(issue, "number", "title", "body") for issue in issues]
+        )

@@ -102,7 +102,9 @@ def anchor(claim: dict[str, Any], change: Change, dossier: Dossier) -> Finding:
     telling = max(place.lines, key=lambda line: (line.sign != " ", len(squeeze(line.text))))
     evidence = tuple(dict.fromkeys(_cite(each, dossier) for each in claim.get("evidence", ())))
     name, severity, problem = finding_id(file.path, telling), claim["severity"], claim["problem"]
-    finding = Finding(name, file.path, 0, 0, False, quote, severity, problem, suggestion, "", evidence)
+    finding = Finding(
+        name, file.path, 0, 0, False, quote, severity, problem, suggestion, "", evidence
+    )
     return finding.at(place, change, dossier.html_url)
 
 

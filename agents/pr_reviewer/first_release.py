@@ -1,4 +1,4 @@
-"""Take over a review that the first release wrote. Its marker has only a head and brief findings."""
+"""Take over a review by the first release, whose marker has only a head and brief findings."""
 
 import re
 from dataclasses import replace

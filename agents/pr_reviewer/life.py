@@ -26,7 +26,9 @@ def relocated(finding: Finding, change: Change, push: Push | None, html_url: str
     places = list(_places(finding, path, line, change, push))
     if not places:
         return replace(finding, touch=Touch.GONE, suggestion=None)
-    place = min(places, key=lambda p: (p.file.path != path, abs(p.numbers[0] - (line or finding.line))))
+    place = min(
+        places, key=lambda p: (p.file.path != path, abs(p.numbers[0] - (line or finding.line)))
+    )
     moved = finding.at(place, change, html_url)
     if push and line and push.lines_near(path).isdisjoint(each.new for each in place.lines):
         return moved
@@ -64,8 +66,8 @@ class Reported:
     def distance_to(self, known: Finding) -> tuple[int, float] | None:
         """The lower, the surer that this is the known finding again. None if it is another."""
         new = self.finding
-        words = (each.problem.lower().split() for each in (new, known))
-        likeness = SequenceMatcher(None, *words).ratio()
+        words, known_words = (each.problem.lower().split() for each in (new, known))
+        likeness = SequenceMatcher(None, words, known_words).ratio()
         gap = max(new.line - known.last_line, known.line - new.last_line)
         is_there = (new.file, new.removed) == (known.file, known.removed)
         if known.state is State.FIXED:
@@ -109,7 +111,9 @@ class Judgement:
             if index not in again.values():
                 taken, stem = {finding.id for finding in findings}, reported.finding.id
                 names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-                findings.append(replace(reported.finding, id=next(n for n in names if n not in taken)))
+                findings.append(
+                    replace(reported.finding, id=next(n for n in names if n not in taken))
+                )
         return findings
 
     def _matches(self, known: Sequence[Finding]) -> dict[str, int]:

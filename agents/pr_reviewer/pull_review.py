@@ -42,7 +42,9 @@ class PullReview:
     def is_under_way(self) -> bool:
         """The model has read a part of this very change, so the rest is no new review."""
         reading, is_same_base = self._stored.reading, self._stored.base == self.pull.base_branch
-        return bool(reading and reading.head == self.pull.head and is_same_base and self._stored.calls)
+        return bool(
+            reading and reading.head == self.pull.head and is_same_base and self._stored.calls
+        )
 
     @property
     def is_current(self) -> bool:
@@ -159,9 +161,10 @@ class PullReview:
     def _earlier(self) -> Record:
         record = self._stored
         if self.is_by_first_release:
-            remote, branch = self._repo.remote, self.pull.base_branch
+            remote, branch, change = self._repo.remote, self.pull.base_branch, None
             fork, head = remote.earlier_head(self.data.head, self.pull)
-            change = fork and head and change_between(remote.branch(branch) or fork, fork, head, self._task)
+            if fork and head:
+                change = change_between(remote.branch(branch) or fork, fork, head, self._task)
             url = self._repo.info.html_url
             record = first_release.record_of(self.data, self.reviewed.body, change, url)
             record = replace(record, base=branch)

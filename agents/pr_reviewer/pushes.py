@@ -30,7 +30,9 @@ class Push:
         # This is what the head would be if the base had moved and the author had done nothing.
         untouched = head.rebased(fork, change.base)
         edits = moves.values() if untouched == head else _diffs(untouched, change.head, wanted)
-        return cls({file.path: file for file in edits}, moves, {*change.head.changed_since(untouched)})
+        return cls(
+            {file.path: file for file in edits}, moves, {*change.head.changed_since(untouched)}
+        )
 
     @property
     def has_lines(self) -> bool:
@@ -68,7 +70,9 @@ class Push:
                 lines[file.path] = [index for index, _ in enumerate(file.lines())]
             elif origins.get(file.path) == origin(file) and self._shows_all_edits_to(file):
                 near = self.lines_near(file.path)
-                lines[file.path] = [i for i, line in enumerate(file.lines()) if line.new not in near]
+                lines[file.path] = [
+                    i for i, line in enumerate(file.lines()) if line.new not in near
+                ]
             elif is_untouched and file.path in earlier.partly and file.path not in self.moves:
                 partly[file.path] = earlier.partly[file.path]
         return replace(Reading.nothing_of(change), partly=partly).with_lines(lines, change)

@@ -69,3 +69,9 @@ def runs(numbers: list[int]) -> list[range]:
     """Group sorted numbers into runs with no gap."""
     groups = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0]))
     return [range(group[0], group[-1] + 1) for group in groups]
+
+
+def with_unread(change: Change, paths: list[str]) -> Change:
+    """The change, with these files among those that were over the budget."""
+    over = [*paths, *change.unread.get("over_budget", ())]
+    return replace(change, unread={**change.unread, "over_budget": over}) if over else change

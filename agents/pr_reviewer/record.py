@@ -1,4 +1,4 @@
-"""All that we know of a pull request's review. The comment's marker holds it, so it needs no memory."""
+"""All that we know of a review. The comment's marker holds it, so it needs no memory."""
 
 import base64
 import json
@@ -76,7 +76,9 @@ class Record:
             return one_line(text, limit // 4) if is_wide else text
 
         findings = self.open_findings[:_MOST_BRIEFS]
-        return [Brief(each.id, short(each.file, 200), short(each.problem, 100)) for each in findings]
+        return [
+            Brief(each.id, short(each.file, 200), short(each.problem, 100)) for each in findings
+        ]
 
     def packed(self, secrets: Secrets) -> str:
         """Secrets are removed first, since nothing could find them in the compressed text."""
@@ -100,7 +102,7 @@ class Record:
 
 
 class ReviewData(HeadData, frozen=True, kw_only=True):
-    """The marker of the review's lasting comment. Its `head` is the one that the comment is about."""
+    """The marker of the lasting comment. Its `head` is the one that the comment is about."""
 
     findings: list[Brief] | UnsetType = UNSET
     comment: int | UnsetType = UNSET
@@ -123,8 +125,8 @@ class ReviewData(HeadData, frozen=True, kw_only=True):
 
 
 def _scrub(plain: dict[str, object], secrets: Secrets) -> object:
-    """The paths in a reading are keys, which `scrub_data` leaves alone. One that changes here counts
-    as unread."""
+    """The paths in a reading are keys, which `scrub_data` leaves alone. A path that changes here
+    counts as unread."""
     if isinstance(reading := plain["reading"], dict):
         for kind in ("whole", "partly"):
             reading[kind] = {secrets.scrub(path): value for path, value in reading[kind].items()}

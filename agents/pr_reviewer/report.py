@@ -1,10 +1,11 @@
 """Put the present state of a review into the words of its comment."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from agents.pr_reviewer.change_review import ChangeReview, with_unread
+from agents.pr_reviewer.change_review import ChangeReview
 from agents.pr_reviewer.findings import SEVERITIES, Finding, State
+from agents.pr_reviewer.reading import with_unread
 from agents.pr_reviewer.record import Record
 from agents.pr_reviewer.status import Hold, Status, status_of
 from lib.base.text import one_line
@@ -32,7 +33,7 @@ class _History:
 class Report:
     review: ChangeReview
     task: Task
-    hold: Hold = Hold()
+    hold: Hold = field(default_factory=Hold)
     name: str = ""
     """The name that we answer to in comments, if we have one."""
     last_read: str = ""
@@ -100,7 +101,9 @@ class Report:
 
         def just(state: State) -> list[_Closed]:
             closed = (f for f in record.findings if f.state is state and f.id in record.just_closed)
-            return [_Closed(f.file, one_line(self.task.secrets.scrub(f.problem), 100)) for f in closed]
+            return [
+                _Closed(f.file, one_line(self.task.secrets.scrub(f.problem), 100)) for f in closed
+            ]
 
         return templates.report(
             "pr-reviewer.report.md",

@@ -52,11 +52,17 @@ class Status:
         if self.progress in (Progress.WAITING, Progress.READING):
             conclusion = ""
         elif block:
-            conclusion = "success" if self.is_complete and self.gravest not in blocking else "failure"
+            conclusion = (
+                "success" if self.is_complete and self.gravest not in blocking else "failure"
+            )
         elif self.progress is not Progress.DONE:
             conclusion = "skipped"
         else:
-            conclusion = "success" if self.is_complete and not self.next_step and not self.gravest else "neutral"
+            conclusion = (
+                "success"
+                if self.is_complete and not self.next_step and not self.gravest
+                else "neutral"
+            )
         title = one_line(self.first_line[1:].translate(dict.fromkeys(map(ord, "*`\\"))), 200)
         return CheckRun(pull.number, pull.head, NAME, conclusion, title, self.headline, pull.url)
 
@@ -102,19 +108,33 @@ def _gap(
         return label, f"it is being read in up to {MOST_CALLS} parts", "wait for the rest"
     if hold.progress is not Progress.DONE:
         waits = hold.progress is Progress.WAITING
-        ask = f"write {code(f'@{name} review')} to have it reviewed" if name else "have a person review it"
+        ask = (
+            f"write {code(f'@{name} review')} to have it reviewed"
+            if name
+            else "have a person review it"
+        )
         remedy = "wait for the review, or have a person review it" if waits else ask
         if last_read:
-            unread = f"what changed since {code(last_read[:7])} is unread, because {inline(hold.why)}"
+            unread = (
+                f"what changed since {code(last_read[:7])} is unread, because {inline(hold.why)}"
+            )
             return "Out of date", unread, remedy
         return "Waiting" if waits and not has_read_some else label, inline(hold.why), remedy
     remedy = f"have a person review {'the rest' if has_read_some else 'it'}"
     if record.no_answer:
         return label, "the model gave no usable answer", remedy
     if unreadable := change.unreadable:
-        return label, "; ".join(_unread(why, paths, change) for why, paths in unreadable.items()), remedy
+        return (
+            label,
+            "; ".join(_unread(why, paths, change) for why, paths in unreadable.items()),
+            remedy,
+        )
     if record.dropped:
-        return "Partly reviewed", f"{count(record.dropped, 'finding')} could not be verified", remedy
+        return (
+            "Partly reviewed",
+            f"{count(record.dropped, 'finding')} could not be verified",
+            remedy,
+        )
     return "", "", ""
 
 

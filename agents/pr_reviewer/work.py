@@ -1,4 +1,4 @@
-"""Decide what a pull request needs now: nothing, a review, or a comment that says why it has none."""
+"""Decide what a pull request needs: nothing, a review, or a comment on why it has none."""
 
 from agents.pr_reviewer import first_release
 from agents.pr_reviewer.agent import Candidate
@@ -50,14 +50,22 @@ def run(work: Work[Candidate], repo: Repo, task: Task) -> list[Effect]:
 
 
 def _read_or_say(candidate: Candidate, review: PullReview, repo: Repo, task: Task) -> list[Effect]:
-    if review.is_current and review.data.progress is Progress.PAUSED and _is_paused(candidate, review):
+    if (
+        review.is_current
+        and review.data.progress is Progress.PAUSED
+        and _is_paused(candidate, review)
+    ):
         return []
     # This comes before git is run, so that a pull request which has to wait costs little.
     if not review.is_under_way:
         review.reviewed.check_daily_limit()
     task.admit(review.pull, stranger=repo.is_from_stranger(review.pull))
     if not review.needs_model:
-        return _say(Hold(), candidate, review, task) if review.reviewed.head else review.without_model(Hold())
+        return (
+            _say(Hold(), candidate, review, task)
+            if review.reviewed.head
+            else review.without_model(Hold())
+        )
     if _is_paused(candidate, review):
         return _say(_PAUSED, candidate, review, task)
     return review.read_next_part()

@@ -1,5 +1,6 @@
 """The model's working directory, and the only place that its evidence can come from."""
 
+import json
 import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -64,6 +65,10 @@ class Dossier:
 
     def add(self, name: str, text: str, source: Source | None = None) -> None:
         self.place(name, source).write_bytes(self.secrets.scrub(text).encode())
+
+    def add_json(self, name: str, data: object) -> None:
+        """The values are scrubbed first, since JSON's escapes would change a secret's shape."""
+        self.add(name, json.dumps(self.secrets.scrub_data(data), indent=1, ensure_ascii=False))
 
     def place(self, name: str, source: Source | None = None) -> Path:
         """Register an input, and return the path to write it to. The caller must scrub it."""

@@ -3,11 +3,11 @@
 We fetch as little as we can, and each commit only once in a tick.
 """
 
-from contextlib import suppress
 import base64
 import hashlib
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 

@@ -14,7 +14,13 @@ from lib.effects.sealing import seal
 from lib.git.command import GitFailed
 from lib.github.errors import Forbidden, RateLimited, ServerTrouble, Unreachable
 from lib.memory.reports import Report
-from lib.memory.store import ONE_STEP_OF, PARK_AFTER, PARK_AFTER_IN_AN_OUTAGE, SubjectRecord, SubjectState
+from lib.memory.store import (
+    ONE_STEP_OF,
+    PARK_AFTER,
+    PARK_AFTER_IN_AN_OUTAGE,
+    SubjectRecord,
+    SubjectState,
+)
 from lib.publishing.notices import notify, quoted
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
@@ -109,7 +115,9 @@ class SubjectRunner:
         # version is recorded as done, and the next run looks at it again.
         is_one_of_many = self._agent.one_step and not is_new
         has_next_step = subject.version != subject.version_of_work
-        self._memory.settle(subject.subject, "" if is_one_of_many or has_next_step else subject.version)
+        self._memory.settle(
+            subject.subject, "" if is_one_of_many or has_next_step else subject.version
+        )
         if has_next_step and urls:
             self.goes_on.add(subject.subject)
         if urls:
