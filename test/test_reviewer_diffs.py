@@ -75,7 +75,7 @@ def test_a_diff_over_budget_is_cut_by_whole_files_and_they_are_named(world):
 
     dossier = run(world, review(), MAX_DIFF_BYTES=800)
 
-    assert headings(dossier) == ["a.txt (added)", "app.py (modified)", "c (added)"]
+    assert headings(dossier) == ["app.py (modified)", "c (added)", "a.txt (added)"]
     assert json.loads((dossier / "not-shown.json").read_text()) == {"over_budget": ["b.txt"]}
     assert pull.comments[0].body.startswith("⚪ **Partly reviewed**")
     assert "over the diff's budget: `b.txt`." in pull.comments[0].body
@@ -131,14 +131,14 @@ def test_every_kind_of_change_reaches_the_model_and_can_carry_a_finding(world):
         "deleted.py (deleted)",
         "dos.bat (modified)",
         "empty (added)",
-        "latin.txt (added)",
         "mode (modified, mode 100644 to 100755)",
-        "new/moved.txt (renamed from moved.txt)",
-        "renamed.txt (renamed from old.txt)",
         "run.sh (modified, brings in CRLF line ends)",
         "type (changed in type, link)",
         "unix (modified, CRLF line ends become LF)",
         "vendor (added, submodule)",
+        "latin.txt (added)",
+        "new/moved.txt (renamed from moved.txt)",
+        "renamed.txt (renamed from old.txt)",
     ]
     assert [(c.path, c.side, c.line) for c in pull.review_comments] == [
         ("deleted.py", "LEFT", 1),
@@ -167,10 +167,11 @@ def test_odd_paths_and_branch_names_work(world):
     assert all((dossier / "repo" / path).is_file() for path in files)
 
 
-def test_gitattributes_outside_the_default_branch_hide_nothing(world):
-    hiding = "*.py -diff binary export-ignore linguist-generated working-tree-encoding=UTF-16\n"
+def test_gitattributes_in_the_head_hide_nothing(world):
+    hiding = "*.py -diff binary export-ignore working-tree-encoding=UTF-16\n"
     world.repo.commit({".gitattributes": hiding}, branch="stack")
-    world.repo.commit({".gitattributes": hiding * 2, "app.py": BUGGY_APP}, "top", start="stack")
+    hiding += "*.py linguist-generated\n"
+    world.repo.commit({".gitattributes": hiding, "app.py": BUGGY_APP}, "top", start="stack")
     world.repo.add_pull("top", base="stack")
 
     dossier = run(world, review())

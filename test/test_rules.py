@@ -78,21 +78,3 @@ def test_a_rule_that_cannot_work_is_refused(name, content, reason):
 )
 def test_protected_paths(added, path, protected):
     assert Rules({PROTECTED: added.encode()}.get).paths("protected.txt")(path) is protected
-
-
-@pytest.mark.parametrize(
-    ("attributes", "path", "generated"),
-    [
-        ("", "rust/Cargo.lock", True),
-        ("", "lock.py", False),
-        ("\ufeffapi/** text linguist-generated=true\r\n", "api/a.py", True),
-        ("api/** linguist-generated\napi/own.py -linguist-generated", "api/own.py", False),
-        ("api/** linguist-generated\napi/own.py linguist-generated=false", "api/own.py", False),
-        ("*.py text\napi/** linguist-generated", "app.py", False),
-        ("# *.py linguist-generated", "app.py", False),
-        ("*.py -diff", "app.py", False),
-        ("broken\\ linguist-generated", "app.py", False),
-    ],
-)
-def test_generated_files(attributes, path, generated):
-    assert Rules({".gitattributes": attributes.encode()}.get).generated()(path) is generated

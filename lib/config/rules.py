@@ -8,7 +8,6 @@ from lib.base.errors import NeedsPerson
 from lib.config.globs import is_glob, matcher
 
 REPO_FOLDER = ".github/agents"
-_LINGUIST = re.compile(r"\s*([^\s#!]\S*)\s(?:.*\s)?([-!]?)linguist-generated(=\S*)?(?:\s|$)")
 
 
 class Rules:
@@ -42,17 +41,6 @@ class Rules:
         # With no `!` lines, a repository can add to the defaults and take nothing away.
         matches = matcher(glob.lower() for glob in globs if not glob.startswith("!"))
         return lambda path: matches(path.lower())
-
-    def generated(self) -> Callable[[str], bool]:
-        """generated.txt, and what the default branch's .gitattributes calls linguist-generated."""
-        text = self._file(".gitattributes").decode("utf-8-sig", errors="replace")
-        marked = matcher(
-            ("!" if line[2] or line[3] == "=false" else "") + line[1]
-            for line in map(_LINGUIST.match, text.splitlines())
-            if line and is_glob(line[1])
-        )
-        listed = self.paths("generated.txt")
-        return lambda path: listed(path) or marked(path)
 
     def credential_shapes(self) -> list[re.Pattern[str]]:
         return self.patterns("credentials.txt", re.MULTILINE)

@@ -97,7 +97,7 @@ def _check(
     message = final_title(answer["title"], task.secrets)
     draft = Draft(job.start.sha, parents, repo.committer(), int(now().timestamp()), message, edits)
     commit = build(draft, job.start)
-    if not (files := list(file_diffs(job.fork or job.start, commit))):
+    if not (files := list(file_diffs(job.fork or job.start, commit, in_full=True))):
         return Result(AttemptState.UNCHANGED, answer)
     if refusals := list(check_diff(files, commit, job.limits, repo.rules, task.secrets)):
         return Result(AttemptState.REFUSED, answer, refusals)
