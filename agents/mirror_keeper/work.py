@@ -49,7 +49,7 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     behind = mirrors.left_behind(head.changed_since(fork), plain)
     is_protected = repo.rules.paths("protected.txt")
     behind = {mirror: document for mirror, document in behind.items() if not is_protected(mirror)}
-    diff = "\n".join(f.patch() for f in file_diffs(fork, head) if f.path in behind.values())
+    diff = "\n".join(f.patch() for f in file_diffs(fork, head, only=lambda p: p in behind.values()))
     documents = hashlib.sha256(diff.encode(errors="replace")).hexdigest()[:12]
     if not behind and not earlier:
         return []
