@@ -8,6 +8,7 @@ on:
 
 permissions:
   actions: read
+  checks: write
   contents: read
   issues: write
   pull-requests: write

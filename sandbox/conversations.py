@@ -21,6 +21,14 @@ from sandbox.records import (
 )
 
 
+def review_threads(pull: Pull) -> list[list[ReviewComment]]:
+    """A thread whose first comment was deleted starts with its first reply."""
+    threads: dict[int, list[ReviewComment]] = {}
+    for comment in pull.review_comments:
+        threads.setdefault(comment.in_reply_to_id or comment.id, []).append(comment)
+    return list(threads.values())
+
+
 class Conversations:
     """Nothing here checks a role or a lock: the routes do. What changes nothing leaves no event."""
 
@@ -171,6 +179,7 @@ class Conversations:
                 updated_at=review.created_at,
                 in_reply_to_id=reply_to.in_reply_to_id or reply_to.id,
                 reactions=[],
+                resolved_by=None,
             )
         else:
             diff = Diff(self.store, pull.base_sha, pull.head)
@@ -192,6 +201,12 @@ class Conversations:
             )
         pull.review_comments.append(comment)
         return comment
+
+    def resolve_thread(self, comment: ReviewComment, by: str | None = "maintainer") -> None:
+        """Resolve the thread that a comment is in, or reopen it with None. No time changes."""
+        pull = next(each for each in self.pulls if comment in each.review_comments)
+        first = next(thread[0] for thread in review_threads(pull) if comment in thread)
+        first.resolved_by = by and (first.resolved_by or by)
 
     def react(
         self,

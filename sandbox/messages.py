@@ -35,6 +35,8 @@ class Request:
     @property
     def is_write(self) -> bool:
         """Whether it is an API request that tries to change a repository."""
+        if self.template == "/graphql" and isinstance(self.body, dict):
+            return str(self.body.get("query")).lstrip().startswith("mutation")
         return self.kind == "api" and self.method != "GET" and self.template not in NOT_WRITES
 
 

@@ -106,6 +106,7 @@ class ReviewComment:
     updated_at: datetime
     in_reply_to_id: int | None = None  # the first comment of its thread
     reactions: list[Reaction] = field(default_factory=list)
+    resolved_by: str | None = None  # only the first comment of a thread has this
 
 
 @dataclass(kw_only=True)
@@ -125,6 +126,22 @@ class Pull(Issue):
     earlier_heads: list[str] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     review_comments: list[ReviewComment] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class CheckRun:
+    id: int
+    name: str
+    head_sha: str
+    app: str  # the slug of the App that made it
+    created_at: datetime
+    status: str = "queued"
+    conclusion: str | None = None
+    completed_at: datetime | None = None
+    title: str | None = None
+    summary: str | None = None
+    external_id: str = ""
+    details_url: str | None = None
 
 
 @dataclass

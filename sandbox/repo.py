@@ -8,7 +8,7 @@ from pathlib import Path
 from sandbox.clock import Clock
 from sandbox.conversations import Conversations
 from sandbox.git import Files, Git
-from sandbox.records import Job, Pull, Ruleset, Run, Workflow
+from sandbox.records import CheckRun, Job, Pull, Ruleset, Run, Workflow
 
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
 
@@ -46,6 +46,7 @@ class Repo(Conversations):
         self.collaborators = {"maintainer": "write"}
         self.workflows: list[Workflow] = []
         self.runs: list[Run] = []
+        self.check_runs: list[CheckRun] = []  # oldest first
         self._forked: set[str] = set()
 
     @property

@@ -35,7 +35,7 @@ def test_a_seeded_sample_ends_right(postgres_programs):
 @pytest.mark.parametrize(
     ("sabotage", "stage", "memory", "said"),
     [
-        ("publishing.publisher.look_for = lambda *_: None", "triage", "postgres", "extra"),
+        ("publishing.posting.look_for = lambda *_: None", "triage", "postgres", "extra"),
         (
             "github.threads.Threads.reviews = lambda *_: []",
             "reviewer-first",

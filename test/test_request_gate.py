@@ -92,17 +92,16 @@ def test_each_path_that_the_code_spells_out_is_listed():
 
 
 def paths_in(source):
-    """As patterns: the literal paths given to a client, a Listing or the publisher's `_write`."""
-    senders = (
-        r"\b_?(client|signed)\.(get|all|pages|post|download)$|writer\.write$|^Listing$|\._write$"
-    )
+    """As patterns: the literal paths given to a client, a Listing or the publisher's Writer."""
+    by_writer = ("._writer.once", "._writer.repeatable")
+    senders = r"\b_?(client|signed)\.(get|all|pages|post|download|write)$|^Listing$|\._writer\."
     for call in ast.walk(ast.parse(source)):
         if isinstance(call, ast.Call) and re.search(senders, name := ast.unparse(call.func)):
-            path = call.args[1 if name.endswith(("Listing", "write")) else 0]
+            path = call.args[1 if name.endswith(("Listing", "write", *by_writer)) else 0]
             if isinstance(path, ast.Constant | ast.JoinedStr):
                 parts = path.values if isinstance(path, ast.JoinedStr) else [path]
                 texts = [re.escape(p.value) if isinstance(p, ast.Constant) else ".+" for p in parts]
-                yield (".+/" if name.endswith("._write") else "") + "".join(texts)
+                yield (".+/" if name.endswith(by_writer) else "") + "".join(texts)
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,11 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     assert api.get("/repos/ACME/Shop")["clone_url"] == hub.clone_url(repo)
     assert api.git("fetch", "origin", "main").returncode == 0
 
+    checker = hub.actions_token(repo, {"checks": "write"})
+    made = api("POST", f"{R}/check-runs", {"name": "a", "head_sha": pull.head}, token=checker)
+    api("PATCH", made.json()["url"], {"conclusion": "success"}, token=checker)
+    assert api("GET", f"{R}/commits/{pull.head}/check-runs", token=checker).json()["check_runs"]
+
     repo.rulesets.append(Ruleset())
     for path in ("/branches", "/branches/main", "/rules/branches/main", "/rulesets/1"):
         assert api.get(R + path)
@@ -79,7 +84,7 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     assert served == {(route.method, route.template) for route in ROUTES}
     assert [each for each in hub.requests if each.status >= 400] == []
     assert violations(hub.requests, openapi_path) == []
-    assert len(hub.writes()) == 17
+    assert len(hub.writes()) == 19
     assert [(each.body, each.edits) for each in repo.issues[0].comments] == [("Two.", 1)]
 
 

@@ -12,7 +12,13 @@ import pytest
 import requests
 
 NO_APP = {"GH_APP_ID": None, "GH_APP_PRIVATE_KEY_B64": None}
-LEAST = {"metadata": "read", "actions": "read", "issues": "write", "pull_requests": "write"}
+LEAST = {
+    "metadata": "read",
+    "actions": "read",
+    "checks": "write",
+    "issues": "write",
+    "pull_requests": "write",
+}
 
 
 def browse(url):

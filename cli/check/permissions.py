@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from typing import Any
+from urllib.parse import quote
 
 from lib.base.check_lines import CheckLine, ok, problem, unknown
-from lib.github.errors import Missing, MissingPermission
+from lib.github.errors import Invalid, Missing, MissingPermission
 from lib.github.records import Repository
 from lib.github.tokens import READ_ONLY, Access
 from lib.task.agent import Agent
 
 NEEDED = {"actions": "read", "contents": "write", "issues": "write", "pull_requests": "write"}
-"""All that any agent uses, besides Metadata, which every App has."""
+"""All that any agent uses, besides Metadata, which every App has, and Checks, which is optional."""
 _TO_PUSH = ("contents", "pull_requests")
 _LISTS = {"actions": "actions/workflows", "issues": "issues", "pull_requests": "pulls"}
 
@@ -34,18 +35,48 @@ def permission_lines(
             yield _lacking(name, permission, level, agents, ticking)
 
 
+def check_run_lines(
+    repo: str, access: Access, info: Repository, blocks: bool
+) -> Iterator[CheckLine]:
+    """`blocks` says that the reviewer works here under `review.block`, which needs a check run."""
+    name = "permission checks"
+    if access.allows("checks", "write"):
+        if access.knows_permissions:
+            yield ok(name, "write")
+            return
+        if _may_read(
+            access, f"/repos/{repo}/commits/{quote(info.default_branch, safe='')}/check-runs"
+        ):
+            yield unknown(name, "The token can read. Only a write would show whether it can write.")
+            return
+        fix = "add checks: write to the workflow's permissions"
+    elif access.knows_permissions:
+        fix = "grant checks: write to the App, and accept it on the installation"
+    else:
+        fix = "use an App or an Action, since a person's token cannot post one"
+    if blocks:
+        said = "review.block is set, but no check run can be posted, so nothing is blocked."
+        yield problem(name, f"{said} Take it out of config.yml, or {fix}.")
+    else:
+        yield ok(name, f"The reviewer's check run is off. To have it, {fix}.")
+
+
 def _level(repo: str, access: Access, permission: str) -> str:
     if access.knows_permissions:
         levels = (NEEDED[permission], "read")
         return next((level for level in levels if access.allows(permission, level)), "")
     path = _LISTS.get(permission, "branches")
+    return "read" if _may_read(access, f"/repos/{repo}/{path}") else ""
+
+
+def _may_read(access: Access, path: str) -> bool:
     try:
-        access.client(READ_ONLY).get(f"/repos/{repo}/{path}", per_page=1)
+        access.client(READ_ONLY).get(path, per_page=1)
     except MissingPermission:
-        return ""
-    except Missing:  # issues are disabled, which has a line of its own
+        return False
+    except (Missing, Invalid):  # issues are disabled, or there is no commit yet
         pass
-    return "read"
+    return True
 
 
 def _lacking(
@@ -61,6 +92,7 @@ def _lacking(
     off = stopped.copy()
     if permission in _TO_PUSH:
         off += [*pushers, "deploy-doctor's fixes", "changes asked for in a mention"]
+        off.append("resolving review threads")
         stopped = [agent for agent in stopped if agent not in pushers]
     off += [
         f"some replies of {a.name}" for a in agents if permission in a.may_write and not a.writes

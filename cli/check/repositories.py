@@ -8,7 +8,7 @@ from typing import Any
 
 from cli.check.branch import branch_lines
 from cli.check.config import config_lines
-from cli.check.permissions import permission_lines
+from cli.check.permissions import check_run_lines, permission_lines
 from cli.check.rule_files import rule_lines
 from cli.tick import optional_agents
 from lib.base.check_lines import CheckLine, attempt, failed, ok, problem, unknown
@@ -95,6 +95,8 @@ class Repositories:
         yield from attempt(
             "permissions", permission_lines(name, access, info, self._agents, ticking)
         )
+        blocks = bool(config.review.block) and config.allows("pr-reviewer")
+        yield from attempt("permission checks", check_run_lines(name, access, info, blocks))
         if not is_known:
             yield unknown("workflows", "The repository's config.yml may name them.")
         elif access.allows("actions", "read"):

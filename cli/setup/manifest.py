@@ -44,7 +44,7 @@ def manifest(api_url: str, name: str, may_push: bool) -> Json:
         "url": web_url(api_url),
         "description": "Small scheduled agents that look after a repository.",
         "public": False,
-        "default_permissions": {"metadata": "read", **NEEDED, **contents},
+        "default_permissions": {"metadata": "read", **NEEDED, "checks": "write", **contents},
         "default_events": [],
     }
 

@@ -44,6 +44,8 @@ class ReviewConfig:
     when: Literal["push", "open", "request"] = "push"
     skip: SkipConfig = SkipConfig()
     min_severity: Literal["low", "medium", "high"] = "low"
+    block: Literal["low", "medium", "high"] | None = None
+    """An open finding of this severity or more fails the check run. With None, nothing does."""
     paths: dict[str, str] = field(default_factory=dict)
     """Guidance by the .gitignore pattern of the files that it is for."""
 

@@ -1,6 +1,6 @@
 """What an agent may ask for, as plain data. Stored effects are part of the memory's format."""
 
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from msgspec import Struct, field
 
@@ -85,6 +85,31 @@ class Review(_Effect, frozen=True, tag="review"):
     comments: list[Inline] = field(default_factory=list)
 
 
+Conclusion = Literal["", "success", "neutral", "skipped", "failure"]
+"""How a check run ended. It is empty while the run is queued."""
+
+
+class CheckRun(_Effect, frozen=True, tag="check"):
+    """Make the check of this name say this about a pull request's head, if we may post checks."""
+
+    number: int
+    head: str
+    name: str
+    conclusion: Conclusion
+    title: str
+    summary: str
+    url: str = ""
+    """Where the check's link for more details leads."""
+
+
+class ResolveThread(_Effect, frozen=True, tag="resolve"):
+    """Resolve a review thread, if it is open and we may."""
+
+    number: int
+    comment: int
+    """The thread's first comment."""
+
+
 class React(_Effect, frozen=True, tag="eyes"):
     """The reaction that says a comment was seen."""
 
@@ -143,7 +168,19 @@ class Propose(_Effect, frozen=True, tag="propose"):
     otherwise: list["Effect"]
 
 
-Effect = Label | NewIssue | Comment | Review | React | Relabel | Learn | Retire | Propose
+Effect = (
+    Label
+    | NewIssue
+    | Comment
+    | Review
+    | CheckRun
+    | ResolveThread
+    | React
+    | Relabel
+    | Learn
+    | Retire
+    | Propose
+)
 
 
 def read_effect(stored: dict[str, Any]) -> Effect:

@@ -2,6 +2,7 @@
 
 from lib.effects.kinds import (
     THE_ISSUE,
+    CheckRun,
     Comment,
     Effect,
     Label,
@@ -10,6 +11,7 @@ from lib.effects.kinds import (
     Propose,
     React,
     Relabel,
+    ResolveThread,
     Retire,
     Review,
 )
@@ -34,6 +36,13 @@ def text_of(effect: Effect, lead: str = "") -> str:
                 what += (
                     f"\n--- and open a pull request into {new.base}: {new.title}\n\n{new.body}\n"
                 )
+        case CheckRun():
+            what = (
+                f"set the check {effect.name} of #{effect.number} at {effect.head[:7]} to "
+                f"{effect.conclusion or 'queued'}: {effect.title}\n\n{effect.summary}\n"
+            )
+        case ResolveThread():
+            what = f"resolve the thread of comment {effect.comment} on #{effect.number}"
         case React():
             what = f"react to {effect.path}"
         case Relabel():

@@ -8,11 +8,12 @@ from lib.base.conversion import from_plain, to_plain
 from lib.base.markdown import defuse, fit
 from lib.base.secrets import Secrets
 from lib.base.text import one_line
-from lib.effects.kinds import Comment, Effect, Learn, NewIssue, Propose, Review
+from lib.effects.kinds import CheckRun, Comment, Effect, Learn, NewIssue, Propose, Review
 from lib.github.marker import Marker
 from lib.memory.lessons import Lesson
 
 _LONGEST_BODY = 65_000  # GitHub's limit is 65,536
+_LONGEST_SUMMARY = 65_000  # in bytes, which is how GitHub measures that of a check run
 _LONGEST_TITLE = 240
 _SEAL = re.compile(r"\n\s*(?:<sub>.*\n\s*)?<!-- tick-agents[^>]*>[ \t]*")
 
@@ -44,6 +45,14 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
         case Comment():
             body = final(effect.body, effect.marker, effect.is_report)
             return replace(effect, body=body, notice=secrets.scrub(effect.notice))
+        case CheckRun():
+            return replace(
+                effect,
+                name=one_line(secrets.scrub(effect.name), _LONGEST_TITLE),
+                title=final_title(effect.title, secrets),
+                summary=_fit_bytes(secrets.scrub_markdown(effect.summary).strip()),
+                url=effect.url if secrets.scrub(effect.url) == effect.url else "",
+            )
         case Learn():
             return Learn(from_plain(secrets.scrub_data(to_plain(effect.lesson)), Lesson))
         case Review():
@@ -70,3 +79,9 @@ def filled(body: str, placeholder: str, text: str) -> str:
     text in a quote that merely looks like one stays as it is."""
     start, fence, rest = body.partition("\n```")
     return start.replace(placeholder, text, 1) + fence + rest
+
+
+def _fit_bytes(summary: str) -> str:
+    while (size := len(summary.encode(errors="replace"))) > _LONGEST_SUMMARY:
+        summary = fit(summary, len(summary) * _LONGEST_SUMMARY // size)
+    return summary

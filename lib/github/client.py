@@ -61,6 +61,11 @@ class Client:
         """Any error is raised, so a null in the result means that the thing does not exist."""
         return self._query(query, variables, _whole_graphql_data)
 
+    def mutate(self, mutation: str, **variables: Any) -> Any:
+        """Send a GraphQL request that changes something, and does no harm if applied twice."""
+        self.connection.write_pace.wait()
+        return self.whole_graphql(mutation, **variables)
+
     def pages(self, path: str, key: str = "", **params: Any) -> Iterator[tuple[list[Any], bool]]:
         """Fetch pages one at a time, and yield each with whether it is the last.
 

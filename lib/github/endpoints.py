@@ -69,6 +69,10 @@ REST = (
     ("PATCH", _REPO + "/pulls/comments/{comment_id}"),
     ("GET", _REPO + "/pulls/comments/{comment_id}/reactions"),
     ("POST", _REPO + "/pulls/comments/{comment_id}/reactions"),
+    # Check runs
+    ("GET", _REPO + "/commits/{ref}/check-runs"),
+    ("POST", _REPO + "/check-runs"),
+    ("PATCH", _REPO + "/check-runs/{check_run_id}"),
 )
 """Each path is written as in GitHub's OpenAPI description."""
 
@@ -106,7 +110,44 @@ query($owner: String!, $name: String!, $first: String!, $second: String!) {
   }
 }
 """
-QUERIES = (VIEWER, ISSUE_EDITS, AUTO_MERGE_AND_QUEUE, AUTO_MERGE, TWO_FILES)
+REVIEW_THREADS = """
+query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequest(number: $number) {
+      reviewThreads(first: 100, after: $after) {
+        pageInfo { hasNextPage endCursor }
+        nodes {
+          id isResolved resolvedBy { login __typename }
+          comments(first: 1) {
+            nodes {
+              fullDatabaseId
+              reactions(content: THUMBS_DOWN, first: 100) {
+                pageInfo { hasNextPage }
+                nodes { user { login __typename } }
+              }
+            }
+          }
+        }
+      }
+    }
+  }
+}
+"""
+RESOLVE_THREAD = """
+mutation($thread: ID!) {
+  resolveReviewThread(input: {threadId: $thread}) { thread { isResolved } }
+}
+"""
+"""The only mutation. GitHub's REST API cannot resolve a thread."""
+QUERIES = (
+    VIEWER,
+    ISSUE_EDITS,
+    AUTO_MERGE_AND_QUEUE,
+    AUTO_MERGE,
+    TWO_FILES,
+    REVIEW_THREADS,
+    RESOLVE_THREAD,
+)
 
 
 def check(method: str, path: str, body: object = None) -> None:

@@ -186,7 +186,7 @@ def partial_graphql(errors: list[dict[str, Any]]) -> Failure:
     """For a reply in which some fields are null because they could not be read."""
     kinds = {str(error.get("type")) for error in errors}
     said = " ".join(str(error.get("message")) for error in errors)
-    if kinds == {"FORBIDDEN"} and "not accessible by" in said:
+    if kinds == {"FORBIDDEN"} and re.search("not accessible by|the correct permissions", said):
         return MissingPermission(f"GitHub refused a GraphQL query: {said}", may_pass=True)
     if kinds == {"NOT_FOUND"}:  # which is also what a token gets that was minted a moment ago
         return RepositoryMissing(f"GitHub refused a GraphQL query: {said}", may_pass=True)

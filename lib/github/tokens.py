@@ -28,6 +28,8 @@ _YOUNG_SECONDS = 45
 """GitHub's support advises retrying for this long when a new token is refused."""
 _YOUNG_SECONDS_ONCE_IT_WORKED = 10
 _ACTIONS_LOGIN = "github-actions[bot]"
+_BOT_PREFIX = "ghs_"
+_PERSON_PREFIXES = ("ghp_", "github_pat_", "gho_", "ghu_")
 
 
 class Access(Protocol):
@@ -38,7 +40,7 @@ class Access(Protocol):
 
     @property
     def knows_permissions(self) -> bool:
-        """False if we cannot see our permissions. `allows` then always returns True."""
+        """False if we cannot see our permissions. `allows` then denies only the impossible."""
 
     def allows(self, permission: str, level: str) -> bool: ...
 
@@ -251,10 +253,18 @@ class TokenAccount:
             return self._bot_login()
 
     def allows(self, permission: str, level: str) -> bool:
-        return True
+        """Only an App or an Action can have check runs of its own."""
+        return permission != "checks" or self._is_a_bot()
 
     def client(self, permissions: Permissions) -> Client:
         return self._client
+
+    def _is_a_bot(self) -> bool:
+        """The start of a token says whose it is, unless the token is of the oldest form."""
+        token = self._client.credential.value()
+        if token.startswith(_PERSON_PREFIXES):
+            return False
+        return token.startswith(_BOT_PREFIX) or self.login.endswith("[bot]")
 
     def _bot_login(self) -> str:
         """Ask GraphQL for our login.

@@ -1,4 +1,4 @@
-"""Push a checked commit and open its pull request. No other code holds a token that can push."""
+"""Push a checked commit and open its pull request. No other code pushes."""
 
 import re
 from contextlib import suppress

@@ -1,30 +1,28 @@
-"""The only code that writes to GitHub. Each effect is looked for just before it is written."""
+"""The only way to write to GitHub. Each effect is looked for just before it is written."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
-from urllib.parse import quote
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from lib.base.errors import TryAgain, Wait
+from lib.base.errors import Wait
 from lib.base.log import Log
 from lib.base.markdown import inline
 from lib.base.text import one_line
 from lib.effects.kinds import (
     THE_ISSUE,
     THE_REASON,
+    CheckRun,
     Comment,
     Effect,
-    Inline,
     Label,
     Learn,
-    NewIssue,
     Propose,
     React,
     Relabel,
+    ResolveThread,
     Retire,
-    Review,
 )
 from lib.effects.sealing import filled, seal
 from lib.github.errors import (
@@ -32,20 +30,21 @@ from lib.github.errors import (
     Invalid,
     Locked,
     Missing,
-    MissingPermission,
     Moved,
-    RateLimited,
 )
-from lib.github.posts import Post
 from lib.github.tokens import Access, Permissions
 from lib.memory.lessons import Standing
 from lib.memory.store import Memory
+from lib.publishing.check_runs import CheckRuns
 from lib.publishing.held import held_by_error, held_by_merge
-from lib.publishing.looking import Posting, look_for
-from lib.publishing.notices import notify
+from lib.publishing.labelling import Labeller
+from lib.publishing.looking import look_for
+from lib.publishing.posting import Poster
 from lib.publishing.proposals import Withdrawn, WouldMerge, propose
 from lib.publishing.render import Renderer
+from lib.publishing.resolving import Resolver
 from lib.publishing.rights import Rights
+from lib.publishing.writer import Writer
 from lib.repo.repo import Repo
 
 
@@ -54,10 +53,13 @@ class Publisher:
         self, repo: Repo, access: Access, permissions: Permissions, memory: Memory, log: Log
     ) -> None:
         self._repo, self._access, self._memory, self._log = repo, access, memory, log
-        self._writer = access.client(permissions)  # its token is minted at the first write
-        self._labels: set[str] = set()
+        self._writer = writer = Writer(access.client(permissions), repo.name)
+        self._poster, self._labeller = Poster(repo, writer, memory, log), Labeller(repo, writer)
+        self._checks, self._resolver = CheckRuns(repo, access, log), Resolver(repo, access, log)
         self._gone: list[str] = []
-        self.check = Rights(repo, access, self._write).check
+        self.check = Rights(repo, access, writer).check
+        self.quiet_writes = 0
+        """How many check runs were written and threads resolved. Neither has an address to show."""
 
     def resume(self, effects: Sequence[Effect]) -> list[str]:
         """Publish what an earlier run stored, and may have published in part.
@@ -110,12 +112,16 @@ class Publisher:
         """Returns GitHub's record of the post, if the effect makes one."""
         match effect:
             case Label():
-                self._label(effect)
+                self._labeller.create(effect)
             case Relabel():
-                self._relabel(effect)
+                self._labeller.relabel(effect)
+            case CheckRun():
+                self.quiet_writes += self._checks.publish(effect)
+            case ResolveThread():
+                self.quiet_writes += self._resolver.resolve(effect)
             case React():
                 with suppress(Forbidden, Locked, Invalid):  # only a courtesy
-                    self._repeat("POST", f"{effect.path}/reactions", content="eyes")
+                    self._writer.repeatable("POST", f"{effect.path}/reactions", content="eyes")
             case Propose():
                 return self._propose(effect)
             case Learn():
@@ -123,7 +129,7 @@ class Publisher:
             case Retire():
                 self._memory.lessons.end(effect.source, Standing.RETIRED)
             case _:
-                if post := self._post_unless_refused(effect):
+                if post := self._poster.post(effect):
                     self._repo.lists.wrote(post)
                 return post
         return None
@@ -175,112 +181,10 @@ class Publisher:
             for each in effect.otherwise
         )
 
-    def _post_unless_refused(self, effect: Posting) -> Any:
-        try:
-            return self._post(effect)
-        except (Locked, MissingPermission) as refusal:
-            if not isinstance(effect, Comment) or effect.is_report:
-                raise
-            self._log.warn(f"#{effect.number} gets no note: {refusal}")
-            return None
-
-    def _relabel(self, effect: Relabel) -> None:
-        """Labels are added before others are removed. If we are killed in between, the issue then
-        has both, and is not lost with neither."""
-        path = f"issues/{effect.number}/labels"
-        if effect.add:
-            self._repeat("POST", path, labels=effect.add)
-        for name in effect.remove:
-            with suppress(Missing):
-                self._repeat("DELETE", f"{path}/{quote(name, safe='')}")
-
-    def _post(self, effect: Posting) -> Any:
-        found = look_for(effect, self._repo)
-        if not found or (_outdated(found, effect) and not self._is_overtaken(effect, found)):
-            try:
-                return self._announce(effect, self._write_post(effect, found))
-            except RateLimited:
-                raise
-            except TryAgain as error:
-                # The write may have been applied all the same. If it is not there yet it may
-                # still land, so it is sent again only by the next run, after another look.
-                found = look_for(effect, self._repo)
-                if isinstance(error, Invalid) and isinstance(effect, Review):
-                    return self._review_without_inline(effect, found)
-                if not found or _outdated(found, effect):
-                    raise
-                self._announce(effect, found.item)
-        return found.item
-
-    def _announce(self, effect: Posting, post: Any) -> Any:
-        if not isinstance(effect, Review) and effect.notice:
-            text = f"{self._repo.name}: {effect.notice}"
-            notify(text, self._repo.settings, self._log, post["html_url"], self._memory.outbox)
-        return post
-
-    def _is_overtaken(self, effect: Posting, found: Post) -> bool:
-        """Two agents can write one comment. One that was held up must not undo the other's work."""
-        basis = effect.basis if isinstance(effect, Comment) else None
-        if not basis or basis.marker_data == found.marker.data:
-            return False
-        return self._repo.threads.pull(found.number).head != basis.head
-
     def _is_posted(self, comment: Comment) -> bool:
         with self._unless_gone(comment):
-            found = look_for(comment, self._repo)
-            return found is not None and not _outdated(found, comment)
+            return self._poster.is_posted(comment)
         return False
-
-    def _write_post(self, effect: Posting, found: Post | None) -> Any:
-        match effect:
-            case NewIssue():
-                return self._write(
-                    "POST", "issues", title=effect.title, body=effect.body, labels=effect.labels
-                )
-            case Comment():
-                if found:
-                    return self._repeat("PATCH", found.path, body=effect.body)
-                path = f"issues/{effect.number}/comments"
-                if effect.reply_to:
-                    path = f"pulls/{effect.number}/comments/{effect.reply_to}/replies"
-                return self._write("POST", path, body=effect.body)
-            case Review():
-                return self._review(
-                    effect, body=effect.body, comments=[*map(_inline, effect.comments)]
-                )
-
-    def _review_without_inline(self, review: Review, left_behind: Post | None) -> Any:
-        self._log.info("GitHub refused the inline comments, so the review's body holds them")
-        if left_behind:
-            return left_behind.item
-        return self._review(review, body=review.body_alone)
-
-    def _review(self, review: Review, **content: Any) -> Any:
-        path = f"pulls/{review.number}/reviews"
-        return self._write("POST", path, commit_id=review.commit, event="COMMENT", **content)
-
-    def _label(self, label: Label) -> None:
-        if label.name not in self._labels and not self._has_label(label):
-            try:
-                self._write("POST", "labels", **asdict(label))
-            except TryAgain as error:  # someone made it meanwhile, or the reply was lost
-                if isinstance(error, RateLimited) or not self._has_label(label):
-                    raise
-        self._labels.add(label.name)
-
-    def _has_label(self, label: Label) -> bool:
-        try:
-            self._repo.client.get(f"/repos/{self._repo.name}/labels/{quote(label.name, safe='')}")
-        except Missing:
-            return False
-        return True
-
-    def _write(self, method: str, path: str, /, **body: Any) -> Any:
-        return self._writer.write(method, f"/repos/{self._repo.name}/{path}", body)
-
-    def _repeat(self, method: str, path: str, /, **body: Any) -> Any:
-        """A write that does no harm if it is applied twice."""
-        return self._writer.write(method, f"/repos/{self._repo.name}/{path}", body, repeatable=True)
 
 
 def _outcome_note(effect: Propose) -> Comment:
@@ -305,20 +209,3 @@ def _linked(effect: Effect, issue: int) -> Effect:
         return effect
     body = filled(effect.body, THE_ISSUE, f"#{issue}")
     return replace(effect, number=effect.number or issue, body=body)
-
-
-def _outdated(found: Post, effect: Effect) -> bool:
-    """Whether a report must be edited, because its new marker says something else, such as a new
-    head."""
-    return (
-        isinstance(effect, Comment)
-        and effect.is_report
-        and not found.marker.says_the_same_as(effect.marker)
-    )
-
-
-def _inline(comment: Inline) -> dict[str, Any]:
-    place = {"path": comment.path, "line": comment.last_line, "side": comment.side}
-    if comment.line != comment.last_line:
-        place |= {"start_line": comment.line, "start_side": comment.side}
-    return {**place, "body": comment.body}

@@ -1,17 +1,16 @@
 """Whether a write would be allowed, found out before a model is paid for."""
 
-from collections.abc import Callable
-
 from lib.base.errors import NeedsPerson, Off
 from lib.github.errors import Forbidden, Invalid, Missing, MissingPermission, missing_permission
 from lib.github.tokens import Access
 from lib.publishing.proposals import may_push
+from lib.publishing.writer import Writer
 from lib.repo.repo import CANNOT_PUSH, Repo
 
 
 class Rights:
-    def __init__(self, repo: Repo, access: Access, write: Callable[..., object]) -> None:
-        self._repo, self._access, self._write = repo, access, write
+    def __init__(self, repo: Repo, access: Access, writer: Writer) -> None:
+        self._repo, self._access, self._writer = repo, access, writer
         self._push_is_allowed: bool | None = None
         self._checked: set[str] = set()
 
@@ -52,9 +51,9 @@ class Rights:
         branch = self._repo.info.default_branch
         try:
             if permission == "issues":
-                self._write("POST", "issues", title="")
+                self._writer.once("POST", "issues", title="")
             elif permission == "pull_requests":
-                self._write("POST", "pulls", title="", head=branch, base=branch)
+                self._writer.once("POST", "pulls", title="", head=branch, base=branch)
         except (Invalid, Missing, Forbidden) as refusal:
             return isinstance(refusal, MissingPermission)
         return False

@@ -21,6 +21,7 @@ from lib.github.lag import Lag, PostMemory
 from lib.github.lists import Lists
 from lib.github.posts import Posts
 from lib.github.records import Json, Pull, Repository
+from lib.github.review_threads import ReviewThread, review_threads
 from lib.github.threads import Threads
 from lib.github.tokens import READ_ONLY, Access
 from lib.repo.config_reading import current_config
@@ -140,6 +141,14 @@ class Repo:
         if permission == "pull_requests" and not self.info.has_pull_requests:
             return False
         return self._access.allows(permission, level)
+
+    def may_run_checks(self) -> bool:
+        """An Action's token does not say what it may do, so for one this is only a hope."""
+        return self.may("checks", "write")
+
+    def review_threads(self, number: int) -> list[ReviewThread]:
+        """The inline threads of a pull request, as of now."""
+        return review_threads(self.client, self.name, number)
 
     def is_gone(self, path: str) -> bool:
         """Whether an issue or a comment was deleted or moved, while its repository is as it was."""

@@ -92,6 +92,7 @@ class SubjectRunner:
             if self._options.prints_results:
                 self._log.document("\n".join(text_of(effect, "would ") for effect in effects))
             return Item(subject.subject, "previewed", effects=data)
+        quiet_writes = self._publisher.quiet_writes
         try:
             urls = (self._publisher.publish if is_new else self._publisher.resume)(effects)
         except Wait:
@@ -109,6 +110,7 @@ class SubjectRunner:
         if urls:
             return Item(subject.subject, "posted", " ".join(urls), urls, data)
         silent = any(isinstance(effect, Label | Relabel | Learn | Retire) for effect in effects)
+        silent |= self._publisher.quiet_writes > quiet_writes
         return Item(subject.subject, "applied", effects=data) if silent else None
 
     def _claim(self, effects: Sequence[Effect]) -> None:

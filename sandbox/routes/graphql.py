@@ -2,18 +2,18 @@
 
 import functools
 import re
-from typing import Any
 
 from graphql import GraphQLError, GraphQLSchema, build_schema, graphql_sync
 
 from sandbox import access
 from sandbox.clock import stamp
-from sandbox.messages import Json, Refusal
+from sandbox.messages import Json
 from sandbox.records import Edit, Issue, Pull
 from sandbox.repo import Repo
+from sandbox.routes import graphql_threads
+from sandbox.routes.graphql_fields import FieldError, connection, require
 from sandbox.routing import ANY_TOKEN, Call, route
 
-MAX_NODES = 100
 SCHEMA = """
 scalar DateTime
 interface Actor { login: String! }
@@ -55,20 +55,15 @@ type AutoMergeRequest { enabledAt: DateTime }
 """
 
 
-class FieldError(Exception):
-    """The field becomes null, and the reply's `errors` gets an entry of this `type`."""
-
-    def __init__(self, kind: str, message: str) -> None:
-        super().__init__(message)
-        self.kind = kind
-
-
 @route("POST", "/graphql", ANY_TOKEN, {"query": str, "variables": dict}, required=["query"])
 def graphql(call: Call) -> Json:
     """Each object is a dict. A field that takes arguments is a function in it."""
     root = {
         "viewer": {"login": call.token.login},
         "repository": lambda _, owner, name: _repository(call, f"{owner}/{name}"),
+        "resolveReviewThread": lambda _, **given: graphql_threads.resolve(
+            call, given["input"]["threadId"]
+        ),
     }
     schema, variables = _schema(call.hub.old_schema), call.body.get("variables")
     result = graphql_sync(schema, call.body["query"], root, variable_values=variables)
@@ -81,7 +76,8 @@ def graphql(call: Call) -> Json:
 
 @functools.cache
 def _schema(old: bool) -> GraphQLSchema:
-    return build_schema(SCHEMA.replace("isInMergeQueue: Boolean!", "") if old else SCHEMA)
+    whole = SCHEMA + graphql_threads.SCHEMA
+    return build_schema(whole.replace("isInMergeQueue: Boolean!", "") if old else whole)
 
 
 def _describe(error: GraphQLError) -> Json:
@@ -112,7 +108,7 @@ def _repository(call: Call, name: str) -> Json:
 
 def _find_object(call: Call, repo: Repo, expression: str) -> Json | None:
     """`REF:path` only. What does not exist is null with no error, and a binary file has no text."""
-    _require(call, "contents=read")
+    require(call, "contents=read")
     ref, _, path = expression.partition(":")
     ref = f"refs/heads/{repo.default_branch}" if ref == "HEAD" else ref
     found = repo.store.run("cat-file", "--batch", stdin=f"{ref}:{path}\n".encode())
@@ -126,7 +122,7 @@ def _find_object(call: Call, repo: Repo, expression: str) -> Json | None:
 
 def _find_issue(call: Call, repo: Repo, number: int) -> Json:
     """A pull request is no issue here."""
-    _require(call, "issues=read")
+    require(call, "issues=read")
     for issue in repo.issues if repo.has_issues else ():
         if issue.number == number:
             return _issue(call, issue)
@@ -134,7 +130,7 @@ def _find_issue(call: Call, repo: Repo, number: int) -> Json:
 
 
 def _find_pull(call: Call, repo: Repo, number: int) -> Json:
-    _require(call, "pull_requests=read")
+    require(call, "pull_requests=read")
     for pull in repo.pulls if repo.has_pull_requests else ():
         if pull.number == number:
             return _pull(pull)
@@ -144,7 +140,7 @@ def _find_pull(call: Call, repo: Repo, number: int) -> Json:
 
 def _list_pulls(call: Call, repo: Repo, arguments: Json) -> Json:
     """`headRefName` also matches a fork's branch of that name."""
-    _require(call, "pull_requests=read")
+    require(call, "pull_requests=read")
     states = arguments.get("states")
     found = [
         _pull(pull)
@@ -152,7 +148,7 @@ def _list_pulls(call: Call, repo: Repo, arguments: Json) -> Json:
         if arguments.get("headRefName") in (None, pull.branch)
         and (not states or ("MERGED" if pull.merged_at else pull.state.upper()) in states)
     ]
-    return _connection("pullRequests", found, arguments.get("first"))
+    return connection("pullRequests", found, arguments.get("first"))
 
 
 def _issue(call: Call, issue: Issue) -> Json:
@@ -167,7 +163,7 @@ def _issue(call: Call, issue: Issue) -> Json:
         "body": issue.body or "",
         "lastEditedAt": nodes[0]["editedAt"] if nodes else None,
         "editor": nodes[0]["editor"] if nodes else None,
-        "userContentEdits": lambda _, first=None: _connection("userContentEdits", nodes, first),
+        "userContentEdits": lambda _, first=None: connection("userContentEdits", nodes, first),
     }
 
 
@@ -177,6 +173,7 @@ def _pull(pull: Pull) -> Json:
         "isCrossRepository": pull.fork,
         "isInMergeQueue": pull.in_merge_queue,
         "autoMergeRequest": {"enabledAt": stamp(pull.updated_at)} if pull.auto_merge else None,
+        "reviewThreads": lambda _, **page: graphql_threads.list_threads(pull, **page),
     }
 
 
@@ -185,20 +182,3 @@ def _actor(call: Call, login: str | None) -> Json | None:
         return None
     kind = "Bot" if call.hub.is_bot(login) else "User"
     return {"login": login.removesuffix("[bot]"), "__typename": kind}
-
-
-def _connection(name: str, nodes: list[Any], first: int | None) -> Json:
-    if first is None:
-        message = f"You must provide a `first` or `last` value to paginate `{name}`."
-        raise FieldError("MISSING_PAGINATION_BOUNDARIES", message)
-    if first > MAX_NODES:
-        message = f"Requesting {first} records on `{name}` exceeds the limit of {MAX_NODES}."
-        raise FieldError("EXCESSIVE_PAGINATION", message)
-    return {"nodes": nodes[:first]}
-
-
-def _require(call: Call, permission: str) -> None:
-    try:
-        access.check_permission(call.hub, call.token, permission)
-    except Refusal as refusal:
-        raise FieldError("FORBIDDEN", str(refusal)) from None

@@ -28,6 +28,9 @@ UNDECLARED = {
     (502, REPO + "/pulls/comments"): "likewise",
     (422, REPO + "/pulls/{pull_number}/comments/{comment_id}/replies"): "a lock, or a bad body",
     (422, REPO + "/commits/{commit_sha}/pulls"): "the commit is unknown",
+    (422, REPO + "/commits/{ref}/check-runs"): "likewise",
+    (422, REPO + "/check-runs"): "likewise, or a bad body",
+    (422, REPO + "/check-runs/{check_run_id}"): "a bad body",
 }
 
 # Fields that GitHub sends as null although the description forbids it.
@@ -70,6 +73,9 @@ class Contract:
         # The description has an installation's account be a user and an enterprise at once.
         account = self.spec["components"]["schemas"]["installation"]["properties"]["account"]
         account["anyOf"][:1] = account["anyOf"][0]["allOf"]
+        # It says that GitHub may end a check run as stale, and leaves that out of the replies.
+        check_run = self.spec["components"]["schemas"]["check-run"]["properties"]
+        check_run["conclusion"]["anyOf"].append({"enum": ["stale"]})
         self.validators = {}
         self.valid = set()
 

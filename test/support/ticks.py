@@ -1,11 +1,14 @@
 """Quick work for a tick, and ways to interrupt one and to look into its memory."""
 
 import contextlib
+import json
 import sqlite3
 from urllib.parse import unquote, urlsplit
 
 import psycopg
 
+from lib.base.clock import now, stamp
+from lib.base.conversion import to_plain
 from support.cases import failed_deploy, failed_job, open_pull
 
 
@@ -50,3 +53,25 @@ def sql(url, statement):
     with contextlib.closing(connection):
         cursor = connection.execute(statement)
         return cursor.fetchall() if cursor.description else []
+
+
+def store_effects(world, *effects):
+    """Leave effects in memory as a run that was killed does. `agent triage` publishes them."""
+    url = world.env["AGENTS_DB_URL"]
+    if not (world.folder / "memory").exists():
+        assert world.agent("triage").code == 0
+    stored = json.dumps([*map(to_plain, effects)]).replace("'", "''")
+    sql(
+        url,
+        "REPLACE INTO subjects (repo, agent, subject, version, state, effects, failures, error, "
+        f"updated_at) VALUES ('acme/shop', 'triage', 'issue/99', '', 'open', '{stored}', 0, '', "
+        f"'{stamp(now())}')",
+    )
+
+
+def publish(world, *effects, code=0, **env):
+    """Have the command publish these effects, and return the status and `urls` of each item."""
+    store_effects(world, *effects)
+    result = world.agent("triage", "--json", **env)
+    assert result.code == code, result
+    return [(item["status"], item["urls"]) for item in result.json["agents"][0]["items"]]

@@ -1,0 +1,120 @@
+"""Write an issue, a comment or a review, unless it is there already."""
+
+from typing import Any
+
+from lib.base.errors import TryAgain
+from lib.base.log import Log
+from lib.effects.kinds import (
+    Comment,
+    Effect,
+    Inline,
+    NewIssue,
+    Review,
+)
+from lib.github.errors import (
+    Invalid,
+    Locked,
+    MissingPermission,
+    RateLimited,
+)
+from lib.github.posts import Post
+from lib.memory.store import Memory
+from lib.publishing.looking import Posting, look_for
+from lib.publishing.notices import notify
+from lib.publishing.writer import Writer
+from lib.repo.repo import Repo
+
+
+class Poster:
+    def __init__(self, repo: Repo, writer: Writer, memory: Memory, log: Log) -> None:
+        self._repo, self._writer, self._memory, self._log = repo, writer, memory, log
+
+    def is_posted(self, comment: Comment) -> bool:
+        found = look_for(comment, self._repo)
+        return found is not None and not _outdated(found, comment)
+
+    def post(self, effect: Posting) -> Any:
+        """Returns GitHub's record of the post, or None for a note that GitHub would not take."""
+        try:
+            return self._post(effect)
+        except (Locked, MissingPermission) as refusal:
+            if not isinstance(effect, Comment) or effect.is_report:
+                raise
+            self._log.warn(f"#{effect.number} gets no note: {refusal}")
+            return None
+
+    def _post(self, effect: Posting) -> Any:
+        found = look_for(effect, self._repo)
+        if not found or (_outdated(found, effect) and not self._is_overtaken(effect, found)):
+            try:
+                return self._announce(effect, self._write_post(effect, found))
+            except RateLimited:
+                raise
+            except TryAgain as error:
+                # The write may have been applied all the same. If it is not there yet it may
+                # still land, so it is sent again only by the next run, after another look.
+                found = look_for(effect, self._repo)
+                if isinstance(error, Invalid) and isinstance(effect, Review):
+                    return self._review_without_inline(effect, found)
+                if not found or _outdated(found, effect):
+                    raise
+                self._announce(effect, found.item)
+        return found.item
+
+    def _announce(self, effect: Posting, post: Any) -> Any:
+        if not isinstance(effect, Review) and effect.notice:
+            text = f"{self._repo.name}: {effect.notice}"
+            notify(text, self._repo.settings, self._log, post["html_url"], self._memory.outbox)
+        return post
+
+    def _is_overtaken(self, effect: Posting, found: Post) -> bool:
+        """Two agents can write one comment. One that was held up must not undo the other's work."""
+        basis = effect.basis if isinstance(effect, Comment) else None
+        if not basis or basis.marker_data == found.marker.data:
+            return False
+        return self._repo.threads.pull(found.number).head != basis.head
+
+    def _write_post(self, effect: Posting, found: Post | None) -> Any:
+        match effect:
+            case NewIssue():
+                return self._writer.once(
+                    "POST", "issues", title=effect.title, body=effect.body, labels=effect.labels
+                )
+            case Comment():
+                if found:
+                    return self._writer.repeatable("PATCH", found.path, body=effect.body)
+                path = f"issues/{effect.number}/comments"
+                if effect.reply_to:
+                    path = f"pulls/{effect.number}/comments/{effect.reply_to}/replies"
+                return self._writer.once("POST", path, body=effect.body)
+            case Review():
+                return self._review(
+                    effect, body=effect.body, comments=[*map(_inline, effect.comments)]
+                )
+
+    def _review_without_inline(self, review: Review, left_behind: Post | None) -> Any:
+        self._log.info("GitHub refused the inline comments, so the review's body holds them")
+        if left_behind:
+            return left_behind.item
+        return self._review(review, body=review.body_alone)
+
+    def _review(self, review: Review, **content: Any) -> Any:
+        path = f"pulls/{review.number}/reviews"
+        return self._writer.once("POST", path, commit_id=review.commit, event="COMMENT", **content)
+
+
+def _outdated(found: Post, effect: Effect) -> bool:
+    """Whether a report must be edited, because its new marker says something else, such as a new
+    head."""
+    return (
+        isinstance(effect, Comment)
+        and effect.is_report
+        and not found.marker.says_the_same_as(effect.marker)
+    )
+
+
+def _inline(comment: Inline) -> dict[str, Any]:
+    place = {"path": comment.path, "line": comment.last_line, "side": comment.side}
+    if comment.line != comment.last_line:
+        place |= {"start_line": comment.line, "start_side": comment.side}
+    return {**place, "body": comment.body}

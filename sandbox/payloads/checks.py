@@ -1,0 +1,37 @@
+"""Check runs."""
+
+from sandbox.clock import stamp
+from sandbox.hub import Hub
+from sandbox.messages import Json
+from sandbox.payloads.accounts import app, identity
+from sandbox.payloads.repos import api_url, web_url
+from sandbox.records import CheckRun
+from sandbox.repo import Repo
+
+
+def check_run(hub: Hub, repo: Repo, run: CheckRun) -> Json:
+    url, page = f"{api_url(hub, repo)}/check-runs/{run.id}", f"{web_url(repo)}/runs/{run.id}"
+    other_app = {"id": hub.account_id(run.app), "slug": run.app, "name": run.app}
+    return {
+        **identity("CR", run.id),
+        "name": run.name,
+        "head_sha": run.head_sha,
+        "external_id": run.external_id,
+        "status": run.status,
+        "conclusion": run.conclusion,
+        "started_at": stamp(run.created_at),
+        "completed_at": stamp(run.completed_at) if run.completed_at else None,
+        "url": url,
+        "html_url": page,
+        "details_url": run.details_url or page,
+        "output": {
+            "title": run.title,
+            "summary": run.summary,
+            "text": None,
+            "annotations_count": 0,
+            "annotations_url": f"{url}/annotations",
+        },
+        "check_suite": {"id": repo.id},
+        "app": app(hub) | ({} if run.app == hub.slug else other_app),
+        "pull_requests": [],
+    }
