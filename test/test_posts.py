@@ -1,5 +1,7 @@
 """Whole posts, as sealed for GitHub, whatever text went into them. cmarkgfm is the judge."""
 
+from lib.pulls.versions.moves import Kind, Move
+from lib.pulls.versions.table import Row, Table
 import re
 from functools import cache
 from importlib import resources
@@ -66,6 +68,8 @@ def reports(a, b):
     }
     moves = [Record(name=a, lock=b, old=a, new=b)] * 2
     flake = {"watch": claims, "moves": moves, "unreadable": [a], "unread": [b]}
+    move = Move(b, a, a, b, Kind.MAJOR, (a, b), is_claim=True)
+    table = Table([Row(move, [a, b])] * 21, {"Patch": 2}, [a, b], {a: "a reason"})
     snapshot = Record(is_missing=False, is_cut=True, where=a)
     digest = {"status": "warn", "snapshot": snapshot, "stale_hours": 30, "day": "2026-01-02"}
     attempt = {"again": "loop", "opened": False, "most": 3, "files": [a, b]}
@@ -86,6 +90,7 @@ def reports(a, b):
         ],
         "_pull.md": [{"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8)}],
         "_unrelated.md": [{}],
+        "_versions.md": [{"table": table}],
         "deploy-doctor.again.md": [{}],
         "deploy-doctor.note.md": [{}],
         "deploy-doctor.passed.md": [{}],

@@ -4,7 +4,9 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-_VERSION = re.compile(r"[vV]?(?:(\d{1,9})!)?(\d{1,18}(?:\.\d{1,18}){0,9})(?!\d)([^+]{0,100})(\+.*)?")
+_VERSION = re.compile(
+    r"[vV]?(?:(\d{1,9})!)?(\d{1,18}(?:\.\d{1,18}){0,9})(?!\d)([^+]{0,100})(\+.*)?"
+)
 _COMMIT = re.compile(r"(?=.*[a-f])[0-9a-f]{7,}")
 _FIRST_YEAR = 1990
 

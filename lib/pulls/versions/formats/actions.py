@@ -15,7 +15,7 @@ _VERSION = re.compile(r"(?:^\s*|[=@]|\s(?=v))(v?\d+(?:\.\d+)*(?:-[\w.]+)?)(?!\S)
 
 
 def read(text: str) -> Iterator[Pin]:
-    claims = defaultdict(list)
+    claims: dict[str, list[str]] = defaultdict(list)
     for sha, comment in _COMMENT.findall(text):
         claims[sha.lower()] += _VERSION.findall(comment)[:1]
     for user, uses in (found for file in documents(text) for found in _uses(file)):
