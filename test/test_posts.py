@@ -1,7 +1,5 @@
 """Whole posts, as sealed for GitHub, whatever text went into them. cmarkgfm is the judge."""
 
-from lib.pulls.versions.moves import Kind, Move
-from lib.pulls.versions.table import Row, Table
 import re
 from functools import cache
 from importlib import resources
@@ -22,6 +20,8 @@ from lib.effects.kinds import THE_ISSUE, NewIssue
 from lib.effects.sealing import seal
 from lib.github.marker import Marker, read_marker
 from lib.publishing.render import Renderer
+from lib.pulls.versions.moves import Kind, Move
+from lib.pulls.versions.table import Row, Table
 
 OWN = "own_Zq7Xw9Kp*Lm3Vb5Nc8Rt1Yh"
 FORGED = Marker("deploy-doctor", "run/1").line()

@@ -68,7 +68,7 @@ def _alone(pin: Pin, is_new: bool) -> Kind:
 
 def _judge(old: Pin, new: Pin) -> tuple[Kind | None, list[str]]:
     kind, notes = _same_version(old, new) if _is_same_version(old, new) else (_jump(old, new), [])
-    if _source(old) != _source(new) and not _only_names_its_registry(old, new):
+    if _source(old) != _source(new):
         notes.append(f"was from {_origin(old)}, now from {_origin(new)}")
         if kind not in (Kind.MAJOR, Kind.BEFORE_1, Kind.DOWNGRADE):
             kind = Kind.SOURCE
@@ -125,12 +125,6 @@ def _source(pin: Pin) -> str:
     # Never in the host or the owner, where a digit makes it someone else's.
     *owner, path = source.split("/", 4)
     return "/".join([*owner, path.replace(pin.version, "")])
-
-
-def _only_names_its_registry(old: Pin, new: Pin) -> bool:
-    """One side leaves the registry unsaid, and the hashes show that the files are the same."""
-    is_unsaid = min(old.source, new.source) == "" and (old.source + new.source).startswith(REGISTRY)
-    return is_unsaid and bool(old.hashes) and old.hashes == new.hashes
 
 
 def _origin(pin: Pin) -> str:
