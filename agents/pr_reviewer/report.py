@@ -12,6 +12,7 @@ from lib.base.text import one_line
 from lib.config.config_file import PATHS, ConfigFile
 from lib.evidence.change import Change
 from lib.publishing.render import Renderer, Safe
+from lib.pulls.versions.table import version_table
 from lib.task.task import Task
 
 
@@ -86,7 +87,9 @@ class Report:
             skipped=self.change.unread.get("skipped", []),
             warnings=proposed.warnings,
         )
-        return "\n\n".join(filter(None, (broken, self._body(), notes)))
+        return "\n\n".join(
+            filter(None, (broken, self._body(), version_table(self.change, task), notes))
+        )
 
     def _body(self) -> str:
         """A template from PROMPTS_DIR may not know what is unread, so our own line comes first."""

@@ -1,6 +1,7 @@
 """The first line of the comment, and the check run. Code writes them, so no template can turn a
 review green."""
 
+import re
 from dataclasses import dataclass
 
 from agents.pr_reviewer.agent import NAME
@@ -8,7 +9,7 @@ from agents.pr_reviewer.findings import SEVERITIES, Finding
 from agents.pr_reviewer.record import MOST_CALLS, Progress, Record
 from lib.base.markdown import code, inline
 from lib.base.text import count, one_line
-from lib.effects.kinds import CheckRun
+from lib.effects.kinds import CheckRun, Conclusion
 from lib.evidence.change import Change
 from lib.github.records import Pull
 
@@ -47,24 +48,22 @@ class Status:
         return self.first_line + (f"\n**Next:** {self.next_step}." if self.next_step else "")
 
     def check_run(self, pull: Pull, block: str | None) -> CheckRun:
-        """GitHub lets `skipped` and `neutral` pass a required check, so `block` cannot use them."""
-        blocking = SEVERITIES[: SEVERITIES.index(block) + 1] if block else ()
-        if self.progress in (Progress.WAITING, Progress.READING):
-            conclusion = ""
-        elif block:
-            conclusion = (
-                "success" if self.is_complete and self.gravest not in blocking else "failure"
-            )
-        elif self.progress is not Progress.DONE:
-            conclusion = "skipped"
-        else:
-            conclusion = (
-                "success"
-                if self.is_complete and not self.next_step and not self.gravest
-                else "neutral"
-            )
-        title = one_line(self.first_line[1:].translate(dict.fromkeys(map(ord, "*`\\"))), 200)
+        title = one_line(re.sub(r"[*`\\]", "", self.first_line[1:]), 200)
+        conclusion = self._conclusion(block)
         return CheckRun(pull.number, pull.head, NAME, conclusion, title, self.headline, pull.url)
+
+    def _conclusion(self, block: str | None) -> Conclusion:
+        """GitHub lets `skipped` and `neutral` pass a required check, so `block` cannot use them."""
+        if self.progress in (Progress.WAITING, Progress.READING):
+            return ""
+        if block:
+            is_blocked = self.gravest in SEVERITIES[: SEVERITIES.index(block) + 1]
+            return "success" if self.is_complete and not is_blocked else "failure"
+        if self.progress is not Progress.DONE:
+            return "skipped"
+        return (
+            "success" if self.is_complete and not self.next_step and not self.gravest else "neutral"
+        )
 
 
 def not_reviewed(head: str, hold: Hold) -> Status:
