@@ -1,7 +1,9 @@
 """`agent check` finds each problem, names its fix, and changes nothing."""
 
+import re
+
 import psycopg
-from support.ticks import sql
+from support.ticks import as_token, sql
 
 from cli.check.spelling import misspelt
 from sandbox.records import Ruleset
@@ -205,3 +207,24 @@ def test_a_role_that_may_only_read_is_a_problem(world, postgres_url):
     assert "problem: " in check(world, AGENTS_DB_URL=url)[1]["database"]
     sql(postgres_url, f"GRANT pg_write_all_data TO {role}")
     assert check(world, AGENTS_DB_URL=url)[1]["database"].startswith("ok")
+
+
+def test_check_runs_are_optional_unless_a_merge_is_to_be_blocked(world):
+    name, hub = "acme/shop permission checks", world.hub
+    hub.permissions["contents"] = "read"
+    code, lines = check(world)
+    assert (code, lines[name][:36]) == (0, "ok: The reviewer's check run is off.")
+    assert "resolving review threads" in lines["acme/shop permission contents"]
+
+    world.repo.commit({".github/agents/config.yml": "review:\n  block: High\n"})
+    for token, said in [
+        (None, "problem: review.block is set.* accept it on the installation"),
+        (hub.user_token("maintainer"), "problem: .* a person's token cannot"),
+        (hub.actions_token(world.repo), "problem: .* the workflow's permissions"),
+        (hub.actions_token(world.repo, {**hub.permissions, "checks": "write"}), "unknown: "),
+    ]:
+        assert re.match(said, check(world, **(as_token(token) if token else {}))[1][name])
+
+    hub.permissions["checks"] = "write"
+    code, lines = check(world)
+    assert (code, lines[name]) == (0, "ok: write")

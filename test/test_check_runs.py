@@ -1,5 +1,7 @@
 """A check run says what an agent wants, once, and never stands in the way of a post."""
 
+from datetime import timedelta
+
 import pytest
 from support.cases import open_pull
 from support.ticks import as_token, killed_tick, publish, store_effects
@@ -24,8 +26,9 @@ def check(pull, conclusion, title="Reviewed", summary="All of it.", url=""):
     return CheckRun(pull.number, pull.head, "review", conclusion, title, summary, url)
 
 
-def note(pull):
-    comment = Comment(Marker("triage", "issue/99"), pull.number, "Done.", is_report=False)
+def note(world):
+    issue = world.repo.add_issue(labels=["bug"], age=timedelta(days=30))
+    comment = Comment(Marker("triage", "issue/99"), issue.number, "Done.", is_report=False)
     return seal(comment, Secrets([]), "")
 
 
@@ -140,9 +143,9 @@ def test_without_the_permission_it_is_skipped_and_the_post_goes_out(world, holde
         "action that reads": as_token(hub.actions_token(world.repo, reads)),
     }[holder]
 
-    ((status, urls),) = publish(world, check(pull, ""), check(pull, "success"), note(pull), **env)
+    ((status, urls),) = publish(world, check(pull, ""), check(pull, "success"), note(world), **env)
 
-    assert (status, len(urls), len(pull.comments), conclusions(world)) == ("posted", 1, 1, [])
+    assert (status, len(urls), conclusions(world)) == ("posted", 1, [])
     asked = {(r.method, r.path) for r in hub.requests if "check-runs" in r.path}
     assert len(asked) == requests
 
@@ -161,7 +164,7 @@ def test_an_action_that_may_not_change_its_run_makes_a_new_one(world, pull):
 def test_a_head_that_is_gone_stops_nothing(world, pull):
     gone = CheckRun(pull.number, "1" * 40, "review", "success", "Reviewed", "All of it.")
 
-    ((status, urls),) = publish(world, gone, check(pull, "skipped"), note(pull))
+    ((status, urls),) = publish(world, gone, check(pull, "skipped"), note(world))
 
     assert (status, len(urls), conclusions(world)) == ("posted", 1, ["skipped"])
 

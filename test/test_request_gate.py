@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from graphql import OperationType, parse
 from support import ROOT
 from support.sandbox_client import R, connect
 
@@ -71,11 +72,19 @@ def test_the_stand_in_serves_every_listed_request(tmp_path):
         ("GET", f"{R}/issues/events", None),
         ("DELETE", f"{R}/issues/1/labels/a/b", None),
         ("POST", "/graphql", {"query": "mutation { mergePullRequest }"}),
+        ("POST", "/graphql", {"query": endpoints.RESOLVE_THREAD + "mutation { mergeBranch }"}),
     ],
 )
 def test_a_request_that_is_not_listed_is_refused(method, path, body):
     with pytest.raises(NeedsPerson, match="was not sent"):
         endpoints.check(method, path, body)
+
+
+def test_the_only_mutation_resolves_a_thread():
+    operations = [each for query in endpoints.QUERIES for each in parse(query).definitions]
+    changing = [each for each in operations if each.operation is not OperationType.QUERY]
+    fields = [field.name.value for each in changing for field in each.selection_set.selections]
+    assert fields == ["resolveReviewThread"]
 
 
 def test_the_client_refuses_before_it_needs_a_connection_or_a_token():
