@@ -17,7 +17,7 @@ from lib.git.commit import Commit
 LARGE_LINES = 1000
 LARGE_FILES = 50
 # Each starts with plain text, which is many times faster to search for than the start of a line.
-_CONFLICTS = [re.compile(rf"{mark * 7}(?<![^\n].{{7}})(?![^ \n])") for mark in "<>"]
+_CONFLICTS = {sign: re.compile(rf"{sign * 7}(?<![^\n].{{7}})(?![^ \n])") for sign in "<>"}
 _UNREADABLE = {
     "over_budget": "over_budget",
     "stored_elsewhere": "stored_elsewhere",
@@ -172,11 +172,14 @@ def _check(
     def place(index: int) -> FilePlace:
         return FilePlace(file.path, patch.number_of_added(text.count("\n", 0, index)))
 
-    text = patch.added().decode(errors="replace").replace("\r\n", "\n")
+    # On a long text, asking for one character first is far faster than any other search.
+    text = patch.added().decode(errors="replace")
+    text = text.replace("\r\n", "\n") if "\r" in text else text
     if (start := secrets.first_in(text)) is not None:
         found.append(("credential", place(start)))
-    if marks := [mark.start() for conflict in _CONFLICTS if (mark := conflict.search(text))]:
-        found.append(("conflict", place(min(marks))))
+    marks = (conflict.search(text) for sign, conflict in _CONFLICTS.items() if sign in text)
+    if starts := [mark.start() for mark in marks if mark]:
+        found.append(("conflict", place(min(starts))))
     return found
 
 
