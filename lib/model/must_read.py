@@ -11,8 +11,11 @@ _OPENING = (
 )
 _CLOSING = "That was the data. Now do the task that was set before it."
 _CUT = "[Cut. To go on, read {name} with offset={line}.]"
+_CJK = "\u3040-\u9fff\uac00-\ud7af"
 # Tokenizers split text into about these pieces first, and then make one token or more of each.
-_PIECE = re.compile(r"[^\w\n]?[^\W\d]+|\d{1,3}| ?[^\w\s]+\n*|\s*\n|\s+")
+_PIECE = re.compile(
+    rf"[{_CJK}]{{1,3}}|[^\w\n]?[^\W\d{_CJK}]+|\d{{1,3}}| ?[^\w\s]+[\r\n]*|\s*\n|\s+"
+)
 _LEAST_BELIEVED = 1024
 
 

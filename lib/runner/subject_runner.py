@@ -81,7 +81,7 @@ class SubjectRunner:
                 self._outcome.stop(task.trouble)
             subject = SubjectRecord(work.subject, work.version, effects=sealed)
             report = _report(task, work, sealed) if task.role in task.settings.model.names else None
-            self._memory.save(subject, report, next((c.case for c in task.calls if c.case), None))
+            self._memory.save(subject, report, _case(task))
         return self.publish(subject, is_new=True)
 
     def publish(self, subject: SubjectRecord, is_new: bool = False) -> Item | None:
@@ -156,6 +156,13 @@ class SubjectRunner:
         notify(f"{said} {why}", self._repo.settings, self._log, outbox=self._memory.outbox)
         with suppress(Failure, Wait):  # what stopped the change may stop this comment too
             self._publisher.say_parked(map(read_effect, subject.effects or ()), failed.error)
+
+
+def _case(task: Task) -> dict[str, Any] | None:
+    """A replay is compared with the last readable answer, so it gets the inputs of that call."""
+    kept = [call for call in task.calls if call.case]
+    answered = [call for call in kept if call.answer]
+    return (answered or kept)[-1].case if kept else None
 
 
 def _report(task: Task, work: Work[Any], effects: list[dict[str, Any]]) -> Report:
