@@ -30,6 +30,7 @@ _IN_THE_TICK: list[Agent[Any]] = [
 _OTHERS: list[Agent[Any]] = [TRIAGE, HEALTH_DIGEST, ISSUE_WORKER, LOOP, GRAMATICO_LOOP]
 
 AGENTS = {agent.name: agent for agent in _IN_THE_TICK + _OTHERS}
+ALIASES = {agent.alias: agent.name for agent in AGENTS.values() if agent.alias}
 DEFAULT_TICK = [agent.name for agent in _IN_THE_TICK]
 
 

@@ -2,7 +2,7 @@
 
 import click
 
-from agents import model_roles
+from agents import ALIASES, model_roles
 
 repo_option = click.option(
     "--repo", "repos", multiple=True, metavar="OWNER/NAME", help="In place of REPO."
@@ -12,8 +12,8 @@ dry_run_option = click.option(
 )
 agent_option = click.option(
     "--agent",
-    type=click.Choice([role.name for role in model_roles()], case_sensitive=False),
-    callback=lambda context, option, value: value or "",
+    type=click.Choice([*(role.name for role in model_roles()), *ALIASES], case_sensitive=False),
+    callback=lambda context, option, value: ALIASES.get(value, value or ""),
     metavar="NAME",
     help="This agent alone.",
 )

@@ -47,11 +47,14 @@ def tick(log: Log, **options: Any) -> int:
 
 
 def agent_commands() -> dict[str, click.Command]:
-    return {name: _agent_command(agent) for name, agent in AGENTS.items()}
+    names = ((name, agent) for agent in AGENTS.values() for name in (agent.name, agent.alias))
+    return {name: _agent_command(name, agent) for name, agent in names if name}
 
 
-def _agent_command(agent: Agent[Any]) -> click.Command:
-    @click.command(agent.name, help=agent.summary)
+def _agent_command(name: str, agent: Agent[Any]) -> click.Command:
+    summary = agent.summary if name == agent.name else f"Another name for {agent.name}."
+
+    @click.command(name, help=summary)
     @_options
     @guarded
     def command(log: Log, **options: Any) -> int:

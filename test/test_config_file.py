@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft7Validator
 from support.manual import DOCS
 
-from agents import AGENTS
+from agents import AGENTS, ALIASES
 from lib.config.config_file import ConfigFile
 from lib.config.config_yaml import keys, schema
 from lib.config.globs import lenient_matcher
@@ -21,6 +21,7 @@ from lib.config.repository import RepoConfig, SkipConfig
 MANUAL = (DOCS / "config.md").read_text()
 EXAMPLE = re.search(r"(?s)```yaml\n(.*?)```", MANUAL)[1]
 LEAVES = {".".join(key): of for key, of in keys(schema()) if "properties" not in of}
+EVERY_AGENT = [name for name in LEAVES["agents"]["items"]["enum"] if name not in ALIASES]
 
 
 def parse(content):
@@ -67,7 +68,8 @@ def test_each_key_of_the_schema_is_a_field_of_the_record():
 def test_the_schema_lists_the_agents_that_a_repository_may_choose():
     chosen = [name for name, agent in AGENTS.items() if not agent.operators_only]
 
-    assert LEAVES["agents"]["items"]["enum"] == chosen
+    assert chosen == EVERY_AGENT
+    assert LEAVES["agents"]["items"]["aliases"] == ALIASES
 
 
 @pytest.mark.parametrize(
@@ -94,8 +96,8 @@ def test_the_schema_lists_the_agents_that_a_repository_may_choose():
             "deploy: {<<: {fix: no, group: no}, group: yes}",
             {"deploy": {"fix": False, "group": True}},
         ),
-        ("agents: All", {"agents": LEAVES["agents"]["items"]["enum"]}),
-        ("agents: ['*']", {"agents": LEAVES["agents"]["items"]["enum"]}),
+        ("agents: All", {"agents": EVERY_AGENT}),
+        ("agents: ['*']", {"agents": EVERY_AGENT}),
         ("agents: none #for now", {"agents": []}),
         (
             "review: {skip: {paths: '*.{a,{b,c}}, My Docs/*'}}",

@@ -33,7 +33,7 @@ MORE = [*SPLIT, BEGIN, "x://a:bcd", "pin=1", f"\n{FORGED}\n", "\n</details>\n", 
 texts = st.lists(st.sampled_from(PIECES) | st.sampled_from(MORE), min_size=1, max_size=8)
 CLOSING = r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:[\w.-]+/[\w.-]+)?#\d+"
 FOR_THE_MODEL = re.compile(
-    r"_(guidance|job|lessons|retry|rules|runs)\.md|[^_.]+\.md|.*\.(run|deploys|request|task)\.md"
+    r"_(guidance|job|lessons|retry|rules|runs)\.md|[^_.]+\.md|.*\.(run|deploys|request|task|versions)\.md"
 )
 
 
@@ -68,6 +68,7 @@ def reports(a, b):
     }
     moves = [Record(name=a, lock=b, old=a, new=b)] * 2
     flake = {"watch": claims, "moves": moves, "unreadable": [a], "unread": [b]}
+    flake |= {"versions": "", "unseen": b, "partial_answer": None}
     move = Move(b, a, a, b, Kind.MAJOR, (a, b), is_claim=True)
     table = Table([Row(move, [a, b])] * 21, {"Patch": 2}, [a, b], {a: "a reason"})
     snapshot = Record(is_missing=False, is_cut=True, where=a)
@@ -96,7 +97,7 @@ def reports(a, b):
         "deploy-doctor.passed.md": [{}],
         "deploy-doctor.report.md": [{}, {"answer": None}],
         "feedback.report.md": [{"lesson": Record(url=URL, agent=a, text=b, source="label/1")}],
-        "flake-annotator.report.md": [flake, flake | {"answer": None}],
+        "flake-annotator.report.md": [flake, flake | {"answer": None, "partial_answer": answer}],
         "health-digest.issue.md": [{}],
         "health-digest.report.md": [
             digest | {"was": b, "items": claims, "deploys": None, "agents": None}

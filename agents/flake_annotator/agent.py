@@ -20,6 +20,7 @@ FLAKE_ANNOTATOR = Agent(
     "Comment on the risk of each dependency update.",
     find,
     "agents.flake_annotator.work:run",
+    alias="update-annotator",
     picks="pr",
     reads=("pull_requests", "contents"),
     writes=("pull_requests",),

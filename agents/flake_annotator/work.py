@@ -1,21 +1,20 @@
 """Judge the risk of one head of an update."""
 
-import json
 from collections.abc import Mapping
 from functools import partial
 
 from agents.flake_annotator.agent import NAME
-from agents.flake_annotator.flake import moved_inputs
-from lib.base.text import without_colour
+from agents.flake_annotator.inputs import add_inputs, read_update
 from lib.effects.kinds import Effect
-from lib.evidence.change import read_change
-from lib.evidence.dossier import Source
 from lib.evidence.quotes import Citation, Rejected
 from lib.github.records import Json, Pull
+from lib.model.interface import READING
 from lib.pulls.heads import ReviewedHead
+from lib.pulls.versions.table import posted_table
 from lib.repo.repo import Repo
 from lib.task.agent import Work
-from lib.task.asking import Check, ask
+from lib.task.asking import Check, ask_with_lessons
+from lib.task.calls import Inquiry
 from lib.task.task import Task
 
 
@@ -29,27 +28,30 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     fork, head = repo.remote.pull(pull)
     if not fork:
         return [reviewed.comment(task.render("_unrelated.md"))]
-    dossier, budget = task.open_dossier(), task.settings.max_diff_bytes
-    change = read_change(fork, head, task.rules, dossier.secrets, budget, with_generated=True)
-    moves, unreadable = moved_inputs(change)
-    # `nix store diff-closures` colours its output even in a pipe.
-    dossier.add("body.md", without_colour(pull.body), Source("the description", pull.url))
-    dossier.add("changes.diff", change.diff(), Source("the diff", f"{pull.url}/files"))
-    dossier.add_view("inputs.json", json.dumps([vars(move) for move in moves], indent=1))
-    dossier.add_tree(head)
+    change, versions = read_update(fork, head, task)
+    task.dossier.add_tree(head)
     task.add_guidance("review", repo.remote.branch(pull.base_branch) or fork, change.all_paths)
-    task.topics.update(change.paths, (move.name for move in moves))
+    inputs = add_inputs(pull, change, versions, task)
+    task.topics.update(change.paths, (move.name for move in inputs.moves))
 
-    asked = ask(task, "watch", partial(check, task))
+    inquiry = Inquiry(task.role, "watch", list(READING), {}, must_read=inputs.must_read)
+    asked = ask_with_lessons(task, inquiry, partial(check, task))
+    answer = asked.accepted.answer if asked.accepted else None
+    unseen = inputs.unseen if asked.read_whole else [*inputs.unseen, asked.cut]
+    # A low risk is no finding about what the model did not see. No template gets it as `answer`.
+    is_withheld = bool(answer and answer["risk"] == "low" and unseen)
     body = task.render(
         f"{NAME}.report.md",
-        answer=asked.accepted.answer if asked.accepted else None,
+        answer=None if is_withheld else answer,
+        partial_answer=answer if is_withheld else None,
         watch=asked.accepted.verified if asked.accepted else [],
-        no_answer=asked.failure,
+        no_answer=asked.failure or "; ".join(unseen),
+        unseen="; ".join(unseen),
         head=pull.head,
-        moves=moves,
-        unreadable=unreadable,
-        unread=change.unread.get("over_budget", []),
+        versions=posted_table(versions, task),
+        moves=versions.moves,
+        unreadable=list(versions.unreadable),
+        unread=inputs.unread,
     )
     return [reviewed.comment(body)]
 
@@ -59,6 +61,6 @@ def replay_check(commits: Mapping[str, str], repo: Repo, task: Task) -> Check[ob
 
 
 def check(task: Task, item: Json) -> tuple[Json, Citation]:
-    if (cited := task.dossier.check(item)).file not in ("body.md", "changes.diff"):
-        raise Rejected("the quote must come from body.md or changes.diff")
+    if (cited := task.dossier.check(item)).file not in ("body.md", "changes.diff", "versions.md"):
+        raise Rejected("the quote must come from body.md or changes.diff, or from versions.md")
     return item, cited

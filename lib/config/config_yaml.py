@@ -115,7 +115,7 @@ class _Reader:
             raise wrong_kind(node, {"type": "array"}, key)
         if "enum" in schema and len(entries) == 1:
             if entries[0][0].lower() in _EVERY_CHOICE:
-                return list(schema["enum"])
+                return _unaliased(schema["enum"], schema)
             if entries[0][0].lower() in _NO_CHOICE:
                 return []
         values = []
@@ -128,7 +128,7 @@ class _Reader:
                 values.append(self._scalar(text, entry, schema, key))
         if schema.get("format") == "gitignore":
             self._patterns(entries, key)
-        return values
+        return _unaliased(values, schema) if "aliases" in schema else values
 
     def _patterns(self, entries: Sequence[tuple[str, Node]], key: Key) -> None:
         """Check patterns that are matched together."""
@@ -188,6 +188,11 @@ class _Reader:
                 place = f"under {dotted(key[:-1])}" if key[1:] else "with no indentation"
                 return f"{said} Did you mean {key[-1]}, {place}?"
         return f"{said} {nearest_of(name, known)}"
+
+
+def _unaliased(choices: Iterable[str], of: Schema) -> list[str]:
+    """Each choice once, by its own name. `aliases` is a keyword of ours, which editors ignore."""
+    return list(dict.fromkeys(of.get("aliases", {}).get(choice, choice) for choice in choices))
 
 
 def _parts(text: str, of: Schema) -> list[str]:

@@ -21,6 +21,24 @@ class ModelRole:
     variable: str
     """The variable with which the operator chooses its model."""
     default: str = DEFAULT_MODEL
+    alias: str = ""
+    """The agent's other name, which has a variable too."""
+
+    def variable_in(self, env: Environment) -> str:
+        """The variable that the operator uses. If both are set, it is the agent's own."""
+        has_other = self.alias and env.text(model_variable(self.alias))
+        is_other = has_other and not env.text(self.variable)
+        return model_variable(self.alias) if is_other else self.variable
+
+
+def model_variable(agent: str) -> str:
+    return f"{agent.upper().replace('-', '_')}_MODEL"
+
+
+def own_names(names: Iterable[str], roles: Iterable[ModelRole]) -> list[str]:
+    """Put each agent's own name in place of its alias. One that is named twice is there once."""
+    own = {role.alias: role.name for role in roles if role.alias}
+    return list(dict.fromkeys(own.get(name, name) for name in names))
 
 
 @dataclass(frozen=True)
@@ -58,7 +76,7 @@ class ModelSettings:
             )
         return cls(
             names=names,
-            variables={role.name: role.variable for role in roles},
+            variables={role.name: role.variable_in(env) for role in roles},
             endpoint=endpoint,
             claude_bin=env.text("CLAUDE_BIN"),
             timeout=env.number("MODEL_TIMEOUT", 600, 3600),
@@ -71,7 +89,7 @@ class ModelSettings:
 def _model_name(
     env: Environment, role: ModelRole, claude: ClaudeAccess, endpoint: EndpointSettings
 ) -> str:
-    variable = role.variable
+    variable = role.variable_in(env)
     usual = claude.in_place_of(role.default)
     name = env.text(variable, PREFIX + endpoint.model if endpoint.model else usual)
     if name.lower().startswith(PREFIX) and name[len(PREFIX) :]:

@@ -1,7 +1,7 @@
 """The operator's settings, read once at the entry point. docs/settings.md describes them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from lib.base.clock import now
 from lib.base.environment import Environment, labels, logins, words
 from lib.base.errors import NeedsPerson
-from lib.config.models import CHECKER, ModelRole, ModelSettings
+from lib.config.models import CHECKER, ModelRole, ModelSettings, own_names
 from lib.config.network import Network
 from lib.config.policy import WorkSettings
 
@@ -80,7 +80,7 @@ class Settings:
         return max(start, self.ignore_before or start)
 
 
-def read_settings(env: Environment, roles: Iterable[ModelRole]) -> Settings:
+def read_settings(env: Environment, roles: Sequence[ModelRole]) -> Settings:
     in_pod = bool(env.text("KUBERNETES_SERVICE_HOST"))
     shards = env.number("SHARDS", 1, 100)
     if shards > 1 and not env.text("JOB_COMPLETION_INDEX"):
@@ -98,7 +98,7 @@ def read_settings(env: Environment, roles: Iterable[ModelRole]) -> Settings:
         network=Network.read(env),
         path=env.text("PATH"),
         repos=env.text("REPO") or env.text("GITHUB_REPOSITORY"),
-        tick_agents=words(env.text("TICK_AGENTS").lower()),
+        tick_agents=own_names(words(env.text("TICK_AGENTS").lower()), roles),
         tick_timeout=env.number("TICK_TIMEOUT", 1500, 86_400),
         trusted_users=logins(env.text("TRUSTED_USERS")),
         ignore_before=env.time("IGNORE_BEFORE"),

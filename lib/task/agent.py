@@ -10,7 +10,7 @@ from lib.base.environment import Environment
 from lib.base.errors import Off
 from lib.base.log import Log
 from lib.base.subject import Subject
-from lib.config.models import DEFAULT_MODEL, ModelRole
+from lib.config.models import DEFAULT_MODEL, ModelRole, model_variable
 from lib.config.settings import Settings
 from lib.github.errors import missing_permission
 from lib.github.tokens import Permissions
@@ -83,6 +83,8 @@ class Agent(Generic[T]):
     """Permissions that only some of its posts need."""
     pushes: bool = False
     """All its work is pushed, so it is off where we cannot push."""
+    alias: str = ""
+    """Another name that people may call it by. All that we store or print has `name`."""
     picks: str = ""
     """The name of the command's option for `Options.only`, if it has one."""
     forces: str = ""
@@ -111,8 +113,8 @@ class Agent(Generic[T]):
 
     @property
     def role(self) -> ModelRole:
-        variable = self.model_variable or f"{self.name.upper().replace('-', '_')}_MODEL"
-        return ModelRole(self.name, variable, self.default_model)
+        variable = self.model_variable or model_variable(self.name)
+        return ModelRole(self.name, variable, self.default_model, self.alias)
 
     def find_work(self, repo: Repo, search: Search) -> Sequence[Work[T]]:
         """`find`, once it is clear that the agent can work in this repository."""
