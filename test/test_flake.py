@@ -4,8 +4,8 @@ import json
 
 import pytest
 from support import locks
-from support.scripted_endpoint import calls, use_endpoint
 from support.cases import BUG, INVENTED, open_pull
+from support.scripted_endpoint import calls, use_endpoint
 from support.ticks import killed_tick
 
 MEMORY = pytest.mark.parametrize("memory", [{}, {"AGENTS_DB_URL": "none"}], ids=["memory", "none"])
@@ -140,7 +140,10 @@ def test_a_lock_file_too_long_for_the_diff_is_judged_from_its_table(world):
     before |= {"uv.lock": locks.uv(*same, "web 1.0"), "go.sum": sums}
     world.repo.commit(before | {"api/poetry.lock": locks.poetry("db 1.0", "kept 1.0")})
     after = dict.fromkeys(flows, locks.workflow(f"a/b@{'b' * 40} # v4.2.0"))
-    after |= {"uv.lock": locks.uv(*same, "web 2.0").replace("whl", "whl?x"), "api/poetry.lock": None}
+    after |= {
+        "uv.lock": locks.uv(*same, "web 2.0").replace("whl", "whl?x"),
+        "api/poetry.lock": None,
+    }
     after |= {"api/uv.lock": locks.uv("db 1.0.1", "kept 1.0")}
     pull = update(world.repo, after | {"go.sum": sums.replace("a=", "c=").replace("/q", "/r")})
     row = "[Major] web: 1.0 → 2.0 in uv.lock"

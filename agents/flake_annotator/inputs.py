@@ -60,7 +60,7 @@ def add_inputs(pull: Pull, change: Change, versions: Versions, task: Task) -> In
     dossier.add("changes.diff", change.diff(), Source("the diff", f"{pull.url}/files"))
     unreadable = {
         reason: [path for path in paths if path not in versions.summed_up]
-        for reason, paths in change.unreadable.items()
+        for reason, paths in change.unread.items()
     }
     inputs.unread, patches = unreadable.pop("over_budget", []), []
     for file in (file for file in change.read if file.path not in versions.summed_up):
