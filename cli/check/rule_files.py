@@ -13,7 +13,7 @@ from lib.editing.mirrors import Mirrors
 from lib.github.client import Client
 from lib.github.errors import Missing, MissingPermission
 
-_OF_PATHS = ("protected.txt", "loop-protected.txt", "generated.txt")
+_OF_PATHS = ("protected.txt", "loop-protected.txt", "generated.txt", "allowed-credential-paths.txt")
 
 
 def rule_lines(repo: str, client: Client, branch: str) -> Iterator[CheckLine]:

@@ -95,19 +95,31 @@ class Secrets:
         """Return the index at which the first secret starts, or None if the text has no secret."""
         return min((start for start, _ in self._spans(text)), default=None)
 
-    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+    def value_spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """Yield the start and end of each of our own secrets in the text."""
         for value in tuple(self._values):
             start = text.find(value)
             while start >= 0:
                 yield start, start + len(value)
                 start = text.find(value, start + len(value))
+
+    def shape_matches(self, text: str) -> Iterator[re.Match[str]]:
+        """Yield the matches of one shape after another."""
         for shape in self._shapes:
             if len(text) > _LONG_TEXT and not _may_match(shape, text):
                 continue
-            group = "secret" if "secret" in shape.groupindex else 0
             for match in shape.finditer(text):
-                if match[group] and match[group] != REDACTED:
-                    yield match.span(group)
+                if text[slice(*secret_span(match))] not in ("", REDACTED):
+                    yield match
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        yield from self.value_spans(text)
+        yield from map(secret_span, self.shape_matches(text))
+
+
+def secret_span(match: re.Match[str]) -> tuple[int, int]:
+    """Return the span of the group named `secret`, or of the whole match if there is none."""
+    return match.span("secret" if "secret" in match.re.groupindex else 0)
 
 
 def _may_match(shape: re.Pattern[str], text: str) -> bool:

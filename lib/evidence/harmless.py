@@ -1,0 +1,131 @@
+"""Tell a harmless password, header, JWT or private key from a real one, by what it holds.
+
+These shapes have no vendor's prefix, so they also match examples and templates. In any doubt, a
+match is real.
+"""
+
+import base64
+import hmac
+import re
+
+from lib.base.secrets import secret_span
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_SECRET_WORD = r"pass(?:w(?:or)?d|phrase)?|pwd?|secret|token|key|credentials?|jwt"
+_FILLER_WORD = (
+    r"an?|my|the|some|your|here|goes|super|top|not|real|user|name|db|api|app|access|auth|personal"
+    r"|test(?:ing)?|sample|value|string|foo|bar|baz"
+)
+# Such as `mysecretpassword`: it says what belongs here, and holds nothing else.
+_PLACEHOLDER = re.compile(
+    rf"(?i)(?:(?:{_SECRET_WORD}|{_FILLER_WORD})(?:[-_.]|%20)?){{1,6}}|[x*.…•_#-]+"
+)
+_NAMES_A_SECRET = re.compile(rf"(?i){_SECRET_WORD}")
+_VARIABLE = re.compile(
+    r"[$#]\{[A-Za-z_@][\w.:?\[\]()-]*\}|\{\{.*\}\}|\{[a-z_]{4,}\}|%\(\w+\)s|\$\(\w+\)"
+    r"|\$[A-Z]+(?:_[A-Z]+)+|^\\+[$({]|^\(\(?[a-zA-Z_.-]+\)?\)$|^`\+|^&lt;|^![A-Z_]+!$|^__\w+__$"
+)
+_REGULAR_EXPRESSION = re.compile(r"^://\(\?|\[\^|\[a-z|\[A-Z|:\(?(?:\.|\\+[Sw])[*+]\??\)?@$")
+_HOST = re.compile(r"\[[0-9a-f:]{2,40}\]|[\w.${}<>%-]{0,253}")
+_DIGEST = re.compile(r"sha(?:256|384|512)(?::|%3A)")
+_THIS_MACHINE = re.compile(
+    r"(.*\.)?localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\]|host\.(docker|containers)\.internal"
+)
+# A name with no dot, such as a service of Docker Compose, or one that is reserved for examples.
+_NO_PUBLIC_HOST = re.compile(r"[\w-]*|(.*\.)?(example(\.com|\.org|\.net)?|test|invalid)")
+_DOCUMENTED_LOGINS = {("scott", "tiger"), ("guest", "guest"), ("Aladdin", "open sesame")}
+# What the examples of jwt.io and of the libraries are signed with.
+_DOCUMENTED_JWT_KEYS = (b"secret", b"your-256-bit-secret", b"a-string-secret-at-least-256-bits-long")
+_BASE64_RUN = re.compile(r"[A-Za-z0-9+/]{40,}")
+
+
+def is_harmless(match: re.Match[str]) -> bool:
+    """Judge a match of one of the shapes in credentials.txt."""
+    start, end = secret_span(match)
+    before, secret = match.string[match.start() : start], match.string[start:end]
+    if secret.startswith("eyJ") and secret.count(".") == 2:
+        return _is_sample_jwt(secret)
+    if before.startswith("://"):
+        return _is_harmless_address(match, before[3:-1], secret)
+    if before.lower().startswith("uthorization"):
+        return _is_harmless_header(before.lower().endswith("basic "), secret)
+    if before.startswith("-----BEGIN"):
+        return not _holds_a_key(secret)
+    return False
+
+
+def _is_harmless_address(match: re.Match[str], user: str, password: str) -> bool:
+    if (
+        _is_placeholder(user, password)
+        or _VARIABLE.search(password)
+        or _REGULAR_EXPRESSION.search(match[0])
+        or _DIGEST.match(match.string, match.end())  # docker://alpine:3.20@sha256:...
+        or re.match(r"\d{2,5}(\?\w+=|,[\w.-]+:)", password)  # a port, and an @ further on
+    ):
+        return True
+    found = _HOST.match(match.string, match.end())
+    host = found[0].lower().rstrip(".") if found else ""
+    # A password that was made with care is real on any host: a server reaches its own database as
+    # localhost.
+    if _THIS_MACHINE.fullmatch(host):
+        return len(password) < 10 or password == user or _is_words(password, most_digits=6)
+    return bool(_NO_PUBLIC_HOST.fullmatch(host)) and (password == user or _is_simple(password))
+
+
+def _is_placeholder(user: str, password: str) -> bool:
+    is_name = re.fullmatch(r"[A-Z]+(?:[_-][A-Z]+)+", password) and _NAMES_A_SECRET.search(password)
+    return bool(is_name or _PLACEHOLDER.fullmatch(password)) or (user, password) in _DOCUMENTED_LOGINS
+
+
+def _is_harmless_header(is_basic: bool, value: str) -> bool:
+    if is_basic:
+        user, colon, password = _decoded(value).decode(errors="replace").partition(":")
+        # With no password to speak of, the user's name may be a key.
+        if colon and _is_simple(user) and _is_placeholder(user, password):
+            return True
+    return _is_words(value, most_digits=3) and bool(_NAMES_A_SECRET.search(value))
+
+
+def _is_simple(password: str) -> bool:
+    """Whether it is what people type for a service on their laptop, such as `shop_dev1`."""
+    return not re.search(r"[A-Z]", password) and _is_words(password, most_digits=3)
+
+
+def _is_words(text: str, most_digits: int) -> bool:
+    """Whether it is words that one can say, with at most a short number after each."""
+    if not re.fullmatch(r"[\w.-]+!?", text, re.ASCII):
+        return False
+    words = _WORD.findall(text)
+    letters = [word for word in words if word.isalpha()]
+    return (
+        sum(len(word) for word in words if word.isdigit()) <= most_digits
+        and len(words) - len(letters) <= 1
+        and all(_PLACEHOLDER.fullmatch(word) or _can_be_said(word.lower()) for word in letters)
+        and sum(map(len, letters)) >= 3 * len(letters)
+    )
+
+
+def _can_be_said(word: str) -> bool:
+    return len(word) <= 14 and not re.search(r"[^aeiouy]{5}", word)
+
+
+def _is_sample_jwt(token: str) -> bool:
+    signed, _, signature = token.rpartition(".")
+    if b'"supabase-demo"' in _decoded(signed.partition(".")[2]):  # Supabase's local default
+        return True
+    samples = (hmac.digest(key, signed.encode(), "sha256") for key in _DOCUMENTED_JWT_KEYS)
+    return _decoded(signature) in samples or "signature" in signature.lower()
+
+
+def _holds_a_key(body: str) -> bool:
+    """False for words, a digest or a stub after the line that begins a private key."""
+    runs = _BASE64_RUN.findall(body) or _BASE64_RUN.findall("".join(body.split()))
+    return any(re.search("[g-z]", run) and re.search("[G-Z]", run) and re.search(r"[\d+/]", run) for run in runs)
+
+
+def _decoded(text: str) -> bytes:
+    """Decode either alphabet of base64. Return nothing if the text is not base64."""
+    try:
+        return base64.urlsafe_b64decode(text + "==")
+    except ValueError:
+        return b""
