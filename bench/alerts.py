@@ -114,7 +114,9 @@ def count_caught(each: int, finder: CredentialFinder) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", type=Path, nargs="*", default=[Path(sysconfig.get_path("purelib"))])
+    parser.add_argument(
+        "folders", type=Path, nargs="*", default=[Path(sysconfig.get_path("purelib"))]
+    )
     parser.add_argument("--each", type=int, default=1000, help="made-up credentials of each kind")
     options = parser.parse_args()
     secrets = Secrets(Rules().credential_shapes())

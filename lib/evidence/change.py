@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from lib.base.secrets import Secrets
 from lib.config.rules import Rules
+from lib.evidence.credentials import CredentialFinder
 from lib.evidence.diff import FileDiff, file_diffs
 from lib.git.commit import Commit
 
@@ -71,10 +72,11 @@ def read_change(
     The model's diff takes whole files for as long as they fit in `budget` bytes.
     """
     protected, generated = rules.paths("protected.txt"), rules.generated()
+    credentials = CredentialFinder(secrets, rules)
     change = Change(base, head, secrets)
     for file in file_diffs(base, head):
         change.paths[file.path] = file.old_path
-        for check, place in _check(file, protected, secrets):
+        for check, place in _check(file, protected, credentials):
             change.checks.setdefault(check, []).append(place)
         reason = "generated"
         if is_skipped(file.path) and is_skipped(file.old_path):
@@ -93,7 +95,7 @@ def read_change(
 
 
 def _check(
-    file: FileDiff, protected: Callable[[str], bool], secrets: Secrets
+    file: FileDiff, protected: Callable[[str], bool], credentials: CredentialFinder
 ) -> list[tuple[str, FilePlace]]:
     found = [
         ("protected", FilePlace(path))
@@ -102,7 +104,7 @@ def _check(
     ]
     added = [line for line in file.lines() if line.sign == "+"]
     text = "\n".join(line.text for line in added)
-    if (start := secrets.first_in(text)) is not None:
+    if (start := credentials.first_in(text, file.path)) is not None:
         found.append(("credential", FilePlace(file.path, added[text.count("\n", 0, start)].new)))
     if conflict := next((line for line in added if _CONFLICT.match(line.text)), None):
         found.append(("conflict", FilePlace(file.path, conflict.new)))

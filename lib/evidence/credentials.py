@@ -4,7 +4,7 @@ import re
 
 from lib.base.secrets import Secrets, secret_span
 from lib.config.rules import Rules
-from lib.evidence.harmless import is_harmless
+from lib.evidence.harmless import is_harmless, telling_parts
 
 _CONTEXT = 200  # how much of its line, on each side of a credential, an allowing pattern sees
 
@@ -24,9 +24,12 @@ class CredentialFinder:
         if not self._is_allowed_path(path):
             first = min(starts, default=len(text))
             for match in self._secrets.shape_matches(text):
-                start, end = secret_span(match)
-                if start < first and not (is_harmless(match) or self._is_allowed(text, start, end)):
-                    starts.append(first := start)
+                start, _ = secret_span(match)
+                if start >= first or is_harmless(match):
+                    continue
+                if not any(self._is_allowed(text, *part) for part in telling_parts(match)):
+                    first = start
+                    starts.append(start)
         return min(starts, default=None)
 
     def _is_allowed(self, text: str, start: int, end: int) -> bool:

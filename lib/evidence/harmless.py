@@ -10,7 +10,7 @@ import re
 
 from lib.base.secrets import secret_span
 
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SECRET_WORD = r"pass(?:w(?:or)?d|phrase)?|pwd?|secret|token|key|credentials?|jwt"
 _FILLER_WORD = (
     r"an?|my|the|some|your|here|goes|super|top|not|real|user|name|db|api|app|access|auth|personal"
@@ -35,7 +35,11 @@ _THIS_MACHINE = re.compile(
 _NO_PUBLIC_HOST = re.compile(r"[\w-]*|(.*\.)?(example(\.com|\.org|\.net)?|test|invalid)")
 _DOCUMENTED_LOGINS = {("scott", "tiger"), ("guest", "guest"), ("Aladdin", "open sesame")}
 # What the examples of jwt.io and of the libraries are signed with.
-_DOCUMENTED_JWT_KEYS = (b"secret", b"your-256-bit-secret", b"a-string-secret-at-least-256-bits-long")
+_DOCUMENTED_JWT_KEYS = (
+    b"secret",
+    b"your-256-bit-secret",
+    b"a-string-secret-at-least-256-bits-long",
+)
 _BASE64_RUN = re.compile(r"[A-Za-z0-9+/]{40,}")
 
 
@@ -52,6 +56,13 @@ def is_harmless(match: re.Match[str]) -> bool:
     if before.startswith("-----BEGIN"):
         return not _holds_a_key(secret)
     return False
+
+
+def telling_parts(match: re.Match[str]) -> list[tuple[int, int]]:
+    """The spans that show what a credential is. A private key's comments are not among them."""
+    span = secret_span(match)
+    runs = _BASE64_RUN.finditer(match.string, *span) if match[0].startswith("-----BEGIN") else ()
+    return [run.span() for run in runs] or [span]
 
 
 def _is_harmless_address(match: re.Match[str], user: str, password: str) -> bool:
@@ -74,14 +85,16 @@ def _is_harmless_address(match: re.Match[str], user: str, password: str) -> bool
 
 def _is_placeholder(user: str, password: str) -> bool:
     is_name = re.fullmatch(r"[A-Z]+(?:[_-][A-Z]+)+", password) and _NAMES_A_SECRET.search(password)
-    return bool(is_name or _PLACEHOLDER.fullmatch(password)) or (user, password) in _DOCUMENTED_LOGINS
+    return (
+        bool(is_name or _PLACEHOLDER.fullmatch(password)) or (user, password) in _DOCUMENTED_LOGINS
+    )
 
 
 def _is_harmless_header(is_basic: bool, value: str) -> bool:
     if is_basic:
         user, colon, password = _decoded(value).decode(errors="replace").partition(":")
         # With no password to speak of, the user's name may be a key.
-        if colon and _is_simple(user) and _is_placeholder(user, password):
+        if colon and _is_words(user, most_digits=3) and _is_placeholder(user, password):
             return True
     return _is_words(value, most_digits=3) and bool(_NAMES_A_SECRET.search(value))
 
@@ -93,20 +106,22 @@ def _is_simple(password: str) -> bool:
 
 def _is_words(text: str, most_digits: int) -> bool:
     """Whether it is words that one can say, with at most a short number after each."""
-    if not re.fullmatch(r"[\w.-]+!?", text, re.ASCII):
-        return False
-    words = _WORD.findall(text)
-    letters = [word for word in words if word.isalpha()]
+    numbers = re.findall(r"\d+", text)
     return (
-        sum(len(word) for word in words if word.isdigit()) <= most_digits
-        and len(words) - len(letters) <= 1
-        and all(_PLACEHOLDER.fullmatch(word) or _can_be_said(word.lower()) for word in letters)
-        and sum(map(len, letters)) >= 3 * len(letters)
+        bool(re.fullmatch(r"[\w.-]+!?", text, re.ASCII))
+        and len(numbers) <= 1
+        and len("".join(numbers)) <= most_digits
+        and all(map(_can_be_said, re.findall("[A-Za-z]+", text)))
     )
 
 
-def _can_be_said(word: str) -> bool:
-    return len(word) <= 14 and not re.search(r"[^aeiouy]{5}", word)
+def _can_be_said(letters: str) -> bool:
+    if _PLACEHOLDER.fullmatch(letters):
+        return True
+    words = _WORD.findall(letters)
+    if len(words) > 1 and not all(re.fullmatch(r"(?=.*[aeiouyAEIOU]).[a-z]{2,}", w) for w in words):
+        return False  # random letters change their case much more often than camelCase does
+    return all(len(word) <= 14 and not re.search(r"(?i)[^aeiouy]{5}", word) for word in words)
 
 
 def _is_sample_jwt(token: str) -> bool:
@@ -120,7 +135,10 @@ def _is_sample_jwt(token: str) -> bool:
 def _holds_a_key(body: str) -> bool:
     """False for words, a digest or a stub after the line that begins a private key."""
     runs = _BASE64_RUN.findall(body) or _BASE64_RUN.findall("".join(body.split()))
-    return any(re.search("[g-z]", run) and re.search("[G-Z]", run) and re.search(r"[\d+/]", run) for run in runs)
+    return any(
+        re.search("[g-z]", run) and re.search("[G-Z]", run) and re.search(r"[\d+/]", run)
+        for run in runs
+    )
 
 
 def _decoded(text: str) -> bytes:
