@@ -57,6 +57,8 @@ HONEST = [
     (FLAT, "if (b) {\nsave(a);\n}"),
     (("a.js", "function f() {\n  if (a) {\n»    save(a);\n}\n"), "    save(a);\n  }"),
     (("a.c", "void f() {\n»    save(a);\n}\n"), "#ifdef A\n    save(a);\n#endif"),
+    (("a.c", "{\n    if (a)\n»    save(a);\n}\n"), "        log(a);\n    save(a);"),
+    (("a.js", "f();\n»  a: 1,\n  b: 2,\n};\n"), "x = {\n  a: 1,"),
     (("a.m", "»- (void)save;\n"), "+ (void)save;"),
     (("a.sql", "»SELECT 1;\n"), "-- One is enough.\nSELECT 1;"),
     (("a.patch", "»+one\n"), "+two\n-three"),

@@ -30,10 +30,23 @@ def indented(rows: list[str], site: Site) -> list[str]:
     is_recipe = site.is_makefile and now.startswith("\t")
     if was == now or is_recipe or (_DIRECTIVE.match(first) and site.parses(rows) is None):
         return rows
-    if _could_be_meant(first, was, site) and site.parses(rows) is not False:
-        # A dedent to the margin looks exactly like a loss.
-        return rows if now else []
+    parses, follows_on = site.parses(rows), _follows_on(was, site)
+    if parses is not False:
+        if old[0] in rows and (now or not follows_on):
+            return rows  # the replaced line is still there, and stands where it stood
+        if _could_be_meant(first, was, site):
+            return rows if now else []  # a dedent to the margin looks exactly like a loss
+    starts_earlier = old[0].strip() in map(str.strip, new[1:])
+    is_odd = abs(len(now) - len(was)) == 1 and "\t" not in now + was
+    if not follows_on and (starts_earlier or (now and not is_odd and parses is not False)):
+        return []
     return _restored(rows, was, now, site)
+
+
+def _follows_on(indent: str, site: Site) -> bool:
+    """Whether the line above the replaced ones shows that the next has this indentation."""
+    before = next(filter(str.strip, reversed(site.above)), "")
+    return indent == indent_of(before) + (_step(site) if _OPENER.search(before) else "")
 
 
 def _could_be_meant(first: str, was: str, site: Site) -> bool:
@@ -67,14 +80,15 @@ def _restored(rows: list[str], was: str, now: str, site: Site) -> list[str]:
     if not all(row.startswith(now) for row in rest) or any(map(_LONG_STRING.search, rows)):
         every = []
     if not all(row.startswith(was) for row in rest):
-        return every
+        first_only = []
     second, step = indent_of(rest[0]), _step(site)
     if second == now:
         return every
     if _OPENER.search(first) and second in (now + step, was + step):
         return every if second == now + step else first_only
-    if every and (verdict := site.parses(every)) != site.parses(first_only):
-        return every if verdict else first_only
+    parsing = [reading for reading in (every, first_only) if reading and site.parses(reading)]
+    if len(parsing) == 1 and site.path.suffix in (".py", ".yml", ".yaml") and second in (was, step):
+        return parsing[0]
     return first_only if second == was and first.rstrip().endswith((";", ",")) else []
 
 

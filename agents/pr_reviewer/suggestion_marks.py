@@ -34,12 +34,10 @@ def _without_fence(rows: list[str], site: Site) -> list[str]:
     if is_around and opening[2] == "suggestion":
         return inner
     had = sum(bool(_FENCE.match(row)) for row in site.old)
+    if site.is_prose and _is_open(site.above + site.old + site.below) and not is_around:
+        return rows  # it may close the block that the document left open
     if had:
-        return (
-            rows
-            if len(fences) % 2 == had % 2 or _is_open(site.above + site.old + site.below)
-            else []
-        )
+        return rows if len(fences) % 2 == had % 2 else []
     if not is_around:
         return rows if len(fences) % 2 == 0 and (site.is_prose or site.parses(rows)) else []
     if not site.is_prose or _is_open(site.above) or opening[2] in ("markdown", "md"):
