@@ -9,6 +9,7 @@ from lib.config.rules import Rules
 from lib.evidence.attributes import marked_generated
 from lib.evidence.changed_files import ChangedFile, changed_files
 from lib.evidence.comparing import MOST_LINES, compare
+from lib.evidence.credentials import CredentialFinder
 from lib.evidence.file_diff import FileDiff
 from lib.evidence.file_kinds import role_of
 from lib.evidence.patches import Binary, Patch
@@ -104,9 +105,9 @@ def read_change(
     if not with_generated:
         generated = marked_generated(attributes_from or base, change.all_paths)
         generated.update(filter(listed, change.all_paths))
-    room = _Room(budget)
+    room, credentials = _Room(budget), CredentialFinder(secrets, rules)
     for file, patch in compare(head, sorted(files, key=lambda file: role_of(file.path))):
-        for check, place in _check(file, patch, protected, secrets):
+        for check, place in _check(file, patch, protected, credentials):
             change.checks.setdefault(check, []).append(place)
         if is_skipped(file.path) and is_skipped(file.old.path):
             change.unread.setdefault("skipped", []).append(file.path)
@@ -161,7 +162,7 @@ def _take(file: ChangedFile, patch: Patch, change: Change, room: _Room) -> None:
 
 
 def _check(
-    file: ChangedFile, patch: Patch, protected: Callable[[str], bool], secrets: Secrets
+    file: ChangedFile, patch: Patch, protected: Callable[[str], bool], credentials: CredentialFinder
 ) -> list[tuple[str, FilePlace]]:
     found = [
         ("protected", FilePlace(path))
@@ -175,7 +176,7 @@ def _check(
     # On a long text, asking for one character first is far faster than any other search.
     text = patch.added().decode(errors="replace")
     text = text.replace("\r\n", "\n") if "\r" in text else text
-    if (start := secrets.first_in(text)) is not None:
+    if (start := credentials.first_in(text, file.path)) is not None:
         found.append(("credential", place(start)))
     marks = (conflict.search(text) for sign, conflict in _CONFLICTS.items() if sign in text)
     if starts := [mark.start() for mark in marks if mark]:
