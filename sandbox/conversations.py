@@ -72,8 +72,8 @@ class Conversations:
             self._record(issue, "renamed", editor).rename = (issue.title, title)
             issue.title = title
         if body is not None and body != (issue.body or ""):
+            issue.body_edits.append(Edit(editor, self._touch(issue), issue.body))
             issue.body = body
-            issue.body_edits.append(Edit(editor, self._touch(issue)))
 
     def close(self, thread: Issue, actor: str | None = "maintainer") -> None:
         if thread.state != "closed":

@@ -39,6 +39,7 @@ class Edit:
 
     editor: str | None
     edited_at: datetime
+    body_before: str | None = None
 
 
 @dataclass

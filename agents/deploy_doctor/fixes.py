@@ -53,7 +53,7 @@ def fix(
     add_attempts(task, ours)
     task.topics.update(filter(None, (add_runs([run], repo, task), run.path)))
     job = EditJob("fix", start, _LIMITS, repo.remote.free_branch(f"agents/fix-{number}"))
-    guard = Guard([number], stamp(since), asked.id if asked else 0)
+    guard = Guard([number], stamp(since), asked.comment_id if asked else 0)
     return attempt(job, Target(base=run.branch, closes=number), guard, note, repo, task)
 
 

@@ -1,11 +1,11 @@
 """Read what people say about our posts: the label `report-wrong`, and 👎."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from lib.base.clock import BEGINNING, now, parse_time
+from lib.base.quoting import own_words
 from lib.base.secrets import Secrets
 from lib.base.subject import Kind, Subject
 from lib.base.text import clip
@@ -131,7 +131,8 @@ class Thumbs:
 
 
 def _reason(post: Post, person: str, time: datetime, earliest: datetime, repo: Repo) -> str:
-    """What the person last wrote in the thread before objecting, and first wrote afterwards."""
+    """What the person last wrote in the thread before objecting, and first wrote afterwards.
+    What they quoted is left out, since a lesson instructs the model."""
     items = repo.threads.comments(post.number)
     if post.inline_root:
         inline = repo.threads.inline_comments(post.number)
@@ -146,10 +147,10 @@ def _reason(post: Post, person: str, time: datetime, earliest: datetime, repo: R
         for remark in remarks
         if remark.author.lower() == person.lower()
         and remark.created_at >= start
-        and Subject.of(Kind.COMMENT, remark.id)
-        != post.marker.subject  # the question that the post answers
+        and remark.subject != post.marker.subject  # the question that the post answers
         and not command_in(remark.body, repo)
+        and own_words(remark.body)
     ]
     before = [remark for remark in theirs if remark.created_at < time]
     said = (before[-1:] + theirs[len(before) :])[:_MOST_REASONS]
-    return re.sub(r"\r\n?", "\n", "\n\n".join(remark.body.strip() for remark in said))
+    return "\n\n".join(own_words(remark.body) for remark in said)

@@ -7,6 +7,7 @@ from typing import Any
 from agents.issue_worker.labels import worker_labels
 from agents.issue_worker.markers import RoundData, round_of
 from agents.issue_worker.progress import Progress
+from agents.issue_worker.reviews import add_review
 from lib.base.clock import stamp
 from lib.base.errors import Wait
 from lib.base.subject import Kind, Subject
@@ -109,7 +110,7 @@ class StepExecutor:
         fork, head = self.repo.remote.pull(pull)
         if fork:
             task.dossier.add("changes.diff", "\n".join(f.patch() for f in file_diffs(fork, head)))
-        add_posts(task, "review.md", following.review.values())
+        add_review(following, self.repo, task)
         job = EditJob(
             "issue", head, self._limits(), pull.branch, head.sha, fork, self.policy.timeout
         )

@@ -67,7 +67,7 @@ def read_progress(
     ]
     opened = _pull_of_round(notes, go, repo)
     following = follow(opened, notes, repo, task) if opened else None
-    heard = comments + (following.comments if following else [])
+    heard = comments + (following.posts if following else [])
     state = RoundState(
         open=is_open,
         active=active,

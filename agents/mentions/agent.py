@@ -1,35 +1,89 @@
-"""Find the comments that name us."""
+"""Find what people say to us: where they name us, and their replies to our reviewer's findings."""
 
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
+from agents.mentions.summaries import review_summaries
+from agents.pr_reviewer.agent import PR_REVIEWER
+from lib.base.clock import now, parse_time, stamp
 from lib.base.errors import Off
 from lib.base.subject import Kind, Subject
-from lib.github.records import Remark
+from lib.github.posts import Post
+from lib.github.records import Json, Remark
 from lib.repo.repo import Repo
 from lib.repo.request import name_pattern
 from lib.task.agent import Agent, Search, Work
 
 NAME = "mentions"
 LONGEST_WAIT = timedelta(days=1)
+_NO_NAME = "a token has no name of its own to be called by; set MENTION_NAME"
+_LISTENING = Subject("listening")
+"""Its version in memory is the time since which we hear more than comments that name us."""
 
 
-def find(repo: Repo, search: Search) -> list[Work[Remark]]:
-    if not repo.mention_names:
-        raise Off("a token has no name of its own to be called by; set MENTION_NAME")
+@dataclass(frozen=True)
+class Heard:
+    remark: Remark
+    new_since: datetime
+    """A description, a review or a reply without our name is answered only if it is this new."""
+
+
+def find(repo: Repo, search: Search) -> list[Work[Heard]]:
+    if not repo.mention_names and not repo.may("pull_requests", "read"):
+        raise Off(_NO_NAME)
+    if not repo.mention_names and search.options.by_name:
+        search.log.info(f"only replies to findings are answered, since {_NO_NAME}")
     name, oldest = name_pattern(repo.mention_names), repo.settings.ignore_before
-    items = repo.remarks_since(search.since(repo.settings.mentions_lookback, LONGEST_WAIT))
-    named = [item for item in items if name.search(item.get("body") or "")]
-    remarks = [Remark.read(item) for item in named if not repo.posts.ours([item])]
+    since = search.since(repo.settings.mentions_lookback, LONGEST_WAIT)
+    new_since = _new_since(since, search)
+    comments = repo.remarks_since(since)
+    changed = repo.lists.changed_since(since) if repo.mention_names else []
+    posts = [*comments, *changed, *review_summaries(changed, new_since, repo, search)]
+    named = [item for item in posts if name.search(item.get("body") or "")]
+    remarks = [
+        Remark.read(item)
+        for item in (*named, *_replies_to_findings(comments, new_since, repo))
+        if not repo.posts.ours([item])
+    ]
     return [
-        Work(Subject.of(Kind.COMMENT, remark.id), remark.version, remark, time=remark.updated_at)
-        for remark in sorted(remarks, key=lambda remark: (remark.created_at, remark.id))
-        if not oldest or remark.created_at >= oldest
+        Work(remark.subject, remark.version, Heard(remark, new_since), time=remark.updated_at)
+        for remark in sorted(set(remarks), key=lambda remark: (remark.created_at, remark.id))
+        if not oldest or remark.created_at >= oldest or remark.subject.is_a(Kind.DESCRIPTION)
+    ]
+
+
+def finding_id(post: Post) -> str:
+    """The id of the finding that an inline comment of ours reports. Empty for any other post."""
+    _, is_finding, key = post.marker.subject.partition("/finding/")
+    return key if is_finding and post.marker.agent == PR_REVIEWER.name else ""
+
+
+def _new_since(since: datetime, search: Search) -> datetime:
+    """An earlier release passed over descriptions, reviews and replies without our name. Those from
+    before its last tick stay unanswered."""
+    memory, settings = search.memory, search.settings
+    if known := memory.recall([_LISTENING]).get(_LISTENING):
+        return max(parse_time(known.version), settings.oldest_work(LONGEST_WAIT))
+    start = max(memory.horizon() or since, now() - settings.mentions_lookback, since)
+    memory.settle(_LISTENING, stamp(start))
+    return start.replace(microsecond=0)
+
+
+def _replies_to_findings(comments: list[Json], since: datetime, repo: Repo) -> list[Json]:
+    """The list may not reach back to the first comment of a thread. Such a reply is kept, and its
+    thread is read later."""
+    listed = {item["id"]: item for item in repo.lists.inline_comments.items}
+    return [
+        item
+        for item in comments
+        if (root := item.get("in_reply_to_id")) and parse_time(item["created_at"]) >= since
+        if root not in listed or any(map(finding_id, repo.posts.ours([listed[root]])))
     ]
 
 
 MENTIONS = Agent(
     NAME,
-    "Answer trusted people who name the App in a comment.",
+    "Answer trusted people who name the App, or who reply to a finding.",
     find,
     "agents.mentions.work:run",
     reads=("issues",),

@@ -17,9 +17,9 @@ from lib.editing.attempt import Target, add_attempts, attempt
 from lib.editing.checks import Limits
 from lib.editing.engine import EditJob
 from lib.editing.notes import Note
-from lib.effects.kinds import Effect, Guard, React, Relabel
+from lib.effects.kinds import Effect, Guard, Relabel
 from lib.github.records import inline_root
-from lib.repo.stops import says_stop
+from lib.repo.stops import description_says_stop, says_stop
 
 Command = Callable[[Mention], list[Effect]]
 
@@ -69,7 +69,7 @@ def change(mention: Mention) -> list[Effect]:
     add_attempts(task, repo.posts.replies_near(asked))
     policy = repo.settings.work.worker
     job = EditJob("change", head, Limits(policy.files, policy.lines), pull.branch, head.sha)
-    guard = Guard([pull.number], stamp(asked.created_at), 0 if asked.inline_root else asked.id)
+    guard = Guard([pull.number], stamp(asked.created_at), asked.comment_id)
     return attempt(job, Target(pull.number), guard, note_of(mention), repo, task)
 
 
@@ -125,26 +125,25 @@ def stop(mention: Mention) -> list[Effect]:
 
 
 def _is_stopped(mention: Mention) -> bool:
-    """Whether someone said `stop` after this request. We look before the model is paid.
-
-    Inline comments and other comments have separate ids, so only ids of one kind are compared.
-    """
-    asked, threads = mention.asked, mention.repo.threads
+    """Whether someone said `stop` after this request. We look before the model is paid."""
+    asked, repo, threads = mention.asked, mention.repo, mention.repo.threads
     items = (
         threads.conversation(asked.number) if mention.on_pull else threads.comments(asked.number)
     )
+    # Times are whole seconds, so the ids decide between two inline comments.
     later = (
         item
         for item in items
-        if "submitted_at" not in item and "created_at" in item
-        if item["id"] > asked.id or bool(inline_root(item)) != bool(asked.inline_root)
+        if not (asked.inline_root and inline_root(item) and item["id"] < asked.id)
     )
-    return says_stop(later, asked.created_at, 0, mention.repo)
+    if says_stop(later, asked.created_at, asked.comment_id, repo):
+        return True
+    return description_says_stop(mention.issue, asked.created_at, repo)
 
 
 def _begin(mention: Mention) -> None:
     mention.task.admit_edit()
-    mention.task.claim(React(mention.asked.path))
+    mention.show_seen()
 
 
 def _last_label(mention: Mention) -> str | None:
@@ -158,7 +157,9 @@ def _queue(mention: Mention, label: str) -> list[Effect]:
     """Remove the go label and add it again, which starts a round. Our reply records in whose name
     we did so."""
     asked, policy = mention.asked, mention.repo.settings.work.worker
-    data = QueuedData(queued=label, by=asked.author, time=stamp(asked.created_at), comment=asked.id)
+    data = QueuedData(
+        queued=label, by=asked.author, time=stamp(asked.created_at), comment=asked.comment_id
+    )
     marker = mention.marker.holding(data)
     return [
         *(worker_labels(policy) if label == policy.go else ()),

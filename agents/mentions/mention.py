@@ -1,10 +1,10 @@
-"""A comment that calls on us, and the one reply that it gets."""
+"""A remark that calls on us, and the one reply that it gets."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from agents.mentions.agent import NAME
-from lib.base.subject import Kind, Subject
+from lib.base.subject import Kind
 from lib.effects.kinds import Comment, React
 from lib.github.marker import Marker
 from lib.github.records import Issue, Remark
@@ -23,7 +23,7 @@ class Mention:
 
     @property
     def marker(self) -> Marker:
-        return Marker(NAME, Subject.of(Kind.COMMENT, self.asked.id))
+        return Marker(NAME, self.asked.subject)
 
     @property
     def on_pull(self) -> bool:
@@ -31,11 +31,16 @@ class Mention:
 
     def begin(self) -> None:
         self.task.admit()
-        self.task.claim(React(self.asked.path))
+        self.show_seen()
+
+    def show_seen(self) -> None:
+        if not self.asked.subject.is_a(Kind.REVIEW):  # GitHub's REST API cannot react to a review
+            self.task.claim(React(self.asked.path))
 
     def reply(self, template: str, signed: bool = False, **values: Any) -> Comment:
-        body = self.task.render(template, name=self.repo.mention_names[0], **values)
+        name = next(iter(self.repo.mention_names), "")
+        body = self.task.render(template, name=name, **values)
         return Comment(self.marker, self.asked.number, body, signed, self.asked.inline_root)
 
     def say(self, outcome: str, **values: Any) -> Comment:
-        return self.reply("mentions.said.md", outcome=outcome, **values)
+        return self.reply("mentions.said.md", outcome=outcome, on_pull=self.on_pull, **values)

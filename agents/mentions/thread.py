@@ -5,12 +5,15 @@ from dataclasses import replace
 from textwrap import indent
 
 from agents.deploy_doctor.repeats import diagnosed_run
+from agents.mentions.hearing import finding_above
 from lib.base.clock import stamp
+from lib.base.subject import Kind
 from lib.base.text import count
 from lib.ci.runs import add_runs, latest_runs
 from lib.evidence.change import read_change
 from lib.evidence.dossier import Dossier, Source
-from lib.github.records import Issue, Json, Remark, author, inline_root
+from lib.github.records import Issue, Json, Remark, api_path, author, inline_root
+from lib.repo.replies import answered_by, pointed_at, turns_before
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
@@ -18,21 +21,43 @@ _MOST_COMMENTS = 100
 _FACTS = ("created_at", "submitted_at", "state", "commit_id", "path", "line")
 
 
-def add_thread(issue: Issue, asked: Remark, repo: Repo, task: Task, to_edit: bool = False) -> None:
-    """Put the thread in the dossier. A model that is going `to_edit` code does not get an opening
-    post by an untrusted person."""
+def add_thread(
+    issue: Issue, asked: Remark, repo: Repo, task: Task, to_edit: bool = False
+) -> list[Json]:
+    """Put the thread in the dossier, and return the earlier posts of the request's inline thread.
+
+    Of untrusted posts the model gets the opening one and those that the request answers. A model
+    that is going `to_edit` code gets only those that the request points at.
+    """
     if to_edit and not repo.posts.marker_of(issue) and not repo.trusts(issue.author):
         issue = replace(issue, title="", body="(Left out.)")
+    elif to_edit and asked.subject.is_a(Kind.DESCRIPTION):  # without what a bot has added to it
+        issue = replace(issue, body=asked.body)
     dossier, number, is_pull = task.open_dossier(), issue.number, issue.is_pull
     items = repo.threads.conversation(number) if is_pull else repo.threads.comments(number)
+    answered = (pointed_at if to_edit else answered_by)(asked, items)
     heard = [item for item in items if repo.posts.ours([item]) or repo.trusts(author(item))]
     if (older := len(heard) - _MOST_COMMENTS) > 0:
         dossier.notes.append(f"The thread's first {count(older, 'comment')} went unread.")
-    shown = [_as_first_post(issue), *heard[-_MOST_COMMENTS:]]
+    chosen = {api_path(item) for item in (*heard[-_MOST_COMMENTS:], *answered[-_MOST_COMMENTS:])}
+    shown = [_as_first_post(issue), *(item for item in items if api_path(item) in chosen)]
     posts = {f"thread/{n}.md": item for n, item in enumerate(shown)}
     _add_posts(dossier, posts, repo)
-    beside = [name for name, item in posts.items() if inline_root(item) == asked.inline_root]
-    dossier.add("request.md", task.describe("mentions.request.md", asked=asked, beside=beside))
+    before = turns_before(asked, items)
+    if withheld := sum(item not in shown and item not in heard for item in before):
+        dossier.notes.append(
+            f"I left out {count(withheld, 'comment')} of this thread whose author is not trusted. "
+            "To have me read one, link to it in a new request."
+        )
+    request = task.describe(
+        "mentions.request.md",
+        asked=asked,
+        beside=[name for name, item in posts.items() if inline_root(item) == asked.inline_root],
+        answered=[name for name, item in posts.items() if item in answered and item not in before],
+        withheld=withheld,
+        on_finding=not to_edit and bool(finding_above(before, repo)),
+    )
+    dossier.add("request.md", request)
 
     if not repo.may("contents", "read"):
         dossier.notes.append("The code went unread: the App lacks the Contents permission.")
@@ -44,6 +69,7 @@ def add_thread(issue: Issue, asked: Remark, repo: Repo, task: Task, to_edit: boo
             dossier.add_tree(tip)
         if run := diagnosed_run(issue, repo):
             add_runs([run], repo, task)
+    return before
 
 
 def _as_first_post(issue: Issue) -> Json:

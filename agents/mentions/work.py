@@ -2,18 +2,18 @@
 
 from msgspec.structs import replace
 
+from agents.issue_worker.reviews import is_answered_by_a_repair
 from agents.mentions import changes
-from agents.mentions.agent import NAME
+from agents.mentions.agent import NAME, Heard
 from agents.mentions.commands import COMMANDS
+from agents.mentions.hearing import request_in
 from agents.mentions.mention import Mention
 from lib.base.clock import today
 from lib.base.errors import Wait
 from lib.editing.notes import state_of
 from lib.editing.states import UNFINISHED, AttemptState
 from lib.effects.kinds import Comment, Effect
-from lib.github.records import Remark
 from lib.repo.repo import Repo
-from lib.repo.request import name_pattern, read_request
 from lib.task.agent import Work
 from lib.task.task import Task
 
@@ -21,12 +21,10 @@ MOST_A_DAY = 30
 """The limit on replies in one thread. Two programs with people's tokens could talk for ever."""
 
 
-def run(work: Work[Remark], repo: Repo, task: Task) -> list[Effect]:
-    asked = work.item
-    if not repo.trusts(asked.author):
+def run(work: Work[Heard], repo: Repo, task: Task) -> list[Effect]:
+    if not repo.trusts(work.item.remark.author) or not (found := request_in(work.item, repo)):
         return []
-    if not (request := read_request(asked.body, name_pattern(repo.mention_names))):
-        return []
+    asked, request = found
     replies = [post for post in repo.posts.replies_near(asked) if post.marker.agent == NAME]
     earlier = next((post for post in replies if post.marker.subject == work.subject), None)
     if earlier and state_of(earlier) not in UNFINISHED:
@@ -34,6 +32,8 @@ def run(work: Work[Remark], repo: Repo, task: Task) -> list[Effect]:
     if sum(post.item["created_at"].startswith(today()) for post in replies) >= MOST_A_DAY:
         raise Wait(f"its thread has had its {MOST_A_DAY} replies for today (UTC)")
     issue = repo.threads.issue(asked.number)
+    if not request.command and is_answered_by_a_repair(asked, issue, repo):
+        return []
     task.admit(issue, needs_model=False, writes=["pull_requests" if issue.is_pull else "issues"])
     mention = Mention(asked, request, issue, repo, task)
     if earlier and state_of(earlier) is AttemptState.CHARGED:

@@ -73,7 +73,7 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     if last and last.head not in (was.sha, ours[-1].marker.read(MirrorData).sha):
         return [note.say(task, AttemptState.THEIRS, into=f"#{last.number}")]
     threads = [pull.number, *([last.number] if last else [])]
-    if any(says_stop(repo.threads.comments(n), pull.created_at, 0, repo) for n in threads):
+    if any(says_stop(repo.threads.conversation(n), pull.created_at, 0, repo) for n in threads):
         return []
     if len(behind) > MOST_FILES:
         too_many = Refusal(f"{len(behind)} mirrors lag behind, and the limit is {MOST_FILES}")

@@ -101,11 +101,14 @@ def pulls_of(posts: Iterable[Post], repo: Repo) -> list[Post]:
     return repo.posts.ours(pull for name in branches for pull in repo.threads.pulls_from(name))
 
 
-def add_posts(task: Task, name: str, items: Iterable[Json]) -> None:
+def add_posts(
+    task: Task, name: str, items: Iterable[Json], label: Callable[[Json], str] = lambda item: ""
+) -> None:
     """Add posts to the dossier. They are indented, so that no text can pose as another person's."""
     parts = []
     for item in list(items)[-_MOST_POSTS:]:
         place = f" on {item['path']!r}" if "path" in item else ""
+        place += f" ({said})" if (said := label(item)) else ""
         text = "\n\n".join(filter(None, (item.get("diff_hunk"), item.get("body"))))
         parts.append(f"# By {author(item)}{place}\n\n{indent(text, '    ')}\n")
     if parts:

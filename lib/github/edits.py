@@ -1,14 +1,14 @@
 """Read an issue's text together with who edited it. Only the GraphQL API has the editors."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from lib.base.clock import parse_time
 from lib.base.errors import TryAgain
 from lib.github.client import Client
-from lib.github.endpoints import ISSUE_EDITS
-from lib.github.records import Event, author
+from lib.github.endpoints import DESCRIPTION_HISTORY, ISSUE_EDITS
+from lib.github.records import Event, Issue, Pull, author
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,32 @@ def issue_text(client: Client, repo: str, number: int) -> IssueText:
         edits.append({"editedAt": issue["lastEditedAt"], "editor": issue.get("editor")})
     history = [(author(edit, "editor"), parse_time(edit["editedAt"])) for edit in edits]
     return IssueText(issue["title"], issue.get("body") or "", history)
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A description as one person left it."""
+
+    editor: str
+    time: datetime
+    body: str
+    """Empty if someone has deleted this revision from the history."""
+
+
+def revisions(client: Client, repo: str, thread: Issue | Pull) -> list[Revision]:
+    """List the revisions of a description, from the original to the present one."""
+    owner, name = repo.split("/")
+    data = client.graphql(DESCRIPTION_HISTORY, owner=owner, name=name, number=thread.number)
+    if not (found := ((data or {}).get("repository") or {}).get("issueOrPullRequest")):
+        raise TryAgain(
+            f"GitHub's GraphQL API would not say who edited #{thread.number}. Try again later."
+        )
+    edits = filter(None, (found.get("userContentEdits") or {}).get("nodes") or ())
+    newest_first = [
+        Revision(author(edit, "editor"), parse_time(edit["editedAt"]), edit.get("diff") or "")
+        for edit in edits
+    ] or [Revision(thread.author, thread.created_at, "")]
+    return [*newest_first[:0:-1], replace(newest_first[0], body=found.get("body") or "")]
 
 
 def edited_by_stranger(

@@ -45,6 +45,7 @@ REST = (
     ("GET", _REPO + "/issues/{issue_number}"),
     ("GET", _REPO + "/issues/{issue_number}/events"),
     ("GET", _REPO + "/issues/{issue_number}/reactions"),
+    ("POST", _REPO + "/issues/{issue_number}/reactions"),
     ("POST", _REPO + "/issues/{issue_number}/labels"),
     ("DELETE", _REPO + "/issues/{issue_number}/labels/{name}"),
     ("GET", _REPO + "/issues/{issue_number}/comments"),
@@ -83,6 +84,17 @@ query($owner: String!, $name: String!, $number: Int!) {
   }
 }
 """
+DESCRIPTION_HISTORY = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    issueOrPullRequest(number: $number) {
+      ... on Comment {
+        body userContentEdits(first: 100) { nodes { editedAt diff editor { login __typename } } }
+      }
+    }
+  }
+}
+"""
 AUTO_MERGE_AND_QUEUE = """
 query($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {
@@ -106,7 +118,7 @@ query($owner: String!, $name: String!, $first: String!, $second: String!) {
   }
 }
 """
-QUERIES = (VIEWER, ISSUE_EDITS, AUTO_MERGE_AND_QUEUE, AUTO_MERGE, TWO_FILES)
+QUERIES = (VIEWER, ISSUE_EDITS, DESCRIPTION_HISTORY, AUTO_MERGE_AND_QUEUE, AUTO_MERGE, TWO_FILES)
 
 
 def check(method: str, path: str, body: object = None) -> None:

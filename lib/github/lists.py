@@ -1,5 +1,8 @@
 """The repository-wide lists that all agents share in a tick."""
 
+from datetime import datetime
+
+from lib.base.clock import stamp
 from lib.github.client import Client
 from lib.github.listing import CommentListing, Listing
 from lib.github.records import Json, label_names
@@ -19,6 +22,13 @@ class Lists:
         query = {"state": state, "labels": label or None, "sort": "created", "direction": "desc"}
         fresh = Listing(self._client, f"{self._path}/issues", "created_at", "", **query)
         return self._issues.setdefault((label.lower(), state), fresh)
+
+    def changed_since(self, since: datetime) -> list[Json]:
+        """List the issues and pull requests in which anything has happened, the latest first."""
+        query = {"state": "all", "since": stamp(since), "sort": "updated", "direction": "desc"}
+        return Listing(self._client, f"{self._path}/issues", "updated_at", "", **query).back_to(
+            since
+        )
 
     def wrote(self, item: Json) -> None:
         """Add an issue or a comment that we have just posted to the lists that it belongs in."""

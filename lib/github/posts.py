@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from lib.base.clock import CLOCK_SLACK, now, parse_time
+from lib.base.subject import Kind
 from lib.github.lag import Lag, issue_list
 from lib.github.lists import Lists
 from lib.github.marker import Marker, read_marker
@@ -87,6 +88,8 @@ class Posts:
 
     def replies_near(self, remark: Remark) -> list[Post]:
         """Our comments of the same kind in that thread: all since the remark, and some before."""
+        if remark.subject.is_a(Kind.DESCRIPTION):  # an older wording of it may have had a reply
+            return self.ours(self._threads.comments(remark.number))
         if remark.inline_root:
             return self.ours(self._threads.inline_comments(remark.number))
         return self.comments(remark.number, min(remark.created_at, now() - timedelta(days=1)))

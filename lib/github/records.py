@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from lib.base.clock import parse_time
+from lib.base.subject import Kind, Subject
 
 Json = dict[str, Any]
 
@@ -48,11 +49,19 @@ def api_path(item: Json) -> str:
     return f"{'pulls' if inline_root(item) else 'issues'}/comments/{item['id']}"
 
 
+def subject_of(item: Json) -> Subject:
+    """Name a post of any kind. Each kind has its own ids, so an id alone could name several."""
+    if "number" in item:
+        return Subject.of(Kind.DESCRIPTION, item["number"])
+    return Subject.of(Kind.COMMENT if "created_at" in item else Kind.REVIEW, item["id"])
+
+
 @dataclass(frozen=True)
 class Remark:
-    """A comment in a conversation, or an inline one."""
+    """Something that was said: a comment, an inline one, a review's summary or a description."""
 
     id: int
+    subject: Subject
     number: int
     path: str
     url: str
@@ -68,17 +77,25 @@ class Remark:
     def version(self) -> str:
         return hashlib.sha256(self.body.encode(errors="replace")).hexdigest()[:12]
 
+    @property
+    def comment_id(self) -> int:
+        """The id of a comment in the conversation, and 0 for any other kind. Only such ids tell
+        which of two remarks came first."""
+        return self.id if self.subject.is_a(Kind.COMMENT) and not self.inline_root else 0
+
     @classmethod
     def read(cls, item: Json) -> Self:
+        """A review must have been submitted. GitHub does not say when one was edited."""
         return cls(
             id=item["id"],
+            subject=subject_of(item),
             number=thread_number(item),
             path=api_path(item),
             url=item["html_url"],
             author=author(item),
             body=item.get("body") or "",
-            created_at=parse_time(item["created_at"]),
-            updated_at=parse_time(item["updated_at"]),
+            created_at=parse_time(item.get("created_at") or item["submitted_at"]),
+            updated_at=parse_time(item.get("updated_at") or item["submitted_at"]),
             inline_root=inline_root(item),
             file=item.get("path", ""),
             hunk=item.get("diff_hunk", ""),

@@ -15,7 +15,7 @@ from lib.github.errors import Forbidden, Invalid, Missing, Moved, RateLimited
 from lib.github.records import Json
 from lib.github.tokens import Access
 from lib.repo.repo import Repo
-from lib.repo.stops import says_stop
+from lib.repo.stops import description_says_stop, says_stop
 
 _TO_OPEN = {"pull_requests": "write", "contents": "read"}
 """In a private repository, GitHub opens a pull request only for a token that can read its refs."""
@@ -70,9 +70,10 @@ def _check(guard: Guard, repo: Repo) -> None:
         if guard.label and number == guard.threads[0] and guard.label not in thread.labels:
             raise Withdrawn(f"the label {guard.label} was removed")
         since = parse_time(guard.since)
-        comments = repo.threads.every_comment(thread)
-        inline = repo.threads.every_inline_comment(number) if thread.is_pull else []
-        if says_stop(comments, since, guard.after, repo) or says_stop(inline, since, 0, repo):
+        posts = repo.threads.every_comment(thread)
+        if thread.is_pull:
+            posts += [*repo.threads.every_inline_comment(number), *repo.threads.reviews(number)]
+        if says_stop(posts, since, guard.after, repo) or description_says_stop(thread, since, repo):
             raise Withdrawn("I was told to stop")
     if guard.halt and repo.threads.labelled(guard.halt):
         raise Withdrawn(f"an open issue has the label {guard.halt}")

@@ -1,6 +1,6 @@
 """What has happened to our pull request: its commits, its runs and its reviews."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from lib.base.clock import now, parse_time
@@ -9,8 +9,9 @@ from lib.ci.failures import failed_jobs
 from lib.ci.runs import add_runs, latest_runs
 from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
-from lib.github.records import Json, Pull, author
+from lib.github.records import Json, Pull, Remark, api_path, author, subject_of
 from lib.pulls.steps import PullState
+from lib.repo.replies import pointed_at, says_more_than, turns_before
 from lib.repo.repo import Repo
 from lib.repo.stops import command_in
 from lib.task.task import Task
@@ -20,9 +21,12 @@ from lib.task.task import Task
 class Following:
     pull: Pull
     state: PullState
-    comments: list[Json] = field(default_factory=list)
+    posts: list[Json] = field(default_factory=list)
+    """Its comments, reviews and inline comments."""
     review: dict[str, Json] = field(default_factory=dict)
     """The reviews and inline comments that no attempt has acted on, by their keys in markers."""
+    context: list[Json] = field(default_factory=list)
+    """The earlier posts that those answer, such as a finding under which someone says "do that"."""
 
 
 def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Following:
@@ -32,16 +36,23 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
     if not pull.open:
         return Following(pull, PullState("merged" if pull.merged else "closed"))
     comments, inline = repo.threads.comments(pull.number), repo.threads.inline_comments(pull.number)
+    reviews = repo.threads.reviews(pull.number)
+    posts = [*comments, *reviews, *inline]
     pushes = {
         data.sha: post
         for post in (opened, *notes, *repo.posts.ours(comments), *repo.posts.ours(inline))
         if (data := _data(post)).state is AttemptState.PUSHED or post is opened
     }
     if not _is_ours(pull.head, _data(opened).sha, pushes):
-        return Following(pull, PullState("open", ours=False), comments)
+        return Following(pull, PullState("open", ours=False), posts)
 
     done = {key for post in pushes.values() for key in _data(post).review or ()}
-    review = {key: item for key, item in _review(pull, inline, repo).items() if key not in done}
+    answered = {post.marker.subject for post in repo.posts.ours(posts)}
+    review = {
+        key: item
+        for key, item in review_to_act_on(reviews, inline, repo).items()
+        if key not in done and subject_of(item) not in answered
+    }
     times = [parse_time(i.get("submitted_at") or i["updated_at"]) for i in review.values()]
     review = {key: item for key, item in review.items() if asks_something(item, repo)}
     state = PullState(
@@ -51,17 +62,14 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
         review_age=now() - max(times) if review else None,
         told=frozenset(d.state for d in map(_data, notes) if d.state and d.at == pull.head),
     )
-    return Following(pull, _with_runs(state, pull, repo, task), comments, review)
+    context = _context(review.values(), posts, repo)
+    return Following(pull, _with_runs(state, pull, repo, task), posts, review, context)
 
 
 def asks_something(item: Json, repo: Repo) -> bool:
     """Whether a comment wants something of us: it is more than thanks, and is no command."""
     text = item.get("body") or ""
-    if command_in(text, repo):
-        return False
-    for pleasantry in repo.rules.patterns("pleasantries.txt") if text else ():
-        text = pleasantry.sub(" ", text)
-    return any(map(str.isalnum, text))
+    return not command_in(text, repo) and says_more_than(text, repo, "pleasantries.txt")
 
 
 def _data(post: Post) -> AttemptData:
@@ -78,22 +86,40 @@ def _is_ours(head: str, first: str, pushes: dict[str, Post]) -> bool:
     return head == first
 
 
-def _review(pull: Pull, inline: list[Json], repo: Repo) -> dict[str, Json]:
-    reviews = {item["id"]: item for item in repo.threads.reviews(pull.number)}
+def review_to_act_on(reviews: list[Json], inline: list[Json], repo: Repo) -> dict[str, Json]:
+    """The trusted reviews and inline comments that call for a repair, by their keys in markers.
+
+    One that names us gets a reply instead, unless it requests changes and gives no command.
+    """
+    by_id = {item["id"]: item for item in reviews}
     found = {}
-    for kind, items in (("review", reviews.values()), ("inline", inline)):
+    for kind, items in (("review", reviews), ("inline", inline)):
         for item in items:
-            whole = item if kind == "review" else reviews.get(item["pull_request_review_id"], {})
+            whole = item if kind == "review" else by_id.get(item["pull_request_review_id"], {})
+            command = command_in(item.get("body") or "", repo)
             if (
                 whole.get("state") not in ("APPROVED", "DISMISSED", "PENDING")
                 and not repo.posts.ours([item])
-                and command_in(item.get("body") or "", repo) is None
+                and (command is None or (not command and item.get("state") == "CHANGES_REQUESTED"))
                 and repo.trusts(author(item))
             ):
                 # An inline comment is dated when it was drafted, and seen when it is submitted.
                 times = filter(None, (whole.get("submitted_at"), item.get("updated_at")))
                 found[f"{kind}/{item['id']}"] = {**item, "submitted_at": max(times)}
     return found
+
+
+def _context(review: Collection[Json], posts: list[Json], repo: Repo) -> list[Json]:
+    """An untrusted post is included only if a trusted person points at it."""
+    published = [item for item in posts if item.get("state") != "PENDING"]
+    found: dict[str, Json] = {}
+    for remark in map(Remark.read, review):
+        found |= {api_path(item): item for item in pointed_at(remark, published)}
+        for item in turns_before(remark, published):
+            if repo.posts.ours([item]) or repo.trusts(author(item)):
+                found[api_path(item)] = item
+    asking = {api_path(item) for item in review}
+    return [item for path, item in found.items() if path not in asking]
 
 
 def _with_runs(state: PullState, pull: Pull, repo: Repo, task: Task) -> PullState:

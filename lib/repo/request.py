@@ -6,16 +6,32 @@ from dataclasses import dataclass
 
 from lib.base import commonmark
 
-BARE = ("review", "help", "try a fix", "implement", "stop", "retry")
+BARE = ("review", "help", "try a fix", "implement", "stop", "retry", "summarize", "summarise")
 """Commands that take no text: with more after them, they are the first word of a question."""
 WITH_TEXT = ("plan", "remember", "change")
 
+_UNSPACED = (
+    r"\u1100-\u11ff\u3005-\u3007\u3040-\u31ff\u3400-\u9fff\uac00-\ud7ff\uf900-\ufaff"
+    r"\uff66-\uffdc\U00020000-\U000323af"
+)
+"""Chinese, Japanese and Korean letters, which are written right next to a name."""
+_LETTER = rf"[^\W_{_UNSPACED}]"
+_POLITE = (
+    "(?:を?お願い(?:いた)?します|して(?:ください)?|一下|吧|谢谢|謝謝"
+    "|해 ?주세요|부탁(?:드립|합)니다)"
+)
 _OPENERS = {
     *("hi", "hey", "hello", "ok", "okay", "so", "now", "please", "thanks", "cc"),
-    *("and", "also", "then", "done", "fixed", "updated", "lgtm"),
+    *("and", "also", "then", "done", "fixed", "updated", "lgtm", "请", "請", "麻烦"),
 }
-_LEAD = r"[\s,:;.!*_/\u2013\u2014-]*(?P<asks>(?:can|could|would) you\s+)?(?:please\b[\s,]*)?"
-_FILLER = r"(?:[\W_]|\b(?:please|again|now|this|that|it|the|pr|pull request|issue|thanks)\b)*"
+_CLAUSE_END = r"[.!?,;]\s|[\u3001\u3002\uff01\uff0c\uff1b\uff1f]"
+_LEAD = (
+    r"(?:さん|님)?[\s,:;.!*_/\u2013\u2014\u3001\uff0c\uff1a-]*"
+    r"(?P<asks>(?:can|could|would) you\s+)?(?:please\b[\s,]*|[请請]\s*)?"
+)
+_FILLER = (
+    rf"(?:[\W_]|{_POLITE}|\b(?:please|again|now|this|that|it|the|pr|pull request|issue|thanks)\b)*"
+)
 _STOPS = r"[`*_]*(?:\s*(?:please|now|it|this)\b)*\s*(?:[,:;.!\u2013\u2014-]|(?:working|here)\b)"
 _NOT_SAID = ("code", "pre", "blockquote", "kbd", "tt", "samp")
 _TAG = "\ue000"  # for private use, so Markdown gives it no meaning
@@ -33,15 +49,19 @@ class Request:
 
 def name_pattern(names: Sequence[str]) -> re.Pattern[str]:
     """Matches `@name`, but not within an e-mail address, a longer login or a team's name. It does
-    match `_@name_`, which is emphasis."""
-    either = "|".join(map(re.escape, names))
-    start, end = r"(?:(?<![\w@/.+=-])|(?<=(?<!\w)_))", r"(?!_*[^\W_]|-|[/.@]\w)"
-    return re.compile(rf"{start}@(?:{either})(?:\[bot\])?{end}", re.IGNORECASE)
+    match `_@name_`, which is emphasis. With no names it matches nothing."""
+    return _mention_of("|".join(map(re.escape, names)) or "(?!)")
+
+
+def _mention_of(login: str) -> re.Pattern[str]:
+    start = rf"(?:(?<!{_LETTER})(?<![_@/.+=-])|(?<=(?<!\w)_))"
+    end = rf"(?!_*{_LETTER}|-|[/.@](?:_|{_LETTER}))"
+    return re.compile(rf"{start}@(?:{login})(?:\[bot\])?{end}", re.IGNORECASE)
 
 
 def read_request(body: str, name: re.Pattern[str]) -> Request | None:
     """The first command wins. Without one, any live mention makes the comment a question."""
-    body = re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).replace(_TAG, "")
+    body = _plain(body)
     mentions = list(_live_mentions(body, name))
     for start, end in mentions:
         if _opens_a_clause(body[:start]) and (request := _command(body[end:])):
@@ -51,20 +71,38 @@ def read_request(body: str, name: re.Pattern[str]) -> Request | None:
     return Request("" if re.search(r"[^\W_]", name.sub("", body)) else "help")
 
 
+def addressees(body: str) -> set[str]:
+    """The logins and teams that a comment speaks to, in lower case. One that it only speaks about,
+    as in "as @ann said", or copies in with "cc", is not among them."""
+    body, found = _plain(body), set()
+    for start, end in _live_mentions(body, _mention_of(r"[a-z0-9][a-z0-9_-]*(?:/[a-z0-9_-]+)?")):
+        before, after = body[:start], body[end:]
+        is_copied = re.search(r"\b(?:cc|fyi)\b(?:[ :,]|@[\w/-]+)*\Z", before, re.IGNORECASE)
+        is_asked = re.match(r"[ ,]*[?\uff1f]", after)
+        if not is_copied and (_opens_a_clause(before) or is_asked):
+            found.add(body[start + 1 : end].lower().removesuffix("[bot]"))
+    return found
+
+
+def _plain(body: str) -> str:
+    return re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).replace(_TAG, "")
+
+
 def _opens_a_clause(before: str) -> bool:
     """Whether the name that follows is being spoken to, as in "Fixed it. @name review", and not
     spoken about, as in "does @name remember that"."""
-    clause = re.split(r"[.!?,;]\s", before.rpartition("\n")[2])[-1]
+    clause = re.split(_CLAUSE_END, before.rpartition("\n")[2])[-1]
     words = re.findall(r"@[\w/-]+|[^\W_]+", clause.lower())
     return all(word in _OPENERS or word.startswith("@") for word in words)
 
 
 def _command(after: str) -> Request | None:
     words = "|".join((*BARE, *WITH_TEXT)).replace(" ", r"[ \t]+")
-    pattern = rf"{_LEAD}`?(?P<word>(?a:{words}))(?!_*[^\W_]|['\u2019./-]\w)[`*_]*[:,]?(?P<text>.*)"
+    ends = rf"(?:(?={_POLITE}\W*\Z)|(?!_*[^\W_]|['\u2019./-]\w))"
+    pattern = rf"{_LEAD}`?(?P<word>(?a:{words})){ends}[`*_]*[:,\uff1a]?(?P<text>.*)"
     if not (found := re.match(pattern, after, re.I | re.S)):
         return None
-    command = " ".join(found["word"].lower().split())
+    command = " ".join(found["word"].lower().split()).replace("summarise", "summarize")
     line, _, below = found["text"].partition("\n")
     if command == "help" and (found["asks"] or re.search(r"\w", below)):
         return None  # help with something, and not the list of commands
@@ -72,7 +110,7 @@ def _command(after: str) -> Request | None:
     explains = command == "stop" and re.match(_STOPS, after[found.end("word") :], re.IGNORECASE)
     if explains or re.fullmatch(_FILLER, line, re.IGNORECASE):
         return Request(command, below.strip())
-    if command in WITH_TEXT and not line.rstrip().endswith("?"):
+    if command in WITH_TEXT and not line.rstrip().endswith(("?", "\uff1f")):
         return Request(command, found["text"].strip())
     return None
 

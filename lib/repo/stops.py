@@ -1,9 +1,11 @@
 """Whether someone has said `stop`. Work that is under way looks for the word itself."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from lib.github.records import Json, Pull, Remark, author
+from lib.base.clock import BEGINNING
+from lib.github.records import Issue, Json, Pull, Remark
+from lib.repo.descriptions import mention_in_description
 from lib.repo.repo import Repo
 from lib.repo.request import name_pattern, read_request
 
@@ -11,31 +13,41 @@ from lib.repo.request import name_pattern, read_request
 def command_in(body: str, repo: Repo) -> str | None:
     """The command that a comment gives us. Empty for a question, and None if it does not name
     us."""
-    if not repo.mention_names:
-        return None
     name = name_pattern(repo.mention_names)
     request = read_request(body, name) if name.search(body) else None
     return request.command if request else None
 
 
-def says_stop(comments: Iterable[Json], since: datetime, after: int, repo: Repo) -> bool:
-    """Whether a trusted person said `stop` from `since` on. GitHub's times are whole seconds, so
-    comments up to the id `after` are left out too."""
-    remarks = (Remark.read(item) for item in comments if not repo.posts.ours([item]))
+def says_stop(posts: Iterable[Json], since: datetime, after: int, repo: Repo) -> bool:
+    """Whether a trusted person said `stop` from `since` on, in a comment or a review. GitHub's
+    times are whole seconds, so the conversation's comments up to the id `after` are left out."""
     return any(
         command_in(remark.body, repo) == "stop" and repo.trusts(remark.author)
-        for remark in remarks
-        if remark.created_at >= since and remark.id > after
+        for remark in _remarks(posts, repo)
+        if remark.created_at >= since and not 0 < remark.comment_id <= after
     )
+
+
+def description_says_stop(thread: Issue | Pull, since: datetime, repo: Repo) -> bool:
+    """Whether a trusted person put `stop` in the description from `since` on."""
+    if command_in(thread.body, repo) != "stop":
+        return False
+    said = mention_in_description(thread, repo)
+    return said is not None and said.time >= since and command_in(said.body, repo) == "stop"
 
 
 def reviews_are_paused(conversation: list[Json], pull: Pull, repo: Repo) -> bool:
     """Whether the latest of trusted people's `stop` and `review` commands is `stop`. The
-    conversation is oldest first, and the description comes before it."""
-    theirs = [
-        (author(item), item.get("body")) for item in conversation if not repo.posts.ours([item])
-    ]
-    for login, body in reversed([(pull.author, pull.body), *theirs]):
-        if (command := command_in(body or "", repo)) in ("stop", "review") and repo.trusts(login):
-            return command == "stop"
-    return False
+    conversation must be oldest first."""
+    for remark in reversed(_remarks(conversation, repo)):
+        command = command_in(remark.body, repo)
+        if command in ("stop", "review") and repo.trusts(remark.author):
+            later = remark.created_at + timedelta(seconds=1)
+            return command == "stop" or description_says_stop(pull, later, repo)
+    return description_says_stop(pull, BEGINNING, repo)
+
+
+def _remarks(posts: Iterable[Json], repo: Repo) -> list[Remark]:
+    """Other people's posts, without a review that is still a draft."""
+    published = (item for item in posts if item.get("state") != "PENDING")
+    return [Remark.read(item) for item in published if not repo.posts.ours([item])]

@@ -29,12 +29,18 @@ type Tree implements GitObject { oid: String! }
 type Repository {
   object(expression: String): GitObject
   issue(number: Int!): Issue
+  issueOrPullRequest(number: Int!): IssueOrPullRequest
   pullRequest(number: Int!): PullRequest
   pullRequests(
     headRefName: String, states: [PullRequestState!], first: Int
   ): PullRequestConnection!
 }
-type Issue {
+union IssueOrPullRequest = Issue | PullRequest
+interface Comment {
+  body: String!
+  userContentEdits(first: Int): UserContentEditConnection
+}
+type Issue implements Comment {
   title: String!
   body: String!
   lastEditedAt: DateTime
@@ -42,10 +48,12 @@ type Issue {
   userContentEdits(first: Int): UserContentEditConnection
 }
 type UserContentEditConnection { nodes: [UserContentEdit] }
-type UserContentEdit { editedAt: DateTime! editor: Actor }
+type UserContentEdit { editedAt: DateTime! editor: Actor diff: String }
 enum PullRequestState { OPEN CLOSED MERGED }
 type PullRequestConnection { nodes: [PullRequest] }
-type PullRequest {
+type PullRequest implements Comment {
+  body: String!
+  userContentEdits(first: Int): UserContentEditConnection
   number: Int!
   isCrossRepository: Boolean!
   isInMergeQueue: Boolean!
@@ -105,6 +113,7 @@ def _repository(call: Call, name: str) -> Json:
     return {
         "object": lambda _, expression: _find_object(call, repo, expression),
         "issue": lambda _, number: _find_issue(call, repo, number),
+        "issueOrPullRequest": lambda _, number: _find_either(call, repo, number),
         "pullRequest": lambda _, number: _find_pull(call, repo, number),
         "pullRequests": lambda _, **arguments: _list_pulls(call, repo, arguments),
     }
@@ -133,6 +142,12 @@ def _find_issue(call: Call, repo: Repo, number: int) -> Json:
     raise FieldError("NOT_FOUND", f"Could not resolve to an Issue with the number of {number}.")
 
 
+def _find_either(call: Call, repo: Repo, number: int) -> Json:
+    for pull in (pull for pull in repo.pulls if pull.number == number):
+        return {"__typename": "PullRequest", **_find_pull(call, repo, number), **_issue(call, pull)}
+    return {"__typename": "Issue", **_find_issue(call, repo, number)}
+
+
 def _find_pull(call: Call, repo: Repo, number: int) -> Json:
     _require(call, "pull_requests=read")
     for pull in repo.pulls if repo.has_pull_requests else ():
@@ -156,12 +171,14 @@ def _list_pulls(call: Call, repo: Repo, arguments: Json) -> Json:
 
 
 def _issue(call: Call, issue: Issue) -> Json:
-    """Once a body is edited, its history also holds the original, as the oldest entry."""
+    """Once a body is edited, its history also holds the original, as the oldest entry. Despite
+    its name, `diff` is the whole body after an edit."""
+    bodies = [*(edit.body_before for edit in issue.body_edits), issue.body]
     edits = [Edit(issue.author, issue.created_at), *issue.body_edits] if issue.body_edits else []
     nodes = [
-        {"editedAt": stamp(edit.edited_at), "editor": _actor(call, edit.editor)}
-        for edit in reversed(edits)
-    ]
+        {"editedAt": stamp(edit.edited_at), "editor": _actor(call, edit.editor), "diff": body}
+        for edit, body in zip(edits, bodies, strict=False)
+    ][::-1]
     return {
         "title": issue.title,
         "body": issue.body or "",

@@ -1,0 +1,55 @@
+"""Decide whether a remark asks anything of us. Code decides this, never a model."""
+
+from dataclasses import replace
+
+from agents.mentions.agent import Heard, finding_id
+from lib.base.errors import Wait
+from lib.base.quoting import own_words
+from lib.base.subject import Kind
+from lib.github.posts import Post
+from lib.github.records import Json, Remark
+from lib.repo.descriptions import mention_in_description
+from lib.repo.replies import is_for_someone_else, says_more_than, turns_before
+from lib.repo.repo import Repo
+from lib.repo.request import Request, name_pattern, read_request
+
+
+def request_in(heard: Heard, repo: Repo) -> tuple[Remark, Request] | None:
+    """The request, and the remark as the person who makes it wrote it."""
+    remark, name = heard.remark, name_pattern(repo.mention_names)
+    request = read_request(remark.body, name)
+    if request and remark.subject.is_a(Kind.DESCRIPTION):
+        said = mention_in_description(repo.threads.issue(remark.number), repo)
+        if not said or said.time < heard.new_since:
+            return None
+        remark = replace(
+            remark, author=said.editor, body=said.body, created_at=said.time, updated_at=said.time
+        )
+        request = read_request(remark.body, name)
+    elif not request and remark.created_at >= heard.new_since and _wants_an_answer(remark, repo):
+        request = Request("")
+    return (remark, request) if request else None
+
+
+def finding_above(before: list[Json], repo: Repo) -> Post | None:
+    """Our reviewer's finding, if one begins the inline thread whose earlier posts are `before`."""
+    return next(filter(finding_id, repo.posts.ours(before[:1])), None)
+
+
+def _wants_an_answer(reply: Remark, repo: Repo) -> bool:
+    """Whether a remark without our name replies to a finding, is for us, and is not just thanks."""
+    if reply.inline_root in (0, reply.id):
+        return False
+    inline = repo.threads.every_inline_comment(reply.number)
+    before = turns_before(reply, inline)
+    if not finding_above(before, repo) or is_for_someone_else(reply, before, repo):
+        return False
+    if not says_more_than(own_words(reply.body), repo, "pleasantries.txt", "acknowledgements.txt"):
+        return False
+    # A person's token also sees the review that they have not yet submitted.
+    drafts = {
+        item["id"] for item in repo.threads.reviews(reply.number) if item["state"] == "PENDING"
+    }
+    if any(item["id"] == reply.id and item["pull_request_review_id"] in drafts for item in inline):
+        raise Wait("its review has not been submitted")
+    return True
