@@ -2,7 +2,7 @@
 
 import pytest
 
-from lib.repo.request import Request, name_pattern, read_request
+from lib.repo.request import Request, addressees, name_pattern, read_request
 
 NAME = name_pattern(["bot", "shop-helper"])
 NOT_FOR_US = [
@@ -11,6 +11,7 @@ NOT_FOR_US = [
     *("`@bot review`", "``a ` @bot``", "```\n@bot review\n```", "~~~\r\n@bot\r\n~~~"),
     *("```\n@bot never closed", "````\n```\n@bot\n```\n````", "text\n\n    @bot review"),
     *("> @bot review", ">> @bot", "> said\n@bot review", "- > @bot", "- a\n  ```\n  @bot\n  ```"),
+    *("用户@bot.example", "é@bot", "@boté", "@bot-two님"),
     *("<!-- @bot review -->", "<CODE>@bot</CODE>", "<pre>\n\n@bot\n\n</pre>"),
     *("<blockquote>\n\n@bot\n\n</blockquote>", "![@bot](a.png)", '[a](b "@bot")', "\ue0000\ue000"),
 ]
@@ -18,6 +19,13 @@ COMMANDS = {
     "": [
         *("@bot why?", "@BOT why?", "@Shop-Helper why?", "@bot[bot] why?", "why, @bot?"),
         *("_@bot_ why?", "(@bot) why?", "Why is it red?\n\n@bot", "@bot なぜ"),
+        *(
+            "@botこれはなぜ失敗しますか",
+            "请@bot 看一下",
+            "@bot님 확인 부탁합니다",
+            "これは@bot.なぜ",
+        ),
+        *("@bot changeログはどこ", "@bot stopしないで", "@bot change はどこ\uff1f"),
         *('<img src="a.png" />\n@bot why?', "<details>\n@bot why?\n</details>"),
         *("@bot review the locking only", "@bot reviewer?", "@bot plan.md is stale"),
         *("@bot plan_b fails", "@bot help me with this", "@bot help\nWhy is it red?"),
@@ -32,8 +40,14 @@ COMMANDS = {
         *("hey @bot please review this PR", "@bot can you review this?", "@bot review 🙏"),
         *("I fixed all three findings. @bot review", "@ann @bob @cy @bot review"),
         *("> @bot help\n\n@bot review", '[a](b "@bot") \n`@bot` is slow\n@bot review'),
+        *(
+            "修正しました。@bot reviewお願いします",
+            "请@bot review一下",
+            "@bot님 review 부탁드립니다",
+        ),
         *("@bot\u00a0review", "@bot review\n@bot help", "@bot — review"),
     ],
+    "summarize": ["@bot summarize", "@bot Summarise this PR, please"],
     "plan": ["@bot plan", "@bot plan the move to Postgres", "@bot could you plan this?"],
     "stop": [
         "@bot stop",
@@ -69,3 +83,21 @@ def test_a_lesson_is_kept_as_it_was_written():
     }
     for body, text in lessons.items():
         assert read_request(body, NAME) == Request("remember", text)
+
+
+def test_no_name_is_never_mentioned():
+    assert read_request("@ review, @bot review", name_pattern([])) is None
+
+
+def test_who_a_comment_speaks_to():
+    spoken_to = {
+        "@Ann is this right?": {"ann"},
+        "Not sure. @ann @acme/core thoughts?": {"ann", "acme/core"},
+        "What do you think @ann?": {"ann"},
+        "@other[bot] explain": {"other"},
+        "It is never empty, as @ann said.": set(),
+        "It is never empty. cc @ann @bob": set(),
+        "`@property` caches it.\n> @ann why?": set(),
+        "ann@example.com gets it": set(),
+    }
+    assert {body: addressees(body) for body in spoken_to} == spoken_to

@@ -1,5 +1,6 @@
 """Find what people say to us: where they name us, and their replies to our reviewer's findings."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -54,8 +55,8 @@ def find(repo: Repo, search: Search) -> list[Work[Heard]]:
 
 def finding_id(post: Post) -> str:
     """The id of the finding that an inline comment of ours reports. Empty for any other post."""
-    _, is_finding, key = post.marker.subject.partition("/finding/")
-    return key if is_finding and post.marker.agent == PR_REVIEWER.name else ""
+    found = re.fullmatch(r"pull/[0-9]+/finding/([^/]+)", post.marker.subject)
+    return found[1] if found and post.marker.agent == PR_REVIEWER.name else ""
 
 
 def _new_since(since: datetime, search: Search) -> datetime:

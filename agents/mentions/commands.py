@@ -3,32 +3,14 @@
 import re
 from collections.abc import Callable
 
-from agents.mentions import changes
+from agents.mentions import answers, changes
 from agents.mentions.mention import Mention
-from agents.mentions.thread import add_thread
 from agents.pr_reviewer import review
 from agents.pr_reviewer.agent import PR_REVIEWER
 from agents.pr_reviewer.history import ReviewData
 from lib.effects.kinds import Effect, Learn
 from lib.memory.lessons import LONGEST_LESSON, Lesson
 from lib.pulls.heads import ReviewedHead
-from lib.task.asking import ask
-
-
-def answer(mention: Mention) -> list[Effect]:
-    mention.begin()
-    task = mention.task
-    add_thread(mention.issue, mention.asked, mention.repo, task)
-    asked = ask(task, "evidence", task.dossier.check, plan=mention.request.command == "plan")
-    accepted = asked.accepted
-    values = {
-        "command": next((a.answer.get("command") for a in asked.readable if a.answer), None),
-        "answer": accepted.answer if accepted else None,
-        "evidence": list(dict.fromkeys(accepted.verified)) if accepted else [],
-        "no_answer": asked.failure,
-        "notes": task.dossier.notes,
-    }
-    return [mention.reply("mentions.report.md", signed=True, **values)]
 
 
 def review_again(mention: Mention) -> list[Effect]:
@@ -58,8 +40,9 @@ def remember(mention: Mention) -> list[Effect]:
 
 
 COMMANDS: dict[str, Callable[[Mention], list[Effect]]] = {
-    "": answer,
-    "plan": answer,
+    "": answers.answer,
+    "plan": answers.answer,
+    "summarize": answers.summarize,
     "review": review_again,
     "remember": remember,
     "try a fix": changes.try_a_fix,

@@ -1,7 +1,7 @@
 """A thread in the dossier: what trusted people and we ourselves wrote, and what it is about."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from textwrap import indent
 
 from agents.deploy_doctor.repeats import diagnosed_run
@@ -10,21 +10,36 @@ from lib.base.clock import stamp
 from lib.base.subject import Kind
 from lib.base.text import count
 from lib.ci.runs import add_runs, latest_runs
-from lib.evidence.change import read_change
+from lib.evidence.change import Change, read_change
 from lib.evidence.dossier import Dossier, Source
-from lib.github.records import Issue, Json, Remark, api_path, author, inline_root
+from lib.github.records import Issue, Json, Pull, Remark, api_path, author, inline_root
 from lib.repo.replies import answered_by, pointed_at, turns_before
 from lib.repo.repo import Repo
+from lib.task.asking import room_for_inputs
 from lib.task.task import Task
 
 _MOST_COMMENTS = 100
 _FACTS = ("created_at", "submitted_at", "state", "commit_id", "path", "line")
 
 
+@dataclass(frozen=True)
+class Gathered:
+    before: list[Json]
+    """The posts of the request's inline thread that came before it."""
+    change: Change | None = None
+    """What the pull request changes, if it could be read."""
+
+
 def add_thread(
-    issue: Issue, asked: Remark, repo: Repo, task: Task, to_edit: bool = False
-) -> list[Json]:
-    """Put the thread in the dossier, and return the earlier posts of the request's inline thread.
+    issue: Issue,
+    asked: Remark,
+    repo: Repo,
+    task: Task,
+    to_edit: bool = False,
+    sends_diff: bool = False,
+) -> Gathered:
+    """Put the thread in the dossier. With `sends_diff`, the diff is kept small enough to go along
+    with the question.
 
     Of untrusted posts the model gets the opening one and those that the request answers. A model
     that is going `to_edit` code gets only those that the request points at.
@@ -62,14 +77,15 @@ def add_thread(
     if not repo.may("contents", "read"):
         dossier.notes.append("The code went unread: the App lacks the Contents permission.")
     if is_pull:
-        head = _add_pull(issue, repo, task, to_edit)
-        add_runs(latest_runs(head, issue.created_at, repo), repo, task)
-    else:
-        if tip := repo.default_tip():
-            dossier.add_tree(tip)
-        if run := diagnosed_run(issue, repo):
-            add_runs([run], repo, task)
-    return before
+        pull = repo.threads.pull(number)
+        change = _add_pull(issue, pull, repo, task, to_edit, sends_diff)
+        add_runs(latest_runs(pull.head, issue.created_at, repo), repo, task)
+        return Gathered(before, change)
+    if tip := repo.default_tip():
+        dossier.add_tree(tip)
+    if run := diagnosed_run(issue, repo):
+        add_runs([run], repo, task)
+    return Gathered(before)
 
 
 def _as_first_post(issue: Issue) -> Json:
@@ -102,25 +118,30 @@ def _add_posts(dossier: Dossier, posts: dict[str, Json], repo: Repo) -> None:
     dossier.add_view("thread.md", "\n".join(parts.values()), *parts)
 
 
-def _add_pull(issue: Issue, repo: Repo, task: Task, to_edit: bool) -> str:
-    """Add the pull request's state, code and diff. Returns its head."""
-    dossier, pull = task.dossier, repo.threads.pull(issue.number)
+def _add_pull(
+    issue: Issue, pull: Pull, repo: Repo, task: Task, to_edit: bool, sends_diff: bool
+) -> Change | None:
+    """Add the pull request's state, code and diff."""
+    dossier = task.dossier
     facts = {key: getattr(pull, key) for key in ("head", "base_branch", "draft", "mergeable")}
     facts["state"] = "merged" if issue.merged else issue.state
     dossier.add("pull-request.json", json.dumps(facts, indent=1), Source("its state", pull.url))
-    if repo.may("contents", "read"):
-        fork, head = repo.remote.pull(pull)
-        dossier.add_tree(head)
-        base, changed = repo.remote.branch(pull.base_branch), head.changed_since(fork or head)
-        task.add_guidance("edit" if to_edit else "other", base, changed)
-        if fork:
-            budget = task.settings.max_diff_bytes
-            change = read_change(fork, head, task.rules, dossier.secrets, budget)
-            dossier.add("changes.diff", change.diff(), Source("the diff", f"{pull.url}/files"))
-            dossier.add("not-shown.json", json.dumps(change.unread, indent=1, ensure_ascii=False))
-            task.topics.update(file.path for file in change.read)
-            if over := len(change.unread.get("over_budget", ())):
-                dossier.notes.append(f"The diff of {count(over, 'file')} was too long to read.")
-        else:
-            dossier.notes.append("There is no diff: the branch shares no history with its base.")
-    return pull.head
+    if not repo.may("contents", "read"):
+        return None
+    fork, head = repo.remote.pull(pull)
+    dossier.add_tree(head)
+    base, changed = repo.remote.branch(pull.base_branch), head.changed_since(fork or head)
+    task.add_guidance("edit" if to_edit else "other", base, changed)
+    if not fork:
+        dossier.notes.append("There is no diff: the branch shares no history with its base.")
+        return None
+    budget = task.settings.max_diff_bytes
+    if sends_diff:
+        budget = min(budget, room_for_inputs(task))
+    change = read_change(fork, head, task.rules, dossier.secrets, budget)
+    dossier.add("changes.diff", change.diff(), Source("the diff", f"{pull.url}/files"))
+    dossier.add("not-shown.json", json.dumps(change.unread, indent=1, ensure_ascii=False))
+    task.topics.update(file.path for file in change.read)
+    if not sends_diff and (over := len(change.unread.get("over_budget", ()))):
+        dossier.notes.append(f"The diff of {count(over, 'file')} was too long to read.")
+    return change

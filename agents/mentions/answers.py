@@ -1,0 +1,55 @@
+"""Ask the model about a thread, and reply with what it says: an answer, a plan or a summary."""
+
+from typing import Any
+
+from agents.mentions.mention import Mention
+from agents.mentions.thread import add_thread
+from lib.effects.kinds import Comment, Effect
+from lib.evidence.quotes import Citation
+from lib.evidence.verify import Consultation
+from lib.model.interface import READING
+from lib.task.asking import ask, ask_with_lessons
+from lib.task.calls import Inquiry
+
+
+def answer(mention: Mention) -> list[Effect]:
+    mention.begin()
+    task = mention.task
+    add_thread(mention.issue, mention.asked, mention.repo, task)
+    asked = ask(task, "evidence", task.dossier.check, plan=mention.request.command == "plan")
+    return [_reply(mention, asked)]
+
+
+def summarize(mention: Mention) -> list[Effect]:
+    """The diff is sent with the question, so we know what of it the model has read. On an issue,
+    the word is an ordinary question."""
+    if not mention.on_pull:
+        return answer(mention)
+    if not mention.repo.may("contents", "read"):
+        return [mention.say("cannot read the code")]
+    mention.begin()
+    task = mention.task
+    change = add_thread(mention.issue, mention.asked, mention.repo, task, sends_diff=True).change
+    sent = ["changes.diff"] if change and change.read else []
+    values = {"plan": False, "summarize": True}
+    inquiry = Inquiry(task.role, "evidence", list(READING), values, must_read=sent)
+    asked = ask_with_lessons(task, inquiry, task.dossier.check)
+    coverage = change and {
+        "head": change.head.sha,
+        "unread": change.unread,
+        "cut": asked.cut if sent and not asked.read_whole else "",
+    }
+    return [_reply(mention, asked, coverage=coverage)]
+
+
+def _reply(mention: Mention, asked: Consultation[Citation], **more: Any) -> Comment:
+    accepted = asked.accepted
+    values = {
+        "command": next((a.answer.get("command") for a in asked.readable if a.answer), None),
+        "answer": accepted.answer if accepted else None,
+        "evidence": list(dict.fromkeys(accepted.verified)) if accepted else [],
+        "no_answer": asked.failure,
+        "notes": mention.task.dossier.notes,
+        "coverage": None,
+    }
+    return mention.reply("mentions.report.md", signed=True, **values | more)
