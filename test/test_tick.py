@@ -47,11 +47,12 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
     for _ in range(100):
         pull = world.repo.add_pull("more", age=timedelta(hours=1))
         reviewed = Marker("pr-reviewer", f"pull/{pull.number}", {"head": pull.head})
-        world.repo.add_comment(pull.number, reviewed.line(), world.hub.bot)
+        world.repo.add_comment(pull.number, reviewed.line(), world.hub.bot, timedelta(minutes=30))
     world.hub.advance(2)  # config.yml is remembered only once the second of the last push is over
     assert world.tick().code == 0
 
-    for memory, requests in (({}, 10), ({"AGENTS_DB_URL": "none"}, 13)):
+    # With no memory, the reviews of the ten pull requests that changed last are read again.
+    for memory, requests in (({}, 11), ({"AGENTS_DB_URL": "none"}, 25)):
         world.hub.requests.clear()
         result = world.tick(PYTHONPROFILEIMPORTTIME=1, **memory)
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from agents.mentions.summaries import review_summaries
 from agents.pr_reviewer.agent import PR_REVIEWER
-from lib.base.clock import now, parse_time, stamp
+from lib.base.clock import CLOCK_SLACK, now, parse_time, stamp
 from lib.base.errors import Off
 from lib.base.subject import Kind, Subject
 from lib.github.posts import Post
@@ -38,7 +38,7 @@ def find(repo: Repo, search: Search) -> list[Work[Heard]]:
     since = search.since(repo.settings.mentions_lookback, LONGEST_WAIT)
     new_since = _new_since(since, search)
     comments = repo.remarks_since(since)
-    changed = repo.lists.changed_since(since) if repo.mention_names else []
+    changed = _changed_threads(since, repo, search) if repo.mention_names else []
     posts = [*comments, *changed, *review_summaries(changed, new_since, repo, search)]
     named = [item for item in posts if name.search(item.get("body") or "")]
     remarks = [
@@ -68,6 +68,12 @@ def _new_since(since: datetime, search: Search) -> datetime:
     start = max(memory.horizon() or since, now() - settings.mentions_lookback, since)
     memory.settle(_LISTENING, stamp(start))
     return start.replace(microsecond=0)
+
+
+def _changed_threads(since: datetime, repo: Repo, search: Search) -> list[Json]:
+    """We turn no page for changes that memory knows we have dealt with."""
+    horizon = search.memory.horizon()
+    return repo.lists.changed_since(since).back_to(horizon - CLOCK_SLACK if horizon else since)
 
 
 def _replies_to_findings(comments: list[Json], since: datetime, repo: Repo) -> list[Json]:

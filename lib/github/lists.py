@@ -23,12 +23,10 @@ class Lists:
         fresh = Listing(self._client, f"{self._path}/issues", "created_at", "", **query)
         return self._issues.setdefault((label.lower(), state), fresh)
 
-    def changed_since(self, since: datetime) -> list[Json]:
+    def changed_since(self, since: datetime) -> Listing:
         """List the issues and pull requests in which anything has happened, the latest first."""
         query = {"state": "all", "since": stamp(since), "sort": "updated", "direction": "desc"}
-        return Listing(self._client, f"{self._path}/issues", "updated_at", "", **query).back_to(
-            since
-        )
+        return Listing(self._client, f"{self._path}/issues", "updated_at", "", **query)
 
     def wrote(self, item: Json) -> None:
         """Add an issue or a comment that we have just posted to the lists that it belongs in."""
