@@ -45,6 +45,7 @@ REST = (
     ("GET", _REPO + "/issues/{issue_number}"),
     ("GET", _REPO + "/issues/{issue_number}/events"),
     ("GET", _REPO + "/issues/{issue_number}/reactions"),
+    ("POST", _REPO + "/issues/{issue_number}/reactions"),
     ("POST", _REPO + "/issues/{issue_number}/labels"),
     ("DELETE", _REPO + "/issues/{issue_number}/labels/{name}"),
     ("GET", _REPO + "/issues/{issue_number}/comments"),
@@ -83,6 +84,17 @@ query($owner: String!, $name: String!, $number: Int!) {
     issue(number: $number) {
       title body lastEditedAt editor { login __typename }
       userContentEdits(first: 100) { nodes { editedAt editor { login __typename } } }
+    }
+  }
+}
+"""
+DESCRIPTION_HISTORY = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) {
+    issueOrPullRequest(number: $number) {
+      ... on Comment {
+        body userContentEdits(first: 100) { nodes { editedAt diff editor { login __typename } } }
+      }
     }
   }
 }
@@ -142,6 +154,7 @@ mutation($thread: ID!) {
 QUERIES = (
     VIEWER,
     ISSUE_EDITS,
+    DESCRIPTION_HISTORY,
     AUTO_MERGE_AND_QUEUE,
     AUTO_MERGE,
     TWO_FILES,
