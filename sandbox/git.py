@@ -1,6 +1,7 @@
 """A bare git repository, driven with plumbing and blind to the user's git configuration."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +10,12 @@ from pathlib import Path
 
 NAME = "maintainer"
 EMAIL = "maintainer@github.example"
+SHA = re.compile(r"[0-9a-f]{40}")
+BRANCH = re.compile(r"refs/heads(/[\w-]+)+")
 CONFIG = """\
+[core]
+    repositoryformatversion = 0
+    bare = true
 [gc]
     auto = 0
 [http]
@@ -60,10 +66,11 @@ class Git:
     def __init__(self, path: Path, default_branch: str) -> None:
         self.path = path
         self._commits: dict[str, Commit] = {}
-        path.mkdir(parents=True)
-        self.text("init", "--bare", "--template=", f"--initial-branch={default_branch}")
-        with (path / "config").open("a", encoding="utf-8") as config:
-            config.write(CONFIG)
+        # This is all that git needs of a repository, and it saves each test a process.
+        for folder in ("objects", "refs"):
+            (path / folder).mkdir(parents=True)
+        (path / "HEAD").write_text(f"ref: refs/heads/{default_branch}\n", encoding="utf-8")
+        (path / "config").write_text(CONFIG, encoding="utf-8")
 
     def run(
         self,
@@ -101,6 +108,13 @@ class Git:
 
     def resolve(self, name: str) -> str | None:
         """The commit that a branch, ref or sha names."""
+        if name in self._commits and SHA.fullmatch(name):
+            return name
+        if BRANCH.fullmatch(name) and not (self.path / "packed-refs").exists():
+            try:  # most calls ask for a branch, whose file is far cheaper than a process
+                return (self.path / name).read_text(encoding="ascii").strip()
+            except OSError:
+                return None
         try:
             return self.text("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
         except GitError:

@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import gc
 import itertools
 import os
 
@@ -12,7 +13,7 @@ from support.contract import violations
 from support.forks import Forks
 from support.pgbouncer import PgBouncer, find_pgbouncer
 from support.postgres import Postgres, find_programs
-from support.world import AGENT, PYTHON_ENV, World
+from support.world import PYTHON_ENV, World
 
 pytest_plugins = ["support.request_gate"]
 
@@ -35,7 +36,7 @@ def is_on(variable):
 def shared_forks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("forks")
     quick_claude.install(folder)
-    with Forks(AGENT, folder, PYTHON_ENV) as forks:
+    with Forks(folder, PYTHON_ENV) as forks:
         yield forks
 
 
@@ -48,7 +49,7 @@ def forks(request):
 
 
 @pytest.fixture
-def make_world(tmp_path, forks):
+def make_world(request, tmp_path, forks):
     """Builds a World from `Sandbox` arguments, and checks its traffic when the test ends."""
     numbers = itertools.count(1)
     worlds = []
@@ -56,6 +57,7 @@ def make_world(tmp_path, forks):
 
         def make(**sandbox_options):
             world = World(tmp_path / f"world{next(numbers)}", forks, **sandbox_options)
+            world.real_claude = bool(request.node.get_closest_marker("real_claude"))
             worlds.append(stack.enter_context(world))
             return world
 
@@ -188,6 +190,7 @@ def needs(item, part):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "no_shortcuts: start `agent` and Claude Code as a user does")
+    config.addinivalue_line("markers", "real_claude: fork `agent`, but run the real Claude Code")
     if IN_CI and missing_parts():
         raise pytest.UsageError("CI leaves no test out, and needs " + " and ".join(missing_parts()))
 
@@ -211,6 +214,12 @@ def pytest_testnodedown(node):
 def skipped_in_ci(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     return reporter.stats.get("skipped", []) if IN_CI and reporter else []
+
+
+def pytest_collection_finish():
+    """Spare the collector from going through all that is imported, again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_sessionfinish(session):

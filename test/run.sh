@@ -39,6 +39,10 @@ if [ "$wanted" != "$(cat "$venv/installed" 2>/dev/null)" ]; then
   echo "$wanted" >"$venv/installed"
 fi
 
+# Bytecode is kept in one place, so that no worker or inner run of pytest compiles the tests again.
+export PYTHONPYCACHEPREFIX=$root/.cache/pycache
+unset PYTHONDONTWRITEBYTECODE
+
 "$venv/bin/python" "$root/test/prepare.py"
 
 # Stay where we are only if an argument names a path from here.

@@ -46,6 +46,7 @@ def run_within_its_memory(release, name):
     assert 0 < peak < 2**30 * 0.75
 
 
+@pytest.mark.no_shortcuts
 def test_each_job_does_its_work_within_its_memory(release, cluster, world, postgres_url):
     elsewhere, repo = cluster.namespace(), world.repo
     cluster.kubectl("create", "configmap", "health", "-n", elsewhere, f"--from-literal=df={DISK}")

@@ -9,7 +9,7 @@ from support.world import WORKFLOW
 
 from sandbox import Link
 
-pytestmark = pytest.mark.no_shortcuts
+pytestmark = pytest.mark.real_claude
 
 CANARY = "the-canary-sings"
 NAMES = {"Read": "read", "Grep": "search", "Glob": "list", "Edit": "edit", "Write": "create"}

@@ -16,7 +16,7 @@ from support.cases import (
 from lib.base.secrets import Secrets
 from lib.publishing.render import Renderer
 
-pytestmark = pytest.mark.no_shortcuts
+pytestmark = pytest.mark.real_claude
 
 
 def test_each_agent_asks_its_model_with_the_rules_and_its_schema(world):

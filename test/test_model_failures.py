@@ -6,7 +6,7 @@ import time
 import pytest
 from support.cases import ERROR, INVENTED, diagnosis, failed_deploy
 
-pytestmark = pytest.mark.no_shortcuts
+pytestmark = pytest.mark.real_claude
 
 AT_ONCE = {"x-should-retry": "false"}
 SUBSCRIPTION = {"ANTHROPIC_API_KEY": None, "CLAUDE_CODE_OAUTH_TOKEN": "dummy-subscription"}

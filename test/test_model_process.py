@@ -8,7 +8,7 @@ import psutil
 import pytest
 from support.cases import ERROR, actions_log, diagnosis, failed_deploy
 
-pytestmark = pytest.mark.no_shortcuts
+pytestmark = pytest.mark.real_claude
 
 PRELUDE = """
 import json, os, signal, subprocess, sys, time

@@ -18,7 +18,7 @@ from cli.check.spelling import misspelt
 from cli.settings import settings_from
 from lib.config import claude_access
 
-pytestmark = pytest.mark.no_shortcuts
+pytestmark = pytest.mark.real_claude
 
 RECORD = '(FOLDER / "seen").write_text(json.dumps(dict(os.environ))); succeed()'
 EVERYONES = {

@@ -11,7 +11,7 @@ from support.ticks import sql
 from support.world import TIMEOUT
 from test_model_process import fake_claude
 
-pytestmark = pytest.mark.no_shortcuts
+pytestmark = pytest.mark.real_claude
 
 CLAUDE_READS = {"tool": "Read", "input": {"file_path": "repo/app.py"}}
 ENDPOINT_READS = calls(("read", {"path": "repo/app.py"}))

@@ -1,14 +1,16 @@
 """The two shortcuts that most tests take give the same results as the real programs."""
 
 import re
+import signal
 
 import pytest
 from support import cases
 from support.quick_claude import DOLLARS_A_MILLION
+from support.quick_tools import QuickTools
 from support.world import World
 
 LOG = cases.actions_log(cases.ERROR)
-READ = {"tool": "Read", "input": {"file_path": "logs/1.log"}}
+GREP = {"tool": "Grep", "input": {"pattern": "KeyError"}}
 
 
 @pytest.fixture
@@ -48,7 +50,68 @@ def test_a_plain_answer_is_asked_for_and_reported_alike(worlds, model):
     assert [*map(ran_the_binary, worlds)] == [[False], [True]]
 
 
-@pytest.mark.parametrize("first", [READ, cases.diagnosis(verdict="unheard of")])
+def read(path):
+    return {"tool": "Read", "input": {"file_path": path}}
+
+
+def test_plain_tools_make_the_same_commit_and_say_the_same(worlds):
+    def seen(world):
+        world.repo.commit({"old.txt": "one\ntwo\n", "bare.txt": "a\n\nb", "c.nix": "x\ny\n"})
+        cases.ready_issue(world.repo)
+        world.model.play(
+            read("repo/README.md"),
+            read("repo/bare.txt"),
+            cases.write("new/deep/a.py", "a = 1\n\n"),
+            cases.write("old.txt", "three"),
+            cases.replace("c.nix", "x\n", "$& \\1\n"),
+            *cases.rounding(),
+        )
+        result = world.agent("issue-worker")
+        assert result.code == 0, result
+        report = without_noise(world.agent("history", "--json").json["reports"][0])
+        usage = [report[name] for name in ("turns", "input_tokens", "output_tokens", "cost_usd")]
+        tree = world.repo.git("ls-tree", "-r", world.repo.pulls[0].head)
+        return tree, usage, world.model.calls, [r["content"] for r in world.model.tool_results()]
+
+    (*quick, brief), (*real, full) = map(seen, worlds)
+
+    assert quick == real
+    assert brief[:2] == full[:2]
+    assert all(whole.startswith(start) for start, whole in zip(brief, full, strict=True))
+    assert [*map(ran_the_binary, worlds)] == [[False] * 7, [True] * 7]
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        *map(read, ["/etc/a.txt", "../a.txt", "repo/missing.py", "repo/link.py", "repo/dos.txt"]),
+        *(cases.write(path, "x") for path in ("../a.py", ".git/a.py", "link.py", "a.py/b.py")),
+        {"tool": "Write", "input": {"file_path": "task.md", "content": "x"}},
+        *(cases.write("b.py", text) for text in ("é", "a \n", "a ")),
+        *(cases.replace("a.py", *change) for change in ("xy", "zy", "11", ("1", ""))),
+    ],
+)
+def test_an_unusual_use_of_a_tool_is_not_plain(tmp_path, turn):
+    (repo := tmp_path / "repo").mkdir()
+    (repo / "a.py").write_text("x = x + 1\n")
+    (repo / "dos.txt").write_bytes(b"a\r\n")
+    (repo / "link.py").symlink_to("a.py")
+    flags = {"--tools": "Read,Write,Edit", "--allowedTools": "Edit(./repo/**)", "--max-turns": "9"}
+    tools = QuickTools(tmp_path, flags)
+
+    assert not tools.plan(turn)
+    assert tools.plan(cases.replace("a.py", "1", "2"))
+
+
+@pytest.mark.real_claude
+def test_a_marked_test_gets_the_real_binary_for_a_plain_answer(world):
+    world.model.play(cases.diagnosis())
+
+    assert world.agent("diagnose", stdin=LOG).code == 0
+    assert ran_the_binary(world) == [True]
+
+
+@pytest.mark.parametrize("first", [GREP, cases.diagnosis(verdict="unheard of")])
 def test_any_other_turn_goes_to_the_real_binary(worlds, first):
     quick, _ = worlds
     quick.model.play(first, cases.diagnosis())
@@ -84,3 +147,15 @@ def test_a_fork_can_be_killed_and_the_next_one_runs(worlds):
 
     assert quick.agent("diagnose", stdin=LOG, CLAUDE_BIN=killer).code == -9
     assert quick.tick().code == 0
+
+
+def test_forks_run_side_by_side_and_take_signals(worlds):
+    def seen(world):
+        watches = [world.start("watch", "--json", AGENTS_DB_URL="none") for _ in range(2)]
+        assert [watch.stdout.readline() for watch in watches] == ["{\n"] * 2
+        assert [watch.poll() for watch in watches] == [None] * 2
+        watches[0].terminate()
+        watches[1].kill()
+        return [world.finish(watch).code for watch in watches]
+
+    assert [*map(seen, worlds)] == [[0, -signal.SIGKILL]] * 2

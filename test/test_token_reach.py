@@ -3,7 +3,7 @@
 import pytest
 from support.cases import open_pull
 
-pytestmark = pytest.mark.no_shortcuts
+pytestmark = pytest.mark.real_claude
 
 
 def test_a_token_that_is_wider_than_we_asked_for_is_not_used(world, monkeypatch):

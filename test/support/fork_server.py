@@ -1,7 +1,7 @@
 """The process that forks.py starts. It forks once for each order, and never runs `agent` itself.
 
-After each run it imports the modules and compiles the regular expressions that the run needed, so
-the next fork has them. Compiled templates are shared through files. Nothing else is carried over.
+Before each fork it imports the modules and compiles the regular expressions that earlier runs
+needed. Compiled templates are shared through files. Nothing else is carried over.
 """
 
 import atexit
@@ -53,16 +53,14 @@ def keep_templates(folder):
     jinja2.Environment.__init__ = with_cache
 
 
-def note_needs(file, known_modules, known_patterns):
+def note_needs(folder, known_modules, known_patterns):
     needs = [*sys.modules][known_modules:], [*patterns][known_patterns:]
-    file.write_bytes(pickle.dumps(needs))
+    (file := folder / str(os.getpid())).write_bytes(pickle.dumps(needs))
+    file.rename(f"{file}.needs")  # the server must not find half a file
 
 
 def meet_needs(file):
-    try:
-        modules, expressions = pickle.loads(file.read_bytes())
-    except (OSError, EOFError, pickle.UnpicklingError):  # the run was killed
-        return
+    modules, expressions = pickle.loads(file.read_bytes())
     file.unlink()
     for name in modules:
         with contextlib.suppress(ImportError):  # some are made up by other modules
@@ -73,21 +71,39 @@ def meet_needs(file):
 
 
 def serve(test, folder):
-    """Returns only in a fork, with the descriptors of its three pipes."""
-    while pipes := socket.recv_fds(test, 1, 3)[1]:
+    """Returns only in a fork, with the descriptors of its line to the test and its three pipes."""
+    while descriptors := socket.recv_fds(test, 1, 4)[1]:
+        for file in folder.glob("*.needs"):
+            meet_needs(file)
         gc.freeze()  # or each fork's collector would copy all the memory that it shares
-        if not (pid := os.fork()):
-            return pipes
-        for pipe in pipes:
-            os.close(pipe)
-        test.sendall(pid.to_bytes(4, signed=True))
-        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        test.sendall(code.to_bytes(4, signed=True))
-        meet_needs(folder / "needs")
+        if not os.fork():
+            return descriptors
+        for descriptor in descriptors:
+            os.close(descriptor)
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(-1, os.WNOHANG)
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
     os._exit(0)
 
 
-def become(pipes, argv, cwd, env):
+def take_order(line, pipes):
+    """Returns only in a second fork. This one tells the test that fork's id, and how it ended."""
+    order = b"".join(iter(lambda: os.read(line, 1 << 16), b""))
+    if not (pid := os.fork()):
+        os.close(line)
+        return json.loads(order)
+    try:
+        for pipe in pipes:
+            os.close(pipe)
+        os.write(line, pid.to_bytes(4))
+        os.write(line, os.waitpid(pid, 0)[1].to_bytes(4))
+    finally:
+        os._exit(0)
+
+
+def become(pipes, argv, cwd, env, first):
     for number, pipe in enumerate(pipes):
         os.dup2(pipe, number)
         os.close(pipe)
@@ -95,6 +111,7 @@ def become(pipes, argv, cwd, env):
     os.environ.update(env)
     tempfile.tempdir = None
     sys.argv = argv
+    sys.path[:0] = first
     if path := env.get("PYTHONPATH"):
         sys.path[:0] = path.split(os.pathsep)
         sys.modules.pop("sitecustomize", None)
@@ -114,14 +131,14 @@ def exit_quickly(code):
 
 def main():
     folder = Path(sys.argv[2])
-    sys.path.insert(0, str(folder))
     keep_patterns()
     keep_templates(folder)
     with socket.socket(fileno=int(sys.argv[1])) as test:
-        pipes = serve(test, folder)
-    atexit.register(note_needs, folder / "needs", len(sys.modules), len(patterns))
+        line, *pipes = serve(test, folder)
+    order = take_order(line, pipes)
+    atexit.register(note_needs, folder, len(sys.modules), len(patterns))
     try:
-        become(pipes, **json.loads((folder / "order.json").read_text()))
+        become(pipes, **order)
     except SystemExit as end:
         exit_quickly(end.code)
 

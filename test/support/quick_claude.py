@@ -1,7 +1,8 @@
-"""Stands in for Claude Code when the scripted model's next turn is a valid answer and no more.
+"""Stands in for Claude Code when the scripted model's next turns are plain uses of tools, as
+quick_tools.py defines them, and then a valid answer.
 
-For anything else (a tool, an error, a pause, an invalid answer, a proxy, a cloud, another model)
-it becomes the real binary before it has used a turn. test_shortcuts.py compares the two.
+For anything else (another tool, an error, a pause, an invalid answer, a proxy, a cloud, another
+model) it becomes the real binary before it has used a turn. test_shortcuts.py compares the two.
 It starts once for each call, so it imports little.
 """
 
@@ -12,7 +13,7 @@ import socket
 import sys
 
 LOOPBACK = "http://127.0.0.1:"
-DOLLARS_A_MILLION = {"claude-sonnet-5-5": (2, 10)}  # read, written
+DOLLARS_A_MILLION = {"claude-sonnet-5-5": (2, 10), "claude-opus-5-5": (4, 20)}  # read, written
 
 
 def install(folder):
@@ -54,9 +55,10 @@ def request_for(flags):
     }
 
 
-def plain_answer(request, env):
-    """The scripted model's message, or None."""
-    body = json.dumps(request)
+def plain_replies(request, flags, env):
+    """The scripted model's messages, or None. It also carries out the tools that they call."""
+    run = {"folder": os.getcwd(), "flags": flags}  # noqa: PTH109
+    body = json.dumps(request | {"run": run})
     lines = [
         "POST /plain-answer HTTP/1.0",
         f"x-api-key: {env['ANTHROPIC_API_KEY']}",
@@ -73,20 +75,22 @@ def plain_answer(request, env):
     return json.loads(reply) if head.startswith(b"HTTP/1.0 200") else None
 
 
-def events(version, request, message):
-    model, usage = message["model"], message["usage"]
+def events(version, request, messages):
+    model = request["model"]
+    usage = {name: sum(each["usage"][name] for each in messages) for name in messages[0]["usage"]}
     read, written = DOLLARS_A_MILLION[model]
     tools = [tool["name"] for tool in request["tools"]]
     yield {"type": "system", "subtype": "init", "tools": tools, "claude_code_version": version}
-    yield {"type": "assistant", "message": message}
+    for message in messages:
+        yield {"type": "assistant", "message": message}
     yield {
         "type": "result",
         "is_error": False,
-        "num_turns": 2,
+        "num_turns": len(messages) + 1,
         "usage": usage,
         "modelUsage": {model: {}},
         "total_cost_usd": (usage["input_tokens"] * read + usage["output_tokens"] * written) / 1e6,
-        "structured_output": message["content"][0]["input"],
+        "structured_output": messages[-1]["content"][0]["input"],
     }
 
 
@@ -94,8 +98,8 @@ def main(version, real, *args):
     flags = dict(zip(args, args[1:], strict=False))  # noqa: RUF007
     if is_plain_call(flags, os.environ):
         request = request_for(flags)
-        if message := plain_answer(request, os.environ):
-            print(*map(json.dumps, events(version, request, message)), sep="\n")
+        if messages := plain_replies(request, flags, os.environ):
+            print(*map(json.dumps, events(version, request, messages)), sep="\n")
             return
     os.environ.pop("LC_CTYPE", None)  # Python's own doing, as is the ignored signal
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)

@@ -31,6 +31,8 @@ from urllib.parse import unquote
 
 from jsonschema import Draft7Validator
 
+from support.quick_tools import QuickTools
+
 TURN_KINDS = {"text", "tool", "answer", "status", "sleep", "call"}
 RAN_OUT = {"status": 500, "headers": {"x-should-retry": "false"}, "message": "script ran out"}
 ERROR_TYPES = {
@@ -122,13 +124,23 @@ class ScriptedModel:
             first.setdefault(request["headers"]["x-claude-code-session-id"], request["body"])
         return list(first.values())
 
-    def take_plain_answer(self, schema):
-        """The next turn if it is a valid answer and no more. Any other stays in the script."""
+    def take_plain_turns(self, schema, tools):
+        """The turns up to the next answer, if that is valid and `tools` can do all before it.
+
+        Otherwise there are none, and the script stays as it is.
+        """
         with self._lock:
-            turn = self._turns[0] if self._turns else {}
-            if turn.keys() - {"repeat"} != {"answer"} or not _is_valid(turn["answer"], schema):
-                return None
-            return turn if turn.get("repeat") == "forever" else self._turns.popleft()
+            turns = []
+            for turn in self._turns:
+                turns.append(turn)
+                kind, forever = turn.keys() - {"repeat"}, turn.get("repeat") == "forever"
+                if kind == {"answer"} and _is_valid(turn["answer"], schema):
+                    for _ in range(len(turns) - forever):
+                        self._turns.popleft()
+                    return turns
+                if forever or kind != {"tool", "input"} or not tools.plan(turn):
+                    break
+            return []
 
     def next_turn(self):
         while True:
@@ -243,9 +255,19 @@ class _Handler(BaseHTTPRequestHandler):
         return self._reply(turn, body, is_bedrock=bool(route["bedrock"]))
 
     def _answer_quick_claude(self, body):
-        if turn := self.model.take_plain_answer(body["tools"][-1]["input_schema"]):
+        tools = QuickTools(**body.pop("run"))
+        turns = self.model.take_plain_turns(body["tools"][-1]["input_schema"], tools)
+        replies, messages = [_message(turn, body["model"]) for turn in turns], body["messages"]
+        if replies:
+            tools.write_files()
             self._record("/v1/messages", body)
-        self._reply(turn or {"status": 404}, body)
+        for reply, said in zip(replies, tools.results, strict=False):
+            (call,) = reply["content"]
+            result = {"tool_use_id": call["id"], "type": "tool_result", "content": said}
+            messages = [*messages, {"role": "assistant", "content": [call]}]
+            messages.append({"role": "user", "content": [result]})
+            self._record("/v1/messages", body | {"messages": messages})
+        self._send(200, json.dumps(replies).encode())
 
     def _record(self, path, body):
         headers = {name.lower(): value for name, value in self.headers.items()}

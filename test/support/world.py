@@ -1,6 +1,7 @@
 """The installed `agent` command, between a stand-in for GitHub and a scripted model."""
 
 import contextlib
+import functools
 import json
 import os
 import shutil
@@ -59,12 +60,14 @@ class Result:
 class World(contextlib.ExitStack):
     """One test's GitHub (`hub`, `repo`), `model` and environment (`env`, which it may change).
 
-    With `forks`, `agent()` and `tick()` use a fork where they can. `start()` never does.
+    With `forks`, `agent` starts as a fork where it can. That finds the quick stand-in for Claude
+    Code, unless `real_claude` is set.
     """
 
     def __init__(self, folder, forks=None, **sandbox_options):
         super().__init__()
         self.folder, self._forks = folder, forks
+        self.real_claude = False
         self.home, self.tmp, self.cwd = folder / "home", folder / "tmp", folder / "cwd"
         for path in (self.home, self.tmp, self.cwd):
             path.mkdir(parents=True)
@@ -90,11 +93,6 @@ class World(contextlib.ExitStack):
         """Run `agent` to its end. `stdin` is text or bytes; a variable set to None is removed."""
         if isinstance(stdin, bytes):
             stdin = stdin.decode(errors="surrogateescape")
-        if self._forks:
-            with self._forks.start([*map(str, args)], cwd or self.cwd, self._env(env)) as fork:
-                if fork:
-                    fork.callback(_kill_tree, fork)
-                    return self.finish(fork, stdin)
         return self.finish(self.start(*args, stdin=subprocess.PIPE, cwd=cwd, **env), stdin)
 
     def tick(self, *args, **env):
@@ -102,7 +100,11 @@ class World(contextlib.ExitStack):
 
     def start(self, *args, stdin=subprocess.DEVNULL, cwd=None, **env):
         """Start `agent` and return its Popen. It is killed if it outlives the test."""
-        process = subprocess.Popen(
+        popen = subprocess.Popen
+        if self._forks:
+            first = [] if self.real_claude else [self._forks.folder]
+            popen = functools.partial(self._forks.popen, first_on_path=first)
+        process = popen(
             [AGENT, *map(str, args)],
             stdin=stdin,
             stdout=subprocess.PIPE,
