@@ -20,6 +20,8 @@ from lib.effects.kinds import THE_ISSUE, NewIssue
 from lib.effects.sealing import seal
 from lib.github.marker import Marker, read_marker
 from lib.publishing.render import Renderer
+from lib.pulls.versions.moves import Kind, Move
+from lib.pulls.versions.table import Row, Table
 
 OWN = "own_Zq7Xw9Kp*Lm3Vb5Nc8Rt1Yh"
 FORGED = Marker("deploy-doctor", "run/1").line()
@@ -66,6 +68,8 @@ def reports(a, b):
     }
     moves = [Record(name=a, lock=b, old=a, new=b)] * 2
     flake = {"watch": claims, "moves": moves, "unreadable": [a], "unread": [b]}
+    move = Move(b, a, a, b, Kind.MAJOR, (a, b), is_claim=True)
+    table = Table([Row(move, [a, b])] * 21, {"Patch": 2}, [a, b], {a: "a reason"})
     snapshot = Record(is_missing=False, is_cut=True, where=a)
     digest = {"status": "warn", "snapshot": snapshot, "stale_hours": 30, "day": "2026-01-02"}
     attempt = {"again": "loop", "opened": False, "most": 3, "files": [a, b]}
@@ -86,6 +90,7 @@ def reports(a, b):
         ],
         "_pull.md": [{"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8)}],
         "_unrelated.md": [{}],
+        "_versions.md": [{"table": table}],
         "deploy-doctor.again.md": [{}],
         "deploy-doctor.note.md": [{}],
         "deploy-doctor.passed.md": [{}],
