@@ -22,22 +22,25 @@ class Diff:
     """From the merge base to the head, with renames detected."""
 
     def __init__(self, git: Git, base: str, head: str) -> None:
-        self._git = git
-        self._range = f"{base}...{head}"
+        self._git, self._base, self._head = git, base, head
         self.old_paths: dict[str, str] = {}
-        fields = iter(git.text("diff", "-M", "--name-status", "-z", self._range).split("\0")[:-1])
+        fields = iter(self._diff("--name-status", "-z").split("\0")[:-1])
         for status in fields:
             old = next(fields)
             self.old_paths[next(fields) if status.startswith("R") else old] = old
 
     def hunks(self, path: str) -> list[Hunk]:
-        return _parse(self._git.text("diff", "-M", self._range, "--", self.old_paths[path], path))
+        return _parse(self._diff("--", self.old_paths[path], path))
 
     def totals(self) -> tuple[int, int]:
         """Lines added and lines deleted."""
-        stats = self._git.text("diff", "-M", "--numstat", self._range)
+        stats = self._diff("--numstat")
         counts = re.findall(r"^(\d+)\t(\d+)\t", stats, re.MULTILINE)
         return sum(int(added) for added, _ in counts), sum(int(gone) for _, gone in counts)
+
+    def _diff(self, *args: str) -> str:
+        base, head = self._base, self._head
+        return self._git.fact("diff", "-M", f"{base}...{head}", *args, about=(base, head))
 
 
 def follow(git: Git, path: str, line: int, old: str, new: str) -> int | None:

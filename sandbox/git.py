@@ -66,6 +66,7 @@ class Git:
     def __init__(self, path: Path, default_branch: str) -> None:
         self.path = path
         self._commits: dict[str, Commit] = {}
+        self._facts: dict[tuple[str, ...], str] = {}
         # This is all that git needs of a repository, and it saves each test a process.
         for folder in ("objects", "refs"):
             (path / folder).mkdir(parents=True)
@@ -106,6 +107,14 @@ class Git:
     def text(self, *args: str) -> str:
         return self.run(*args).decode(errors="replace").removesuffix("\n")
 
+    def fact(self, *args: str, about: tuple[str, ...]) -> str:
+        """Like `text`, for a question about commits. It is asked once if shas name them all."""
+        if not all(map(SHA.fullmatch, about)):
+            return self.text(*args)
+        if args not in self._facts:
+            self._facts[args] = self.text(*args)
+        return self._facts[args]
+
     def resolve(self, name: str) -> str | None:
         """The commit that a branch, ref or sha names."""
         if name in self._commits and SHA.fullmatch(name):
@@ -132,7 +141,7 @@ class Git:
         return self._commits[sha]
 
     def contains(self, tip: str, sha: str) -> bool:
-        return not self.text("rev-list", "-1", sha, f"^{tip}", "--")
+        return not self.fact("rev-list", "-1", sha, f"^{tip}", "--", about=(tip, sha))
 
     def commit(
         self, ref: str, parent: str | None, files: Files, message: str, time: datetime

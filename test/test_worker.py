@@ -30,7 +30,12 @@ def branches(repo):
     return repo.git("for-each-ref", "--format=%(refname:short)", "refs/heads").split()
 
 
-@pytest.mark.no_shortcuts
+@pytest.mark.real_claude
+@pytest.mark.parametrize(
+    "memory_url",
+    [pytest.param("sqlite", marks=pytest.mark.no_shortcuts), "postgres", "none"],
+    indirect=True,
+)
 def test_label_pull_request_red_check_repair_green_merged(world, memory_url):
     world.env["AGENTS_DB_URL"] = memory_url
     repo, main = world.repo, world.repo.tip()
