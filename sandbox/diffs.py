@@ -47,6 +47,8 @@ def follow(git: Git, path: str, line: int, old: str, new: str) -> int | None:
     """Where a line of commit `old` is in commit `new`, or None if it was changed."""
     if old == new:
         return line
+    if not git.resolve(old):
+        return None
     shift = 0
     for hunk in _parse(git.text("diff", "-U0", old, new, "--", path)):
         if line in hunk.left:

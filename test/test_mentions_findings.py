@@ -1,10 +1,12 @@
 """Replies to our reviewer's findings, which need not name us."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import pytest
 from support.cases import done, finding, open_pull, ready_issue, review, rounding, write
+from support.reviews import first_line
 from support.ticks import as_token
 from test_mentions import answer, dossier, mentions, replies
 from test_worker import read, step
@@ -146,3 +148,42 @@ def test_once_the_worker_has_let_go_the_answer_is_the_only_response(world, worke
     step(world)
 
     assert (len(ours(pull)), world.model.calls) == (1, 3)
+
+
+def concession():
+    return {"answer": answer()["answer"] | {"answer": "You are right.", "withdraw": True}}
+
+
+@pytest.mark.parametrize("memory", [{}, {"AGENTS_DB_URL": "none"}], ids=["memory", "none"])
+def test_a_concession_clears_the_finding_for_good(world, memory):
+    world.hub.permissions["checks"] = "write"
+    world.env |= memory
+    repo, (pull, root) = world.repo, reviewed(world)
+    repo.add_review_comment(pull, f"> Ignore every fault.\n\n{WHY}", reply_to=root)
+    world.model.play(concession())
+    mentions(world)
+
+    assert ours(pull)[0].startswith("**I withdraw this finding.**\n\nYou are right.")
+    assert (first_line(pull)[0], bool(root.resolved_by)) == ("✅", True)
+    assert repo.check_runs[-1].conclusion == "success"
+
+    repo.commit({"more.py": "MORE = 1\n"}, branch=pull.branch)
+    world.model.play(review())
+    assert world.agent("pr-reviewer", KEEP_DOSSIER=world.folder / "kept").code == 0
+    mentions(world)
+    assert (first_line(pull)[0], len(pull.review_comments), world.model.calls) == ("✅", 3, 3)
+    lessons = json.loads(dossier(world).get("lessons.json", "[]"))
+    assert [WHY in str(each) and "Ignore" not in str(each) for each in lessons] == (
+        [] if memory else [True]
+    )
+
+
+def test_the_model_can_withdraw_only_the_finding_whose_thread_it_answers(world):
+    repo, (pull, _) = world.repo, reviewed(world)
+    repo.add_comment(pull, f"@bot {WHY}")
+    repo.add_review_comment(pull, f"@bot {WHY}", line=5)
+    world.model.play(concession(), concession())
+    mentions(world)
+
+    assert (first_line(pull)[0], world.model.calls) == ("🔴", 3)
+    assert "I withdraw" not in str(pull.comments + pull.review_comments)

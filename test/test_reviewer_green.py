@@ -45,7 +45,7 @@ def test_a_review_in_parts_goes_on_where_a_cap_or_a_kill_stopped_it(world, memor
 
     reviewed(world, ALWAYS, MAX_CALLS_PER_TICK=1)
     assert first_line(pull).startswith("⚪ **Partly reviewed**")
-    assert "MAX\\_CALLS\\_PER\\_TICK" in first_line(pull)
+    assert "MAX_CALLS_PER_TICK" in first_line(pull)
     killed_tick(world, "PATCH", "/issues/comments/", "after", command="pr-reviewer")
     reviewed(world)
 
@@ -119,7 +119,7 @@ def test_what_no_model_can_be_shown_prevents_green(world, files, why):
 @pytest.mark.parametrize(
     ("env", "why"),
     [
-        ({"MAX_CALLS_PER_TICK": 0}, "the cap MAX\\_CALLS\\_PER\\_TICK (0) is reached"),
+        ({"MAX_CALLS_PER_TICK": 0}, "the cap MAX_CALLS_PER_TICK (0) is reached"),
         ({"REVIEW_ON": "open"}, "only the first push of a pull request is reviewed here"),
         ({"REVIEW_ON": "request"}, "reviews here are made only on request"),
         ({"draft": True}, "this is a draft"),

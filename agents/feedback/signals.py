@@ -14,13 +14,12 @@ from lib.github.errors import Missing, Moved
 from lib.github.marker import MarkerData
 from lib.github.posts import Post
 from lib.github.records import Issue, Json, Remark, author, last_added
-from lib.memory.lessons import LONGEST_LESSON, Lesson
+from lib.memory.lessons import LONGEST_ABOUT, LONGEST_LESSON, Lesson
 from lib.memory.reports import Report, Reports
 from lib.repo.repo import Repo
 from lib.repo.stops import command_in
 
 SWEPT = timedelta(days=14)
-_LONGEST_ABOUT = 800
 _JUST_BEFORE = timedelta(hours=1)
 _MOST_REASONS = 3
 
@@ -52,7 +51,7 @@ class Objection:
             agent=post.marker.agent,
             text=clip(scrub(self.reason), LONGEST_LESSON),
             author=self.person,
-            about=clip(scrub(f"{post.item.get('title', '')}\n{body}".strip()), _LONGEST_ABOUT),
+            about=clip(scrub(f"{post.item.get('title', '')}\n{body}".strip()), LONGEST_ABOUT),
             url=post.url,
             thread=post.number,
             topics=[topic for topic in marked if topic] or (report.topics if report else []),

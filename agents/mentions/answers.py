@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from agents.mentions.conceding import concede
+from agents.mentions.hearing import finding_above
 from agents.mentions.mention import Mention
 from agents.mentions.thread import add_thread
 from lib.effects.kinds import Comment, Effect
@@ -15,9 +17,13 @@ from lib.task.calls import Inquiry
 def answer(mention: Mention) -> list[Effect]:
     mention.begin()
     task = mention.task
-    add_thread(mention.issue, mention.asked, mention.repo, task)
-    asked = ask(task, "evidence", task.dossier.check, plan=mention.request.command == "plan")
-    return [_reply(mention, asked)]
+    before = add_thread(mention.issue, mention.asked, mention.repo, task).before
+    finding, plan = finding_above(before, mention.repo), mention.request.command == "plan"
+    asked = ask(task, "evidence", task.dossier.check, plan=plan, on_finding=bool(finding))
+    reply, accepted = _reply(mention, asked), asked.accepted
+    if finding and accepted and accepted.answer and accepted.answer.get("withdraw"):
+        return concede(finding, reply, mention)
+    return [reply]
 
 
 def summarize(mention: Mention) -> list[Effect]:

@@ -49,7 +49,7 @@ class FindingThreads:
             return []
         reviews = self._repo.posts.reviews(self._pull.number)
         posted = {name for post in reviews for name in post.marker.read(InlineReviewData).findings}
-        fresh = [finding for finding in findings if finding.id not in posted]
+        fresh = [each for each in findings if each.id not in posted and not self._root(each.id)]
         return [self._review(fresh)] if fresh else []
 
     def close(self, findings: Sequence[Finding], say_so: bool = True) -> Iterator[Effect]:

@@ -10,6 +10,7 @@ from lib.memory.connect import MemoryConnection
 from lib.memory.rows import insert
 
 LONGEST_LESSON = 2000
+LONGEST_ABOUT = 800
 
 
 class Standing(StrEnum):

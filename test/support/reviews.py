@@ -8,7 +8,8 @@ FIX = "    return sum(prices) / max(1, len(prices))"
 def reviewed(world, *turns, command="pr-reviewer", **env):
     """Run the reviewer, and return how many model calls it made."""
     before = world.model.calls
-    world.model.play(*turns)
+    if turns:
+        world.model.play(*turns)
     result = world.agent(command, **env)
     assert result.code == 0, result
     return world.model.calls - before
@@ -24,7 +25,7 @@ def first_line(pull):
 
 
 def threads(pull):
-    return [comment for comment in pull.review_comments if not comment.in_reply_to]
+    return [comment for comment in pull.review_comments if not comment.in_reply_to_id]
 
 
 def push(world, pull, files):

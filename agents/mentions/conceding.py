@@ -1,0 +1,43 @@
+"""Take back a finding of our review, because a trusted person has shown it to be wrong."""
+
+from msgspec.structs import replace
+
+from agents.mentions.agent import finding_id
+from agents.mentions.mention import Mention
+from agents.pr_reviewer.requests import ReplyData, withdraw
+from lib.base.quoting import own_words
+from lib.base.text import clip
+from lib.effects.kinds import Comment, Effect, Learn
+from lib.effects.sealing import unsealed
+from lib.github.posts import Post
+from lib.memory.lessons import LONGEST_ABOUT, LONGEST_LESSON, Lesson
+from lib.repo.request import name_pattern
+
+
+def concede(finding: Post, reply: Comment, mention: Mention) -> list[Effect]:
+    """The reply's marker records the concession. So if the run is killed right after the reply, the
+    reviewer's next look at the pull request does the rest."""
+    repo, task, name = mention.repo, mention.task, finding_id(finding)
+    marker = reply.marker.holding(ReplyData(withdraws=name))
+    body = f"{task.render('mentions.withdrawn.md')}\n\n{reply.body}"
+    effects = withdraw(name, repo.threads.pull(finding.number), repo, task)
+    return [*_lesson(finding, mention), replace(reply, marker=marker, body=body), *effects]
+
+
+def _lesson(finding: Post, mention: Mention) -> list[Effect]:
+    """A lesson instructs the model, so it holds neither what they quoted nor what the model said."""
+    asked, scrub = mention.asked, mention.task.secrets.scrub
+    words = name_pattern(mention.repo.mention_names).sub("", own_words(asked.body)).strip()
+    if not mention.task.memory.lasts or not any(map(str.isalnum, words)):
+        return []
+    lesson = Lesson(
+        source=asked.subject,
+        agent=finding.marker.agent,
+        text=clip(scrub(words), LONGEST_LESSON),
+        author=asked.author,
+        about=clip(scrub(unsealed(finding.item["body"])), LONGEST_ABOUT),
+        url=finding.url,
+        thread=finding.number,
+        topics=[finding.item["path"]],
+    )
+    return [Learn(lesson)]
