@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from sandbox.git import Git
+from sandbox.git import Git, GitError
 
 HEADER = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 
@@ -47,10 +47,12 @@ def follow(git: Git, path: str, line: int, old: str, new: str) -> int | None:
     """Where a line of commit `old` is in commit `new`, or None if it was changed."""
     if old == new:
         return line
-    if not git.resolve(old):
+    try:
+        patch = git.text("diff", "-U0", old, new, "--", path)
+    except GitError:  # a force push has left `old` behind, and it has been pruned
         return None
     shift = 0
-    for hunk in _parse(git.text("diff", "-U0", old, new, "--", path)):
+    for hunk in _parse(patch):
         if line in hunk.left:
             return None
         if hunk.left.start < line:

@@ -25,7 +25,7 @@ def concede(finding: Post, reply: Comment, mention: Mention) -> list[Effect]:
 
 
 def _lesson(finding: Post, mention: Mention) -> list[Effect]:
-    """A lesson instructs the model, so it holds neither what they quoted nor what the model said."""
+    """A lesson instructs the model, so it holds neither their quotes nor the model's words."""
     asked, scrub = mention.asked, mention.task.secrets.scrub
     words = name_pattern(mention.repo.mention_names).sub("", own_words(asked.body)).strip()
     if not mention.task.memory.lasts or not any(map(str.isalnum, words)):
