@@ -130,7 +130,7 @@ def _dossier_lessons(folder: Path) -> Iterator[dict[str, str]]:
 
 
 def _posts(repo: Repo, bot: str) -> Iterator[dict[str, str]]:
-    """The issues and pull requests that we opened, and all comments."""
+    """The issues and pull requests that we opened, all comments, and our check runs."""
     for thread in repo.threads:
         if thread.author == bot:
             kind = "Pull request" if thread in repo.pulls else "Issue"
@@ -144,3 +144,9 @@ def _posts(repo: Repo, bot: str) -> Iterator[dict[str, str]]:
         for inline in pull.review_comments:
             where = f"Inline on #{pull.number}: {inline.path} line {inline.line}"
             yield {"where": where, "body": inline.body}
+        for first in (inline for inline in pull.review_comments if inline.resolved_by):
+            where = f"Thread on #{pull.number}: {first.path} line {first.line}"
+            yield {"where": where, "body": "It is now resolved."}
+    for check in repo.check_runs:
+        where = f"Check run {check.name} on {check.head_sha[:7]}"
+        yield {"where": where, "body": f"{check.conclusion or check.status}: {check.title}"}

@@ -61,7 +61,7 @@ ANSWERS: dict[str, list[dict[str, Any]]] = {
         },
         {
             "answer": "You are right. If the form allows nothing else, no wrong value gets here.",
-            "evidence": [],
+            "evidence": [{"file": "repo/shop/cart.py", "quote": "a discount of 0 to 100 percent"}],
             "withdraw": True,
         },
     ],

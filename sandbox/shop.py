@@ -72,6 +72,7 @@ class Scene:
 
 def open_shop(hub: Sandbox) -> Repo:
     files = {".github/workflows/deploy.yml": _WORKFLOW, "shop/cart.py": CART}
+    hub.permissions["checks"] = "write"
     repo = hub.add_repo("acme/shop", files=files)
     repo.commit({"migrations/002_currency.sql": f"{MIGRATION}\n"}, "currency", "Add a currency")
     repo.merge(repo.add_pull("currency", title="Store each order's currency"))

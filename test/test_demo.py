@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support.cases import finding, review, write
+from support.cases import write
 
 from sandbox import recorded
 
@@ -15,7 +15,8 @@ def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
 
     assert result.code == 0, result
     scenes = result.out.split("\n===== ")
-    introduction, first, second, mention, thumb, again, digest, labelled, red, green = scenes
+    introduction, first, second, mention, updated, fixed, disagreed, thumb, *later = scenes
+    again, digest, labelled, red, green = later
     assert "recorded" in introduction
     assert "rejected evidence 1: the quote is not in that file" in result.err
     assert recorded.INVENTED not in first
@@ -24,6 +25,10 @@ def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
     assert "0 writes, 0 model calls" in second
     assert "is this ready?" in mention
     assert "Not yet. `discounted` returns the discount" in mention
+    assert ("0 model calls" in updated, "🔴 **2 findings**" in updated) == (True, True)
+    assert ("🟠 **1 finding**" in fixed, "Fixed as of" in fixed) == (True, True)
+    assert "I withdraw this finding" in disagreed and "now resolved" in disagreed
+    assert "✅ **No problems found**" in disagreed and "success: No problems found" in disagreed
     assert '"agent":"feedback"' in thumb
     assert "lessons.json" not in first + second + mention + thumb
     dossier = again.partition("In the model's dossier: lessons.json")[2].split("\n----- ")[0]
@@ -40,18 +45,19 @@ def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
 
 
 def test_the_live_demo_asks_claude_code(world):
-    quote = finding("return total(items) * percent // 100", "shop/cart.py", problem="Asked live.")
-    first, *later = (
-        {"answer": recorded.ANSWERS[agent][-1]}
-        for agent in ("deploy-doctor", "mentions", "deploy-doctor", "health-digest")
-    )
-    world.model.play(first, review(quote), *later)
+    answers = {agent: iter(each) for agent, each in recorded.ANSWERS.items()}
+    next(answers["deploy-doctor"])  # the one with the invented quote
+    order = "deploy-doctor pr-reviewer mentions pr-reviewer mentions deploy-doctor health-digest"
+    turns = [{"answer": next(answers[agent])} for agent in order.split()]
+    turns[1]["answer"] = turns[1]["answer"] | {"summary": "Asked live."}
+    world.model.play(*turns)
     for files, answer in zip(recorded.EDITS, recorded.ANSWERS["issue-worker"], strict=True):
         world.model.play(*(write(*file) for file in files.items()), {"answer": answer})
 
     result = world.agent("demo", "--live", "--json")
 
-    assert [tick["model_calls"] for tick in result.json["ticks"]] == [2, 0, 1, 0, 1, 1, 1, 1, 0]
+    calls = [tick["model_calls"] for tick in result.json["ticks"]]
+    assert calls == [2, 0, 1, 0, 1, 1, 0, 1, 1, 1, 1, 0]
     assert "have passed" in result.out
     assert any("Asked live." in post["body"] for post in result.json["posts"])
 

@@ -32,6 +32,7 @@ POSTS = [
     r"Comment pr-reviewer pull/\d+",
     r"Review pr-reviewer pull/\d+/head/\w+/\w+",
     r"ReviewComment pr-reviewer pull/\d+/finding/\w+",
+    r"ReviewComment pr-reviewer pull/\d+/finding/\w+/fixed",
     r"Comment mentions comment/\d+",
     r"Comment feedback label/\d+",
     r"Comment feedback thumb/.+",

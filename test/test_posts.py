@@ -57,9 +57,10 @@ def reports(a, b):
     finding = Record(
         severity="high", file=a, url=URL, removed=False, line=1, problem=b, quote=a, suggestion=b
     )
+    finding.evidence, finding.touch = twice, ""
     places, briefs = [Record(file=a, line=1)] * 2, [Record(file=a, problem=b)] * 2
     change = Record(head=run, checks={"credential": places}, large=False, has_lines_to_read=True)
-    change.unread = {"over_budget": [a, b]}
+    change.unread = {"over_budget": [a, b], "stored_elsewhere": [a, b]}
     shared = {
         **{"run": run, "jobs": jobs, "repeat": repeat, "verdict": "real", "by_rule": True},
         **{"notes": [a, b], "evidence": twice, "no_answer": b, "head": run.sha, "sha": run.sha},
@@ -75,7 +76,9 @@ def reports(a, b):
     digest = {"status": "warn", "snapshot": snapshot, "stale_hours": 30, "day": "2026-01-02"}
     attempt = {"again": "loop", "opened": False, "most": 3, "files": [a, b]}
     attempt |= {"refusals": [Record(path=a, reason=b)] * 2, "objections": [(a, cited)] * 2}
-    said = {"more": True, "longest": 500}
+    said = {"more": True, "longest": 500, "on_pull": True}
+    review = {"headline": "words", "is_held": False, "withdrawn": 1, "dismissed": 2}
+    coverage = {"head": run.sha, "unread": change.unread, "cut": "a reason"}
     forms = {
         "_attempt.md": [
             attempt | {"state": state, "why": "a reason" if state == "withdrawn" else a}
@@ -102,13 +105,19 @@ def reports(a, b):
         "health-digest.report.md": [
             digest | {"was": b, "items": claims, "deploys": None, "agents": None}
         ],
-        "mentions.report.md": [{"command": "change"}, {"command": "", "answer": None}],
+        "mentions.report.md": [
+            {"command": "change", "coverage": None},
+            {"command": "", "coverage": coverage},
+            {"command": "", "answer": None},
+        ],
         "mentions.said.md": [
             said | {"outcome": outcome} for outcome in ("help", "queued", "started over", "stopped")
         ],
+        "mentions.withdrawn.md": [{}],
+        "pr-reviewer.closed.md": [{"state": "fixed"}, {"state": "withdrawn"}],
         "pr-reviewer.inline.md": [{}],
         "pr-reviewer.report.md": [
-            {"change": change, "history": Record(gone=briefs, withdrawn=briefs)}
+            review | {"change": change, "history": Record(gone=briefs, withdrawn=briefs)}
         ],
         "pr-reviewer.review.md": [{"alone": True}],
         "triage.report.md": [{"questions": [a, b], "duplicates": claims}],
