@@ -16,12 +16,11 @@ NEWEST = len(MIGRATIONS)
 VERSIONS = range(1, NEWEST + 1)
 IN_TICK = "deploy-doctor pr-reviewer mentions feedback mirror-keeper flake-annotator triage"
 FIRST_KINDS = {"label", "issue", "comment", "review"}
-NOT_SAVED = {"eyes", "check", "resolve"}  # 👀 is never stored; the others are newer than format 4
-KINDS = {kind.__struct_config__.tag for kind in get_args(Effect)} - NOT_SAVED
+KINDS = {kind.__struct_config__.tag for kind in get_args(Effect)} - {"eyes"}  # 👀 is never stored
 STORED = {
     1: FIRST_KINDS,
     2: FIRST_KINDS | {"relabel", "learn", "retire", "propose"},
-    3: KINDS,
+    3: KINDS - {"check", "resolve"},
     4: KINDS,
 }
 POSTS = [

@@ -45,7 +45,8 @@ def test_code_reports_protected_paths_credentials_and_conflicts_whatever_the_mod
 
     body = pull.comments[0].body
     assert body.startswith("🔴 **3 alerts**")
-    assert [line.partition(": ")[2] for line in body.splitlines() if line.startswith("- ")] == [
+    alerts = body.split("### ")[1].splitlines()
+    assert [line.partition(": ")[2] for line in alerts if line.startswith("- ")] == [
         "`new.py` line 2",
         "`yarn.lock` line 2",
         "`.github/workflows/deploy.yml`, `keys/host`",
@@ -67,19 +68,6 @@ def test_lock_and_generated_files_are_named_and_left_out(world):
         assert "very large" not in body
     assert alone.comments[0].body.startswith("⚪ **No changed lines to review**")
     assert world.model.calls == 1
-
-
-def test_a_diff_over_budget_is_cut_by_whole_files_and_they_are_named(world):
-    pull = open_pull(world.repo, {"a.txt": LONG, "app.py": BUGGY_APP, "b.txt": LONG, "c": "c\n"})
-    nothing_fits = open_pull(world.repo, {"big.txt": LONG * 2}, "big")
-
-    dossier = run(world, review(), MAX_DIFF_BYTES=800)
-
-    assert headings(dossier) == ["app.py (modified)", "c (added)", "a.txt (added)"]
-    assert json.loads((dossier / "not-shown.json").read_text()) == {"over_budget": ["b.txt"]}
-    assert pull.comments[0].body.startswith("⚪ **Partly reviewed**")
-    assert "over the diff's budget: `b.txt`." in pull.comments[0].body
-    assert nothing_fits.comments[0].body.startswith("⚪ **Not reviewed**")
 
 
 def test_all_of_301_files_are_read_and_the_change_is_called_very_large(world):

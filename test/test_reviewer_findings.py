@@ -2,8 +2,8 @@
 
 import pytest
 from support.cases import BUG, BUGGY_APP, INVENTED, finding, open_pull, review
+from support.reviews import FIX, threads, words
 
-FIX = "    return sum(prices) / max(1, len(prices))"
 HEADER = "def mean(prices):"
 
 
@@ -14,17 +14,12 @@ def run(world, *turns, **env):
     return result
 
 
-def shown(post):
-    """Without the signature and the marker."""
-    return post.body.partition("<sub>")[0].partition("<!--")[0].strip()
-
-
 def test_a_clean_review_is_one_line_and_no_approval(world):
     pull = open_pull(world.repo)
 
     run(world, review())
 
-    assert shown(pull.comments[0]) == f"✅ **No problems found** at `{pull.head[:7]}`."
+    assert words(pull.comments[0]) == f"✅ **No problems found** at `{pull.head[:7]}`."
     assert pull.reviews == []
 
 
@@ -73,7 +68,7 @@ def test_a_finding_that_fails_twice_is_dropped_and_counted_and_the_verified_stay
     run(world, review(finding(), *strays), review(*strays, summary="Stray: the summary."))
 
     (comment,), (inline,) = pull.comments, pull.review_comments
-    assert comment.body.startswith(f"🔴 **1 finding** at `{pull.head[:7]}`. Partly reviewed.\n")
+    assert comment.body.startswith(f"🔴 **1 finding** at `{pull.head[:7]}`. Partly reviewed: 5 ")
     assert "Dropped 5 findings" in comment.body
     assert "Stray" not in comment.body
     assert INVENTED in world.model.prompts[1]
@@ -172,18 +167,18 @@ def test_later_pushes_edit_the_comment_repeat_nothing_and_say_what_is_gone(world
     (comment,) = pull.comments
     assert [inline.line for inline in pull.review_comments] == [6, 8]
     assert "line 9" in comment.body
-    assert "Gone" not in comment.body
+    assert "Fixed" not in comment.body
 
     world.repo.commit({"app.py": BUGGY_APP.replace(BUG, FIX)}, branch="mean")
     run(world, review())
 
-    assert shown(comment).splitlines() == [
+    assert words(comment).splitlines() == [
         f"✅ **No problems found** at `{pull.head[:7]}`.",
         "",
-        "### Gone since the last review",
+        "### Fixed",
         "",
         "- `app.py`: In other words, it divides by zero.",
-        "- `app.py` (same line, no longer reported): It has no test.",
+        "- `app.py`: It has no test.",
     ]
     assert (comment.edits, len(pull.reviews)) == (2, 2)
 
@@ -195,9 +190,9 @@ def test_a_finding_is_gone_once_its_line_is_removed_and_not_while_its_file_goes_
     run(world, review(finding("old_danger()", path)))
 
     world.repo.commit({path: "new_caller()\n"}, branch="mean")
-    run(world, MAX_DIFF_BYTES=10)
+    run(world, MAX_CALLS_PER_TICK=0)
 
-    assert "Gone" not in pull.comments[0].body
+    assert "Fixed" not in pull.comments[0].body
 
     world.repo.commit({"note.txt": "more\n"}, branch="mean")
     run(world, review())
@@ -222,4 +217,8 @@ def test_a_force_push_there_and_back_is_reviewed_each_time_in_full(world):
     run(world, review(finding(), finding(HEADER)))
 
     assert comment.body.startswith(f"🔴 **2 findings** at `{first[:7]}`.")
-    assert [inline.line for inline in pull.review_comments] == [6, 5]
+    assert [(each.line, bool(each.resolved_by)) for each in threads(pull)] == [
+        (6, True),
+        (5, False),
+        (6, False),
+    ]

@@ -54,7 +54,8 @@ def test_the_sixth_head_of_a_day_waits_for_the_next_even_with_no_memory(world):
     world.env["AGENTS_DB_URL"] = "none"
     pull = open_lock_update(world, "bump")
     for number in range(5):
-        fifth = push(world, pull, f"{number}\n")
+        fifth = world.repo.commit({"count.py": f"COUNT = {number}\n"}, branch="bump")
+        world.model.play(review())
         run(world)
     sixth = world.repo.commit({"app.py": BUGGY_APP}, branch="bump")
 
@@ -62,30 +63,33 @@ def test_the_sixth_head_of_a_day_waits_for_the_next_even_with_no_memory(world):
 
     (comment,) = pull.comments
     assert "it has had its 5 for today" in result.err
-    assert (comment.edits, world.model.calls) == (4, 0)
-    assert f"`{fifth[:7]}`" in comment.body
+    assert (comment.edits, world.model.calls) == (5, 5)
+    assert comment.body.startswith(f"⚪ **Out of date** at `{sixth[:7]}`")
+    assert f"since `{fifth[:7]}`" in comment.body
 
     comment.body = comment.body.replace(today(), "2020-01-01")
     world.model.play(review())
     run(world)
 
-    assert f"`{sixth[:7]}`" in comment.body
+    assert comment.body.startswith(f"✅ **No problems found** at `{sixth[:7]}`")
     assert '"count":1' in comment.body
 
 
 @pytest.mark.parametrize("request_it", [["--pr", 1], []], ids=["--pr", "REVIEW_ON=push"])
 def test_review_on_open_passes_over_a_later_head_until_it_is_asked_for(world, request_it):
-    pull = open_lock_update(world, "bump")
+    pull = open_pull(world.repo)
+    world.model.play(review(), review())
     run(world, REVIEW_ON="open")
-    head = push(world, pull, "later\n")
+    head = world.repo.commit({"more.py": "MORE = 1\n"}, branch=pull.branch)
 
+    run(world, REVIEW_ON="open")
     assert run(world, REVIEW_ON="open").out == IDLE
     (comment,) = pull.comments
-    assert comment.edits == 0
+    assert (comment.body.startswith("⚪ **Out of date**"), world.model.calls) == (True, 1)
 
     run(world, *request_it, REVIEW_ON="open" if request_it else "push")
 
-    assert f"`{head[:7]}`" in comment.body
+    assert comment.body.startswith(f"✅ **No problems found** at `{head[:7]}`")
 
 
 def test_review_on_request_reviews_only_the_one_named_and_only_once(world):
