@@ -180,7 +180,7 @@ def test_later_pushes_edit_the_comment_repeat_nothing_and_say_what_is_gone(world
         "- `app.py`: In other words, it divides by zero.",
         "- `app.py`: It has no test.",
     ]
-    assert (comment.edits, len(pull.reviews)) == (2, 2)
+    assert (comment.edits, len(threads(pull))) == (2, 2)
 
 
 def test_a_finding_is_gone_once_its_line_is_removed_and_not_while_its_file_goes_unread(world):
@@ -197,7 +197,7 @@ def test_a_finding_is_gone_once_its_line_is_removed_and_not_while_its_file_goes_
     world.repo.commit({"note.txt": "more\n"}, branch="mean")
     run(world, review())
 
-    assert "- `two spaces.py`: An empty list" in pull.comments[0].body
+    assert "- `two  spaces.py`: An empty list" in pull.comments[0].body
 
 
 def test_a_force_push_there_and_back_is_reviewed_each_time_in_full(world):
