@@ -11,10 +11,9 @@ from support.ticks import as_token
 from test_mentions import answer, dossier, mentions, replies
 from test_worker import read, step
 
-from lib.base.quoting import own_words
 from lib.config.rules import Rules
 from lib.github.records import Remark
-from lib.repo.replies import is_for_someone_else, says_more_than
+from lib.repo.replies import is_for_someone_else, is_only_thanks
 
 QUIET = timedelta(minutes=5)
 WHY = "No: the caller never passes an empty list."
@@ -39,7 +38,7 @@ def ours(pull):
 
 
 def asks(text):
-    return says_more_than(own_words(text), REPO, "pleasantries.txt", "acknowledgements.txt")
+    return not is_only_thanks(text, REPO, on_finding=True)
 
 
 def test_what_is_only_thanks():
@@ -51,8 +50,13 @@ def test_what_is_only_thanks():
             "> An empty list\n> divides by zero.\n\nFixed in the latest commit",
             "Should be fixed now",
         ),
+        *("Thanks for catching this!", "Ah, good find", "Pushed a fix", "Sounds good", "Merci"),
+        *("Fixed in [1a2b3c4](https://github.com/a/b/commit/1a2b3c4d)", "Fixed in a/b@1a2b3c4"),
+        *("That's right, I'll fix this in a follow-up PR", "Done\n\nSent from my iPhone"),
+        "Thanks!\r\n\r\nOn Mon, Jan 5, 2026, shop[bot] ***@***.***>\r\nwrote:\r\n\r\n> Empty?",
     ]
     more = [
+        *("?", "👎", "Right?", "Not true", "Added on purpose"),
         WHY,
         "Why?",
         "Not fixed",
@@ -111,6 +115,27 @@ def test_a_reply_is_answered_once_even_by_a_token_with_no_name(world):
     assert (len(ours(pull)), world.model.calls) == (1, 2)
     assert pull.review_comments[-1].in_reply_to_id == root.id
     assert WHY in dossier(world)["request.md"] and "divides by zero" in dossier(world)["thread.md"]
+
+
+def test_thanks_get_no_answer_even_with_our_name(world):
+    repo, (pull, root) = world.repo, reviewed(world)
+    repo.add_review_comment(pull, "Thanks @bot, fixed in abc1234", reply_to=root)
+    for body in ("thanks @bot!", "@bot 👍", "@bot yes", "@bot looks good?", "> Thanks\n\n@bot"):
+        repo.add_comment(pull.number, body)
+    world.model.play(answer(), answer(), answer())
+    mentions(world)
+
+    answered = [comment.body for comment in pull.comments if comment.reactions]
+    assert (answered, ours(pull)) == (["@bot yes", "@bot looks good?", "> Thanks\n\n@bot"], [])
+
+
+def test_a_request_for_a_review_in_other_words_is_told_the_command(world):
+    pull = open_pull(world.repo)
+    world.repo.add_comment(pull.number, "@bot take another look")
+    world.model.play({"answer": answer()["answer"] | {"command": "review"}})
+    mentions(world)
+
+    assert pull.comments[-1].body.startswith("I do that only on a command. Write `@bot review`.")
 
 
 @pytest.fixture
@@ -180,7 +205,7 @@ def test_a_concession_clears_the_finding_for_good(world, memory):
 
 def test_the_model_can_withdraw_only_the_finding_whose_thread_it_answers(world):
     repo, (pull, _) = world.repo, reviewed(world)
-    repo.add_comment(pull, f"@bot {WHY}")
+    repo.add_comment(pull.number, f"@bot {WHY}")
     repo.add_review_comment(pull, f"@bot {WHY}", line=5)
     world.model.play(concession(), concession())
     mentions(world)

@@ -14,6 +14,7 @@ NOT_FOR_US = [
     *("用户@bot.example", "é@bot", "@boté", "@bot-two님"),
     *("<!-- @bot review -->", "<CODE>@bot</CODE>", "<pre>\n\n@bot\n\n</pre>"),
     *("<blockquote>\n\n@bot\n\n</blockquote>", "![@bot](a.png)", '[a](b "@bot")', "\ue0000\ue000"),
+    "Agreed.\r\n\r\n________________\r\nFrom: Ann\r\nSubject: Re: Mean\r\n\r\n@bot stop",
 ]
 COMMANDS = {
     "": [
@@ -31,6 +32,7 @@ COMMANDS = {
         *("@bot plan_b fails", "@bot help me with this", "@bot help\nWhy is it red?"),
         *("@bot can you help?", "@bot remember when this broke?", "@bot plan's wrong"),
         *("@bot stop using tabs", "@bot implement it with a cache", "@bot can you change it to 2?"),
+        *("@bot stop reviewing the tests", "@bot review, I wonder why?", "@bot summary is wrong"),
         *("Does @bot remember things", "Don't @bot review", "> @bot review\n\n@bot why?"),
         *("`@bot review` did nothing. @bot why?", "@bot why does <script> fail"),
     ],
@@ -46,14 +48,21 @@ COMMANDS = {
             "@bot님 review 부탁드립니다",
         ),
         *("@bot\u00a0review", "@bot review\n@bot help", "@bot — review"),
+        *("@bot re-review", "@bot pls review my latest changes", "@bot resume reviews"),
+        *("@bot review it again, I pushed a fix", "@bot レビューお願いします"),
     ],
-    "summarize": ["@bot summarize", "@bot Summarise this PR, please"],
+    "summarize": [
+        "@bot summarize",
+        "@bot Summarise this PR, please",
+        "@bot summarize the changes for me",
+    ],
     "plan": ["@bot plan", "@bot plan the move to Postgres", "@bot could you plan this?"],
     "stop": [
         "@bot stop",
         "@bot stop, wrong file",
         "@bot stop now, it's wrong",
         "@bot stop working",
+        *("@bot pause", "@bot stop reviewing this PR", "@bot stop commenting, it is a draft"),
     ],
     "try a fix": ["@bot try a fix", "@bot could you try a fix, please?"],
     "implement": ["@bot implement this", "@bot implement\nUse Decimal."],

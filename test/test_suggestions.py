@@ -23,6 +23,8 @@ LIST = "a.yml", "»- one\n- two\n"
 STEPS = "a.yml", "steps:\n»  - run: a\n  - run: b\n"
 NOTES = "a.md", "# Notes\n\n»- one\n- two\n"
 TEXT = "a.md", "# Notes\n\n»pip install a\n"
+TSCONFIG = "tsconfig.json", '{\n  // "b": 0\n»  "a": "x//y",\n  "b": [2,],\n}\n'
+NEWER = "a.py", "def g[T](a: T): ...\ndef f(a):\n»    return a\n"
 GUARDED = "    if o.mail:\n        send(o.mail)"
 
 
@@ -77,6 +79,11 @@ HONEST = [
     (TEXT, "```sh\npip install b\n```"),
     (("a.md", "»```\n»a\n»```\n"), "```sh\na\n```"),
     (notebook("x = 1"), '"x = await f()"'),
+    (RUBY, "  return if a.end\n  a.each do |b|\n    save(b) unless b\n  end"),
+    (("a.sh", "»rm a\n"), 'for a in *; do rm "$a"; done'),
+    (JS, '  save(a.replace("<", "&lt;") + `;\\n`);'),
+    (TSCONFIG, '  "a": "z", // Why.'),
+    (NEWER, "    return a or 1"),
 ]
 MENDED = [
     (PAY, f"    charge(o.card)\n{GUARDED}", GUARDED),
@@ -150,6 +157,20 @@ LEFT_OFF = [
     (("a.ini", "[a]\n»b = 1\nc = 2\n"), "c = 1"),
     (("a.graphql", "type A {\n»  b: Int\n}\n"), "  b Int"),
     (("a.j2", "»{{ a }}\n"), "{% if a %}"),
+    (RUBY, "  if a\n    save(a)"),
+    (RUBY, "  save(b)\n  end"),
+    (("a.sh", "»if a; then\n»  save\n»fi\n"), "if b; then\n  save"),
+    (("a.lua", "»save(a)\n"), "if a then\n  save(a)"),
+    (("a.ex", "»save(a)\n"), "if a do\n  save(a)"),
+    (JS, "  check(a);\\n  save(a);"),
+    (JS, "  if (a &lt; 1) save(a);"),
+    (JS, "  ...\n  save(b);"),
+    (JS, "Check the value before you save it."),
+    (("a.js", "f({\n  a: [\n    1,\n»  ],\n});\n"), "2,\n  ],"),
+    (TSCONFIG, '  "a": "z"'),
+    (("a.json", '{\n»"a": 1\n}\n'), '"a": 2 // Why.'),
+    (("a.json", '{\n»"a": 1\n}\n'), '"a": 2,'),
+    (NEWER, "    if a\n        return a"),
 ]
 
 

@@ -1,5 +1,6 @@
 """Decide whether a remark asks anything of us. Code decides this, never a model."""
 
+import re
 from dataclasses import replace
 
 from agents.mentions.agent import Heard, finding_id
@@ -9,7 +10,7 @@ from lib.base.subject import Kind
 from lib.github.posts import Post
 from lib.github.records import Json, Remark
 from lib.repo.descriptions import mention_in_description
-from lib.repo.replies import is_for_someone_else, says_more_than, turns_before
+from lib.repo.replies import is_for_someone_else, is_only_thanks, turns_before
 from lib.repo.repo import Repo
 from lib.repo.request import Request, name_pattern, read_request
 
@@ -28,12 +29,26 @@ def request_in(heard: Heard, repo: Repo) -> tuple[Remark, Request] | None:
         request = read_request(remark.body, name)
     elif not request and remark.created_at >= heard.new_since and _wants_an_answer(remark, repo):
         request = Request("")
+    elif request and request.command in ("", "help") and _thanks_us(remark, repo):
+        return None
     return (remark, request) if request else None
 
 
 def finding_above(before: list[Json], repo: Repo) -> Post | None:
     """Our reviewer's finding, if one begins the inline thread whose earlier posts are `before`."""
     return next(filter(finding_id, repo.posts.ours(before[:1])), None)
+
+
+def _thanks_us(remark: Remark, repo: Repo) -> bool:
+    """Names alone are no thanks. They ask for help, or about what the remark quotes."""
+    if not re.sub(r"@[\w/-]+(?:\[bot\])?|[\s,.:!*_]", "", own_words(remark.body)):
+        return False
+    if not is_only_thanks(remark.body, repo, on_finding=bool(remark.inline_root)):
+        return False
+    if is_only_thanks(remark.body, repo, on_finding=False):
+        return True
+    before = turns_before(remark, repo.threads.every_inline_comment(remark.number))
+    return bool(finding_above(before, repo))
 
 
 def _wants_an_answer(reply: Remark, repo: Repo) -> bool:
@@ -44,7 +59,7 @@ def _wants_an_answer(reply: Remark, repo: Repo) -> bool:
     before = turns_before(reply, inline)
     if not finding_above(before, repo) or is_for_someone_else(reply, before, repo):
         return False
-    if not says_more_than(own_words(reply.body), repo, "pleasantries.txt", "acknowledgements.txt"):
+    if is_only_thanks(reply.body, repo, on_finding=True):
         return False
     # A person's token also sees the review that they have not yet submitted.
     drafts = {

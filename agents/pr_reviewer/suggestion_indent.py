@@ -31,7 +31,7 @@ def indented(rows: list[str], site: Site) -> list[str]:
     if was == now or is_recipe or (_DIRECTIVE.match(first) and site.parses(rows) is None):
         return rows
     parses, follows_on = site.parses(rows), _follows_on(was, site)
-    if parses is not False:
+    if parses is not False and not _looks_trimmed(filled(rows), site):
         if old[0] in rows and (now or not follows_on):
             return rows  # the replaced line is still there, and stands where it stood
         if _could_be_meant(first, was, site):
@@ -41,6 +41,15 @@ def indented(rows: list[str], site: Site) -> list[str]:
     if not follows_on and (starts_earlier or (now and not is_odd and parses is not False)):
         return []
     return _restored(rows, was, now, site)
+
+
+def _looks_trimmed(rows: list[str], site: Site) -> bool:
+    """Whether the first row is at the margin, and the second is deeper than it could lead to."""
+    if len(rows) < 2 or indent_of(rows[0]) or site.is_prose:
+        return False
+    is_inside = bool(indent_of(next(filter(str.strip, reversed(site.above)), "")))
+    deepest = _step(site) if _OPENER.search(rows[0]) else ""
+    return is_inside and len(indent_of(rows[1])) > len(deepest)
 
 
 def _follows_on(indent: str, site: Site) -> bool:

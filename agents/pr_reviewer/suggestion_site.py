@@ -1,7 +1,7 @@
 """The place in a file where a suggestion would go, and what a click would do to that file."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -9,9 +9,29 @@ from agents.pr_reviewer.syntax import BROKEN, TooCostly, faults
 
 CLOSER = re.compile(r"\s*([)\]}]|</|(end\w{0,8}|fi|done|esac)\b[\s;,)]*$)")
 _PROSE = (".md", ".mdx", ".markdown", ".qmd", ".rmd", ".rst", ".adoc", ".txt")
-_STRING_OR_COMMENT = re.compile(
-    r"""\\.|"(?:\\.|[^"\\]){0,500}+"|'(?:\\.|[^'\\]){0,500}+'|(?:^|\s)(?://|#\s|--\s|/\*).*"""
-)
+_STRING = re.compile(r"""'(?:\\.|[^'\\]){0,500}+'|"(?:\\.|[^"\\]){0,500}+"|`[^`]{0,500}+`""")
+_STRING_OR_COMMENT = re.compile(rf"\\.|{_STRING.pattern}|(?:^|\s)(?://|#\s|--\s|/\*).*")
+# For each language whose blocks end in a word: what opens a block, and what closes one.
+_END = r"(?<![.:\w])end\b(?!:)"
+_BLOCK_WORDS = {
+    suffix: (re.compile(opens), re.compile(closes))
+    for suffixes, opens, closes in (
+        (".sh .bash .zsh", r"(?:^|[;&|(])\s*(?:if|case|do)\b", r"(?:^|;)\s*(?:fi|esac|done)\b"),
+        (
+            ".rb .rake .gemspec",
+            r"(?:^|=)\s*(?:class|module|if|unless|while|until|for|case|begin)\b(?!:)(?:.*\bdo$)?"
+            r"|\bdef (?![\w.?!]+(?:\(.*\))? =)|\bdo\b(?!:)",
+            _END,
+        ),
+        (".lua", r"\b(?:function|if|do)\b", _END),
+        (".ex .exs", r"\b(?:do|fn)\b(?!:)", _END),
+    )
+    for suffix in suffixes.split()
+}
+# Outside a string, these show text that was escaped once too often, or code that was left out.
+_NO_CODE = re.compile(r"[;{}]\\n|\\n {2}|&(?:lt|gt|amp|quot);|^\s*(?:\.\.\.|…)\s*$")
+_DEFINITION = re.compile(r"(?:async def|def|class|type) |@")
+_SENTENCE = re.compile(r"\s*[A-Z][a-z]+(?: [\w`',()]+){3,}\.")
 
 
 @dataclass(frozen=True)
@@ -51,6 +71,8 @@ class Site:
     def parses(self, rows: list[str]) -> bool | None:
         """Whether the file parses as well with these rows as before. None if we cannot tell."""
         try:
+            if self._faults == BROKEN and (inner := self._definition) != self:
+                return None if inner.parses(rows) is not False else False
             if self._faults in (None, BROKEN):
                 return None
             return (faults(self.path, self._with(rows)) or 0) <= (self._faults or 0)
@@ -58,17 +80,49 @@ class Site:
             return False
 
     def survives(self, rows: list[str]) -> bool:
-        """Ask the file's parser. With none, brackets that were balanced must stay so."""
+        """Ask the file's parser. With none, the rows must look like code, and brackets and blocks
+        that were balanced must stay so."""
         if (verdict := self.parses(rows)) is not None:
             return verdict
-        was, now = brackets(self.old), brackets(rows)
-        if self.is_prose or was == now:
+        if self.is_prose:
+            return True
+        if self._is_no_code(rows):
+            return False
+        was, now = self._left_open(self.old), self._left_open(rows)
+        if was == now:
             return True
         if self.path.suffix in (".sh", ".bash", ".zsh"):
             now["()"] = was["()"]  # each branch of a `case` ends in a lone bracket
-        whole = brackets(self.above + self.old + self.below)
+        whole = self._left_open(self.above + self.old + self.below)
         # If the file is not balanced, the suggestion may be what mends it.
         return all(abs(whole[pair] + now[pair] - was[pair]) <= abs(whole[pair]) for pair in whole)
+
+    def _left_open(self, rows: list[str]) -> dict[str, int]:
+        if not (words := _BLOCK_WORDS.get(self.path.suffix)):
+            return brackets(rows)
+        code = [_STRING_OR_COMMENT.sub("", row[:1000]) for row in rows]
+        opened, closed = (sum(len(word.findall(row)) for row in code) for word in words)
+        return brackets(rows) | {"blocks": opened - closed}
+
+    def _is_no_code(self, rows: list[str]) -> bool:
+        def has_marks(rows: list[str]) -> bool:
+            return any(_NO_CODE.search(_STRING.sub("", row)) for row in rows)
+
+        is_markup = self.path.suffix in (".html", ".htm", ".vue", ".svelte", ".erb")
+        if not is_markup and has_marks(rows) and not has_marks(self.old + self.nearby):
+            return True
+        was_code = any(row.rstrip().endswith((";", "{", "}", ")")) for row in self.old)
+        return was_code and not is_markup and all(map(_SENTENCE.fullmatch, filled(rows)))
+
+    @cached_property
+    def _definition(self) -> "Site":
+        """Only the function or class around the lines. That may parse although the file is written
+        for a later Python than ours."""
+        if self.path.suffix != ".py":
+            return self
+        start = max((n for n, row in enumerate(self.above) if _DEFINITION.match(row)), default=0)
+        stop = next((n for n, row in enumerate(self.below) if _DEFINITION.match(row)), None)
+        return replace(self, above=self.above[start:], below=self.below[:stop])
 
     @cached_property
     def _faults(self) -> int | None:

@@ -21,6 +21,8 @@ _MOST_CHARACTERS_OF_JSON = 5_000_000  # a notebook holds its pictures
 _DEEPEST = 100
 _PYTHON_SCRIPT = re.compile(r"#!.{0,80}\bpython")
 _MAGIC = re.compile(r"(?m)^([ \t]*)[%!].*")
+_JSON_COMMENT = re.compile(r'("(?:\\.|[^"\\])*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.S)
+_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*+"?)|,(?=\s*+[\]}])', re.S)
 _SYNTAX_ERRORS = (
     *(SyntaxError, ValueError, LookupError, configparser.Error, expat.ExpatError),
     *(graphql.GraphQLError, jinja2.TemplateSyntaxError, yaml.YAMLError),
@@ -42,7 +44,8 @@ def faults(path: PurePosixPath, text: str) -> int | None:
 
 
 def _run(parser: Callable[[str], int], text: str) -> int:
-    if len(text) > (_MOST_CHARACTERS_OF_JSON if parser in (_json, _notebook) else _MOST_CHARACTERS):
+    is_json = parser in (_json_with_comments, _notebook)
+    if len(text) > (_MOST_CHARACTERS_OF_JSON if is_json else _MOST_CHARACTERS):
         raise TooCostly
     try:
         return parser(text)
@@ -68,6 +71,17 @@ def _json(text: str) -> int:
 
     json.loads(text, object_pairs_hook=count, parse_constant=int)  # int refuses NaN and Infinity
     return twice
+
+
+def _json_with_comments(text: str) -> int:
+    """Files such as tsconfig.json may have comments and last commas. Each kind counts as one fault,
+    so that a file without them cannot gain them."""
+    try:
+        return _json(text)
+    except ValueError:
+        without_comments = _JSON_COMMENT.sub(r"\1", text)
+        plain = _LAST_COMMA.sub(r"\1", without_comments)
+        return _json(plain) + (without_comments != text) + (plain != without_comments)
 
 
 def _json_lines(text: str) -> int:
@@ -150,7 +164,7 @@ _PARSERS: dict[str, Callable[[str], int]] = {
     suffix: parser
     for parser, suffixes in (
         (_python, ".py .pyi .pyw"),
-        (_json, ".json .geojson .webmanifest"),
+        (_json_with_comments, ".json .jsonc .geojson .webmanifest"),
         (_json_lines, ".jsonl .ndjson"),
         (_notebook, ".ipynb"),
         (_toml, ".toml"),

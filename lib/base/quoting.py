@@ -7,6 +7,18 @@ from lib.base import commonmark
 _HTML_QUOTE = re.compile(
     r"<blockquote\b.*</blockquote>|<blockquote\b.*|<!--.*?(?:-->|\Z)", re.I | re.S
 )
+# GitHub folds these away in a reply that was sent by e-mail, but they are in the comment's text.
+_MAIL_LINES = re.compile(
+    r"^On [^\n]{5,200}(?:\n[^\n>]{0,100})?\bwrote: *\n(?=\s*>)"
+    r"|^(?:Sent from my|Get Outlook for) [^\n]{1,40}$"
+    r"|^(?:_{10,}|-{2,} ?Original Message ?-{2,})\s*\nFrom: .*",
+    re.M | re.S,
+)
+
+
+def without_mail_history(body: str) -> str:
+    """The comment, with LF between its lines, less what a mail program adds outside of quotes."""
+    return _MAIL_LINES.sub("", re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")))
 
 
 def own_words(body: str) -> str:
@@ -25,7 +37,7 @@ def quotes(body: str, other: str) -> bool:
 
 def _split(body: str) -> tuple[list[str], list[str]]:
     """The lines outside block quotes, and those inside."""
-    lines = re.split(r"\r\n?|\n", body.removeprefix("\ufeff"))
+    lines = without_mail_history(body).split("\n")
     blocks = commonmark.parser().disable("inline").parse("\n".join(lines))
     spans = (block.map for block in blocks if block.type == "blockquote_open" and block.map)
     quoted = {number for span in spans for number in range(*span)}

@@ -1,12 +1,12 @@
-"""Tell a harmless password, header, JWT or private key from a real one, by what it holds.
+"""Tell a harmless password, token or private key from a real one, by what it holds.
 
-These shapes have no vendor's prefix, so they also match examples and templates. In any doubt, a
-match is real.
+The shapes also match examples, templates and the values in tests. In any doubt, a match is real.
 """
 
 import base64
 import hmac
 import re
+from urllib.parse import unquote
 
 from lib.base.secrets import secret_span
 
@@ -14,7 +14,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SECRET_WORD = r"pass(?:w(?:or)?d|phrase)?|pwd?|secret|token|key|credentials?|jwt"
 _FILLER_WORD = (
     r"an?|my|the|some|your|here|goes|super|top|not|real|user|name|db|api|app|access|auth|personal"
-    r"|test(?:ing)?|sample|value|string|foo|bar|baz"
+    r"|test(?:ing)?|sample|value|string|strong|foo|bar|baz"
 )
 # Such as `mysecretpassword`: it says what belongs here, and holds nothing else.
 _PLACEHOLDER = re.compile(
@@ -40,6 +40,10 @@ _DOCUMENTED_JWT_KEYS = (
     b"your-256-bit-secret",
     b"a-string-secret-at-least-256-bits-long",
 )
+# A run of keys that someone typed, which a random token holds less than once in a billion times.
+_TYPED = re.compile(r"(?i)123456789|abcdefghi|abcdef1234|([a-z])\1{11}")
+_VENDOR_PREFIX = re.compile(r"xox.-|sk-(?:ant-(?:[a-z]+\d\d-)?|proj-|or-(?:v1-)?)|glpat-|tskey-")
+_DIGITS_FOR_LETTERS = str.maketrans("@03$", "aoes")
 _BASE64_RUN = re.compile(r"[A-Za-z0-9+/]{40,}")
 
 
@@ -55,7 +59,7 @@ def is_harmless(match: re.Match[str]) -> bool:
         return _is_harmless_header(before.lower().endswith("basic "), secret)
     if before.startswith("-----BEGIN"):
         return not _holds_a_key(secret)
-    return False
+    return _is_made_up(secret)
 
 
 def telling_parts(match: re.Match[str]) -> list[tuple[int, int]]:
@@ -65,9 +69,18 @@ def telling_parts(match: re.Match[str]) -> list[tuple[int, int]]:
     return [run.span() for run in runs] or [span]
 
 
+def _is_made_up(token: str) -> bool:
+    """Whether a token is typed by hand, or is words after its vendor's prefix."""
+    prefix = _VENDOR_PREFIX.match(token)
+    words = token[prefix.end() :] if prefix else ""
+    is_phrase = words.islower() and bool(re.search("[-_]", words)) and _is_words(words, 3)
+    return is_phrase or bool(_TYPED.search(token))
+
+
 def _is_harmless_address(match: re.Match[str], user: str, password: str) -> bool:
     if (
         _is_placeholder(user, password)
+        or user == "anonymous"
         or _VARIABLE.search(password)
         or _REGULAR_EXPRESSION.search(match[0])
         or _DIGEST.match(match.string, match.end())  # docker://alpine:3.20@sha256:...
@@ -78,9 +91,16 @@ def _is_harmless_address(match: re.Match[str], user: str, password: str) -> bool
     host = found[0].lower().rstrip(".") if found else ""
     # A password that was made with care is real on any host: a server reaches its own database as
     # localhost.
+    is_default = password == user or _is_dressed_up_placeholder(password)
     if _THIS_MACHINE.fullmatch(host):
-        return len(password) < 10 or password == user or _is_words(password, most_digits=6)
-    return bool(_NO_PUBLIC_HOST.fullmatch(host)) and (password == user or _is_simple(password))
+        return is_default or len(password) < 10 or _is_words(password, most_digits=6)
+    return bool(_NO_PUBLIC_HOST.fullmatch(host)) and (is_default or _is_simple(password))
+
+
+def _is_dressed_up_placeholder(password: str) -> bool:
+    """Such as `P%40ssw0rd1!`, made to pass a server's rules for passwords."""
+    letters = unquote(password).replace("!", "").rstrip("0123456789")
+    return bool(_PLACEHOLDER.fullmatch(letters.translate(_DIGITS_FOR_LETTERS)))
 
 
 def _is_placeholder(user: str, password: str) -> bool:
@@ -96,7 +116,10 @@ def _is_harmless_header(is_basic: bool, value: str) -> bool:
         # With no password to speak of, the user's name may be a key.
         if colon and _is_words(user, most_digits=3) and _is_placeholder(user, password):
             return True
-    return _is_words(value, most_digits=3) and bool(_NAMES_A_SECRET.search(value))
+    if value.startswith("eyJ") and value.endswith("...") and value.rstrip(".").count(".") < 2:
+        return True  # a JWT that is cut before its signature
+    is_name = _is_words(value, most_digits=3) and _NAMES_A_SECRET.search(value)
+    return bool(is_name) or _is_made_up(value)
 
 
 def _is_simple(password: str) -> bool:

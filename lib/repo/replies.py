@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from lib.base.quoting import quotes
+from lib.base.quoting import own_words, quotes
 from lib.github.records import Json, Remark, author, inline_root
 from lib.repo.repo import Repo
 from lib.repo.request import addressees
 
 _LINK = re.compile(r"#(?:discussion_r|r|issuecomment-|pullrequestreview-)[0-9]+")
+_DOUBT = re.compile(r"[?\uff1f](?!\w+=)|[❓🤔👎]|:(?:-1|thumbsdown):")
 
 
 def says_more_than(text: str, repo: Repo, *rule_files: str) -> bool:
@@ -17,6 +18,14 @@ def says_more_than(text: str, repo: Repo, *rule_files: str) -> bool:
         for phrase in repo.rules.patterns(name):
             text = phrase.sub(" ", text)
     return any(map(str.isalnum, text))
+
+
+def is_only_thanks(body: str, repo: Repo, on_finding: bool) -> bool:
+    """Under a finding, words such as "done" want no answer either. Elsewhere, "yes" may answer a
+    question of ours."""
+    words = own_words(body)
+    files = ["pleasantries.txt", *["acknowledgements.txt"] * on_finding]
+    return not _DOUBT.search(words) and not says_more_than(words, repo, *files)
 
 
 def turns_before(remark: Remark, posts: Iterable[Json]) -> list[Json]:

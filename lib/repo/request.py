@@ -5,10 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lib.base import commonmark
+from lib.base.quoting import without_mail_history
 
-BARE = ("review", "help", "try a fix", "implement", "stop", "retry", "summarize", "summarise")
+BARE = ("review", "help", "try a fix", "implement", "stop", "retry", "summarize")
 """Commands that take no text: with more after them, they are the first word of a question."""
 WITH_TEXT = ("plan", "remember", "change")
+_OTHER_NAMES = {
+    **dict.fromkeys(("re-review", "rereview", "full review", "resume", "レビュー"), "review"),
+    **dict.fromkeys(("summarise", "summary"), "summarize"),
+    "pause": "stop",
+}
 
 _UNSPACED = (
     r"\u1100-\u11ff\u3005-\u3007\u3040-\u31ff\u3400-\u9fff\uac00-\ud7ff\uf900-\ufaff"
@@ -27,12 +33,20 @@ _OPENERS = {
 _CLAUSE_END = r"[.!?,;]\s|[\u3001\u3002\uff01\uff0c\uff1b\uff1f]"
 _LEAD = (
     r"(?:さん|님)?[\s,:;.!*_/\u2013\u2014\u3001\uff0c\uff1a-]*"
-    r"(?P<asks>(?:can|could|would) you\s+)?(?:please\b[\s,]*|[请請]\s*)?"
+    r"(?P<asks>(?:can|could|would) you\s+)?(?:(?:please|pls)\b[\s,]*|[请請]\s*)?"
 )
 _FILLER = (
-    rf"(?:[\W_]|{_POLITE}|\b(?:please|again|now|this|that|it|the|pr|pull request|issue|thanks)\b)*"
+    rf"(?:[\W_]|{_POLITE}|\b(?:please|pls|again|now|this|that|it|the|pr|pull request|issue"
+    r"|thanks|thank you|for me)\b)*"
 )
-_STOPS = r"[`*_]*(?:\s*(?:please|now|it|this)\b)*\s*(?:[,:;.!\u2013\u2014-]|(?:working|here)\b)"
+_THE_CHANGE = r"\b(?:my|these|latest|new|changes?|commits?|diff|code|reviews|reviewing)\b"
+"""Words for the whole pull request, which do not narrow a review or a summary to a question."""
+_NEWS = r"[,.!;]\s+(?:I|we)\b[^?]*\Z"  # as in "review again, I pushed a fix"
+_STOPS = (
+    r"[`*_]*(?:\s*(?:please|now|it|this|the|your|all)\b)*\s*(?:[,:;.!\u2013\u2014-]"
+    r"|(?:working|here|until|for now|reviews)\b|(?:reviewing|commenting(?: on)?)"
+    r"(?: (?:this|the|my|it|here|pr|pull request|please|for now))* *(?:[,;.!\n]|until\b|\Z))"
+)
 _NOT_SAID = ("code", "pre", "blockquote", "kbd", "tt", "samp")
 _TAG = "\ue000"  # for private use, so Markdown gives it no meaning
 _HTML = re.compile(
@@ -85,7 +99,7 @@ def addressees(body: str) -> set[str]:
 
 
 def _plain(body: str) -> str:
-    return re.sub(r"\r\n?", "\n", body.removeprefix("\ufeff")).replace(_TAG, "")
+    return without_mail_history(body).replace(_TAG, "")
 
 
 def _opens_a_clause(before: str) -> bool:
@@ -97,13 +111,16 @@ def _opens_a_clause(before: str) -> bool:
 
 
 def _command(after: str) -> Request | None:
-    words = "|".join((*BARE, *WITH_TEXT)).replace(" ", r"[ \t]+")
+    words = "|".join((*BARE, *WITH_TEXT, *_OTHER_NAMES)).replace(" ", r"[ \t]+")
     ends = rf"(?:(?={_POLITE}\W*\Z)|(?!_*[^\W_]|['\u2019./-]\w))"
     pattern = rf"{_LEAD}`?(?P<word>(?a:{words})){ends}[`*_]*[:,\uff1a]?(?P<text>.*)"
     if not (found := re.match(pattern, after, re.I | re.S)):
         return None
-    command = " ".join(found["word"].lower().split()).replace("summarise", "summarize")
+    command = " ".join(found["word"].lower().split())
+    command = _OTHER_NAMES.get(command, command)
     line, _, below = found["text"].partition("\n")
+    if command in ("review", "summarize"):
+        line = re.sub(f"{_THE_CHANGE}|{_NEWS}", "", line, flags=re.IGNORECASE)
     if command == "help" and (found["asks"] or re.search(r"\w", below)):
         return None  # help with something, and not the list of commands
     # To stop is the safe reading, so a reason may follow the word.
