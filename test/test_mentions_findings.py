@@ -203,6 +203,21 @@ def test_a_concession_clears_the_finding_for_good(world, memory):
     )
 
 
+def test_replies_in_a_row_get_one_answer_and_a_finding_is_withdrawn_once(world):
+    repo, (pull, root) = world.repo, reviewed(world)
+    for body in (WHY, "See checkout.py.", "Thanks!"):
+        repo.add_review_comment(pull, body, reply_to=root)
+    world.model.play(concession(), concession())
+    mentions(world)
+    repo.add_review_comment(pull, "Why did you think so?", reply_to=root)
+    mentions(world)
+    mentions(world, AGENTS_DB_URL="none")
+
+    assert ["I withdraw" in body for body in ours(pull)] == [True, False]
+    lessons = world.agent("lessons", "--json").out
+    assert WHY in lessons and "checkout.py" in lessons and "think so" not in lessons
+
+
 def test_the_model_can_withdraw_only_the_finding_whose_thread_it_answers(world):
     repo, (pull, _) = world.repo, reviewed(world)
     repo.add_comment(pull.number, f"@bot {WHY}")

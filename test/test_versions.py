@@ -75,6 +75,11 @@ def test_each_format_shows_each_kind_of_move(path, lock):
         ("0.14.0", "0.10.0 0.14.0", ["ADDED p:  > 0.10.0; still has 0.14.0"]),
         ("1.0.0 2.0.0", "2.0.0", ["REMOVED p: 1.0.0 > ; still has 2.0.0"]),
         ("1.0.0 2.0.0", "1.0.0", ["REMOVED p: 2.0.0 > ; still has 1.0.0"]),
+        (
+            "1.7.2 1.7.3",
+            "2.0.1",
+            ["MAJOR p: 1.7.3 > 2.0.1", "REMOVED p: 1.7.2 > ; still has 2.0.1"],
+        ),
         ("1.0.0 5.0.0", "2.0.0 5.0.0", ["MAJOR p: 1.0.0 > 2.0.0"]),
         ("1.0.0 2.0.0", "2.0.0 1.0.0", []),
     ],
@@ -285,3 +290,12 @@ def test_what_is_no_lock_file_is_never_taken_for_an_empty_one(path):
 def test_a_version_that_is_not_text_is_unreadable():
     with pytest.raises(Unreadable):
         moves("uv.lock", locks.uv(), locks.uv("p 1").replace('"1"', "1"))
+
+
+def test_a_flake_input_that_moves_to_another_branch_says_so():
+    def lock(rev, ref):
+        node = {"locked": {"rev": rev, "lastModified": 1767225600}, "original": {"ref": ref}}
+        return json.dumps({"root": "root", "nodes": {"root": {"inputs": {"n": "n"}}, "n": node}})
+
+    (move,) = moves("flake.lock", lock(A, "nixos-25.05"), lock(B, "nixos-25.11"))
+    assert move.endswith("; was on nixos-25.05, now on nixos-25.11")

@@ -22,7 +22,7 @@ def answer(mention: Mention) -> list[Effect]:
     asked = ask(task, "evidence", task.dossier.check, plan=plan, on_finding=bool(finding))
     reply, accepted = _reply(mention, asked), asked.accepted
     if finding and accepted and accepted.answer and accepted.answer.get("withdraw"):
-        return concede(finding, reply, mention)
+        return concede(finding, before, reply, mention)
     return [reply]
 
 

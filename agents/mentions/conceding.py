@@ -10,24 +10,33 @@ from lib.base.text import clip
 from lib.effects.kinds import Comment, Effect, Learn
 from lib.effects.sealing import unsealed
 from lib.github.posts import Post
+from lib.github.records import Json, author
 from lib.memory.lessons import LONGEST_ABOUT, LONGEST_LESSON, Lesson
 from lib.repo.request import name_pattern
 
 
-def concede(finding: Post, reply: Comment, mention: Mention) -> list[Effect]:
+def concede(finding: Post, before: list[Json], reply: Comment, mention: Mention) -> list[Effect]:
     """The reply's marker records the concession. So if the run is killed right after the reply, the
     reviewer's next look at the pull request does the rest."""
     repo, task, name = mention.repo, mention.task, finding_id(finding)
+    if any(post.marker.read(ReplyData).withdraws == name for post in repo.posts.ours(before)):
+        return [reply]
     marker = reply.marker.holding(ReplyData(withdraws=name))
     body = f"{task.render('mentions.withdrawn.md')}\n\n{reply.body}"
     effects = withdraw(name, repo.threads.pull(finding.number), repo, task)
-    return [*_lesson(finding, mention), replace(reply, marker=marker, body=body), *effects]
+    return [*_lesson(finding, before, mention), replace(reply, marker=marker, body=body), *effects]
 
 
-def _lesson(finding: Post, mention: Mention) -> list[Effect]:
+def _lesson(finding: Post, before: list[Json], mention: Mention) -> list[Effect]:
     """A lesson instructs the model, so it holds neither their quotes nor the model's words."""
     asked, scrub = mention.asked, mention.task.secrets.scrub
-    words = name_pattern(mention.repo.mention_names).sub("", own_words(asked.body)).strip()
+    said = [asked.body]
+    for item in reversed(before):  # their objection may run over several replies
+        if author(item) != asked.author or mention.repo.posts.ours([item]):
+            break
+        said.insert(0, item["body"])
+    words = "\n\n".join(map(own_words, said))
+    words = name_pattern(mention.repo.mention_names).sub("", words).strip()
     if not mention.task.memory.lasts or not any(map(str.isalnum, words)):
         return []
     lesson = Lesson(

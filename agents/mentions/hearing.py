@@ -7,12 +7,14 @@ from agents.mentions.agent import Heard, finding_id
 from lib.base.errors import Wait
 from lib.base.quoting import own_words
 from lib.base.subject import Kind
+from lib.github.marker import read_marker
 from lib.github.posts import Post
 from lib.github.records import Json, Remark
 from lib.repo.descriptions import mention_in_description
 from lib.repo.replies import is_for_someone_else, is_only_thanks, turns_before
 from lib.repo.repo import Repo
 from lib.repo.request import Request, name_pattern, read_request
+from lib.repo.stops import command_in
 
 
 def request_in(heard: Heard, repo: Repo) -> tuple[Remark, Request] | None:
@@ -28,7 +30,7 @@ def request_in(heard: Heard, repo: Repo) -> tuple[Remark, Request] | None:
         )
         request = read_request(remark.body, name)
     elif not request and remark.created_at >= heard.new_since and _wants_an_answer(remark, repo):
-        request = Request("")
+        request = None if _goes_on(remark, repo) else Request("")
     elif request and request.command in ("", "help") and _thanks_us(remark, repo):
         return None
     return (remark, request) if request else None
@@ -49,6 +51,18 @@ def _thanks_us(remark: Remark, repo: Repo) -> bool:
         return True
     before = turns_before(remark, repo.threads.every_inline_comment(remark.number))
     return bool(finding_above(before, repo))
+
+
+def _goes_on(reply: Remark, repo: Repo) -> bool:
+    """Whether the thread's next post is more of the same person's reply. That one gets the answer
+    to both."""
+    inline = repo.threads.every_inline_comment(reply.number)
+    later = (Remark.read(item) for item in inline if item["id"] > reply.id)
+    in_thread = (remark for remark in later if remark.inline_root == reply.inline_root)
+    after = min(in_thread, key=lambda remark: remark.id, default=None)
+    if not after or after.author != reply.author or read_marker(after.body):
+        return False
+    return not command_in(after.body, repo) and _wants_an_answer(after, repo)
 
 
 def _wants_an_answer(reply: Remark, repo: Repo) -> bool:

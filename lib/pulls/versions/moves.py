@@ -54,6 +54,8 @@ def compare(lock: str, old_pins: Iterable[Pin], new_pins: Iterable[Pin]) -> Iter
             staying = {pin.version for pin in before} & {pin.version for pin in after}
             if was and now:
                 staying &= {was.version} - {now.version}
+            elif was:  # one of its versions is removed, and the package is not
+                staying = {pin.version for pin in after}
             if staying:
                 notes.append(f"still has {', '.join(sorted(staying))}")
             is_direct, is_claim = any(p.users for p in both), any(p.is_claim for p in both)
@@ -68,6 +70,9 @@ def _alone(pin: Pin, is_new: bool) -> Kind:
 
 def _judge(old: Pin, new: Pin) -> tuple[Kind | None, list[str]]:
     kind, notes = _same_version(old, new) if _is_same_version(old, new) else (_jump(old, new), [])
+    if kind and old.branch != new.branch:
+        was, now = (pin.branch or "the default branch" for pin in (old, new))
+        notes.append(f"was on {was}, now on {now}")
     if _source(old) != _source(new):
         notes.append(f"was from {_origin(old)}, now from {_origin(new)}")
         if kind not in (Kind.MAJOR, Kind.BEFORE_1, Kind.DOWNGRADE):

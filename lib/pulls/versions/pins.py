@@ -33,6 +33,8 @@ class Pin:
     """Its version is a tag, so `v4` may stand for any 4.x."""
     is_claim: bool = False
     """Its version is only what a comment says about the commit."""
+    branch: str = ""
+    """The branch or tag that a flake's input tracks, such as a release of NixOS."""
 
 
 def address(url: str) -> str:

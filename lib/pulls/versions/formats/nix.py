@@ -24,13 +24,13 @@ def read(text: str) -> Iterator[Pin]:
         for name, key in sorted(nodes[parent].get("inputs", {}).items()):
             if isinstance(key, list):  # it follows another input, which is listed itself
                 continue
-            yield _pin(prefix + name, nodes[key]["locked"])
+            yield _pin(prefix + name, nodes[key]["locked"], nodes[key].get("original", {}))
             if key not in seen:
                 seen.add(key)
                 queue.append((f"{prefix}{name}/", key))
 
 
-def _pin(name: str, locked: dict[str, Any]) -> Pin:
+def _pin(name: str, locked: dict[str, Any], asked: dict[str, Any]) -> Pin:
     time, digest = locked.get("lastModified"), locked.get("narHash", "")
     day = f"{datetime.fromtimestamp(0, UTC) + timedelta(seconds=time):%Y-%m-%d}" if time else ""
     if "owner" in locked:
@@ -41,4 +41,5 @@ def _pin(name: str, locked: dict[str, Any]) -> Pin:
     else:
         source = address(locked.get("url") or locked.get("path", ""))
     revision = str(locked.get("rev") or digest or "local").removeprefix("sha256-")
-    return Pin(name, "", source, revision, {"nar": digest} if digest else {}, day=day)
+    hashes = {"nar": digest} if digest else {}
+    return Pin(name, "", source, revision, hashes, day=day, branch=str(asked.get("ref", "")))
