@@ -114,7 +114,9 @@ def reports(a, b):
             said | {"outcome": outcome} for outcome in ("help", "queued", "started over", "stopped")
         ],
         "mentions.withdrawn.md": [{}],
-        "pr-reviewer.closed.md": [{"state": "fixed"}, {"state": "withdrawn"}],
+        "pr-reviewer.closed.md": [
+            {"state": state} for state in ("fixed", "withdrawn", "in-base", "dismissed")
+        ],
         "pr-reviewer.inline.md": [{}],
         "pr-reviewer.report.md": [
             review | {"change": change, "history": Record(gone=briefs, withdrawn=briefs)}

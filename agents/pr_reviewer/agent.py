@@ -1,12 +1,16 @@
 """Find the pull requests whose review may no longer match them."""
 
-import hashlib
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from agents.pr_reviewer.surroundings import Surroundings, short_hash
 from lib.base.clock import now, parse_time
 from lib.base.errors import Wait
+from lib.base.subject import Subject
 from lib.config.repository import ReviewConfig
+from lib.github.errors import Missing, Moved
 from lib.github.marker import Marker
 from lib.github.records import Pull
 from lib.memory.store import SubjectRecord, SubjectState
@@ -17,7 +21,11 @@ from lib.task.agent import Agent, Search, Work
 NAME = "pr-reviewer"
 HAS_OPEN_FINDINGS = "open findings "
 """With a subject, this names a draft in memory. It tells us whose threads to look at again."""
+IS_WAITING = "waiting review "
+"""Another such name. This pull request was promised a review, so we must say if none will come."""
 MOST_UPDATES = 20
+_QUEUE = "gh-readonly-queue/"
+_QUEUED_PULL = re.compile(r"/pr-([0-9]+)-[0-9a-f]+$")
 _LOOK_AGAIN_AFTER = timedelta(minutes=45)
 """GitHub counts neither a 👎 nor a resolved thread as a change to the pull request."""
 
@@ -38,21 +46,28 @@ class Updates:
 class Candidate:
     pull: Pull
     updates: Updates
+    surroundings: Surroundings
     passed_over: str = ""
     """Why the model is not to read it, if it is not."""
     is_named: bool = False
     """Someone asked for this one with `--pr`."""
+    queued_as: str = ""
+    """A commit that a merge queue has made of it. Then the only work is that commit's check."""
 
 
 def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
-    updates = Updates()
-    if search.options.only:
-        pulls = [repo.threads.open_pull(search.options.only)]
-        candidates = [Candidate(pulls[0], updates, is_named=True)]
-    else:
-        pulls, config = recent_pulls(repo), repo.config.review
-        candidates = [Candidate(pull, updates, _why_passed_over(pull, config)) for pull in pulls]
-    subjects = [work_on(pull).subject for pull in pulls]
+    updates, only = Updates(), search.options.only
+    named = [repo.threads.open_pull(only)] if only else []
+    pulls = recent_pulls(repo)
+
+    def candidate_for(pull: Pull, why: str = "") -> Candidate:
+        return Candidate(pull, updates, Surroundings.of(pull, pulls, repo), why, bool(only))
+
+    candidates = [*map(candidate_for, named)] or [
+        *(candidate_for(pull, _why_passed_over(pull, repo.config.review)) for pull in pulls),
+        *(candidate_for(pull, _why_left(pull)) for pull in _left_waiting(pulls, repo, search)),
+    ]
+    subjects = [work_on(candidate.pull).subject for candidate in candidates]
     known, watched = search.memory.recall(subjects), search.memory.drafts.names(HAS_OPEN_FINDINGS)
     patience = timedelta() if search.options.by_name else _LOOK_AGAIN_AFTER
     works = []
@@ -61,18 +76,46 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
         keeps_for = patience if HAS_OPEN_FINDINGS + subject in watched else timedelta.max
         if (record := known.get(subject)) and _still_holds(record, work, keeps_for):
             work = replace(work, version=record.version_of_work)
+            if record.state is not SubjectState.OPEN and candidate.pull not in pulls:
+                search.memory.drafts.take(IS_WAITING + subject)
         works.append(work)
     new = [work for work in works if not _is_done(work, known.get(work.subject))]
     if len(new) > MOST_UPDATES:  # a ✅ that is out of date misleads most, so it must not wait
         green = {work.subject for work in new if _shows_green(work, repo)}
         works.sort(key=lambda work: work.subject not in green)
-    return works
+    return works if only else [*works, *_in_merge_queue(candidates, repo)]
 
 
-def settings_hash(repo: Repo) -> str:
-    """It changes with whatever else decides what the comment and the check run say."""
-    config = repo.config.review
-    return _hash(config.skip.paths, config.min_severity, config.block, repo.may_run_checks())
+def _left_waiting(listed: list[Pull], repo: Repo, search: Search) -> Iterator[Pull]:
+    """Those that were closed, or have grown too old, while their comment said to wait."""
+    drafts, settings = search.memory.drafts, repo.settings
+    waiting = {Subject(name.removeprefix(IS_WAITING)) for name in drafts.names(IS_WAITING)}
+    for subject in sorted(waiting - {work_on(pull).subject for pull in listed}):
+        try:
+            pull = repo.threads.pull(subject.number)
+        except (Missing, Moved):
+            pull = None
+        if not pull or pull.locked:
+            drafts.take(IS_WAITING + subject)
+        elif not pull.open or pull.updated_at < settings.oldest_work(settings.pr_max_age):
+            yield pull
+
+
+def _why_left(pull: Pull) -> str:
+    if pull.open:
+        return "this has been idle for too long"
+    return f"this was {'merged' if pull.merged else 'closed'} before the model's turn came"
+
+
+def _in_merge_queue(candidates: list[Candidate], repo: Repo) -> Iterator[Work[Candidate]]:
+    """A merge queue waits for each required check again, on a commit of its own."""
+    if not (candidates and repo.config.review.block and repo.may_run_checks()):
+        return
+    by_number = {each.pull.number: each for each in candidates if each.pull.open}
+    for branch, commit in repo.remote.heads(_QUEUE).items():
+        if (found := _QUEUED_PULL.search(branch)) and (each := by_number.get(int(found[1]))):
+            subject = work_on(each.pull).subject
+            yield Work(subject / "queue", commit, replace(each, queued_as=commit), after=[subject])
 
 
 def _why_passed_over(pull: Pull, config: ReviewConfig) -> str:
@@ -86,9 +129,8 @@ def _why_passed_over(pull: Pull, config: ReviewConfig) -> str:
 def _circumstances(candidate: Candidate, repo: Repo) -> str:
     """The first two words of a version. The third is when we last looked."""
     pull, when = candidate.pull, repo.config.review.when
-    return (
-        f"{pull.head} {_hash(pull.base_branch, candidate.passed_over, when, settings_hash(repo))}"
-    )
+    rest = short_hash(pull.base_branch, candidate.passed_over, when, candidate.surroundings)
+    return f"{pull.head} {rest}"
 
 
 def _still_holds(record: SubjectRecord, work: Work[Candidate], keeps_for: timedelta) -> bool:
@@ -110,10 +152,6 @@ def _shows_green(work: Work[Candidate], repo: Repo) -> bool:
     pull = work.item.pull
     post = repo.posts.listed_comment(Marker(NAME, work.subject), pull.number, pull.created_at)
     return post is not None and "✅" in post.item["body"].lstrip().partition("\n")[0]
-
-
-def _hash(*values: object) -> str:
-    return hashlib.sha256(repr(values).encode()).hexdigest()[:8]
 
 
 PR_REVIEWER = Agent(

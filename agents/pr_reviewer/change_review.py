@@ -85,6 +85,8 @@ class ChangeReview:
 
     def go_on_from(self, earlier: Record, fetch: Callable[[str], Commit | None]) -> None:
         """Carry over what was read and found in an earlier state of the change."""
+        left_out = self.change.unread
+        earlier = earlier.without({*left_out.get("skipped", ()), *left_out.get("generated", ())})
         was, now, change, push = earlier.reading, self.reading, self.change, None
         if was and (was.fork, was.head) == (now.fork, now.head):
             self.record = earlier
@@ -98,12 +100,20 @@ class ChangeReview:
             now = replace(now, whole=was.whole if was else {})
         url = self._task.dossier.html_url
         findings = [relocated(finding, change, push, url) for finding in earlier.findings]
+        if was and was.head == now.head:
+            # Only the base has changed, so a line that has left the diff was not fixed.
+            findings = [
+                replace(new, state=State.IN_BASE)
+                if new.is_open and new.touch is Touch.GONE and old.touch is not Touch.GONE
+                else new
+                for old, new in zip(earlier.findings, findings, strict=True)
+            ]
         self.record = replace(earlier, reading=now, findings=findings)
         if not is_same:
             self.record, self._follows_a_push = replace(self.record, calls=0), True
         if not change.has_lines_to_read:  # no model will be asked whether these are fixed
             gone = [f.id for f in findings if f.is_open and f.touch is Touch.GONE]
-            self.record = replace(self.record, just_closed=gone).closing(
+            self.record = replace(self.record, just_closed=gone).with_states(
                 dict.fromkeys(gone, State.FIXED)
             )
 
@@ -111,6 +121,7 @@ class ChangeReview:
         """Read everything again. With `reconsider`, even an untouched finding may go."""
         self.record = replace(self.record, reading=Reading.nothing_of(self.change), calls=0)
         self._push, self._reconsiders = None, reconsider
+        self.__dict__.pop("_part", None)
 
     def ask_about_next_part(self) -> None:
         part, task, record = self._part, self._task, self.record

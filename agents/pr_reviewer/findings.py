@@ -24,6 +24,8 @@ class State(StrEnum):
     """The model took it back."""
     DISMISSED = "dismissed"
     """A trusted person gave it a 👎, or resolved its thread."""
+    IN_BASE = "in-base"
+    """The base has its lines now, so they are no part of the change."""
 
 
 class Touch(StrEnum):
@@ -58,6 +60,11 @@ class Finding:
     @property
     def is_open(self) -> bool:
         return self.state is State.OPEN
+
+    @property
+    def is_over(self) -> bool:
+        """Its fault has left the change. If it comes back, that is a new finding."""
+        return self.state in (State.FIXED, State.IN_BASE)
 
     def at(self, place: "Place", change: Change, html_url: str) -> "Finding":
         file, removed = place.file, place.removed

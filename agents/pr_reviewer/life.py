@@ -18,7 +18,7 @@ def relocated(finding: Finding, change: Change, push: Push | None, html_url: str
     """The finding at its lines in the present change. `push` is None if git cannot tell us what
     happened, and then we take the nearest line that reads the same."""
     path = push.path_now(finding.file) if push else finding.file
-    if finding.state is State.FIXED or any(path in paths for paths in change.unread.values()):
+    if finding.is_over or any(path in paths for paths in change.unread.values()):
         return finding
     line = None if finding.touch is Touch.GONE else finding.line
     if push and line and not finding.removed:
@@ -70,7 +70,7 @@ class Reported:
         likeness = SequenceMatcher(None, words, known_words).ratio()
         gap = max(new.line - known.last_line, known.line - new.last_line)
         is_there = (new.file, new.removed) == (known.file, known.removed)
-        if known.state is State.FIXED:
+        if known.is_over:
             return None
         if self.same_as == known.id:
             return 0, 0

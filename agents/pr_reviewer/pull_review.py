@@ -6,25 +6,33 @@ from functools import cached_property
 from msgspec import UNSET, UnsetType, structs
 
 from agents.pr_reviewer import first_release
-from agents.pr_reviewer.agent import HAS_OPEN_FINDINGS, NAME, settings_hash
+from agents.pr_reviewer.agent import HAS_OPEN_FINDINGS, IS_WAITING, NAME
 from agents.pr_reviewer.change_review import ChangeReview, change_between
 from agents.pr_reviewer.context import add_context
-from agents.pr_reviewer.findings import State
+from agents.pr_reviewer.findings import State, Touch
 from agents.pr_reviewer.record import Progress, Record, ReviewData
 from agents.pr_reviewer.report import Report
-from agents.pr_reviewer.status import Hold, Status, not_reviewed
+from agents.pr_reviewer.status import Hold, Status, not_reviewed, superseded
+from agents.pr_reviewer.surroundings import Surroundings
 from agents.pr_reviewer.threads import FindingThreads
 from lib.effects.kinds import Effect
 from lib.github.records import Json, Pull
 from lib.pulls.heads import ReviewedHead
+from lib.pulls.live import recent_pulls
 from lib.repo.repo import Repo
-from lib.repo.stops import reviews_are_paused
+from lib.repo.stops import latest_review_request, reviews_are_paused
 from lib.task.task import Task
+
+_UNRELATED = Hold(why="it shares no history with its base")
+_QUEUED = (Progress.WAITING, Progress.READING)
 
 
 class PullReview:
-    def __init__(self, pull: Pull, repo: Repo, task: Task) -> None:
+    def __init__(
+        self, pull: Pull, repo: Repo, task: Task, surroundings: Surroundings | None = None
+    ) -> None:
         self.pull, self._repo, self._task = pull, repo, task
+        self._surroundings = surroundings or Surroundings.of(pull, recent_pulls(repo), repo)
         self.reviewed = ReviewedHead.read(NAME, pull, repo)
         self.data = self.reviewed.marker.read(ReviewData)
         self._stored = self.data.unpacked()
@@ -49,15 +57,24 @@ class PullReview:
     @property
     def is_current(self) -> bool:
         """Whether nothing has happened since the comment was written."""
-        now = self.pull.base_branch, settings_hash(self._repo)
+        now = self.pull.base_branch, self._surroundings.settings
         is_same = self.is_by_first_release or (self.data.base, self.data.settings) == now
-        return self.reviewed.is_current and is_same and not self.closed
+        return self.reviewed.is_current and is_same and not self.changed and not self._fork_moved
 
     @cached_property
-    def closed(self) -> dict[str, State]:
-        """The findings that people have closed, and that the comment still shows."""
-        self._watch(bool(self.open_ids))
-        return self._threads.closed_by_people(self.open_ids)
+    def _fork_moved(self) -> bool:
+        """A rewritten base branch can bring lines into the diff that nobody has pushed here."""
+        if not self.data.fork or self.data.base_tip == self._surroundings.base_tip:
+            return False
+        fork, _ = self._repo.remote.pull(self.pull)
+        return not fork or fork.sha != self.data.fork
+
+    @cached_property
+    def changed(self) -> dict[str, State]:
+        """What people have done to findings since the comment was written."""
+        dismissed = _may_come_back(self._stored)
+        self._watch(HAS_OPEN_FINDINGS, bool(self.open_ids or dismissed))
+        return self._threads.changed_by_people(self.open_ids, dismissed)
 
     @property
     def open_ids(self) -> list[str]:
@@ -68,6 +85,22 @@ class PullReview:
     @property
     def is_paused(self) -> bool:
         return reviews_are_paused(self._conversation, self.pull, self._repo)
+
+    @property
+    def unserved_request(self) -> int:
+        """The id of a comment that asks for a review which it has not had, or 0."""
+        asked = latest_review_request(self._conversation, self._repo)
+        return 0 if asked == self.data.comment else asked
+
+    @property
+    def status(self) -> Status:
+        """What the comment says, if it is current."""
+        if self.is_by_first_release:
+            return first_release.status_of(self.reviewed.body)
+        if not self.change_review:
+            return not_reviewed(self.pull.head, _UNRELATED)
+        hold = Hold(self.data.progress, self.data.why)
+        return Report(self.change_review, self._task, hold, self._name).status
 
     @property
     def needs_model(self) -> bool:
@@ -92,18 +125,28 @@ class PullReview:
         assert review
         add_context(self._task.dossier, self.pull, self._conversation, self._repo)
         is_new_review = not review.record.calls
+        claimed = self._said_to_be_fixed(review.record)
+        review.record = review.record.with_states(dict.fromkeys(claimed, State.OPEN))
         review.ask_about_next_part()
+        unfixed = [each for each in review.record.open_findings if each.id in claimed]
+        review.record = review.record.with_states({each.id: State.DISMISSED for each in unfixed})
         self._task.has_next_step = review.needs_model
         hold = Hold(Progress.READING if review.needs_model else Progress.DONE)
         report = Report(review, self._task, hold, self._name)
-        return self._posts(report, review.record, asked_in, counts=is_new_review)
+        posts = self._posts(report, review.record, asked_in, counts=is_new_review)
+        confirmed = [each for each in unfixed if not each.touch]  # the model has seen its lines
+        return [
+            *self._threads.close([replace(f, state=State.DISMISSED) for f in confirmed]),
+            *posts,
+        ]
 
     def without_model(self, hold: Hold, asked_in: int | UnsetType = UNSET) -> list[Effect]:
         """Run our own checks, and say how things stand. `hold` counts only if lines are unread."""
         if not (review := self.change_review):
-            status = not_reviewed(self.pull.head, Hold(why="it shares no history with its base"))
             body = self._task.render("_unrelated.md")
-            return self._comment(body, status, self._earlier, Hold(), asked_in)
+            return self._comment(
+                body, not_reviewed(self.pull.head, _UNRELATED), self._earlier, Hold(), asked_in
+            )
         if not review.needs_model:
             return self._posts(Report(review, self._task), review.record, asked_in)
         # We keep the earlier record, so that the model will be shown all that changed since then.
@@ -112,9 +155,21 @@ class PullReview:
         report = Report(review, self._task, hold, self._name, last_read)
         return self._comment(report.text(), report.status, self._earlier, hold, asked_in)
 
-    def check_run(self, status: Status) -> list[Effect]:
+    def check_run(self, status: Status, commit: str = "") -> list[Effect]:
+        """It is for the present head, unless another commit is given."""
+        pull = replace(self.pull, head=commit or self.pull.head)
         block = self._task.config.review.block
-        return [status.check_run(self.pull, block)] if self._repo.may_run_checks() else []
+        return [status.check_run(pull, block)] if self._repo.may_run_checks() else []
+
+    def _said_to_be_fixed(self, record: Record) -> list[str]:
+        """Whoever changes a finding's lines and resolves its thread most likely means that it is
+        fixed. If the model agrees, the fault is not excused for the rest of the pull request."""
+        return [
+            finding.id
+            for finding in record.findings
+            if self.changed.get(finding.id) is State.DISMISSED and finding.touch
+            if self._threads.is_only_resolved(finding.id)
+        ]
 
     def _posts(
         self, report: Report, record: Record, asked_in: int | UnsetType, counts: bool = False
@@ -144,15 +199,20 @@ class PullReview:
             findings=record.briefs(secrets),
             comment=self.data.comment if asked_in is UNSET else asked_in,
             base=self.pull.base_branch,
-            settings=settings_hash(self._repo),
+            base_tip=self._surroundings.base_tip,
+            fork=self.change_review.change.base.sha if self.change_review else "",
+            settings=self._surroundings.settings,
             progress=hold.progress,
             why=hold.why,
             record=record.packed(secrets),
         )
-        self._watch(bool(record.open_findings))
-        conceded = [f for f in record.findings if self.closed.get(f.id) is State.WITHDRAWN]
+        self._watch(HAS_OPEN_FINDINGS, bool(record.open_findings or _may_come_back(record)))
+        self._watch(IS_WAITING, hold.progress in _QUEUED)
+        conceded = [f for f in record.findings if self.changed.get(f.id) is State.WITHDRAWN]
+        is_left_queued = self.data.progress in _QUEUED and not self.reviewed.is_current
         return [
             *self._threads.close(conceded, say_so=False),
+            *(self.check_run(superseded(self.pull.head), self.data.head) if is_left_queued else ()),
             *self.check_run(status),
             self.reviewed.comment(body, data, counts),
         ]
@@ -168,7 +228,7 @@ class PullReview:
             url = self._repo.info.html_url
             record = first_release.record_of(self.data, self.reviewed.body, change, url)
             record = replace(record, base=branch)
-        return record.closing(self.closed)
+        return record.with_states(self.changed)
 
     @cached_property
     def _conversation(self) -> list[Json]:
@@ -178,9 +238,15 @@ class PullReview:
     def _name(self) -> str:
         return next(iter(self._repo.mention_names), "")
 
-    def _watch(self, has_open_findings: bool) -> None:
-        drafts, name = self._task.memory.drafts, HAS_OPEN_FINDINGS + self.reviewed.marker.subject
-        if has_open_findings:
+    def _watch(self, why: str, is_watched: bool) -> None:
+        drafts, name = self._task.memory.drafts, why + self.reviewed.marker.subject
+        if is_watched:
             drafts.keep(name, {})
         else:
             drafts.take(name)
+
+
+def _may_come_back(record: Record) -> list[str]:
+    """The ids of the dismissed findings whose lines are still there."""
+    dismissed = (finding for finding in record.findings if finding.state is State.DISMISSED)
+    return [finding.id for finding in dismissed if finding.touch is not Touch.GONE]

@@ -3,7 +3,7 @@
 import base64
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -32,6 +32,8 @@ class Progress(StrEnum):
     WAITING = "waiting"
     PASSED_OVER = "passed over"
     PAUSED = "paused"
+    CLOSED = "closed"
+    """The pull request was closed or merged while it waited."""
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,24 @@ class Record:
     def open_findings(self) -> list[Finding]:
         return gravest_first([finding for finding in self.findings if finding.is_open])
 
-    def closing(self, states: dict[str, State]) -> "Record":
+    def with_states(self, states: dict[str, State]) -> "Record":
         """The summary goes too, since it may speak of one of these findings."""
         findings = [replace(each, state=states.get(each.id, each.state)) for each in self.findings]
         return replace(self, findings=findings, summary="") if states else self
+
+    def without(self, paths: Collection[str]) -> "Record":
+        """Forget the open findings in these files. A file that had one is unread again, so that it
+        cannot turn green if it comes back into the review."""
+        lost = {finding.file for finding in self.open_findings if finding.file in paths}
+        if not lost or not self.reading:
+            return self
+        reading = replace(
+            self.reading,
+            whole={path: each for path, each in self.reading.whole.items() if path not in lost},
+            partly={path: each for path, each in self.reading.partly.items() if path not in lost},
+        )
+        findings = [each for each in self.findings if not (each.is_open and each.file in lost)]
+        return replace(self, reading=reading, findings=findings, summary="")
 
     def briefs(self, secrets: Secrets) -> list[Brief]:
         def short(text: str, limit: int) -> str:
@@ -108,6 +124,9 @@ class ReviewData(HeadData, frozen=True, kw_only=True):
     comment: int | UnsetType = UNSET
     """The id of the latest comment that asked for a review, if one did."""
     base: str = ""
+    base_tip: str = ""
+    fork: str = ""
+    """The merge base. It moves under the same head if the base branch is rewritten."""
     settings: str = ""
     progress: Progress = Progress.DONE
     why: str = ""

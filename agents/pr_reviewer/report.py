@@ -49,10 +49,16 @@ class Report:
         change = self.review.change
         return with_unread(change, self.review.reading.unread_files(change))
 
+    @property
+    def least_shown(self) -> str:
+        """`review.min_severity` cannot hide what `review.block` is there to stop."""
+        config = self.task.config.review
+        return max(config.min_severity, config.block or "high", key=SEVERITIES.index)
+
     @cached_property
     def findings(self) -> list[Finding]:
-        """The open ones that `review.min_severity` lets through."""
-        shown = SEVERITIES[: SEVERITIES.index(self.task.config.review.min_severity) + 1]
+        """The open ones that are grave enough to be shown."""
+        shown = SEVERITIES[: SEVERITIES.index(self.least_shown) + 1]
         return [finding for finding in self.record.open_findings if finding.severity in shown]
 
     @property
@@ -83,7 +89,7 @@ class Report:
         notes = task.render(
             "_config_notes.md",
             hidden=len(self.hidden),
-            min_severity=task.config.review.min_severity,
+            min_severity=self.least_shown,
             skipped=self.change.unread.get("skipped", []),
             warnings=proposed.warnings,
         )

@@ -27,7 +27,7 @@ def withdraw(finding_id: str, pull: Pull, repo: Repo, task: Task) -> list[Effect
     review = PullReview(pull, repo, task)
     if not pull.open or finding_id not in review.open_ids:
         return []
-    review.closed[finding_id] = State.WITHDRAWN
+    review.changed[finding_id] = State.WITHDRAWN
     hold = Hold(review.data.progress, review.data.why)
     if hold.progress is Progress.DONE:  # it counts only if a push has come since
         hold = Hold(Progress.WAITING, "the reviewer has not had its turn yet")

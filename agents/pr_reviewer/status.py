@@ -19,6 +19,11 @@ _WHY_UNREADABLE = {
     "stored_elsewhere": "stored outside the repository",
     "not_text": "binary or too large",
 }
+_WHY_BLOCKED = (
+    "Under `review.block`, this check passes once every changed line is reviewed and nothing of "
+    "{severity} severity or above is open. A maintainer can dismiss a finding with a 👎 on its "
+    "thread, or by resolving that. The check follows within the hour."
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Status:
     gravest: str = ""
     """The severity of the worst that is open. It is empty if nothing is."""
     progress: Progress = Progress.DONE
+    is_superseded: bool = False
 
     @property
     def is_green(self) -> bool:
@@ -50,10 +56,15 @@ class Status:
     def check_run(self, pull: Pull, block: str | None) -> CheckRun:
         title = one_line(re.sub(r"[*`\\]", "", self.first_line[1:]), 200)
         conclusion = self._conclusion(block)
-        return CheckRun(pull.number, pull.head, NAME, conclusion, title, self.headline, pull.url)
+        summary = self.headline
+        if block and conclusion == "failure":
+            summary += "\n\n" + _WHY_BLOCKED.format(severity=block)
+        return CheckRun(pull.number, pull.head, NAME, conclusion, title, summary, pull.url)
 
     def _conclusion(self, block: str | None) -> Conclusion:
         """GitHub lets `skipped` and `neutral` pass a required check, so `block` cannot use them."""
+        if self.is_superseded:
+            return "cancelled" if block else "skipped"
         if self.progress in (Progress.WAITING, Progress.READING):
             return ""
         if block:
@@ -72,6 +83,12 @@ def not_reviewed(head: str, hold: Hold) -> Status:
     return Status(line, "", is_complete=False, progress=hold.progress)
 
 
+def superseded(new_head: str) -> Status:
+    """For an earlier head whose check would otherwise stay queued."""
+    line = f"⚪ **Superseded** by {code(new_head[:7])} before its review was done."
+    return Status(line, "", is_complete=False, is_superseded=True)
+
+
 def status_of(
     change: Change, record: Record, shown: list[Finding], hold: Hold, name: str, last_read: str
 ) -> Status:
@@ -86,8 +103,10 @@ def status_of(
         counts = (count(n, noun) for n, noun in ((len(shown), "finding"), (alerts, "alert")) if n)
         line = f"{'🔴' if gravest == 'high' else '🟠'} **{' and '.join(counts)}** at {at}."
         line += f" {label}: {gap}." if gap else ""
-        remedy = f"read {'them' if len(shown) + alerts > 1 else 'it'} before you merge"
-        remedy = "fix what is marked 🔴 before you merge" if gravest == "high" else remedy
+        # The push that is unread may be the very fix, so we do not ask for that again.
+        if alerts or not (last_read and any(finding.touch for finding in shown)):
+            remedy = f"read {'them' if len(shown) + alerts > 1 else 'it'} before you merge"
+            remedy = "fix what is marked 🔴 before you merge" if gravest == "high" else remedy
     elif gap:
         line = f"⚪ **{label}** at {at}: {gap}."
     elif change.has_lines_to_read:
@@ -113,6 +132,7 @@ def _gap(
             else "have a person review it"
         )
         remedy = "wait for the review, or have a person review it" if waits else ask
+        remedy = "" if hold.progress is Progress.CLOSED else remedy
         if last_read:
             unread = (
                 f"what changed since {code(last_read[:7])} is unread, because {inline(hold.why)}"

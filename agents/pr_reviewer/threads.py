@@ -12,6 +12,7 @@ from lib.effects.kinds import Comment, Effect, Inline, ResolveThread, Review
 from lib.github.marker import Marker, MarkerData
 from lib.github.posts import Post
 from lib.github.records import Pull
+from lib.github.review_threads import ReviewThread
 from lib.pulls.live import work_on
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -31,16 +32,26 @@ class FindingThreads:
     def __init__(self, pull: Pull, repo: Repo, task: Task) -> None:
         self._pull, self._repo, self._task = pull, repo, task
 
-    def closed_by_people(self, open_ids: Sequence[str]) -> dict[str, State]:
-        """Those of these findings that a trusted person has dismissed, or argued us out of."""
-        roots = {root: name for name in open_ids if (root := self._root(name))}
-        closed = {}
-        for thread in self._repo.review_threads(self._pull.number) if roots else ():
-            people = filter(None, [thread.resolved_by, *thread.thumbs_down])
-            if thread.comment in roots and any(map(self._repo.trusts, people)):
-                closed[roots[thread.comment]] = State.DISMISSED
-        conceded = {post.marker.read(ReplyData).withdraws for post in self._posts} if roots else ()
-        return closed | {name: State.WITHDRAWN for name in open_ids if name in conceded}
+    def changed_by_people(
+        self, open_ids: Sequence[str], dismissed_ids: Sequence[str]
+    ) -> dict[str, State]:
+        """The new states of the findings that a trusted person has dismissed or argued us out of,
+        and of those whose dismissal was taken back."""
+        changed = {}
+        for name in (*open_ids, *dismissed_ids):
+            if thread := self._thread(name):
+                if name in dismissed_ids:
+                    if not thread.resolved_by and not self._trusts_any(thread.thumbs_down):
+                        changed[name] = State.OPEN
+                elif self._trusts_any([thread.resolved_by, *thread.thumbs_down]):
+                    changed[name] = State.DISMISSED
+        posts = self._posts if open_ids else ()
+        conceded = {post.marker.read(ReplyData).withdraws for post in posts}
+        return changed | {name: State.WITHDRAWN for name in open_ids if name in conceded}
+
+    def is_only_resolved(self, name: str) -> bool:
+        thread = self._thread(name)
+        return bool(thread and not self._trusts_any(thread.thumbs_down))
 
     def open(self, findings: Sequence[Finding]) -> list[Effect]:
         """One review with a thread for each of these findings that has not had one."""
@@ -66,6 +77,17 @@ class FindingThreads:
     @cached_property
     def _posts(self) -> list[Post]:
         return self._repo.posts.ours(self._repo.threads.inline_comments(self._pull.number))
+
+    @cached_property
+    def _by_root(self) -> dict[int, ReviewThread]:
+        return {thread.comment: thread for thread in self._repo.review_threads(self._pull.number)}
+
+    def _trusts_any(self, logins: Sequence[str]) -> bool:
+        people = filter(None, logins)
+        return any(map(self._repo.trusts, people))
+
+    def _thread(self, name: str) -> ReviewThread | None:
+        return self._by_root.get(root) if (root := self._root(name)) else None
 
     def _root(self, name: str) -> int:
         """The id of the first comment in a finding's thread, or 0 if it has no thread."""

@@ -1,13 +1,14 @@
 """Decide what a pull request needs: nothing, a review, or a comment on why it has none."""
 
-from agents.pr_reviewer import first_release
 from agents.pr_reviewer.agent import Candidate
 from agents.pr_reviewer.pull_review import PullReview
 from agents.pr_reviewer.record import Progress
+from agents.pr_reviewer.requests import review_on_request
 from agents.pr_reviewer.status import Hold, not_reviewed
 from lib.base.errors import Failure, Wait
 from lib.effects.kinds import Effect
 from lib.model.interface import ModelFailure
+from lib.pulls.heads import MOST_A_DAY, DailyLimit
 from lib.repo.repo import Repo
 from lib.task.agent import Work
 from lib.task.task import Task
@@ -19,13 +20,17 @@ _MODEL_FAILED = "the model could not be asked"
 
 def run(work: Work[Candidate], repo: Repo, task: Task) -> list[Effect]:
     candidate, pull = work.item, work.item.pull
-    review = PullReview(pull, repo, task)
+    review = PullReview(pull, repo, task, candidate.surroundings)
+    if candidate.queued_as:
+        if not review.reviewed.is_current:
+            raise Wait("its head has no review")
+        return review.check_run(review.status, candidate.queued_as)
     if review.is_current and review.is_by_first_release:
-        return review.check_run(first_release.status_of(review.reviewed.body))
+        return review.check_run(review.status)
     if review.is_current and review.data.progress is Progress.DONE:
         return []
     if why := _why_passed_over(candidate, review, repo):
-        hold = Hold(Progress.PASSED_OVER, why)
+        hold = Hold(Progress.PASSED_OVER if pull.open else Progress.CLOSED, why)
         if not review.reviewed.head:  # nobody wants a comment here
             return review.check_run(not_reviewed(pull.head, hold))
         return _say(hold, candidate, review, task)
@@ -35,7 +40,7 @@ def run(work: Work[Candidate], repo: Repo, task: Task) -> list[Effect]:
     except (Wait, ModelFailure) as reason:
         if review.is_current and review.data.progress in (Progress.WAITING, Progress.PAUSED):
             raise
-        waiting = Hold(Progress.WAITING, str(reason) if isinstance(reason, Wait) else _MODEL_FAILED)
+        waiting = Hold(Progress.WAITING, _why_it_waits(reason))
         try:
             candidate.updates.count(pull)
             hold = _PAUSED if _is_paused(candidate, review) else waiting
@@ -68,7 +73,16 @@ def _read_or_say(candidate: Candidate, review: PullReview, repo: Repo, task: Tas
         )
     if _is_paused(candidate, review):
         return _say(_PAUSED, candidate, review, task)
+    # If a request came with the push, one review serves both, and `mentions` only has to reply.
+    if not review.is_under_way and (asked := review.unserved_request):
+        return review_on_request(review, asked)
     return review.read_next_part()
+
+
+def _why_it_waits(reason: Exception) -> str:
+    if isinstance(reason, DailyLimit):
+        return f"this pull request has had its {MOST_A_DAY} reviews for today (UTC)"
+    return str(reason) if isinstance(reason, Wait) else _MODEL_FAILED
 
 
 def _say(hold: Hold, candidate: Candidate, review: PullReview, task: Task) -> list[Effect]:

@@ -85,7 +85,7 @@ class Review(_Effect, frozen=True, tag="review"):
     comments: list[Inline] = field(default_factory=list)
 
 
-Conclusion = Literal["", "success", "neutral", "skipped", "failure"]
+Conclusion = Literal["", "success", "neutral", "skipped", "cancelled", "failure"]
 """How a check run ended. It is empty while the run is queued."""
 
 

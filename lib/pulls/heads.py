@@ -15,6 +15,10 @@ from lib.repo.repo import Repo
 MOST_A_DAY = 5
 
 
+class DailyLimit(Wait):
+    """A pull request has had all of an agent's comments for today."""
+
+
 class HeadData(MarkerData, frozen=True, kw_only=True):
     head: str = ""
     day: str = ""
@@ -55,7 +59,7 @@ class ReviewedHead:
 
     def check_daily_limit(self) -> None:
         if self._count_today >= MOST_A_DAY:
-            raise Wait(f"it has had its {MOST_A_DAY} for today (UTC)")
+            raise DailyLimit(f"it has had its {MOST_A_DAY} for today (UTC)")
 
     def comment(self, body: str, data: HeadData | None = None, counts: bool = True) -> Comment:
         """The comment about the present head. `data` is what else its marker should hold, and

@@ -47,6 +47,14 @@ def reviews_are_paused(conversation: list[Json], pull: Pull, repo: Repo) -> bool
     return description_says_stop(pull, BEGINNING, repo)
 
 
+def latest_review_request(conversation: list[Json], repo: Repo) -> int:
+    """The id of the latest comment in which a trusted person says `review`, or 0."""
+    for remark in reversed(_remarks(conversation, repo)):
+        if command_in(remark.body, repo) == "review" and repo.trusts(remark.author):
+            return remark.id
+    return 0
+
+
 def _remarks(posts: Iterable[Json], repo: Repo) -> list[Remark]:
     """Other people's posts, without a review that is still a draft."""
     published = (item for item in posts if item.get("state") != "PENDING")
