@@ -44,7 +44,9 @@ class PullReview:
 
     @property
     def has_been_reviewed(self) -> bool:
-        return self.is_by_first_release or self._stored.reading is not None
+        """A change that had no lines for the model has not been."""
+        reading = self._stored.reading
+        return self.is_by_first_release or bool(self._stored.calls or (reading and reading.paths))
 
     @property
     def is_under_way(self) -> bool:
