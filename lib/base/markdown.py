@@ -21,7 +21,7 @@ _CODE_OR_ADDRESS = re.compile(
     re.IGNORECASE,
 )
 _MARKUP = re.compile(r"[\\`*\[<|~]|\$(?![0-9]+\.[0-9])|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
-_BLOCK_START = re.compile(r"^([0-9]*)([#>=+\-.):])")
+_BLOCK_START = re.compile(r"^([0-9]*)(?!\.[0-9])([#>=+\-.):])")
 _MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\S)")
 _CLOSING_KEYWORD = re.compile(
     r"(?<![a-z0-9])(c(?=lose)|f(?=ix)|r(?=esolve))"

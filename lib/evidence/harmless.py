@@ -40,7 +40,7 @@ _DOCUMENTED_JWT_KEYS = (
     b"your-256-bit-secret",
     b"a-string-secret-at-least-256-bits-long",
 )
-# A run of keys that someone typed, which a random token holds less than once in a billion times.
+# A run of keys that someone typed, which a random token almost never holds.
 _TYPED = re.compile(r"(?i)123456789|abcdefghi|abcdef1234|([a-z])\1{11}")
 _VENDOR_PREFIX = re.compile(r"xox.-|sk-(?:ant-(?:[a-z]+\d\d-)?|proj-|or-(?:v1-)?)|glpat-|tskey-")
 _DIGITS_FOR_LETTERS = str.maketrans("@03$", "aoes")
