@@ -23,7 +23,7 @@ def test_agents_share_the_ticks_cap_and_the_next_tick_goes_on(world):
 
     assert items(first) == ["posted", "the cap MAX_CALLS_PER_TICK (1) is reached"]
     assert "waiting: the cap MAX_CALLS_PER_TICK" in first.err
-    assert pull.comments == []
+    assert pull.comments[0].body.startswith("⚪ **Waiting**")
     assert items(world.tick("--json")) == ["posted"]
     assert world.model.calls == 2
 

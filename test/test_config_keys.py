@@ -213,7 +213,7 @@ def test_min_severity_hides_lesser_findings_and_says_how_many(world):
 
     body = pull.comments[0].body
     assert "**1 finding**" in body and "1 finding below medium severity is hidden" in body
-    assert "vague" not in body  # nor is it said to be gone
+    assert "vague" not in body.partition("<!--")[0]  # nor is it said to be gone
     assert ["divides" in inline.body for inline in pull.review_comments] == [True]
 
 

@@ -37,7 +37,8 @@ def test_a_seeded_sample_ends_right(postgres_programs):
     [
         ("publishing.posting.look_for = lambda *_: None", "triage", "postgres", "extra"),
         (
-            "github.threads.Threads.reviews = lambda *_: []",
+            "github.threads.Threads.reviews = lib.github.threads.Threads.inline_comments = "
+            "lambda *_: []",
             "reviewer-first",
             "wiped",
             "extra inline",

@@ -239,5 +239,5 @@ def test_trust_is_write_permission_or_trusted_users(world):
     # Strangers may use one of the three calls.
     result = world.tick(MAX_CALLS_PER_TICK=3, TRUSTED_USERS="friend")
 
-    assert [len(pull.comments) for pull in pulls] == [1, 0, 1, 1], result
+    assert [pull.comments[0].body[0] for pull in pulls] == ["✅", "⚪", "✅", "✅"], result
     assert "strangers' half" in result.err

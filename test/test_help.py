@@ -20,7 +20,8 @@ def test_help_puts_each_command_in_one_group(world):
         title: re.findall(r"(?m)^  ([a-z][a-z-]+)  +\S", body)
         for title, body in re.findall(r"(?m)^(\w.*):\n((?:  .*\n)+)", result.out)
     }
-    assert (groups["Run"], groups["Run one agent"]) == (["tick", "watch"], [*AGENTS])
+    names = [name for agent in AGENTS.values() for name in (agent.name, agent.alias) if name]
+    assert (groups["Run"], groups["Run one agent"]) == (["tick", "watch"], [*dict.fromkeys(names)])
     assert groups["Set up and look after"] == ["setup", "check", "status"]
     assert [name for names in groups.values() for name in names] == completions(world, "agent ")
     assert "..." not in result.out.partition("Run:")[2]

@@ -51,7 +51,7 @@ def test_json_has_the_verified_findings_and_counts_the_dropped(world):
 
     assert result.code == 0, result
     assert result.json["findings"] == [
-        finding() | {"line": 6, "suggestion": None, "removed": False}
+        finding() | {"line": 6, "suggestion": None, "removed": False, "evidence": []}
     ]
     assert result.json["dropped"] == 1
     assert result.json["checks"] == [{"check": "protected", "file": "app.py", "line": None}]
@@ -92,7 +92,7 @@ def test_with_no_model_the_checks_are_printed_and_the_exit_code_says_it_is_no_re
     result = run(world, clone(world), CLAUDE_BIN=world.folder / "missing")
 
     assert result.code == 2, result
-    assert "Checked by code only." in result.out
+    assert "Not reviewed" in result.out
     assert "Protected paths" in result.out
 
 

@@ -48,7 +48,8 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
         pull = world.repo.add_pull("more", age=timedelta(hours=1))
         reviewed = Marker("pr-reviewer", f"pull/{pull.number}", {"head": pull.head})
         world.repo.add_comment(pull.number, reviewed.line(), world.hub.bot, timedelta(minutes=30))
-    world.hub.advance(2)  # config.yml is remembered only once the second of the last push is over
+    assert world.agent("deploy-doctor").code == 0
+    world.hub.advance(2)  # a change is remembered only once its second is over
     assert world.tick().code == 0
 
     # With no memory, the reviews of the ten pull requests that changed last are read again.

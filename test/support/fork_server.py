@@ -42,13 +42,14 @@ def keep_templates(folder):
     class Cache(jinja2.FileSystemBytecodeCache):
         def get_bucket(self, environment, name, filename, source):
             """One text compiles differently with other filters, or with `finalize`."""
-            kind = (sorted(environment.filters), bool(environment.finalize))
+            kind = (sorted(environment.filters), bool(environment.finalize), environment.autoescape)
             return super().get_bucket(environment, f"{name} {kind}", filename, source)
 
     plain = jinja2.Environment.__init__
 
     def with_cache(self, *args, **options):
-        plain(self, *args, **{"bytecode_cache": Cache(str(folder))} | options)
+        plain(self, *args, **options)
+        self.bytecode_cache = Cache(str(folder))
 
     jinja2.Environment.__init__ = with_cache
 
