@@ -93,7 +93,7 @@ def test_a_memory_of_each_format_opens_whole_and_nothing_is_repeated(world, vers
     assert (texts(world.repo), world.model.calls) == (posts, 0)
     after = tables(memory_url)
     assert (len(after["migrations"]), waiting(after)) == (NEWEST, [])
-    for table in before.keys() - {"subjects", "turns", "posts"}:  # a tick rewrites those
+    for table in before.keys() - {"subjects", "turns", "posts", "drafts"}:  # a tick changes those
         for row in before[table]:
             assert any(row.items() <= kept.items() for kept in after[table]), (table, row)
     done = {(row["agent"], row["subject"]) for row in after["subjects"] if row["state"] == "done"}

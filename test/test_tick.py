@@ -53,7 +53,7 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
     assert world.tick().code == 0
 
     # With no memory, the reviews of the ten pull requests that changed last are read again.
-    for memory, requests in (({}, 11), ({"AGENTS_DB_URL": "none"}, 25)):
+    for memory, requests in (({}, 11), ({"AGENTS_DB_URL": "none"}, 24)):
         world.hub.requests.clear()
         result = world.tick(PYTHONPROFILEIMPORTTIME=1, **memory)
 
