@@ -98,7 +98,7 @@ def test_a_memory_of_each_format_opens_whole_and_nothing_is_repeated(world, vers
             assert any(row.items() <= kept.items() for kept in after[table]), (table, row)
     done = {(row["agent"], row["subject"]) for row in after["subjects"] if row["state"] == "done"}
     assert {(row["agent"], row["subject"]) for row in before["subjects"]} <= done
-    shown = world.agent("history", "--json").json["reports"]
+    shown = world.agent("history", "--json", "--limit", 100).json["reports"]
     old = [report for report in shown if report["subject"] != "labels" or version > 1]
     assert {report["id"] for report in old} == {row["id"] for row in before["reports"]}
     if version > 1:
