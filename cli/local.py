@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from agents.deploy_doctor import diagnosis as doctor
 from agents.deploy_doctor.agent import DEPLOY_DOCTOR
+from agents.deploy_doctor.wording import report_text
 from agents.pr_reviewer.agent import PR_REVIEWER
 from agents.pr_reviewer.change_review import ChangeReview
 from agents.pr_reviewer.report import Report
@@ -23,6 +23,7 @@ from cli.settings import settings_from
 from lib.base.errors import Failure, NeedsPerson, Wait
 from lib.base.log import Log
 from lib.base.subject import Subject
+from lib.ci import diagnosis as doctor
 from lib.ci.facts import JobFacts
 from lib.ci.job_log import LogReader
 from lib.config.config_file import ConfigFile
@@ -85,7 +86,7 @@ def diagnose(log: Log, log_file: str, checkout: Path | None, as_json: bool) -> i
         }
         _print(
             DEPLOY_DOCTOR.name,
-            doctor.report(diagnosis, task),
+            report_text(diagnosis, task),
             data if as_json else None,
             task,
             log,

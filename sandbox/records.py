@@ -73,6 +73,8 @@ class Issue:
     reactions: list[Reaction] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     body_edits: list[Edit] = field(default_factory=list)
+    assignees: list[str] = field(default_factory=list, kw_only=True)
+    state_reason: str | None = field(default=None, kw_only=True)
 
     @property
     def closed_at(self) -> datetime | None:
@@ -188,6 +190,7 @@ class Run:
     jobs: list[Job] = field(default_factory=list)
     earlier_jobs: list[Job] = field(default_factory=list)
     earlier_attempts: list["Run"] = field(default_factory=list)  # the run before each re-run
+    calls: list[str] = field(default_factory=list)  # the paths of the workflows that it reuses
 
 
 @dataclass

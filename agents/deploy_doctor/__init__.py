@@ -1,1 +1,1 @@
-"""Open one issue for each failed deploy, saying why it failed and what to do."""
+"""Say why a deploy failed and what to do, and follow the outage until it is over."""

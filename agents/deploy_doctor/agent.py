@@ -4,8 +4,8 @@ from datetime import timedelta
 
 from lib.base.errors import NeedsPerson
 from lib.base.subject import Kind, Subject
-from lib.ci.deploys import deploy_runs, latest_passes, may_be_failed_deploy
-from lib.github.records import Run
+from lib.ci.deploys import as_deploys, deploy_runs, latest_passes, may_be_failed_deploy
+from lib.github.runs import Run
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Search, Work
 
@@ -16,22 +16,17 @@ LONGEST_WAIT = timedelta(days=7)
 def find(repo: Repo, search: Search) -> list[Work[Run]]:
     only = search.options.only
     since = search.since(search.settings.lookback, LONGEST_WAIT)
-    runs = [repo.actions.run(only)] if only else deploy_runs(repo, since, search.log)
+    if only:
+        runs = [*as_deploys([repo.actions.run(only)], repo)]
+    else:
+        runs = deploy_runs(repo, since, search.log, search.memory.drafts)
     failures = [
         Work(Subject.of(Kind.RUN, run.id), str(run.attempt), run, time=run.updated_at)
         for run in filter(may_be_failed_deploy, runs)
     ]
     if only and not failures:
         raise NeedsPerson(f"Run {only} has not failed, or a pull request started it. Name another.")
-    passes = [
-        Work(
-            Subject.of(Kind.PASS, green.id),
-            str(green.attempt),
-            green,
-            after=[work.subject for work in failures if work.item.line == green.line],
-        )
-        for green in latest_passes(runs)
-    ]
+    passes = [_work_on_pass(green, failures) for green in latest_passes(runs)]
     fixes = [
         Work(Subject.of(Kind.FIX, work.item.id), work.version, work.item, after=[work.subject])
         for work in failures
@@ -39,9 +34,18 @@ def find(repo: Repo, search: Search) -> list[Work[Run]]:
     return failures + passes + (fixes if repo.config.deploy.fix else [])
 
 
+def _work_on_pass(green: Run, failures: list[Work[Run]]) -> Work[Run]:
+    """An earlier run can fail after this one has passed. Its report must hear of the pass too."""
+    ended = [work for work in failures if work.item.path == green.path and work.item.id <= green.id]
+    late = [work for work in ended if work.item.updated_at > green.updated_at]
+    version = " ".join([str(green.attempt), *(f"{work.subject}/{work.version}" for work in late)])
+    after = [work.subject for work in ended]
+    return Work(Subject.of(Kind.PASS, green.id), version, green, after)
+
+
 DEPLOY_DOCTOR = Agent(
     NAME,
-    "Open an issue for each failed deploy, with its cause.",
+    "Report a failed deploy with its cause, and follow it until it recovers.",
     find,
     "agents.deploy_doctor.work:run",
     picks="run",

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from agents.deploy_doctor.agent import NAME
-from agents.deploy_doctor.repeats import FailureData, FailureRecord, run_marker
+from agents.deploy_doctor.reports import Reports
 from lib.base.clock import stamp
 from lib.base.subject import Kind, Subject
 from lib.ci.runs import add_runs
@@ -22,7 +22,8 @@ from lib.effects.kinds import Effect, Guard
 from lib.github.edits import edited_by_stranger, issue_text
 from lib.github.marker import Marker
 from lib.github.posts import Post
-from lib.github.records import Issue, Remark, Run, author
+from lib.github.records import Issue, Remark, author
+from lib.github.runs import Run
 from lib.repo.repo import Repo
 from lib.repo.stops import says_stop
 from lib.task.task import Task
@@ -57,12 +58,13 @@ def fix(
     return attempt(job, Target(base=run.branch, closes=number), guard, note, repo, task)
 
 
-def fix_unasked(run: Run, record: FailureRecord, repo: Repo, task: Task) -> list[Effect]:
-    """Try one fix for each report with the verdict `real`, while that failure still stands."""
-    issue = repo.posts.issue(run_marker(run), run.created_at)
-    if not issue or not issue.open or issue.locked:
+def fix_unasked(run: Run, repo: Repo, task: Task) -> list[Effect]:
+    """Try one fix for each diagnosis with the verdict `real`, while that failure still stands."""
+    record = Reports(repo)
+    if not (reports := record.of_run(run)):
         return []
-    if issue.marker.read(FailureData).verdict != "real":
+    report, issue = reports[-1], reports[-1].issue
+    if not issue.open or issue.locked or report.is_repeat or report.data.verdict != "real":
         return []
     repo.check_may_push()
     note = Note(Marker(NAME, Subject.of(Kind.FIX, run.id)), issue.number, "fix")
@@ -78,12 +80,12 @@ def fix_unasked(run: Run, record: FailureRecord, repo: Repo, task: Task) -> list
 def _report_text(number: int, since: datetime, repo: Repo) -> str:
     """The report's title and text. Empty if an untrusted person has edited them from `since` on."""
     text = issue_text(repo.client, repo.name, number)
-    if edited_by_stranger(text, repo.threads.events(number), since, repo.trusts):
+    if edited_by_stranger(text, repo.threads.events(number), since, repo.may_edit):
         return ""
     return f"{text.title}\n\n{text.body}"
 
 
-def _why_not(run: Run, issue: Post, record: FailureRecord, repo: Repo) -> str:
+def _why_not(run: Run, issue: Post, record: Reports, repo: Repo) -> str:
     if run.from_fork or not repo.trusts(run.actor):
         return "no trusted person started the run in this repository"
     if record.is_second_open(issue):

@@ -9,7 +9,7 @@ from lib.base.clock import stamp
 from lib.base.log import Log
 from lib.ci.deploys import FAILED, deploy_runs
 from lib.github.errors import MissingPermission
-from lib.github.records import Run
+from lib.github.runs import Run
 from lib.memory.store import Memory
 from lib.repo.repo import Repo
 
@@ -63,7 +63,7 @@ def deploys_since(repo: Repo, first: date, log: Log) -> list[Run] | None:
         runs = deploy_runs(repo, _start_of(first), log) if repo.may("actions", "read") else None
     except MissingPermission:  # a plain token's permissions are known only by trying
         return None
-    return runs and [run for run in runs if not run.by_pull_request]
+    return runs
 
 
 def count_deploys(runs: Sequence[Run], days: Sequence[date]) -> Deploys:

@@ -14,7 +14,7 @@ from lib.effects.sealing import unsealed
 from lib.evidence.dossier import Source
 from lib.github.marker import Marker, MarkerData
 from lib.github.posts import Post
-from lib.github.records import Run
+from lib.github.runs import Run
 from lib.repo.repo import Repo
 from lib.task.agent import Work
 from lib.task.asking import ask

@@ -73,7 +73,7 @@ def read_progress(
         active=active,
         not_allowed=_not_allowed(issue, go, events, policy, repo),
         stopped=says_stop(heard, go.time, go.heard, repo),
-        edited=edited_by_stranger(text, events, go.time, repo.trusts),
+        edited=edited_by_stranger(text, events, go.time, repo.may_edit),
         last=_last(data),
         answered=bool(current)
         and any(item["id"] > current[-1].id and asks_something(item, repo) for item in replies),

@@ -6,7 +6,7 @@ from functools import wraps
 from msgspec.structs import replace
 
 from agents.deploy_doctor.fixes import fix
-from agents.deploy_doctor.repeats import diagnosed_run
+from agents.deploy_doctor.reports import diagnosed_run
 from agents.issue_worker.labels import worker_labels
 from agents.issue_worker.markers import QueuedData, RoundData, round_of
 from agents.mentions.mention import Mention

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from textwrap import indent
 
-from agents.deploy_doctor.repeats import diagnosed_run
+from agents.deploy_doctor.reports import diagnosed_run
 from agents.mentions.hearing import finding_above
 from lib.base.clock import stamp
 from lib.base.subject import Kind

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from datetime import timedelta
 
 _COLOUR = re.compile(
     r"\x1b(?:\[(?:8mha:[A-Za-z0-9+/=]*+\x1b\[0m|[0-?]*+[ -/]*+[@-~])"  # ha: is Jenkins' hidden data
@@ -63,3 +64,11 @@ def one_line(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(length: timedelta) -> str:
+    """Such as `5 min`, `3 h 20 min` or `2 days 4 h`."""
+    hours, minutes = divmod(max(1, round(length.total_seconds() / 60)), 60)
+    days, hours = divmod(hours, 24)
+    parts = [(days, count(days, "day")), (hours, f"{hours} h"), (minutes, f"{minutes} min")]
+    return " ".join(text for number, text in (parts[:2] if days else parts) if number)

@@ -9,7 +9,7 @@ from lib.ci.failures import FailedJob
 from lib.ci.job_log import JobLog, LogReader
 from lib.evidence.dossier import Dossier, Source
 from lib.evidence.quotes import Citation
-from lib.github.records import Job, Run
+from lib.github.runs import Job, Run
 from lib.logs.fingerprint import combined
 from lib.repo.repo import Repo
 

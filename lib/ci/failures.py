@@ -1,10 +1,12 @@
-"""Which jobs of a run failed."""
+"""Which jobs of a run failed, and whether a deploy passed."""
 
+import re
 from dataclasses import dataclass
 
 from lib.ci.deploys import FAILED
 from lib.ci.time_limits import declared_limits, log_names_limit, ran_to_limit
-from lib.github.records import Job, Run
+from lib.ci.workflow_files import declared_jobs
+from lib.github.runs import Job, Run
 from lib.repo.repo import Repo
 
 
@@ -15,8 +17,8 @@ class FailedJob:
 
 
 def failed_jobs(run: Run, repo: Repo) -> list[FailedJob] | None:
-    """List the jobs that failed or timed out. Return None for a run that was only cancelled."""
-    jobs = repo.actions.jobs(run)
+    """List the jobs that failed or timed out. Return None if the run is no failure after all."""
+    jobs = _jobs_that_count(run, repo)
     failed = [
         FailedJob(job, job.conclusion == "timed_out") for job in jobs if job.conclusion in FAILED
     ]
@@ -30,6 +32,26 @@ def failed_jobs(run: Run, repo: Repo) -> list[FailedJob] | None:
             # download their logs.
             if ran_to_limit(job, limits, repo) or (not failed and log_names_limit(job, repo))
         ]
-    if run.conclusion == "cancelled":
+    if run.conclusion == "cancelled" or (
+        run.deploys_through and run.conclusion != "startup_failure"
+    ):
         return failed or None
     return failed or [FailedJob(job, timed_out=False) for job in cancelled]
+
+
+def has_passed(run: Run, repo: Repo) -> bool:
+    """A caller can pass without having deployed, and can fail after it has."""
+    if not run.deploys_through or not run.conclusion:
+        return run.conclusion == "success"
+    ends = {job.conclusion for job in _jobs_that_count(run, repo)}
+    return ends - {"skipped", "neutral"} == {"success"}
+
+
+def _jobs_that_count(run: Run, repo: Repo) -> list[Job]:
+    """GitHub names a called workflow's job `<the calling job> / <its own name>`."""
+    jobs = repo.actions.jobs(run)
+    if not run.deploys_through:
+        return jobs
+    declared = declared_jobs(repo, run.path, run.sha)
+    callers = [job.names for job in declared if job.calls in run.deploys_through] or [".*"]
+    return [job for job in jobs if any(re.fullmatch(f"{name} / .*", job.name) for name in callers)]

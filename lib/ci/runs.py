@@ -8,7 +8,7 @@ from lib.ci.facts import add_jobs, failure_name
 from lib.ci.failures import failed_jobs
 from lib.evidence.dossier import Source
 from lib.github.errors import MissingPermission
-from lib.github.records import Run
+from lib.github.runs import Run
 from lib.logs.fingerprint import combined
 from lib.repo.repo import Repo
 from lib.task.task import Task

@@ -7,17 +7,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any
 
-from lib.github.records import Job
+from lib.ci.workflow_files import declared_jobs
+from lib.github.runs import Job
 from lib.repo.repo import Repo
 
 _DEFAULT_MINUTES = 360
 _MESSAGE = b"exceeded the maximum execution time"
 # A job is stopped a little after its limit, and has five minutes to obey.
 _SECONDS_EARLY, _SECONDS_LATE = 5, 6 * 60
-_DEEPEST_CALL = 3
-_EXPRESSION = re.compile(r"\$\{\{.*?\}\}")
 
 
 @dataclass(frozen=True)
@@ -27,19 +25,12 @@ class Limit:
     minutes: float
 
 
-def declared_limits(repo: Repo, path: str, sha: str, depth: int = 0) -> list[Limit]:
-    """Read the time limits in a workflow file, and in this repository's files that it calls."""
-    limits = []
-    for key, spec in _jobs(repo.file(path, sha)).items():
-        literal = _EXPRESSION.split(str(spec.get("name", key)))
-        names = ".*".join(map(re.escape, literal)) + r"(?: \(.*\))?"  # a matrix adds its values
-        called, minutes = str(spec.get("uses", "")), str(spec.get("timeout-minutes"))
-        if called.startswith("./") and depth < _DEEPEST_CALL:
-            inner = declared_limits(repo, called.removeprefix("./"), sha, depth + 1)
-            limits += [Limit(f"{names} / {limit.names}", limit.minutes) for limit in inner]
-        elif re.fullmatch(r"[0-9]+(\.[0-9]+)?", minutes):
-            limits.append(Limit(names, float(minutes)))
-    return limits
+def declared_limits(repo: Repo, path: str, sha: str) -> list[Limit]:
+    return [
+        Limit(job.names, float(minutes))
+        for job in declared_jobs(repo, path, sha)
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", minutes := str(job.spec.get("timeout-minutes")))
+    ]
 
 
 def ran_to_limit(job: Job, limits: list[Limit], repo: Repo) -> bool:
@@ -59,13 +50,3 @@ def log_names_limit(job: Job, repo: Repo) -> bool:
 def _log_holds(job: Job, text: bytes, repo: Repo) -> bool:
     with NamedTemporaryFile(dir=repo.scratch) as log:
         return repo.actions.save_log(job, Path(log.name)) and any(text in line for line in log)
-
-
-def _jobs(workflow: bytes | None) -> dict[Any, dict[str, Any]]:
-    import yaml  # noqa: PLC0415 - an idle tick reads no workflow file
-
-    try:
-        jobs = yaml.safe_load(workflow or b"")["jobs"]
-        return {key: spec for key, spec in jobs.items() if isinstance(spec, dict)}
-    except (yaml.YAMLError, ValueError, TypeError, KeyError, AttributeError):
-        return {}

@@ -17,6 +17,9 @@ class DeployConfig:
     workflows: tuple[str, ...] | None = None
     """None if nobody named any. Then it is the one called deploy, which need not exist."""
     group: bool = False
+    """An outage has one issue."""
+    close_on_pass: bool = False
+    rerun: bool = False
     fix: bool = True
 
 
@@ -58,6 +61,8 @@ class RepoConfig:
     review: ReviewConfig = field(default_factory=ReviewConfig)
     file: ConfigFile = field(default_factory=ConfigFile)
     """What the repository itself said."""
+    groups_repeats: bool = False
+    """GROUP_FAILURES=1: a failure joins an open issue that has its fingerprint."""
 
     @classmethod
     def from_settings(cls, settings: Settings, file: ConfigFile | None = None) -> Self:
@@ -66,15 +71,13 @@ class RepoConfig:
         file.check()
         workflows = settings.deploy_workflows.strip(", ")
         variables = {
-            "deploy": {
-                "workflows": [workflows] if workflows else None,
-                "group": bool(settings.group_failures),
-            },
+            "deploy": {"workflows": [workflows] if workflows else None},
             "review": {"when": settings.review_on},
         }
         off = {"deploy": dict.fromkeys(turned_off(settings), False)}
         values = _overlaid(_overlaid(variables, file.values), off)
-        return replace(from_plain(values, cls), file=file)
+        groups_repeats = bool(settings.group_failures) and "group" not in values["deploy"]
+        return replace(from_plain(values, cls), file=file, groups_repeats=groups_repeats)
 
     def allows(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents

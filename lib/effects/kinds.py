@@ -110,6 +110,26 @@ class ResolveThread(_Effect, frozen=True, tag="resolve"):
     """The thread's first comment."""
 
 
+class Restate(_Effect, frozen=True, tag="restate"):
+    """Bring the first paragraph and the marker of our issue up to date. The rest of its text stays,
+    along with whatever people have added."""
+
+    marker: Marker
+    number: int
+    text: str
+    replaces: list[str]
+    """How the paragraph that it takes the place of starts. If there is none, `text` goes first."""
+    state: Literal["", "open", "closed"] = ""
+    """The same request opens or closes the issue."""
+    notice: str = ""
+
+
+class Assign(_Effect, frozen=True, tag="assign"):
+    number: int
+    """0 for the issue that an earlier effect opened."""
+    login: str
+
+
 class React(_Effect, frozen=True, tag="eyes"):
     """The reaction that says a comment was seen."""
 
@@ -175,6 +195,8 @@ Effect = (
     | Review
     | CheckRun
     | ResolveThread
+    | Restate
+    | Assign
     | React
     | Relabel
     | Learn

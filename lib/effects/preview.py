@@ -2,6 +2,7 @@
 
 from lib.effects.kinds import (
     THE_ISSUE,
+    Assign,
     CheckRun,
     Comment,
     Effect,
@@ -12,6 +13,7 @@ from lib.effects.kinds import (
     React,
     Relabel,
     ResolveThread,
+    Restate,
     Retire,
     Review,
 )
@@ -43,6 +45,12 @@ def text_of(effect: Effect, lead: str = "") -> str:
             )
         case ResolveThread():
             what = f"resolve the thread of comment {effect.comment} on #{effect.number}"
+        case Restate():
+            also = {"open": "reopen it and ", "closed": "close it and ", "": ""}[effect.state]
+            what = f"edit #{effect.number}: {also}start it with\n\n{effect.text}\n"
+        case Assign():
+            where = f"#{effect.number}" if effect.number else "the new issue"
+            what = f"assign {effect.login} to {where}"
         case React():
             what = f"react to {effect.path}"
         case Relabel():

@@ -8,7 +8,7 @@ from lib.base.conversion import from_plain, to_plain
 from lib.base.markdown import defuse, fit
 from lib.base.secrets import Secrets
 from lib.base.text import one_line
-from lib.effects.kinds import CheckRun, Comment, Effect, Learn, NewIssue, Propose, Review
+from lib.effects.kinds import CheckRun, Comment, Effect, Learn, NewIssue, Propose, Restate, Review
 from lib.github.marker import Marker
 from lib.memory.lessons import Lesson
 
@@ -45,6 +45,9 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
         case Comment():
             body = final(effect.body, effect.marker, effect.is_report)
             return replace(effect, body=body, notice=secrets.scrub(effect.notice))
+        case Restate():
+            text = secrets.scrub_markdown(effect.text).strip()
+            return replace(effect, text=text, notice=secrets.scrub(effect.notice))
         case CheckRun():
             return replace(
                 effect,

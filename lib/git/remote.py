@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import Literal
 
 from lib.base.errors import Wait
 from lib.git.command import USUAL_SECONDS, Git, GitFailed
@@ -44,6 +45,7 @@ class Remote:
         """git signs in with the token of `reader` to fetch. `push` takes another client."""
         self._git, self._url, self._reader = Git(folder, env), url, reader
         self._fetched: dict[str, Commit | None] = {}
+        self._names: dict[str, set[str]] = {}
         self._pulls: dict[tuple[str, ...], tuple[Commit | None, Commit]] = {}
 
     def commit(self, sha: str) -> Commit | None:
@@ -89,6 +91,28 @@ class Remote:
             return "Not known: one of the two commits is gone."
         log = head.log_since(base, most, "--name-status") or "None: this commit is an older one."
         return f"At most the last {most}, newest first.\n\n{log}"
+
+    def first_parents(self, new: str, old: str, most: int) -> list[tuple[Commit, Commit]]:
+        """The steps by which a branch got from `old` to `new`, newest first: each commit with the
+        one before it. `old` may be empty. There are none if either commit is gone."""
+        try:
+            self._fetch(most + 1, *filter(None, dict.fromkeys((new, old))))
+        except GitFailed as error:
+            if not _GONE.search(error.said):
+                raise
+            return []
+        options = ("--first-parent", "--parents", f"--max-count={most}")
+        listed = self._git.text("rev-list", *options, f"{old}..{new}" if old else new, "--")
+        rows = [[Commit(self._git, sha) for sha in row.split()] for row in listed.splitlines()]
+        return [(row[0], row[1]) for row in rows if row[1:]]
+
+    def names(self, kind: Literal["heads", "tags"]) -> set[str]:
+        """The names of all branches, or of all tags."""
+        if kind not in self._names:
+            command = ("ls-remote", "--refs", f"--{kind}", "--", self._url)
+            rows = self._run_with_token(self._reader, *command).decode(errors="replace")
+            self._names[kind] = {row.split("/", 2)[2] for row in rows.splitlines()}
+        return self._names[kind]
 
     def heads(self, stem: str) -> dict[str, str]:
         """Ask GitHub for the branches whose names start with `stem`, and the commit of each."""

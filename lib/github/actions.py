@@ -1,17 +1,18 @@
 """Read GitHub Actions: workflows, runs, jobs and logs."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
 
-from lib.base.clock import CLOCK_SLACK, now
+from lib.base.clock import BEGINNING, CLOCK_SLACK, now
 from lib.base.errors import Wait
 from lib.github.client import Client
 from lib.github.errors import Deleted, Missing
 from lib.github.listing import Listing
-from lib.github.records import Job, Json, Run
+from lib.github.records import Json
+from lib.github.runs import Job, Run
 
 _LOG_DELAY = timedelta(minutes=3)
 """For how long after a job's end its log may still be on its way to storage."""
@@ -65,6 +66,7 @@ class Actions:
 
     def __init__(self, client: Client, repo: str) -> None:
         self._client, self._path = client, f"/repos/{repo}/actions"
+        self._listings: dict[int | None, Listing] = {}
 
     def workflows(self) -> list[Workflow]:
         items = self._client.all(f"{self._path}/workflows", "workflows")
@@ -77,13 +79,22 @@ class Actions:
         filter hides a re-run of an older run. We find such a re-run if it is on the last page that
         we read.
         """
-        paths = ["runs"] if workflows is None else [f"workflows/{w.id}/runs" for w in workflows]
-        listings = [
-            Listing(self._client, f"{self._path}/{path}", "created_at", "workflow_runs")
-            for path in paths
-        ]
+        ids = [None] if workflows is None else [workflow.id for workflow in workflows]
+        listings = map(self._listing, ids)
         runs = [Run.read(item) for listing in listings for item in listing.back_to(since)]
         return sorted((run for run in runs if run.updated_at >= since), key=lambda run: run.id)
+
+    def newest_first(self, workflow_id: int) -> Iterator[Run]:
+        """One workflow's runs, up to a thousand. A page is read only when it is reached."""
+        listing, seen = self._listing(workflow_id), set[int]()
+        while True:
+            for item in sorted(listing.items, key=lambda item: -item["id"]):
+                if item["id"] not in seen:
+                    seen.add(item["id"])
+                    yield Run.read(item)
+            if listing.covers(BEGINNING) or listing.pages_read >= _MOST_UNFILTERED_PAGES:
+                return
+            listing.read_page(BEGINNING)
 
     def runs_of(self, sha: str, since: datetime) -> list[Run]:
         """List the runs on a commit that was pushed at `since` or later, oldest first."""
@@ -122,6 +133,12 @@ class Actions:
                 ) from None
             return False
         return True
+
+    def _listing(self, workflow_id: int | None) -> Listing:
+        """It is read once, so all that one tick says about a workflow rests on the same runs."""
+        path = f"{self._path}/workflows/{workflow_id}/runs" if workflow_id else f"{self._path}/runs"
+        fresh = Listing(self._client, path, "created_at", "workflow_runs")
+        return self._listings.setdefault(workflow_id, fresh)
 
     def _up_to_date(self, filtered: list[Json], path: str, since: datetime) -> list[Run]:
         """Add the latest runs to a filtered list of runs.

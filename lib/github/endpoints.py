@@ -43,6 +43,8 @@ REST = (
     ("GET", _REPO + "/issues"),
     ("POST", _REPO + "/issues"),
     ("GET", _REPO + "/issues/{issue_number}"),
+    ("PATCH", _REPO + "/issues/{issue_number}"),
+    ("POST", _REPO + "/issues/{issue_number}/assignees"),
     ("GET", _REPO + "/issues/{issue_number}/events"),
     ("GET", _REPO + "/issues/{issue_number}/reactions"),
     ("POST", _REPO + "/issues/{issue_number}/reactions"),

@@ -58,11 +58,7 @@ class Marker:
 
 def read_marker(body: str) -> Marker | None:
     """The marker that we ended a post with. The caller checks the author."""
-    if _START not in body:
-        return None
-    match = _LINE.fullmatch(body.rstrip().rpartition("\n")[2])
-    if not match or body.count(_START) > 1:
-        match = _find_in_edited(body)
+    match = _own_line(body)
     if not match:
         return None
     try:
@@ -70,6 +66,21 @@ def read_marker(body: str) -> Marker | None:
         return Marker(str(fields.pop("agent")), Subject(fields.pop("subject")), fields)
     except (ValueError, KeyError, RecursionError):  # anyone can type a marker
         return None
+
+
+def with_marker(body: str, marker: Marker) -> str:
+    """Put this marker in the place of the one that the post has."""
+    old = _own_line(body)
+    assert old
+    before, _, after = body.rpartition(old[0])
+    return before + marker.line() + after
+
+
+def _own_line(body: str) -> re.Match[str] | None:
+    if _START not in body:
+        return None
+    match = _LINE.fullmatch(body.rstrip().rpartition("\n")[2])
+    return match if match and body.count(_START) == 1 else _find_in_edited(body)
 
 
 def _find_in_edited(body: str) -> re.Match[str] | None:

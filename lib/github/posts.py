@@ -77,6 +77,10 @@ class Posts:
         # We do not look it up by its label, which a person may have taken off.
         return next((post for post in self.labelled("", since) if post.marker == marker), None)
 
+    def numbered(self, number: int) -> Post | None:
+        """That issue as it is now, if it is ours."""
+        return next(iter(self.ours([self._threads.record_of(number)])), None)
+
     def labelled(self, label: str, since: datetime) -> list[Post]:
         """Our issues, oldest first, back to `since` at least. An empty label stands for any."""
         listed = self._lists.issues(label).back_to(since - CLOCK_SLACK)

@@ -210,12 +210,18 @@ class Pull:
     base_sha: str
     base_branch: str
     branch: str
-    merged: bool
+    merged_at: datetime | None
+    merge_sha: str
+    """Once it is merged, the last commit that this put on its base."""
     from_fork: bool
     draft: bool
     locked: bool
     created_at: datetime
     updated_at: datetime
+
+    @property
+    def merged(self) -> bool:
+        return self.merged_at is not None
 
     @classmethod
     def read(cls, item: Json) -> Self:
@@ -233,90 +239,13 @@ class Pull:
             base_sha=item["base"]["sha"],
             base_branch=item["base"]["ref"],
             branch=item["head"]["ref"],
-            merged=bool(item.get("merged_at")),
+            merged_at=parse_time(item["merged_at"]) if item.get("merged_at") else None,
+            merge_sha=item.get("merge_commit_sha") or "",
             from_fork=not head_repo or head_repo.get("full_name") != base_repo.get("full_name"),
             draft=item.get("draft", False),
             locked=item.get("locked", False),
             created_at=parse_time(item["created_at"]),
             updated_at=parse_time(item["updated_at"]),
-        )
-
-
-@dataclass(frozen=True)
-class Run:
-    id: int
-    attempt: int
-    workflow: str
-    workflow_id: int
-    path: str
-    event: str
-    conclusion: str
-    branch: str
-    sha: str
-    actor: str
-    from_fork: bool
-    title: str
-    url: str
-    created_at: datetime
-    updated_at: datetime
-
-    @property
-    def by_pull_request(self) -> bool:
-        return self.event.startswith("pull_request") or self.event == "merge_group"
-
-    @property
-    def line(self) -> tuple[str, str]:
-        """The workflow and the branch. A run follows the earlier runs that have the same pair."""
-        return self.path, self.branch
-
-    @classmethod
-    def read(cls, item: Json) -> Self:
-        path = (item.get("path") or "").partition("@")[0]
-        head, base = (item.get(key) or {} for key in ("head_repository", "repository"))
-        return cls(
-            id=item["id"],
-            attempt=item.get("run_attempt", 1),
-            workflow=item.get("name") or path,
-            workflow_id=item["workflow_id"],
-            path=path,
-            event=item["event"],
-            conclusion=item.get("conclusion") or "",
-            branch=item.get("head_branch") or "",
-            sha=item["head_sha"],
-            actor=author(item, "actor"),
-            from_fork=head.get("full_name") != base.get("full_name"),
-            title=item.get("display_title") or "",
-            url=item["html_url"],
-            created_at=parse_time(item["created_at"]),
-            updated_at=parse_time(item["updated_at"]),
-        )
-
-
-@dataclass(frozen=True)
-class Job:
-    id: int
-    name: str
-    conclusion: str
-    url: str
-    seconds: float
-    ended_at: datetime | None
-    failed_steps: tuple[str, ...]
-
-    @classmethod
-    def read(cls, item: Json) -> Self:
-        start, end = item.get("started_at"), item.get("completed_at")
-        return cls(
-            id=item["id"],
-            name=item["name"],
-            conclusion=item.get("conclusion") or "",
-            url=item.get("html_url") or "",
-            seconds=(parse_time(end) - parse_time(start)).total_seconds() if start and end else 0,
-            ended_at=parse_time(end) if end else None,
-            failed_steps=tuple(
-                step["name"]
-                for step in item.get("steps") or ()
-                if step.get("conclusion") in ("failure", "timed_out", "cancelled")
-            ),
         )
 
 

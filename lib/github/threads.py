@@ -25,13 +25,10 @@ class Threads:
     def __init__(self, client: Client, repo: str, lag: Lag) -> None:
         self._client, self._repo, self._path = client, repo, f"/repos/{repo}"
         self._lag = lag
-        self._open_pulls = Listing(
-            client,
-            f"{self._path}/pulls",
-            "updated_at",
-            state="open",
-            sort="updated",
-            direction="desc",
+        latest_first = {"sort": "updated", "direction": "desc"}
+        self._open_pulls, self._closed_pulls = (
+            Listing(client, f"{self._path}/pulls", "updated_at", "", state=state, **latest_first)
+            for state in ("open", "closed")
         )
 
     def open_pulls(self, since: datetime) -> list[Pull]:
@@ -39,6 +36,10 @@ class Threads:
         pulls = map(Pull.read, self._open_pulls.back_to(since))
         recent = (pull for pull in pulls if pull.updated_at >= since)
         return sorted(recent, key=lambda pull: (pull.updated_at, pull.number))
+
+    def merged_pulls(self, since: datetime) -> list[Pull]:
+        """List the pull requests that were merged from `since` on, and some earlier ones."""
+        return [pull for pull in map(Pull.read, self._closed_pulls.back_to(since)) if pull.merged]
 
     def pulls_from(self, branch: str) -> list[Json]:
         """List the pull requests, open or closed, that come from a branch of this repository."""
@@ -86,7 +87,10 @@ class Threads:
 
     def issue(self, number: int) -> Issue:
         """Read an issue. The number may also be that of a pull request."""
-        return Issue.read(self._client.get(f"{self._path}/issues/{number}"))
+        return Issue.read(self.record_of(number))
+
+    def record_of(self, number: int) -> Json:
+        return dict(self._client.get(f"{self._path}/issues/{number}"))
 
     def labelled(self, label: str, state: str = "open", since: str | None = None) -> list[Issue]:
         """The issues that have this label now. Pull requests are left out."""

@@ -10,6 +10,7 @@ from lib.memory.database import Database
 from lib.memory.rows import upsert
 
 _KEPT_FOR = timedelta(days=7)
+_BY_NAME = "FROM drafts WHERE repo = ? AND name = ?"
 
 
 class Drafts:
@@ -27,13 +28,16 @@ class Drafts:
 
         self._connection.change(write)
 
+    def read(self, name: str) -> dict[str, Any] | None:
+        rows = self._connection.read(f"SELECT draft {_BY_NAME}", self._repo, name)
+        return next((dict(json.loads(draft)) for (draft,) in rows), None)
+
     def take(self, name: str) -> dict[str, Any] | None:
         """Remove the draft of this name and return it, or return None if there is none."""
-        where, values = "FROM drafts WHERE repo = ? AND name = ?", (self._repo, name)
-        for (draft,) in self._connection.read(f"SELECT draft {where}", *values):
-            self._connection.change(lambda database: database.run(f"DELETE {where}", values))
-            return dict(json.loads(draft))
-        return None
+        if (draft := self.read(name)) is not None:
+            values = (self._repo, name)
+            self._connection.change(lambda database: database.run(f"DELETE {_BY_NAME}", values))
+        return draft
 
     def names(self, start: str) -> set[str]:
         """List the drafts whose names start with this text."""

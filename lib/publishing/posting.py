@@ -1,5 +1,6 @@
 """Write an issue, a comment or a review, unless it is there already."""
 
+import re
 from typing import Any
 
 from lib.base.errors import TryAgain
@@ -9,6 +10,7 @@ from lib.effects.kinds import (
     Effect,
     Inline,
     NewIssue,
+    Restate,
     Review,
 )
 from lib.github.errors import (
@@ -17,12 +19,15 @@ from lib.github.errors import (
     MissingPermission,
     RateLimited,
 )
+from lib.github.marker import with_marker
 from lib.github.posts import Post
 from lib.memory.store import Memory
 from lib.publishing.looking import Posting, look_for
 from lib.publishing.notices import notify
 from lib.publishing.writer import Writer
 from lib.repo.repo import Repo
+
+_LONGEST_BODY = 65_536
 
 
 class Poster:
@@ -43,6 +48,25 @@ class Poster:
             self._log.warn(f"#{effect.number} gets no note: {refusal}")
             return None
 
+    def restate(self, effect: Restate) -> Any:
+        """The issue is read just before it is written, so that no edit of a person's is lost."""
+        found = self._repo.posts.numbered(effect.number)
+        if not found or found.marker != effect.marker:  # a person has taken our marker out
+            return None
+        if found.marker.says_the_same_as(effect.marker):
+            return found.item
+        body = _restated(found.item["body"], effect.text, effect)
+        if len(body) > _LONGEST_BODY:
+            body = _restated(found.item["body"], effect.text.partition("\n")[0], effect)
+        state = {"state": effect.state} if effect.state else {}
+        try:
+            return self._announce(
+                effect, self._writer.repeatable("PATCH", found.path, body=body, **state)
+            )
+        except (Locked, Invalid) as refusal:
+            self._log.warn(f"the first lines of #{effect.number} stay as they were: {refusal}")
+            return None
+
     def _post(self, effect: Posting) -> Any:
         found = look_for(effect, self._repo)
         if not found or (_outdated(found, effect) and not self._is_overtaken(effect, found)):
@@ -61,7 +85,7 @@ class Poster:
                 self._announce(effect, found.item)
         return found.item
 
-    def _announce(self, effect: Posting, post: Any) -> Any:
+    def _announce(self, effect: Posting | Restate, post: Any) -> Any:
         if not isinstance(effect, Review) and effect.notice:
             text = f"{self._repo.name}: {effect.notice}"
             notify(text, self._repo.settings, self._log, post["html_url"], self._memory.outbox)
@@ -111,6 +135,14 @@ def _outdated(found: Post, effect: Effect) -> bool:
         and effect.is_report
         and not found.marker.says_the_same_as(effect.marker)
     )
+
+
+def _restated(body: str, text: str, effect: Restate) -> str:
+    """People may have written above our paragraph. A quote in a code block is left alone."""
+    starts = "|".join(map(re.escape, effect.replaces))
+    start, fence, rest = with_marker(body, effect.marker).replace("\r\n", "\n").partition("\n```")
+    start, found = re.subn(rf"(?m)^(?:{starts}).*(?:\n.+)*", lambda _: text, start, count=1)
+    return ("" if found else f"{text}\n\n") + start + fence + rest
 
 
 def _inline(comment: Inline) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from lib.base.text import one_line
 from lib.effects.kinds import (
     THE_ISSUE,
     THE_REASON,
+    Assign,
     CheckRun,
     Comment,
     Effect,
@@ -22,6 +23,7 @@ from lib.effects.kinds import (
     React,
     Relabel,
     ResolveThread,
+    Restate,
     Retire,
 )
 from lib.effects.sealing import filled, seal
@@ -115,6 +117,14 @@ class Publisher:
                 self._labeller.create(effect)
             case Relabel():
                 self._labeller.relabel(effect)
+            case Assign():
+                path = f"issues/{effect.number}/assignees"
+                with suppress(Forbidden, Locked, Invalid):  # they are told in a comment too
+                    self._writer.repeatable("POST", path, assignees=[effect.login])
+            case Restate():
+                if post := self._poster.restate(effect):
+                    self._repo.lists.wrote(post)
+                return post
             case CheckRun():
                 self.quiet_writes += self._checks.publish(effect)
             case ResolveThread():
@@ -197,7 +207,7 @@ def _place_of(effect: Effect) -> str:
     match effect:
         case Comment() if effect.reply_to:
             return f"pulls/comments/{effect.reply_to}"
-        case Comment() | Relabel() if effect.number:
+        case Comment() | Relabel() | Restate() | Assign() if effect.number:
             return f"issues/{effect.number}"
         case React():
             return effect.path
@@ -205,6 +215,8 @@ def _place_of(effect: Effect) -> str:
 
 
 def _linked(effect: Effect, issue: int) -> Effect:
+    if isinstance(effect, Assign):
+        return replace(effect, number=effect.number or issue)
     if not issue or not isinstance(effect, Comment):
         return effect
     body = filled(effect.body, THE_ISSUE, f"#{issue}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from lib.base.clock import now, parse_time
+from lib.base.clock import now, parse_time, stamp
 from lib.base.errors import NeedsPerson, Off
 from lib.base.log import Log
 from lib.config.config_file import ConfigFile
@@ -53,6 +53,10 @@ class Repo:
         self.client = access.client(READ_ONLY)
         found, found_at = self.client.get_dated(f"/repos/{name}")
         self.info = Repository.read(found)
+        pushed_at = self.info.pushed_at
+        is_settled = pushed_at and found_at and found_at > pushed_at
+        self.last_push = stamp(pushed_at) if pushed_at and is_settled else ""
+        """It changes whenever a file does. It is empty until the second of that push is over."""
         if self.info.archived:
             raise NeedsPerson(f"{name} is archived, so nothing can be posted. Take it out of REPO.")
         self.config_file = current_config(
@@ -68,6 +72,7 @@ class Repo:
         self._sees_permissions = True
         self._committer = ""
         self._paths: dict[str, set[str]] = {}
+        self._files: dict[tuple[str, str], bytes | None] = {}
 
     @cached_property
     def config(self) -> RepoConfig:
@@ -178,8 +183,13 @@ class Repo:
         if login.endswith("[bot]") or login == "ghost":
             return False
         if login not in self._writers:
-            self._writers[login] = login in self.settings.trusted_users or self._can_write(login)
+            self._writers[login] = login in self.settings.trusted_users or self.can_write(login)
         return self._writers[login]
+
+    def may_edit(self, login: str) -> bool:
+        """Whether an issue that this account has edited can still instruct a model. We edit the
+        first lines of our own."""
+        return login.lower() == self.login.lower() or self.trusts(login)
 
     def is_from_stranger(self, pull: Pull) -> bool:
         """A bot that pushed its branch here was let in by the owner."""
@@ -190,13 +200,15 @@ class Repo:
         """One small file, without git."""
         if not path or not self.may("contents", "read"):
             return None
-        try:
-            found = self.client.get(f"/repos/{self.name}/contents/{quote(path)}", ref=sha)
-        except Missing:
-            return None
-        return base64.b64decode(found["content"])
+        if (path, sha) not in self._files:
+            try:
+                found = self.client.get(f"/repos/{self.name}/contents/{quote(path)}", ref=sha)
+                self._files[path, sha] = base64.b64decode(found["content"])
+            except Missing:
+                self._files[path, sha] = None
+        return self._files[path, sha]
 
-    def _can_write(self, login: str) -> bool:
+    def can_write(self, login: str) -> bool:
         if not self._sees_permissions:
             return False
         try:

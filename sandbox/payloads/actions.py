@@ -52,6 +52,9 @@ def run(hub: Hub, repo: Repo, item: Run) -> Json:
         "head_sha": item.sha,
         "head_commit": _commit(commit) if commit else None,
         "pull_requests": pulls,
+        "referenced_workflows": [
+            {"path": f"{repo.full_name}/{path}@{item.sha}", "sha": item.sha} for path in item.calls
+        ],
         "repository": repository(hub, repo),
         "head_repository": repository(hub, repo, item.actor if item.fork else None),
         "created_at": stamp(item.created_at),

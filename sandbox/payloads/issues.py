@@ -5,7 +5,7 @@ from urllib.parse import quote
 from sandbox.clock import stamp
 from sandbox.hub import Hub
 from sandbox.messages import Json
-from sandbox.payloads.accounts import identity, user
+from sandbox.payloads.accounts import account, identity, user
 from sandbox.payloads.repos import api_url, web_url
 from sandbox.records import REACTIONS, Comment, Event, Issue, Label, Pull, Reaction
 from sandbox.repo import Repo
@@ -44,8 +44,8 @@ def thread(hub: Hub, repo: Repo, item: Issue) -> Json:
         "state": item.state,
         "locked": item.locked,
         "labels": [label(hub, repo, repo.add_label(name)) for name in item.labels],
-        "assignee": None,
-        "assignees": [],
+        "assignee": account(hub, item.assignees[0]) if item.assignees else None,
+        "assignees": [account(hub, login) for login in item.assignees],
         "milestone": None,
         "created_at": stamp(item.created_at),
         "updated_at": stamp(item.updated_at),
@@ -61,6 +61,7 @@ def issue(hub: Hub, repo: Repo, item: Issue) -> Json:
         **identity("I", item.id),
         **thread(hub, repo, item),
         "comments": len(item.comments),
+        "state_reason": item.state_reason,
         "reactions": rollup(url, item.reactions),
         "url": url,
         "events_url": f"{url}/events",

@@ -56,6 +56,33 @@ def get_issue(call: Call) -> Json:
     return payloads.issue(call.hub, call.repo, find_thread(call, "read"))
 
 
+@route("PATCH", REPO + "/issues/{issue_number}", WRITE_EITHER, {"body": str, "state": str})
+def edit_issue(call: Call) -> Json:
+    """An issue's author may edit and close it, whatever their role."""
+    thread, login = find_thread(call, "write"), call.token.login
+    if thread.author != login and lacks_role(call.token, call.repo, "write"):
+        raise Refusal(403, "Must have write access to edit this issue.")
+    if call.body.get("state", "open") not in ("open", "closed"):
+        raise invalid("Issue", "state", "invalid")
+    if "body" in call.body:
+        body = check_text(call, "Issue", "body", MAX_BODY, may_be_blank=True)
+        call.repo.edit_issue(thread, login, body)
+    if state := call.body.get("state"):
+        (call.repo.close if state == "closed" else call.repo.reopen)(thread, login)
+    return payloads.issue(call.hub, call.repo, thread)
+
+
+@route("POST", REPO + "/issues/{issue_number}/assignees", WRITE_EITHER, {"assignees": list})
+def add_assignees(call: Call) -> Response:
+    """GitHub leaves out, without a word, whoever has no part in the repository or the issue."""
+    thread = find_thread(call, "write")
+    known = {*call.repo.collaborators, *(comment.author for comment in thread.comments)}
+    if not lacks_role(call.token, call.repo, "write"):
+        wanted = (login for login in call.body.get("assignees", ()) if login in known)
+        thread.assignees = list(dict.fromkeys([*thread.assignees, *wanted]))
+    return Response(201, payloads.issue(call.hub, call.repo, thread))
+
+
 @route("GET", REPO + "/issues/comments", READ_EITHER)
 def list_all_comments(call: Call) -> list[Json]:
     check_page_size(call)

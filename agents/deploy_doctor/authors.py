@@ -1,0 +1,70 @@
+"""Tell the authors of merged pull requests about a failed deploy, each no more than is true."""
+
+from collections.abc import Sequence
+
+from agents.deploy_doctor.agent import NAME
+from agents.deploy_doctor.reports import FailureData, Report, run_marker
+from lib.ci.outages import Start
+from lib.effects.kinds import THE_ISSUE, Assign, Comment, Effect
+from lib.github.errors import Forbidden
+from lib.github.records import Pull
+from lib.github.runs import Run
+from lib.repo.repo import Repo
+from lib.task.task import Task
+
+
+def pull_to_tell(run: Run, start: Start, earlier: Sequence[Report], repo: Repo, task: Task) -> int:
+    """The pull request that the run's commit came from, or 0 if this failure is no news for it.
+
+    A scheduled run deploys whatever is there, and a commit that had passed was not the cause.
+    """
+    had_passed = start.last_pass and start.last_pass.sha == run.sha
+    if run.event == "schedule" or had_passed or not repo.may("pull_requests", "write"):
+        return 0
+    try:
+        pull = repo.threads.merged_pull(run.sha)
+    except Forbidden as refusal:  # a plain token's permissions are known only by trying
+        task.log.warn(f"no pull request gets a note: {refusal}")
+        return 0
+    is_told = pull and any(pull.number in (each.data.pull, each.data.suspect) for each in earlier)
+    return pull.number if pull and not pull.locked and not is_told else 0
+
+
+def notes(
+    data: FailureData, suspect: Pull | None, number: int, run: Run, repo: Repo, task: Task
+) -> list[Effect]:
+    """`number` is that of the issue, or 0 if it is only now being opened. `suspect` is None if its
+    author has been told before."""
+    effects: list[Effect] = []
+    issue = f"#{number}" if number else THE_ISSUE
+
+    def note(pull: int, template: str) -> None:
+        body = task.render(f"{NAME}.{template}.md", verdict=data.verdict, issue=issue, run=run)
+        effects.append(Comment(run_marker(run), pull, body, is_report=False))
+
+    if suspect and not suspect.author.endswith("[bot]") and repo.can_write(suspect.author):
+        effects.append(Assign(number, suspect.author))
+    if suspect and not suspect.locked and repo.may("pull_requests", "write"):
+        note(suspect.number, "suspect")
+    if data.pull and data.pull != data.suspect:
+        note(data.pull, "already" if data.bystander else "note")
+    return effects
+
+
+def missing_notes(
+    report: Report, earlier: Sequence[Report], run: Run, repo: Repo, task: Task
+) -> list[Effect]:
+    """A run with no memory may have been killed between the report and its notes."""
+    data = report.data
+    named = data.suspect if all(each.data.suspect != data.suspect for each in earlier) else 0
+    last = data.pull if data.pull and data.pull != data.suspect else named
+    if not last or not repo.may("pull_requests", "write"):
+        return []
+    if repo.posts.listed_comment(run_marker(run), last, run.created_at):
+        return []
+    try:
+        pulls = {number: repo.threads.pull(number) for number in (named, last) if number}
+    except Forbidden:
+        return []
+    suspect = pulls[named] if named else None
+    return [] if pulls[last].locked else notes(data, suspect, report.issue.number, run, repo, task)

@@ -1,0 +1,218 @@
+"""Report one failed attempt of a deploy: in a new issue, or on the one that its outage has."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec import UNSET, structs
+
+from agents.deploy_doctor.agent import NAME
+from agents.deploy_doctor.authors import missing_notes, notes, pull_to_tell
+from agents.deploy_doctor.present import Present
+from agents.deploy_doctor.reports import (
+    FailureData,
+    Repeat,
+    Report,
+    Reports,
+    comment_marker,
+    run_marker,
+)
+from agents.deploy_doctor.suspects import add_suspects, named_suspect
+from agents.deploy_doctor.wording import report_text
+from lib.base.clock import stamp
+from lib.ci.deploys import last_green
+from lib.ci.diagnosis import Diagnosis, diagnose
+from lib.ci.facts import JobFacts, add_jobs, add_source, failure_name
+from lib.ci.failures import failed_jobs
+from lib.ci.outages import ALL_TAGS, History, Start
+from lib.effects.kinds import Comment, Effect, NewIssue
+from lib.effects.labels import FAILURE, WRONG
+from lib.effects.sealing import final_title
+from lib.evidence.dossier import Source
+from lib.github.marker import Marker
+from lib.github.posts import Post
+from lib.github.records import Issue, Pull
+from lib.github.runs import Run
+from lib.publishing.notices import quoted
+from lib.repo.repo import Repo
+from lib.task.task import Task, check_unlocked
+
+
+class FailedDeploy:
+    def __init__(self, run: Run, repo: Repo, task: Task) -> None:
+        self._run, self._repo, self._task = run, repo, task
+        self._reports, self._history = Reports(repo), History(run, repo)
+        self._attempts = self._reports.of_run(run)
+        """What we have said of this very run."""
+
+    def effects(self) -> list[Effect]:
+        run, repo, task = self._run, self._repo, self._task
+        if self._attempts and self._attempts[-1].covers(run):
+            return self._what_is_missing(self._attempts[-1])
+        if (failed := failed_jobs(run, repo)) is None:
+            return []
+        may_be_free = self._attempts or repo.config.deploy.group or repo.config.groups_repeats
+        task.admit(needs_model=not may_be_free)
+        green = last_green(run, repo) if failed else None
+        jobs = add_jobs(task.open_dossier(), failed, repo, green)
+        fingerprint = failure_name(run, jobs)
+        repeat = self._reports.repeat(fingerprint, self._earlier)
+        data, issue = self._facts(fingerprint, repeat), self._issue_to_go_on(repeat)
+        if issue and repeat and (same := _same_as(data, self._reports.on(issue))):
+            return self._say_again(data, same, jobs, repeat)
+
+        task.admit()
+        diagnosis, suspect = self._diagnose(jobs, green, data)
+        cause = diagnosis.answer["title"] if diagnosis.answer else "the cause is not known"
+        data = structs.replace(
+            data,
+            verdict=diagnosis.verdict,
+            title=final_title(cause, task.secrets),
+            by_rule=diagnosis.by_rule,
+            own_verdict=diagnosis.answer["verdict"] if diagnosis.answer else "",
+            suspect=suspect.number if suspect else UNSET,
+        )
+        title = f"{run.workflow} failed on {run.branch or run.sha[:7]}"
+        title = f"{run.workflow} failed: {cause}" if diagnosis.answer else title
+        notice = f"deploy diagnosed as {data.verdict}: {quoted(final_title(title, task.secrets))}"
+        notice += f", suspect #{suspect.number} by {quoted(suspect.author)}" if suspect else ""
+        body = report_text(diagnosis, task, run, repeat)
+        if issue:
+            body = f"{task.render(f'{NAME}.new-cause.md', is_rerun=bool(self._attempts))}\n\n{body}"
+        posts = (
+            self._comment(issue, data, body, notice)
+            if issue
+            else self._open(data, title, body, notice)
+        )
+        is_told = any(each.data.suspect == data.suspect for each in self._earlier)
+        number = issue.number if issue else 0
+        return [*posts, *notes(data, None if is_told else suspect, number, run, repo, task)]
+
+    @cached_property
+    def _start(self) -> Start:
+        return self._history.start_of(self._run)
+
+    @cached_property
+    def _earlier(self) -> list[Report]:
+        """The other reports of this outage, oldest first."""
+        run, branch = self._run, self._history.branch_of(self._run)
+        passed, recovery = self._start.last_pass, self._history.recovery(run.id, branch)
+        issues = {issue.number: issue for issue in self._reports.unrecovered(run.path)}
+        issues |= {
+            r.issue.number: r.issue
+            for r in self._attempts
+            if not r.issue.marker.read(FailureData).recovered
+        }
+        found = (
+            report
+            for issue in issues.values()
+            for report in self._reports.on(issue)
+            if report.branch == branch and report.run_id > (passed.id if passed else 0)
+            if not recovery or report.run_id <= recovery.id
+        )
+        return sorted(found, key=lambda report: (report.run_id, report.data.attempt))
+
+    def _facts(self, fingerprint: str, repeat: Repeat | None) -> FailureData:
+        run, first, earlier = self._run, self._start.first_failure, self._earlier
+        pull = pull_to_tell(run, self._start, earlier, self._repo, self._task)
+        return FailureData(
+            workflow=run.path,
+            branch=run.branch,
+            fingerprint=fingerprint,
+            count=repeat.count if repeat else 1,
+            pull=pull or UNSET,
+            tag=self._history.branch_of(run) == ALL_TAGS,
+            sha=run.sha,
+            attempt=run.attempt,
+            time=stamp(run.updated_at),
+            # A re-run changes a run's times, so an earlier report may know better.
+            since=stamp(min([first.updated_at, run.updated_at, *(each.since for each in earlier)])),
+            bystander=run.sha != first.sha,
+        )
+
+    def _issue_to_go_on(self, repeat: Repeat | None) -> Post | None:
+        """None if this failure gets an issue of its own."""
+        config, issues = self._repo.config, [each.issue for each in self._attempts]
+        if config.deploy.group:
+            issues += [each.issue for each in reversed(self._earlier)]
+        elif config.groups_repeats and repeat and repeat.issue.open:
+            issues.append(repeat.issue)
+        if self._attempts:
+            check_unlocked(Issue.read(issues[0].item))
+        return next((issue for issue in issues if not issue.locked), None)
+
+    def _diagnose(
+        self, jobs: list[JobFacts], green: Run | None, data: FailureData
+    ) -> tuple[Diagnosis, Pull | None]:
+        run, repo, task = self._run, self._repo, self._task
+        add_source(task.dossier, run, green, repo)
+        suspects = add_suspects(self._start, repo, task) if any(job.log for job in jobs) else []
+        summary = task.describe(f"{NAME}.run.md", run=run, jobs=jobs, green=green)
+        task.dossier.add("run.md", summary, Source("the run's summary", run.url))
+        task.topics.update(filter(None, (data.fingerprint, run.path)))
+        has_recurred = bool(_same_as(data, self._earlier))
+        diagnosis = diagnose(jobs, task, has_recurred, suspects=[pull.number for pull in suspects])
+        return diagnosis, named_suspect(diagnosis, suspects)
+
+    def _say_again(
+        self, data: FailureData, same: Report, jobs: list[JobFacts], repeat: Repeat
+    ) -> list[Effect]:
+        """What has failed twice with no pass between is not transient. Then the model's own verdict
+        counts, if that was another."""
+        run, task, issue, was = self._run, self._task, same.issue, same.data
+        verdict = was.verdict
+        if verdict == "transient" and _same_as(data, self._earlier):
+            verdict = "real" if was.own_verdict == "real" else "unclear"
+        elif not _same_as(data, self._earlier) and was.by_rule:
+            data = structs.replace(data, by_rule=True)
+        data = structs.replace(data, verdict=verdict, own_verdict=was.own_verdict)
+        body = task.render(f"{NAME}.again.md", run=run, jobs=jobs, repeat=repeat)
+        notice = ""
+        if verdict != was.verdict:
+            body = f"{task.render(f'{NAME}.not-transient.md', verdict=verdict)}\n\n{body}"
+            notice = f"{quoted(run.workflow)} failed in the same way again, so it is not transient"
+        elif not self._earlier:
+            notice = f"{quoted(run.workflow)} is failing again"
+        posts = self._comment(issue, data, body, notice)
+        return [*posts, *notes(data, None, issue.number, run, self._repo, task)]
+
+    def _open(self, data: FailureData, title: str, body: str, notice: str) -> list[Effect]:
+        marker = run_marker(self._run)
+        post = _not_yet_posted(marker, data)
+        # It says so if a pass has followed. The work on that pass then marks it as recovered.
+        present = Present.of([Report(post, post)], self._history, self._repo)
+        marker = marker.holding(structs.replace(data, failures=1))
+        body, since = f"{present.text()}\n\n{body}", stamp(self._run.created_at)
+        return [FAILURE, WRONG, NewIssue(marker, title, body, [FAILURE.name], since, notice=notice)]
+
+    def _comment(self, issue: Post, data: FailureData, body: str, notice: str) -> list[Effect]:
+        post = _not_yet_posted(comment_marker(self._run, bool(self._attempts)), data)
+        comment = Comment(post.marker, issue.number, body, bool(data.title), notice=notice)
+        return [comment, *self._restated([*self._reports.on(issue), Report(issue, post)])]
+
+    def _restated(self, reports: Sequence[Report]) -> Sequence[Effect]:
+        """An issue that was closed too early, as by a fix that did not work, is opened again."""
+        present, issue = Present.of(reports, self._history, self._repo), reports[0].issue
+        is_wanted = issue.item.get("state_reason") not in ("not_planned", "duplicate")
+        reopens = is_wanted and not issue.open and not present.recovery
+        return present.restate("open" if reopens else "", as_recovered=False)
+
+    def _what_is_missing(self, report: Report) -> list[Effect]:
+        """A run with no memory may have been killed after the report."""
+        effects: list[Effect] = []
+        if report.post is not report.issue and report.data.since:
+            reports = self._reports.on(report.issue)
+            if reports[0].data.failures < len(reports):
+                effects += self._restated(reports)
+        earlier = (
+            [e for e in self._earlier if e.post.id < report.post.id] if report.data.suspect else []
+        )
+        return effects + missing_notes(report, earlier, self._run, self._repo, self._task)
+
+
+def _same_as(data: FailureData, reports: Sequence[Report]) -> Report | None:
+    same = (each for each in reversed(reports) if each.data.fingerprint == data.fingerprint)
+    return next(same, None) if data.fingerprint else None
+
+
+def _not_yet_posted(marker: Marker, data: FailureData) -> Post:
+    return Post({}, marker.holding(data))

@@ -1,0 +1,118 @@
+"""The first lines of an issue, which give the present state.
+
+Code writes them, so that a report from PROMPTS_DIR has them too.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, Self
+
+from msgspec import UNSET, structs
+
+from agents.deploy_doctor.reports import Report
+from lib.base.clock import parse_time, stamp
+from lib.base.markdown import code
+from lib.base.text import duration
+from lib.ci.outages import History
+from lib.effects.kinds import Restate
+from lib.github.runs import Run
+from lib.repo.repo import Repo
+
+_FAILING, _RECOVERED = "🔴 **Failing since", "✅ **Recovered"
+_LONGEST_TIMELINE = 10
+
+
+@dataclass(frozen=True)
+class Present:
+    reports: Sequence[Report]
+    """All that one issue holds, oldest first."""
+    ends: dict[str, tuple[Report, Run | None]]
+    """For each branch, its latest failure and the pass that has followed that, if one has."""
+    repo: Repo
+
+    @classmethod
+    def of(cls, reports: Sequence[Report], history: History, repo: Repo) -> Self:
+        latest = {each.branch: each for each in sorted(reports, key=lambda each: each.run_id)}
+        ends = {name: (each, history.recovery(each.run_id, name)) for name, each in latest.items()}
+        return cls(reports, ends, repo)
+
+    @property
+    def recovery(self) -> Run | None:
+        """None while any branch is failing."""
+        return self._shown[1]
+
+    @property
+    def since(self) -> datetime:
+        return self._shown[0].since
+
+    @property
+    def lasted(self) -> str:
+        """Empty if the deploy that passed had ended before the one that failed."""
+        length = self.recovery and self.recovery.updated_at - self.since
+        return duration(length) if length and length.total_seconds() > 0 else ""
+
+    def text(self) -> str:
+        return "\n".join([self._state(), *self._suspect(), *self._timeline()])
+
+    def restate(
+        self, state: Literal["", "open", "closed"], notice: str = "", as_recovered: bool = True
+    ) -> list[Restate]:
+        """Only the work on a pass marks an issue `as_recovered`, since it has more to do then."""
+        issue, was = self.reports[0].issue, self.reports[0].data
+        recovered = stamp(self.recovery.updated_at) if self.recovery and as_recovered else UNSET
+        data = structs.replace(was, failures=len(self.reports), recovered=recovered)
+        marker, starts = issue.marker.holding(data), [_FAILING, _RECOVERED]
+        return [Restate(marker, issue.number, self.text(), starts, state, notice)]
+
+    @property
+    def _shown(self) -> tuple[Report, Run | None]:
+        return max(self.ends.values(), key=lambda end: (not end[1], end[0].run_id))
+
+    def _state(self) -> str:
+        report, recovery = self._shown
+        where = "tags" if report.data.tag else code(report.branch or report.data.sha[:7])
+        if not recovery:
+            return f"{_FAILING} {_time(self.since)}** on {where}."
+        how = "a re-run of " if recovery.id == report.run_id else ""
+        after = f", after {self.lasted}" if self.lasted else ""
+        by = f"{how}[{code(recovery.sha[:7])}]({self._url(recovery.id)})"
+        return f"{_RECOVERED}** on {where} with {by} at {_time(recovery.updated_at)}{after}."
+
+    def _suspect(self) -> list[str]:
+        named = [each.data.suspect for each in self.reports if each.since >= self.since]
+        if not (number := next(filter(None, reversed(named)), None)):
+            return []
+        may_revert = self.repo.may("contents", "write") and not self.recovery
+        hints = [
+            f" Write {code(f'@{name} revert')} to undo it." for name in self.repo.mention_names
+        ]
+        return [f"**Suspect:** #{number}.{hints[0] if hints and may_revert else ''}"]
+
+    def _timeline(self) -> list[str]:
+        lines = [self._event(each) for each in self.reports]
+        if (more := len(lines) - _LONGEST_TIMELINE) > 1:
+            lines[1 : more + 1] = [f"- {more} more failures"]
+        return lines if lines[1:] else []
+
+    def _event(self, report: Report) -> str:
+        data, first = report.data, self.reports[0]
+        time = parse_time(data.time) if data.time else report.post.created_at
+        run = f"[{code(data.sha[:7] or 'A run')}]({self._url(report.run_id)})"
+        run += f", attempt {data.attempt}," if data.attempt > 1 else ""
+        if report is first:
+            what = "failed as described below"
+        elif not report.is_repeat:
+            what = f"failed for a new reason (see the comments): {code(data.title)}"
+        elif first.data.verdict == "transient" != data.verdict:
+            what = "failed again, so this is not transient"
+        else:
+            what = "failed again"
+        return f"- {_time(time)}: {run} {what}"
+
+    def _url(self, run_id: int) -> str:
+        return f"{self.repo.info.html_url}/actions/runs/{run_id}"
+
+
+def _time(time: datetime) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC")
