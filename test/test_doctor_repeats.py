@@ -88,7 +88,7 @@ def test_a_grouped_repeat_is_one_comment_and_needs_no_model(world, memory):
         assert f"It has now happened {times} times." in comment.body
         assert f"/actions/runs/{run.id})" in comment.body
         assert ERROR in comment.body
-    assert ["The diagnosis is in #1." in note.body for note in pull.comments] == [True, True]
+    assert ["already broken" in note.body for note in pull.comments] == [True]
     assert world.model.calls == 1
 
 

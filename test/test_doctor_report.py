@@ -26,7 +26,8 @@ def test_the_issue_opens_with_the_verdict_and_the_next_step(world):
     assert issue.title == "deploy failed: the database address is missing"
     assert issue.labels == ["deploy-failure"]
     assert sorted(world.repo.labels) == ["deploy-failure", "report-wrong"]
-    verdict, step, link, *rest = filter(None, issue.body.splitlines())
+    state, verdict, step, link, *rest = filter(None, issue.body.splitlines())
+    assert state == f"🔴 **Failing since {run.updated_at:%Y-%m-%d %H:%M} UTC** on `main`."
     assert verdict == "🔴 **Verdict: real.** A re-run will not help."
     assert step == "**What to do:** Add the variable to the workflow."
     assert f"/acme/shop/actions/runs/{run.id}) · `deploy` on `main` at `{run.sha[:7]}`" in link

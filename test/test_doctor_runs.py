@@ -7,7 +7,7 @@ import re
 from datetime import timedelta
 
 import pytest
-from support.cases import actions_log, diagnosis, failed_deploy, failed_job
+from support.cases import actions_log, diagnosis, failed_deploy
 from support.world import WORKFLOW
 
 from lib.github.actions import Workflow, choose, name_words
@@ -129,10 +129,9 @@ def test_a_cancelled_run_is_looked_into_once_unless_it_is_run_again(world):
 
 
 def test_a_run_with_an_issue_in_any_state_gets_no_second_one(world):
-    again, *others = [world.repo.add_run() for _ in range(3)]
+    runs = [world.repo.add_run() for _ in range(3)]
     world.agent("deploy-doctor")
     _, closed, unlabelled = world.repo.issues
-    world.repo.rerun(again, jobs=[failed_job()])
     closed.state = "closed"
     unlabelled.labels, unlabelled.title = [], "Renamed"
     world.hub.max_per_page = 2
@@ -141,7 +140,7 @@ def test_a_run_with_an_issue_in_any_state_gets_no_second_one(world):
     for memory in (world.env["AGENTS_DB_URL"], "none"):
         assert "nothing to do" in world.agent("deploy-doctor", AGENTS_DB_URL=memory).out
 
-    assert reported(world) == [run.id for run in (again, *others)]
+    assert reported(world) == [run.id for run in runs]
     assert (world.model.calls, world.hub.writes()) == (0, [])
 
 

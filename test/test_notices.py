@@ -5,6 +5,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from support import outages
 from support.cases import diagnosis, done, failed_deploy, failed_job, ready_issue, rounding, write
 from support.ticks import as_token, logless_deploy, sql
 
@@ -57,6 +58,18 @@ def told(world, hook):
         return [body.get("text") or body["content"] for body in hook.bodies]
 
     return run
+
+
+def test_an_outage_is_announced_with_its_suspect_and_its_recovery_once(world, told):
+    bad = outages.bad_merge(world.repo)
+    failed_deploy(world.repo)
+    world.model.play(outages.blame(bad), diagnosis())
+    assert ", suspect #1 by `maintainer` " in told(DOCTOR)[0]
+
+    green = outages.passed_deploy(world.repo)
+    (message,) = told(DOCTOR)
+    assert f"`deploy` recovered on `main` with {green.sha[:7]} after 58 min " in message
+    assert told(DOCTOR, AGENTS_DB_URL="none") == []
 
 
 def test_one_message_after_the_write_and_never_again(world, told):

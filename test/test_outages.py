@@ -75,10 +75,10 @@ def test_a_grouped_outage_has_one_issue_until_the_pass_closes_it(world, memory):
     state, suspect, *timeline = opening(issue)
     assert (state[0], issue.state, len(repo.issues)) == ("🔴", "open", 1)
     assert suspect.startswith(f"**Suspect:** #{bad.number}.")
-    assert [line.rpartition(") failed ")[2] for line in timeline] == [
-        "as described below",
-        "again",
-        "for a new reason (see the comments): `the folder is read-only`",
+    assert [line.rpartition(") ")[2] for line in timeline] == [
+        "failed as described below",
+        "failed again",
+        "failed, and a comment has the diagnosis: `the folder is read-only`",
     ]
     assert OTHER in issue.comments[1].body
     assert ["already broken" in text for text in said(bystander)] == [True]

@@ -97,7 +97,7 @@ def reports(a, b):
         "_versions.md": [{"table": table}],
         "deploy-doctor.again.md": [{}],
         "deploy-doctor.already.md": [{}],
-        "deploy-doctor.new-cause.md": [{"is_rerun": True}],
+        "deploy-doctor.new-cause.md": [{"is_rerun": True, "differs": True}],
         "deploy-doctor.not-transient.md": [{}],
         "deploy-doctor.note.md": [{}],
         "deploy-doctor.passed.md": [{"closes": True}],

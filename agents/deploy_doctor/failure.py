@@ -77,12 +77,13 @@ class FailedDeploy:
         notice += f", suspect #{suspect.number} by {quoted(suspect.author)}" if suspect else ""
         body = report_text(diagnosis, task, run, repeat)
         if issue:
-            body = f"{task.render(f'{NAME}.new-cause.md', is_rerun=bool(self._attempts))}\n\n{body}"
-        posts = (
-            self._comment(issue, data, body, notice)
-            if issue
-            else self._open(data, title, body, notice)
-        )
+            differs = fingerprint and self._reports.on(issue)[-1].data.fingerprint
+            lead = task.render(
+                f"{NAME}.new-cause.md", is_rerun=bool(self._attempts), differs=differs
+            )
+            posts = self._comment(issue, data, f"{lead}\n\n{body}", notice)
+        else:
+            posts = self._open(data, title, body, notice)
         is_told = any(each.data.suspect == data.suspect for each in self._earlier)
         number = issue.number if issue else 0
         return [*posts, *notes(data, None if is_told else suspect, number, run, repo, task)]

@@ -103,7 +103,7 @@ class Present:
         if report is first:
             what = "failed as described below"
         elif not report.is_repeat:
-            what = f"failed for a new reason (see the comments): {code(data.title)}"
+            what = f"failed, and a comment has the diagnosis: {code(data.title)}"
         elif first.data.verdict == "transient" != data.verdict:
             what = "failed again, so this is not transient"
         else:
