@@ -12,6 +12,7 @@ permissions:
   contents: read
   issues: write
   pull-requests: write
+  statuses: read
 
 # With no memory there is no lock, so this keeps two ticks from overlapping.
 concurrency:

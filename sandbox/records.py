@@ -145,6 +145,18 @@ class CheckRun:
     summary: str | None = None
     external_id: str = ""
     details_url: str | None = None
+    text: str | None = None
+
+
+@dataclass
+class CommitStatus:
+    id: int
+    context: str
+    sha: str
+    state: str  # `success`, `failure`, `error` or `pending`
+    created_at: datetime
+    description: str | None = None
+    target_url: str | None = None
 
 
 @dataclass

@@ -8,7 +8,7 @@ from pathlib import Path
 from sandbox.clock import Clock
 from sandbox.conversations import Conversations
 from sandbox.git import Files, Git
-from sandbox.records import CheckRun, Job, Pull, Ruleset, Run, Workflow
+from sandbox.records import CheckRun, CommitStatus, Job, Pull, Ruleset, Run, Workflow
 
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
 
@@ -47,6 +47,7 @@ class Repo(Conversations):
         self.workflows: list[Workflow] = []
         self.runs: list[Run] = []
         self.check_runs: list[CheckRun] = []  # oldest first
+        self.statuses: list[CommitStatus] = []  # oldest first
         self._forked: set[str] = set()
 
     @property
@@ -230,6 +231,51 @@ class Repo(Conversations):
         run.started_at = self.clock.now()
         self._start_jobs(run, jobs)
         return run
+
+    def add_check_run(
+        self,
+        sha: str,
+        name: str = "build",
+        conclusion: str | None = "failure",
+        title: str | None = None,
+        summary: str | None = None,
+        url: str | None = None,
+        app: str = "other-ci",
+        text: str | None = None,
+    ) -> CheckRun:
+        """A check run of another App. With no conclusion, it is in progress."""
+        now = self.clock.now()
+        run = CheckRun(
+            id=next(self.ids),
+            name=name,
+            head_sha=sha,
+            app=app,
+            created_at=now,
+            status="completed" if conclusion else "in_progress",
+            conclusion=conclusion,
+            completed_at=now if conclusion else None,
+            title=title,
+            summary=summary,
+            text=text,
+            details_url=url,
+        )
+        self.check_runs.append(run)
+        return run
+
+    def add_status(
+        self,
+        sha: str,
+        context: str = "ci/build",
+        state: str = "failure",
+        description: str | None = None,
+        url: str | None = None,
+    ) -> CommitStatus:
+        """A commit status. It hides the earlier ones of its context."""
+        now = self.clock.now()
+        self.statuses.append(
+            CommitStatus(next(self.ids), context, sha, state, now, description, url)
+        )
+        return self.statuses[-1]
 
     def _start_jobs(self, run: Run, jobs: Sequence[Job] | None) -> None:
         if jobs is None:

@@ -67,10 +67,12 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     assert api.get("/repos/ACME/Shop")["clone_url"] == hub.clone_url(repo)
     assert api.git("fetch", "origin", "main").returncode == 0
 
-    checker = hub.actions_token(repo, {"checks": "write"})
+    checker = hub.actions_token(repo, {"checks": "write", "statuses": "read"})
     made = api("POST", f"{R}/check-runs", {"name": "a", "head_sha": pull.head}, token=checker)
     api("PATCH", made.json()["url"], {"conclusion": "success"}, token=checker)
     assert api("GET", f"{R}/commits/{pull.head}/check-runs", token=checker).json()["check_runs"]
+    repo.add_status(pull.head)
+    assert api("GET", f"{R}/commits/{pull.head}/status", token=checker).json()["statuses"]
 
     repo.rulesets.append(Ruleset())
     for path in ("/branches", "/branches/main", "/rules/branches/main", "/rulesets/1"):

@@ -18,6 +18,7 @@ LEAST = {
     "checks": "write",
     "issues": "write",
     "pull_requests": "write",
+    "statuses": "read",
 }
 
 

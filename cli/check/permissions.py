@@ -11,7 +11,7 @@ from lib.github.tokens import READ_ONLY, Access
 from lib.task.agent import Agent
 
 NEEDED = {"actions": "read", "contents": "write", "issues": "write", "pull_requests": "write"}
-"""All that any agent uses, besides Metadata, which every App has, and Checks, which is optional."""
+"""All that any agent uses, besides Metadata, which every App has, and the optional ones."""
 _TO_PUSH = ("contents", "pull_requests")
 _LISTS = {"actions": "actions/workflows", "issues": "issues", "pull_requests": "pulls"}
 
@@ -59,6 +59,31 @@ def check_run_lines(
         yield problem(name, f"{said} Take it out of config.yml, or {fix}.")
     else:
         yield ok(name, f"The reviewer's check run is off. To have it, {fix}.")
+
+
+def other_ci_lines(repo: str, access: Access, info: Repository) -> Iterator[CheckLine]:
+    """Whether the checks of CI other than GitHub Actions can be read. That is optional."""
+    commit = f"/repos/{repo}/commits/{quote(info.default_branch, safe='')}"
+    lacking = [
+        permission
+        for permission, path in (("checks", "check-runs"), ("statuses", "status"))
+        if not (
+            access.allows(permission, "read")
+            if access.knows_permissions and info.private
+            else _may_read(access, f"{commit}/{path}")
+        )
+    ]
+    if not lacking:
+        yield ok("other CI", "its check runs and commit statuses are read")
+        return
+    kinds = {"checks": "check runs", "statuses": "commit statuses"}
+    yield ok(
+        "other CI",
+        f"Its {' and '.join(kinds[name] for name in lacking)} go unseen, so a pull request may "
+        f"count as green while they fail. To have them read, grant "
+        f"{' and '.join(f'{name}: read' for name in lacking)} (for an App, then accept it on the "
+        "installation).",
+    )
 
 
 def _level(repo: str, access: Access, permission: str) -> str:

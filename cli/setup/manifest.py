@@ -38,13 +38,14 @@ def manifest(api_url: str, name: str, may_push: bool) -> Json:
     We leave out `hook_attributes`, because the App has no webhook and GitHub refuses that field
     without a URL.
     """
+    optional = {"checks": "write", "statuses": "read"}
     contents = {} if may_push else {"contents": "read"}
     return {
         **({"name": name} if name else {}),
         "url": web_url(api_url),
         "description": "Small scheduled agents that look after a repository.",
         "public": False,
-        "default_permissions": {"metadata": "read", **NEEDED, "checks": "write", **contents},
+        "default_permissions": {"metadata": "read", **NEEDED, **optional, **contents},
         "default_events": [],
     }
 

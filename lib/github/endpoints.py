@@ -72,7 +72,8 @@ REST = (
     ("PATCH", _REPO + "/pulls/comments/{comment_id}"),
     ("GET", _REPO + "/pulls/comments/{comment_id}/reactions"),
     ("POST", _REPO + "/pulls/comments/{comment_id}/reactions"),
-    # Check runs
+    # Check runs and commit statuses
+    ("GET", _REPO + "/commits/{ref}/status"),
     ("GET", _REPO + "/commits/{ref}/check-runs"),
     ("POST", _REPO + "/check-runs"),
     ("PATCH", _REPO + "/check-runs/{check_run_id}"),

@@ -19,7 +19,9 @@ from lib.github.records import Json, author
 
 Permissions = Mapping[str, str]
 
-READ_ONLY = dict.fromkeys(("metadata", "actions", "contents", "issues", "pull_requests"), "read")
+READ_ONLY = dict.fromkeys(
+    ("metadata", "actions", "checks", "contents", "issues", "pull_requests", "statuses"), "read"
+)
 _TO_LIST = {"metadata": "read"}
 """The only permission that we give a token for more than one repository. It lists them."""
 _LEVELS = ("", "read", "write", "admin")
@@ -254,7 +256,7 @@ class TokenAccount:
 
     def allows(self, permission: str, level: str) -> bool:
         """Only an App or an Action can have check runs of its own."""
-        return permission != "checks" or self._is_a_bot()
+        return (permission, level) != ("checks", "write") or self._is_a_bot()
 
     def client(self, permissions: Permissions) -> Client:
         return self._client

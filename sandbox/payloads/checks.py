@@ -1,16 +1,19 @@
-"""Check runs."""
+"""Check runs and commit statuses."""
 
 from sandbox.clock import stamp
 from sandbox.hub import Hub
 from sandbox.messages import Json
 from sandbox.payloads.accounts import app, identity
 from sandbox.payloads.repos import api_url, web_url
-from sandbox.records import CheckRun
+from sandbox.records import CheckRun, CommitStatus
 from sandbox.repo import Repo
 
 
 def check_run(hub: Hub, repo: Repo, run: CheckRun) -> Json:
     url, page = f"{api_url(hub, repo)}/check-runs/{run.id}", f"{web_url(repo)}/runs/{run.id}"
+    for parent in repo.runs:
+        if any(job.id == run.id for job in parent.jobs):
+            page = f"{web_url(repo)}/actions/runs/{parent.id}/job/{run.id}"
     other_app = {"id": hub.account_id(run.app), "slug": run.app, "name": run.app}
     return {
         **identity("CR", run.id),
@@ -27,11 +30,24 @@ def check_run(hub: Hub, repo: Repo, run: CheckRun) -> Json:
         "output": {
             "title": run.title,
             "summary": run.summary,
-            "text": None,
+            "text": run.text,
             "annotations_count": 0,
             "annotations_url": f"{url}/annotations",
         },
         "check_suite": {"id": repo.id},
         "app": app(hub) | ({} if run.app == hub.slug else other_app),
         "pull_requests": [],
+    }
+
+
+def commit_status(hub: Hub, repo: Repo, status: CommitStatus) -> Json:
+    return {
+        **identity("SC", status.id),
+        **dict.fromkeys(("created_at", "updated_at"), stamp(status.created_at)),
+        "context": status.context,
+        "state": status.state,
+        "description": status.description,
+        "target_url": status.target_url,
+        "avatar_url": None,
+        "url": f"{api_url(hub, repo)}/statuses/{status.sha}",
     }

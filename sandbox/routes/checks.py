@@ -1,8 +1,9 @@
-"""Check runs. Only an App or an Action can write one, and only its own."""
+"""Check runs and commit statuses. Only an App or an Action can write a run, and only its own."""
 
 from sandbox import access
 from sandbox.messages import Json, Refusal, Response, invalid
-from sandbox.payloads.checks import check_run
+from sandbox.payloads.checks import check_run, commit_status
+from sandbox.payloads.repos import api_url, repository
 from sandbox.records import CheckRun
 from sandbox.routing import ANY_TOKEN, REPO, Call, check_shape, route
 
@@ -31,13 +32,35 @@ def list_check_runs(call: Call) -> Json:
     sha = _commit(call, call.params["ref"])
     runs = [
         run
-        for run in call.repo.check_runs
+        for run in (*_jobs(call), *call.repo.check_runs)
         if run.head_sha == sha and call.query.get("check_name") in (None, run.name)
     ]
     if call.choice("filter", "latest", "all") == "latest":
         runs = list({(run.app, run.name): run for run in runs}.values())
     listed = [check_run(call.hub, call.repo, run) for run in call.page(runs[::-1])]
     return {"total_count": len(runs), "check_runs": listed}
+
+
+@route("GET", REPO + "/commits/{ref}/status", ANY_TOKEN)
+def combined_status(call: Call) -> Json:
+    """The latest status of each context. With none at all, the state is `pending`."""
+    if call.repo.private:
+        access.check_permission(call.hub, call.token, "statuses=read")
+    if not (sha := call.repo.store.resolve(call.params["ref"])):
+        raise Refusal(404, "Ref not found")
+    latest = [*{s.context.lower(): s for s in call.repo.statuses if s.sha == sha}.values()]
+    states = {status.state for status in latest}
+    undecided = "success" if states == {"success"} else "pending"
+    url = f"{api_url(call.hub, call.repo)}/commits/{sha}"
+    return {
+        "state": "failure" if states & {"failure", "error"} else undecided,
+        "statuses": [commit_status(call.hub, call.repo, status) for status in call.page(latest)],
+        "sha": sha,
+        "total_count": len(latest),
+        "repository": repository(call.hub, call.repo),
+        "commit_url": url,
+        "url": f"{url}/status",
+    }
 
 
 @route("POST", REPO + "/check-runs", ANY_TOKEN, KEYS | {"head_sha": str}, ["name", "head_sha"])
@@ -64,6 +87,23 @@ def update_check_run(call: Call) -> Json:
         raise Refusal(403, "Invalid app_id - check run can only be modified by its GitHub App.")
     _change(call, run)
     return check_run(call.hub, call.repo, run)
+
+
+def _jobs(call: Call) -> list[CheckRun]:
+    """Each job of a workflow is a check run too."""
+    return [
+        CheckRun(
+            id=job.id,
+            name=job.name,
+            head_sha=run.sha,
+            app=ACTIONS,
+            created_at=run.started_at,
+            status="completed" if job.conclusion else "in_progress",
+            conclusion=job.conclusion,
+        )
+        for run in call.repo.runs
+        for job in run.jobs
+    ]
 
 
 def _writing_app(call: Call) -> str:
