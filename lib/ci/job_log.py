@@ -15,6 +15,7 @@ from lib.logs.excerpt import DEFAULT_BYTES, scan
 from lib.logs.fingerprint import fingerprint
 
 _SHOWN_BYTES = 3000
+_LONGEST_LINE = 400
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class JobLog:
     number: int
     fingerprint: str
     transient: Citation | None
+    telling: Citation | None
+    """The one line that says most about the failure."""
     passages: list[Citation]
     """A shorter excerpt for people, as runs of lines with no gap in them."""
 
@@ -68,7 +71,10 @@ class LogReader:
             for lines in ([line for _, line in run] for _, run in runs)
             if (text := "\n".join(line.text for line in lines)).strip()
         ]
-        return JobLog(number, self.fingerprint, cite(*cause) if cause else None, passages)
+        best = self._scan.telling_line()
+        telling = cite(best.number, best.text[:_LONGEST_LINE]) if best else None
+        transient = cite(*cause) if cause else None
+        return JobLog(number, self.fingerprint, transient, telling, passages)
 
     def _lines(self) -> Iterator[str]:
         with self._path.open(encoding="utf-8", newline="\n") as file:

@@ -1,7 +1,7 @@
 """Read what starts a workflow, and what its jobs are called."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +28,8 @@ class DeclaredJob:
     names: str
     """A regular expression for the names that it has in a run."""
     spec: dict[str, Any]
+    key: str = ""
+    """What `needs` calls it. It is empty for a job of a called workflow."""
 
     @property
     def calls(self) -> str:
@@ -52,10 +54,19 @@ def declared_jobs(repo: Repo, path: str, sha: str, depth: int = 0) -> Iterator[D
     for key, spec in _mapping(_parsed(repo.file(path, sha)).get("jobs")).items():
         literal = _EXPRESSION.split(str(_mapping(spec).get("name", key)))
         names = ".*".join(map(re.escape, literal)) + r"(?: \(.*\))?"  # a matrix adds its values
-        yield (job := DeclaredJob(names, _mapping(spec)))
+        yield (job := DeclaredJob(names, _mapping(spec), str(key)))
         if str(job.spec.get("uses")).startswith("./") and depth < _DEEPEST_CALL:
             for inner in declared_jobs(repo, job.calls, sha, depth + 1):
                 yield DeclaredJob(f"{names} / {inner.names}", inner.spec)
+
+
+def follows_from(name: str, failed: Sequence[str], declared: Sequence[DeclaredJob]) -> bool:
+    """Whether the job of this name needs one of the `failed` jobs."""
+    own = [job for job in declared if re.fullmatch(job.names, name)]
+    needed = {key for job in own for key in _names(job.spec.get("needs"))}
+    patterns = [f"{job.names}(?: / .*)?" for job in declared if job.key in needed]
+    others = [other for other in failed if other != name]
+    return len(own) == 1 and any(re.fullmatch(p, other) for p in patterns for other in others)
 
 
 def _triggers_in(file: bytes) -> Triggers:

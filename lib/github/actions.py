@@ -84,6 +84,16 @@ class Actions:
         runs = [Run.read(item) for listing in listings for item in listing.back_to(since)]
         return sorted((run for run in runs if run.updated_at >= since), key=lambda run: run.id)
 
+    def latest(self, since: datetime, known: int = 0) -> list[Run]:
+        """All workflows' runs, oldest first, up to a thousand. We stop at the page that reaches
+        `since` or the id `known`, and return every run that this tick has read."""
+        listing = self._listing(None)
+        while not listing.covers(since) and listing.pages_read < _MOST_UNFILTERED_PAGES:
+            if any(item["id"] <= known for item in listing.items):
+                break
+            listing.read_page(since)
+        return sorted(map(Run.read, listing.items), key=lambda run: run.id)
+
     def newest_first(self, workflow_id: int) -> Iterator[Run]:
         """One workflow's runs, up to a thousand. A page is read only when it is reached."""
         listing, seen = self._listing(workflow_id), set[int]()
@@ -117,6 +127,10 @@ class Actions:
 
     def jobs(self, run: Run) -> list[Job]:
         items = self._client.all(f"{self._path}/runs/{run.id}/jobs", "jobs")
+        return [Job.read(item) for item in items]
+
+    def jobs_of_all_attempts(self, run: Run) -> list[Job]:
+        items = self._client.all(f"{self._path}/runs/{run.id}/jobs", "jobs", filter="all")
         return [Job.read(item) for item in items]
 
     def save_log(self, job: Job, target: Path) -> bool:

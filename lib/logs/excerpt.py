@@ -14,6 +14,7 @@ from lib.logs.steps import Place, find_steps
 
 DEFAULT_BYTES = 8192
 _GREEN_BLOCK = 1 << 18
+_EXIT_CODE = "##[error]Process completed with exit code"
 _ESCAPED = re.compile(r"\\(.)")
 
 
@@ -52,6 +53,13 @@ class Scan:
         scores = score(self._log, self._shared_with(green) if green else set())
         lines = [self._line(index) for index in choose(self._log, scores, max_bytes)]
         return Excerpt(lines, self._log.regions.total_lines)
+
+    def telling_line(self) -> Line | None:
+        """The line with the best score, for where there is room for only one."""
+        scores = score(self._log, set())
+        texts = enumerate(self._log.regions.texts)
+        said = [index for index, text in texts if text.strip() and not text.startswith(_EXIT_CODE)]
+        return self._line(max(said, key=scores.__getitem__)) if said else None
 
     def _line(self, index: int) -> Line:
         log = self._log

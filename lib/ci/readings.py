@@ -1,0 +1,59 @@
+"""How each job of a run failed, read without a model. Memory keeps it, so a log is read once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from lib.base.conversion import from_plain, to_plain
+from lib.ci.facts import add_jobs
+from lib.ci.failures import FailedJob
+from lib.ci.workflow_files import declared_jobs, follows_from
+from lib.evidence.dossier import Dossier
+from lib.evidence.quotes import Citation
+from lib.github.runs import Run
+from lib.repo.repo import Repo
+from lib.task.task import Task
+
+
+@dataclass(frozen=True)
+class Reading:
+    fingerprint: str = ""
+    """It is empty if the job left nothing to read."""
+    line: Citation | None = None
+    """The line that tells most about the failure."""
+    is_transient: bool = False
+    """A rule says that `line` is a fault of the platform."""
+
+
+class Readings:
+    def __init__(self, repo: Repo, task: Task) -> None:
+        self._repo, self._task = repo, task
+
+    def of(self, failed: FailedJob) -> Reading:
+        drafts, name = self._task.memory.drafts, f"reading of job {failed.job.id}"
+        if kept := drafts.read(name):
+            return from_plain(kept, Reading)
+        reading = self._read(failed)
+        drafts.keep(name, to_plain(reading))
+        return reading
+
+    def causes_among(self, failed: Sequence[FailedJob], run: Run) -> list[FailedJob]:
+        """Leave out the jobs that need another failed one. Such a job, like an "all green" gate,
+        prints the same lines for every cause."""
+        if len(failed) < 2:
+            return list(failed)
+        declared = [*declared_jobs(self._repo, run.path, run.sha)]
+        names = [each.job.name for each in failed]
+        causes = [each for each in failed if not follows_from(each.job.name, names, declared)]
+        return causes or list(failed)
+
+    def _read(self, failed: FailedJob) -> Reading:
+        """The log goes in a dossier of its own, which no model sees."""
+        secrets = self._task.open_dossier().secrets
+        with TemporaryDirectory(prefix="agent-log-") as folder:
+            (facts,) = add_jobs(Dossier(Path(folder) / "dossier", secrets), [failed], self._repo)
+        if not facts.log:
+            return Reading()
+        cause = None if facts.timed_out else facts.log.transient
+        return Reading(facts.log.fingerprint, cause or facts.log.telling, bool(cause))
