@@ -277,6 +277,15 @@ class Repo(Conversations):
         )
         return self.statuses[-1]
 
+    def finish(
+        self, run: Run, conclusion: str = "success", jobs: Sequence[Job] | None = None
+    ) -> Run:
+        """End the attempt that is under way, now."""
+        run.status, run.conclusion = "completed", conclusion
+        self._start_jobs(run, jobs)
+        run.updated_at = self.clock.now()
+        return run
+
     def _start_jobs(self, run: Run, jobs: Sequence[Job] | None) -> None:
         if jobs is None:
             jobless = run.conclusion == "startup_failure"

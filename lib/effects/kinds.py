@@ -12,7 +12,7 @@ from lib.memory.lessons import Lesson
 THE_ISSUE = "<!--issue-->"
 """In a comment, stands for the issue or pull request that an earlier effect opened."""
 THE_REASON = "<!--reason-->"
-"""Stands for why a proposal was withdrawn."""
+"""Stands for why a proposal or a re-run was withdrawn."""
 
 
 class _Effect(Struct, frozen=True, tag_field="kind"):
@@ -188,6 +188,29 @@ class Propose(_Effect, frozen=True, tag="propose"):
     otherwise: list["Effect"]
 
 
+class DeployGuard(Struct, frozen=True):
+    """What must still hold when a deploy is re-run, besides that its workflow has no newer run."""
+
+    ref: str
+    """The name of a branch or a tag, which must still be at `sha`."""
+    sha: str
+    shared: list[str] = field(default_factory=list)
+    """The reusable workflows that it deploys with. No newer run may be of one, or call one."""
+
+
+class Rerun(_Effect, frozen=True, tag="rerun"):
+    """Re-run a run's failed jobs, unless it has a later attempt already, whoever started that."""
+
+    run: int
+    attempt: int
+    """The attempt that failed."""
+    deploy: DeployGuard | None
+    """None only for a run that deploys nothing."""
+    otherwise: list["Effect"] = field(default_factory=list)
+    """If it cannot be re-run, these take the place of the effects that follow. With none, those
+    go on."""
+
+
 Effect = (
     Label
     | NewIssue
@@ -202,6 +225,7 @@ Effect = (
     | Learn
     | Retire
     | Propose
+    | Rerun
 )
 
 

@@ -12,6 +12,7 @@ from lib.effects.kinds import (
     Propose,
     React,
     Relabel,
+    Rerun,
     ResolveThread,
     Restate,
     Retire,
@@ -38,6 +39,8 @@ def text_of(effect: Effect, lead: str = "") -> str:
                 what += (
                     f"\n--- and open a pull request into {new.base}: {new.title}\n\n{new.body}\n"
                 )
+        case Rerun():
+            what = f"re-run the failed jobs of run {effect.run}, attempt {effect.attempt}"
         case CheckRun():
             what = (
                 f"set the check {effect.name} of #{effect.number} at {effect.head[:7]} to "

@@ -8,7 +8,17 @@ from lib.base.conversion import from_plain, to_plain
 from lib.base.markdown import defuse, fit
 from lib.base.secrets import Secrets
 from lib.base.text import one_line
-from lib.effects.kinds import CheckRun, Comment, Effect, Learn, NewIssue, Propose, Restate, Review
+from lib.effects.kinds import (
+    CheckRun,
+    Comment,
+    Effect,
+    Learn,
+    NewIssue,
+    Propose,
+    Rerun,
+    Restate,
+    Review,
+)
 from lib.github.marker import Marker
 from lib.memory.lessons import Lesson
 
@@ -35,6 +45,9 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
             )
             otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
             return replace(effect, opening=opening, otherwise=otherwise)
+        case Rerun():
+            otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
+            return replace(effect, otherwise=otherwise)
         case NewIssue():
             return replace(
                 effect,

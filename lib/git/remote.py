@@ -122,6 +122,15 @@ class Remote:
         rows = (row.split("\trefs/heads/") for row in listed.decode(errors="replace").splitlines())
         return {name: sha for sha, name in rows if name.startswith(stem)}
 
+    def tips(self, name: str) -> set[str]:
+        """Ask GitHub for the commits of the branch and the tag that have this name."""
+        branch, tag = f"refs/heads/{name}", f"refs/tags/{name}"
+        peeled = tag + "^{}"  # an annotated tag is an object of its own, and this is its commit
+        command = ("ls-remote", "--", self._url, branch, tag, peeled)
+        rows = self._run_with_token(self._reader, *command).decode(errors="replace").splitlines()
+        found = {ref: sha for sha, _, ref in (row.partition("\t") for row in rows)}
+        return set(filter(None, (found.get(branch), found.get(peeled) or found.get(tag))))
+
     def free_branch(self, stem: str) -> str:
         """Return an unused branch name: `stem`, or else `stem-2` and so on.
 

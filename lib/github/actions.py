@@ -96,6 +96,14 @@ class Actions:
                 return
             listing.read_page(BEGINNING)
 
+    def runs_around(self, run: Run, of_all_workflows: bool) -> list[Run] | None:
+        """Every run that is newer than this one and some that are older, newest first. The list is
+        read now, with no filter. None if it is too long to read back to this run."""
+        scope = "" if of_all_workflows else f"/workflows/{run.workflow_id}"
+        listing = Listing(self._client, f"{self._path}{scope}/runs", "created_at", "workflow_runs")
+        runs = map(Run.read, listing.back_to(run.created_at, _MOST_UNFILTERED_PAGES))
+        return sorted(runs, key=lambda each: -each.id) if listing.covers(run.created_at) else None
+
     def runs_of(self, sha: str, since: datetime) -> list[Run]:
         """List the runs on a commit that was pushed at `since` or later, oldest first."""
         path = f"{self._path}/runs"

@@ -45,14 +45,24 @@ class Client:
         """Send a POST that changes nothing in a repository, such as a request for a token."""
         return self._request("POST", path, _json, json=body)
 
-    def write(self, method: str, path: str, body: dict[str, Any], repeatable: bool = False) -> Any:
+    def write(
+        self,
+        method: str,
+        path: str,
+        body: dict[str, Any],
+        repeatable: bool = False,
+        before_each_try: Callable[[], None] = lambda: None,
+    ) -> Any:
         """Send a request that changes something.
 
         A write that seems to have failed may have been applied. So we send it again only if GitHub
         refused it, or if it is `repeatable`, which means that applying it twice does no harm.
+        `before_each_try` is called after all waiting, and stops the write by raising.
         """
         self.connection.write_pace.wait()
-        return self._request(method, path, _json_if_any, repeatable=repeatable, json=body or None)
+        return self._request(
+            method, path, _json_if_any, "", repeatable, before_each_try, json=body or None
+        )
 
     def graphql(self, query: str, **variables: Any) -> Any:
         return self._query(query, variables, _graphql_data)
@@ -133,6 +143,7 @@ class Client:
         read: Callable[[requests.Response], T],
         url: str = "",
         repeatable: bool = True,
+        before_each_try: Callable[[], None] = lambda: None,
         **options: Any,
     ) -> T:
         endpoints.check(method, path, options.get("json"))
@@ -142,6 +153,7 @@ class Client:
             self.limit.wait()
             # This is outside the try, because minting a token has retries of its own.
             token = self.credential.value()
+            before_each_try()
             try:
                 return read(self._send(method, path, url, token, options))
             except errors.RateLimited as limit:

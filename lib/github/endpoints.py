@@ -38,6 +38,7 @@ REST = (
     ("GET", _REPO + "/actions/runs"),
     ("GET", _REPO + "/actions/runs/{run_id}"),
     ("GET", _REPO + "/actions/runs/{run_id}/jobs"),
+    ("POST", _REPO + "/actions/runs/{run_id}/rerun-failed-jobs"),
     ("GET", _REPO + "/actions/jobs/{job_id}/logs"),
     # Issues, and the conversations of pull requests
     ("GET", _REPO + "/issues"),

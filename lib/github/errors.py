@@ -18,6 +18,7 @@ UNEXPLAINED_WAIT = 61  # GitHub asks for a minute or more when it names no time
 _THROTTLED = re.compile(
     r"rate limit|submitted too quickly|abuse detection|temporarily blocked", re.IGNORECASE
 )
+_NO_RERUN = re.compile(r"already running|(cannot be|unable to) re(tr|-?run)", re.IGNORECASE)
 _LONGEST_PAGE_TEXT = 200
 
 
@@ -72,6 +73,10 @@ class MissingPermission(Forbidden):
 
 class Locked(NeedsPerson):
     """The conversation is locked, so GitHub refuses our comment."""
+
+
+class NotRerunnable(NeedsPerson):
+    """GitHub answered 403 because of the run itself: it is still going, too old or has no jobs."""
 
 
 class Invalid(TryAgain):
@@ -156,6 +161,9 @@ def classify(reply: requests.Response, method: str, path: str, credential: "Cred
     if status == 403 and "not accessible by" in said:
         wanted = reply.headers.get("X-Accepted-GitHub-Permissions", "that it needs")
         return missing_permission(wanted, request)
+    if status == 403 and _NO_RERUN.search(said):
+        advice = "Ask again when it has ended" if "running" in said else "Start a new run"
+        return NotRerunnable(f"GitHub refused ({said.rstrip('.')}). {advice}.")
     if status == 403:
         return Forbidden(f"GitHub refused {request}: {said}", may_pass=True)
     if status == 422:

@@ -31,6 +31,9 @@ class Run:
     """If only some of its jobs are the deploy, the reusable workflows that those come from."""
     merged_pull: int = 0
     """The pull request whose merge started it. Then `branch` and `sha` are those of the base."""
+    rerun_at: datetime | None = None
+    rerun_by: str = ""
+    """When the latest attempt was started, and by whom, if that is not the first."""
 
     @property
     def by_pull_request(self) -> bool:
@@ -44,6 +47,7 @@ class Run:
         head, base = (item.get(key) or {} for key in ("head_repository", "repository"))
         own = f"{base.get('full_name')}/".lower()
         used = (each["path"].partition("@")[0] for each in item.get("referenced_workflows") or ())
+        restart = item.get("run_started_at") if item.get("run_attempt", 1) > 1 else None
         return cls(
             id=item["id"],
             attempt=item.get("run_attempt", 1),
@@ -61,6 +65,8 @@ class Run:
             created_at=parse_time(item["created_at"]),
             updated_at=parse_time(item["updated_at"]),
             calls=tuple(each[len(own) :] for each in used if each.lower().startswith(own)),
+            rerun_at=parse_time(restart) if restart else None,
+            rerun_by=author(item, "triggering_actor") if restart else "",
         )
 
 

@@ -25,7 +25,7 @@ _ALREADY_OPEN = "A pull request already exists"
 
 
 class Withdrawn(Exception):
-    """Why a change is not proposed after all."""
+    """Why a change is not proposed, or a run is not re-run, after all."""
 
 
 class WouldMerge(Wait):

@@ -22,6 +22,7 @@ from lib.effects.kinds import (
     Propose,
     React,
     Relabel,
+    Rerun,
     ResolveThread,
     Restate,
     Retire,
@@ -44,6 +45,7 @@ from lib.publishing.looking import look_for
 from lib.publishing.posting import Poster
 from lib.publishing.proposals import Withdrawn, WouldMerge, propose
 from lib.publishing.render import Renderer
+from lib.publishing.rerunning import rerun
 from lib.publishing.resolving import Resolver
 from lib.publishing.rights import Rights
 from lib.publishing.writer import Writer
@@ -61,7 +63,7 @@ class Publisher:
         self._gone: list[str] = []
         self.check = Rights(repo, access, writer).check
         self.quiet_writes = 0
-        """How many check runs were written and threads resolved. Neither has an address to show."""
+        """How many check runs, resolved threads and re-runs were written. None has an address."""
 
     def resume(self, effects: Sequence[Effect]) -> list[str]:
         """Publish what an earlier run stored, and may have published in part.
@@ -100,8 +102,10 @@ class Publisher:
                         issue = post.get("number", issue)
                         urls.append(post["html_url"])
             except Withdrawn as reason:
-                assert isinstance(effect, Propose)
-                return urls + self._withdraw(effect, str(reason))
+                assert isinstance(effect, Propose | Rerun)
+                urls += self._withdraw(effect, str(reason))
+                if effect.otherwise:
+                    break
         return urls
 
     def say_parked(self, effects: Iterable[Effect], error: str) -> None:
@@ -134,6 +138,9 @@ class Publisher:
                     self._writer.repeatable("POST", f"{effect.path}/reactions", content="eyes")
             case Propose():
                 return self._propose(effect)
+            case Rerun():
+                self._check_not_withdrawn(effect)
+                self.quiet_writes += rerun(effect, self._repo, self._access)
             case Learn():
                 self._memory.lessons.learn(effect.lesson)
             case Retire():
@@ -159,8 +166,7 @@ class Publisher:
 
     def _propose(self, effect: Propose) -> Any:
         note = _outcome_note(effect)
-        if self._is_posted(note):
-            raise Withdrawn("an earlier run withdrew it")
+        self._check_not_withdrawn(effect)
         try:
             return propose(effect, self._repo, self._access)
         except Forbidden as refusal:
@@ -175,14 +181,21 @@ class Publisher:
             self._say(held_by_merge(held.pull, note.marker, reply_to, self._renderer()))
             raise
 
+    def _check_not_withdrawn(self, effect: Propose | Rerun) -> None:
+        """Once we have said that we did not do it, that must stay true."""
+        note = next((each for each in effect.otherwise if isinstance(each, Comment)), None)
+        if note and self._is_posted(note):
+            raise Withdrawn("an earlier run withdrew it")
+
     def _renderer(self) -> Renderer:
         return Renderer(self._log.secrets, self._repo.settings.prompts_dir)
 
     def _say(self, comment: Comment) -> None:
         self.publish([seal(comment, self._log.secrets, "")])
 
-    def _withdraw(self, effect: Propose, reason: str) -> list[str]:
-        self._log.info(f"{effect.branch}: withdrawn: {reason}")
+    def _withdraw(self, effect: Propose | Rerun, reason: str) -> list[str]:
+        what = effect.branch if isinstance(effect, Propose) else f"the re-run of {effect.run}"
+        self._log.info(f"{what}: withdrawn: {reason}")
         said = inline(one_line(self._log.secrets.scrub(reason), 400))
         return self.publish(
             replace(each, body=filled(each.body, THE_REASON, said))

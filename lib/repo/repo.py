@@ -151,6 +151,10 @@ class Repo:
         """An Action's token does not say what it may do, so for one this is only a hope."""
         return self.may("checks", "write")
 
+    def may_rerun(self) -> bool:
+        """A token does not say what it may do, so for one this is only a hope."""
+        return self.may("actions", "write") and not self.info.read_only
+
     def review_threads(self, number: int) -> list[ReviewThread]:
         """The inline threads of a pull request, as of now."""
         return review_threads(self.client, self.name, number)

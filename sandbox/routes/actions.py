@@ -4,7 +4,7 @@ import operator
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from sandbox import storage
+from sandbox import access, storage
 from sandbox.clock import parse_time
 from sandbox.messages import Json, Refusal, Response, invalid, not_found
 from sandbox.payloads import actions as payloads
@@ -12,6 +12,8 @@ from sandbox.records import Job, Run
 from sandbox.routing import REPO, Call, route
 
 MAX_FILTERED_RUNS = 1000
+RERUNS_FOR = timedelta(days=30)
+MAX_RERUNS = 50
 FILTERS = {"actor": "actor", "branch": "branch", "event": "event", "head_sha": "sha"}
 
 
@@ -48,6 +50,26 @@ def list_jobs(call: Call) -> Json:
     shown = call.page(jobs, can_shift=False)
     page = [payloads.job(call.hub, call.repo, run, job) for job in shown]
     return {"total_count": len(jobs), "jobs": page}
+
+
+@route("POST", REPO + "/actions/runs/{run_id}/rerun-failed-jobs", "actions=write")
+def rerun_failed_jobs(call: Call) -> Response:
+    """The new attempt stays queued until `Repo.finish` ends it."""
+    run = _run(call)
+    if access.lacks_role(call.token, call.repo, "write"):
+        raise Refusal(403, "Must have admin rights to Repository.")
+    if run.status != "completed":
+        raise Refusal(403, "This workflow is already running")
+    if call.hub.clock.now() - run.created_at > RERUNS_FOR:
+        raise Refusal(
+            403, "Unable to retry this workflow run because it was created over a month ago"
+        )
+    failed = [job for job in run.jobs if job.conclusion in ("failure", "timed_out", "cancelled")]
+    if not failed or run.attempt > MAX_RERUNS:
+        raise Refusal(403, "This workflow run cannot be retried")
+    jobs = [job if job.conclusion == "success" else Job(job.name, None) for job in run.jobs]
+    call.repo.rerun(run, jobs=jobs, status="queued", actor=call.token.login)
+    return Response(201, {})
 
 
 @route("GET", REPO + "/actions/jobs/{job_id}/logs", "actions=read")
