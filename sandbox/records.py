@@ -168,6 +168,7 @@ class Job:
     id: int = 0
     attempt: int = 1
     started_at: datetime | None = None
+    annotations: Sequence[tuple[str, str]] = ()  # the level and the message of each
 
 
 @dataclass(kw_only=True)

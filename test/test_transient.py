@@ -9,6 +9,7 @@ from lib.logs.excerpt import Excerpt, Line
 
 EXIT = "##[error]Process completed with exit code 1."
 OWN_RULES = ".github/agents/transient.txt"
+BAD_GATEWAY = "curl: (22) The requested URL returned error: 502"
 BUSY = "fleet: another rollout holds the lease"
 
 
@@ -48,6 +49,10 @@ def cause(*lines):
         ],
         ["error: unable to download 'https://cache.example/a.narinfo': HTTP error 503"],
         ["##[error]Cache service responded with 503"],
+        [
+            "fatal: unable to access 'https://github.com/a': The requested URL returned error: 502"
+        ],
+        ['Get "https://registry-1.docker.io/v2/": net/http: TLS handshake timeout'],
         ["docker: toomanyrequests: You have reached your pull rate limit."],
         ["ERROR: failed to push registry.example/shop: unexpected status: 502 Bad Gateway"],
         ["npm error code E503", "npm error A complete log of this run can be found in: /x.log"],
@@ -104,6 +109,39 @@ def test_other_failures_are_left_to_the_model(lines):
     assert cause(*lines) is None
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        BAD_GATEWAY,
+        "smoke test: unexpected status 503 Service Unavailable",
+        "curl: (28) Operation timed out after 5001 milliseconds",
+        'Get "https://192.168.7.20:6443/version": dial tcp 192.168.7.20:6443: i/o timeout',
+        'Get "https://github.com.shop.example/": net/http: TLS handshake timeout',
+        "ssh: connect to host 10.0.0.5 port 22: Connection timed out",
+        "ssh: connect to host shop.example port 22: No route to host",
+        "ssh: Could not resolve hostname shpo: Temporary failure in name resolution",
+        "Error: getaddrinfo EAI_AGAIN db",
+        "./deploy.sh: line 4:  2113 Killed                  npm run build",
+    ],
+)
+def test_a_line_that_can_mean_either_is_only_a_hint(line):
+    assert cause(line, EXIT) is None
+    assert TransientRules(Rules()).hints(Excerpt([Line(7, line, False)], 7)) == [7]
+
+
+def test_the_model_is_told_of_a_hint_and_decides_unless_the_repository_has_a_rule(world):
+    failed_deploy(world.repo, BAD_GATEWAY)
+    world.model.play(diagnosis(BAD_GATEWAY), diagnosis(BAD_GATEWAY))
+    assert world.agent("deploy-doctor").code == 0
+    world.repo.commit({OWN_RULES: "returned error: 502\n"})
+    failed_deploy(world.repo, f"cdn: {BAD_GATEWAY}")
+    assert world.agent("deploy-doctor").code == 0
+
+    assert ["Verdict: real" in issue.body for issue in world.repo.issues] == [True, False]
+    assert "Look closely at `logs/1.log:5`" in world.model.prompts[0]
+    assert BAD_GATEWAY not in world.model.prompts[0]
+
+
 def test_retries_that_all_failed_are_transient_at_the_last():
     assert cause(SSH_TIMEOUT, "Retrying in 5 s", SSH_TIMEOUT, EXIT) == (3, SSH_TIMEOUT)
 
@@ -119,11 +157,11 @@ def test_a_rule_fixes_the_verdict_whatever_the_model_says(world):
     assert world.agent("deploy-doctor").code == 0
 
     (issue,) = world.repo.issues
-    assert "Verdict: transient" in issue.body.splitlines()[0]
-    assert issue.body.splitlines()[2] == "**What to do:** Re-run the failed jobs."
+    assert "Verdict: transient" in issue.body
+    assert "**What to do:** Re-run the failed jobs." in issue.body
     assert "the model's own was real" in issue.body
     assert issue.body.count(SSH_TIMEOUT) == 1
-    assert "already fixed the verdict at `transient`" in world.model.prompts[0]
+    assert "the report will say `transient`" in world.model.prompts[0]
     assert SSH_TIMEOUT not in world.model.prompts[0]
 
 
@@ -148,7 +186,7 @@ def test_a_transient_error_hides_no_real_failure(world):
     assert world.agent("deploy-doctor").code == 0
 
     assert ["Verdict: real" in issue.body for issue in world.repo.issues] == [True] * 3
-    assert not any("already fixed" in prompt for prompt in world.model.prompts)
+    assert not any("the report will say" in prompt for prompt in world.model.prompts)
 
 
 def test_a_repository_adds_rules_on_its_default_branch_only(world):

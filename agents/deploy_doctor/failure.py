@@ -68,6 +68,7 @@ class FailedDeploy:
             verdict=diagnosis.verdict,
             title=final_title(cause, task.secrets),
             by_rule=diagnosis.by_rule,
+            lost_runner=diagnosis.lost_runner,
             own_verdict=diagnosis.answer["verdict"] if diagnosis.answer else "",
             suspect=suspect.number if suspect else UNSET,
         )
@@ -165,6 +166,7 @@ class FailedDeploy:
         elif not _same_as(data, self._earlier) and was.by_rule:
             data = structs.replace(data, by_rule=True)
         data = structs.replace(data, verdict=verdict, own_verdict=was.own_verdict)
+        data = structs.replace(data, lost_runner=any(job.lost_runner for job in jobs))
         body = task.render(f"{NAME}.again.md", run=run, jobs=jobs, repeat=repeat)
         notice = ""
         if verdict != was.verdict:

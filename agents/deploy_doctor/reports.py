@@ -43,6 +43,8 @@ class FailureData(MarkerData, frozen=True, kw_only=True):
     title: str = ""
     """The cause in a few words. It is empty for a repeat."""
     by_rule: bool = False
+    lost_runner: bool = False
+    """A failed job's runner went away, which may have left the deploy half done."""
     own_verdict: str = ""
     """The model's, whatever a rule said."""
     suspect: int | UnsetType = UNSET

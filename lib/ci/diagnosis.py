@@ -18,6 +18,11 @@ class Diagnosis:
     answer: dict[str, Any] | None = None
     no_answer: str = ""
 
+    @property
+    def lost_runner(self) -> bool:
+        """Whether any failed job's runner was lost or shut down, whichever rule matched."""
+        return any(job.lost_runner for job in self.jobs)
+
 
 def diagnose(
     jobs: list[JobFacts], task: Task, has_recurred: bool = False, **for_prompt: Any
@@ -25,9 +30,12 @@ def diagnose(
     """`has_recurred` says that this very failure came before, with no pass since. Then no rule can
     call it transient."""
     if not any(job.log for job in jobs):
-        return facts_only(jobs, "there is no log to read")
+        return facts_only(jobs, "there is no log to read", has_recurred)
     causes = [] if has_recurred else transient_causes(jobs)
     for_prompt |= {"transient": [cause.file for cause in causes], "has_recurred": has_recurred}
+    for_prompt["hints"] = [
+        f"logs/{job.log.number}.log:{line}" for job in jobs if job.log for line in job.log.hints
+    ]
     asked = ask(task, "evidence", task.dossier.check, **for_prompt)
     if not (accepted := asked.accepted) or not accepted.answer:
         return facts_only(jobs, asked.failure, has_recurred)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from lib.base.text import count
+from lib.ci.annotations import Annotations, add_annotations
 from lib.ci.failures import FailedJob
 from lib.ci.job_log import JobLog, LogReader
 from lib.evidence.dossier import Dossier, Source
@@ -28,25 +29,38 @@ class JobFacts:
     """False if we did not read this job's log, because we had reached the limit on logs."""
     same_as: str = ""
     """The earlier job that failed in the same way, whose log stands for this one's."""
+    lost_runner: bool = False
+    annotations: Annotations | None = None
+    """We read them only if the log is missing or breaks off."""
+
+    @property
+    def fingerprint(self) -> str:
+        """It is empty if we cannot tell how the job failed, or if `same_as` tells."""
+        known = self.log or self.annotations
+        return known.fingerprint if known else ""
+
+    @property
+    def transient(self) -> Citation | None:
+        """A job that hit its time limit has none: the limit ended it, whatever it printed last."""
+        known = self.log or self.annotations
+        return known.transient if known and not self.timed_out else None
 
 
 def transient_causes(jobs: Sequence[JobFacts]) -> list[Citation]:
-    """Return the log lines that prove a run's failure transient, one for each way it failed.
+    """Return the lines that prove a run's failure transient, one for each way it failed.
 
-    The list is empty unless every way has such a line. A job that hit its time limit has none: the
-    limit ended it, whatever it printed last.
+    The list is empty unless every way has such a line.
     """
     distinct = [job for job in jobs if not job.same_as]
-    logs = [job.log for job in distinct if job.log and not job.timed_out]
-    causes = [log.transient for log in logs if log.transient]
+    causes = [job.transient for job in distinct if job.transient]
     return causes if len(causes) == len(distinct) else []
 
 
 def failure_name(run: Run, jobs: Sequence[JobFacts]) -> str:
-    """Return the fingerprint of a whole run, or "" unless we read every failed job's log."""
-    if not jobs or not all(job.log or job.same_as for job in jobs):
+    """Return the fingerprint of a whole run, or "" unless we know how each of its jobs failed."""
+    if not jobs or not all(job.fingerprint or job.same_as for job in jobs):
         return ""
-    return combined([run.path, *(job.log.fingerprint for job in jobs if job.log)])
+    return combined([run.path, *(job.fingerprint for job in jobs if not job.same_as)])
 
 
 def add_jobs(
@@ -72,7 +86,12 @@ def add_jobs(
         job, read = each.job, index < _MOST_DOWNLOADS and len(seen) < _MOST_LOGS
         fact = JobFacts(job.name, None, job.failed_steps, each.timed_out, read)
         raw = download(job) if read else None
-        if raw and not (reader := LogReader(dossier, raw, repo.rules)).is_blank:
+        reader = LogReader(dossier, raw, repo.rules) if raw else None
+        if read and not (reader and reader.is_whole):
+            given = add_annotations(dossier, job, first + index, repo)
+            fact = replace(fact, annotations=given, lost_runner=bool(given and given.lost_runner))
+        if reader and not reader.is_blank:
+            fact = replace(fact, lost_runner=fact.lost_runner or reader.lost_runner)
             if earlier := seen.get(way := (reader.fingerprint, each.timed_out)):
                 fact = replace(fact, same_as=earlier)
             else:

@@ -2,7 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
+from lib.ci.annotations import is_about_approval, reasons
 from lib.ci.deploys import FAILED
 from lib.ci.time_limits import declared_limits, log_names_limit, ran_to_limit
 from lib.ci.workflow_files import declared_jobs
@@ -19,8 +22,11 @@ class FailedJob:
 def failed_jobs(run: Run, repo: Repo) -> list[FailedJob] | None:
     """List the jobs that failed or timed out. Return None if the run is no failure after all."""
     jobs = _jobs_that_count(run, repo)
+    red = [job for job in jobs if job.conclusion in FAILED]
     failed = [
-        FailedJob(job, job.conclusion == "timed_out") for job in jobs if job.conclusion in FAILED
+        FailedJob(job, job.conclusion == "timed_out")
+        for job in red
+        if not _was_not_approved(job, repo)
     ]
     cancelled = [job for job in jobs if job.conclusion == "cancelled"]
     if started := [job for job in cancelled if job.seconds or job.failed_steps]:
@@ -32,9 +38,8 @@ def failed_jobs(run: Run, repo: Repo) -> list[FailedJob] | None:
             # download their logs.
             if ran_to_limit(job, limits, repo) or (not failed and log_names_limit(job, repo))
         ]
-    if run.conclusion == "cancelled" or (
-        run.deploys_through and run.conclusion != "startup_failure"
-    ):
+    only_some_count = run.deploys_through and run.conclusion != "startup_failure"
+    if red or run.conclusion == "cancelled" or only_some_count:
         return failed or None
     return failed or [FailedJob(job, timed_out=False) for job in cancelled]
 
@@ -45,6 +50,17 @@ def has_passed(run: Run, repo: Repo) -> bool:
         return run.conclusion == "success"
     ends = {job.conclusion for job in _jobs_that_count(run, repo)}
     return ends - {"skipped", "neutral"} == {"success"}
+
+
+def _was_not_approved(job: Job, repo: Repo) -> bool:
+    """A rejected or expired approval fails a job that never began. So do a few real faults, such
+    as an unpaid bill, and only the job's annotations tell them apart."""
+    if job.has_steps:
+        return False
+    if given := reasons(job, repo):
+        return all(map(is_about_approval, given))
+    with NamedTemporaryFile(dir=repo.scratch) as log:
+        return not repo.actions.save_log(job, Path(log.name))
 
 
 def _jobs_that_count(run: Run, repo: Repo) -> list[Job]:

@@ -1,7 +1,7 @@
 """Add one job's log to the dossier: the whole log to search, and its excerpt and tail to read."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -15,6 +15,8 @@ from lib.logs.excerpt import DEFAULT_BYTES, scan
 from lib.logs.fingerprint import fingerprint
 
 _SHOWN_BYTES = 3000
+_ENDING_LINES = 30
+_RUNNERS_LAST_WORDS = "Cleaning up orphan processes"
 
 
 @dataclass(frozen=True)
@@ -24,19 +26,27 @@ class JobLog:
     transient: Citation | None
     passages: list[Citation]
     """A shorter excerpt for people, as runs of lines with no gap in them."""
+    hints: Sequence[int] = ()
+    """The numbers, in the dossier's file, of lines that can mean a passing fault or a real one."""
 
 
 class LogReader:
     """Reads a log first and adds it later, so the caller can leave out one that repeats another."""
 
     def __init__(self, dossier: Dossier, raw: Path, rules: Rules) -> None:
-        self._dossier, self._rules = dossier, rules
+        self._dossier = dossier
         self._path = dossier.folder.with_name("cleaned")
         self._cleaned = clean_log(raw, self._path, dossier.secrets)
         self._scan = scan(self._path, rules)
         self._excerpt = self._scan.excerpt()
         self.is_blank = self._cleaned.is_blank
         self.fingerprint = fingerprint(self._excerpt, rules)
+        self._transient = TransientRules(rules)
+        ending = deque(self._lines(), maxlen=_ENDING_LINES)
+        self.is_whole = _RUNNERS_LAST_WORDS in ending
+        """False if the runner may have gone away before the job's end."""
+        failing = (line.text for line in self._excerpt.lines if line.in_failing_step)
+        self.lost_runner = self._transient.tell_of_lost_runner([*failing, *ending])
 
     def add(self, number: int, label: str, url: str, tail: int, green: Path | None) -> JobLog:
         """Add the log to the dossier.
@@ -55,7 +65,7 @@ class LogReader:
             clean_log(green, passing, dossier.secrets)
         excerpt = self._scan.excerpt(DEFAULT_BYTES, passing) if passing else self._excerpt
         shown = self._scan.excerpt(_SHOWN_BYTES, passing)
-        cause = TransientRules(self._rules).cause(self._excerpt, self._lines())
+        cause = self._transient.cause(self._excerpt, self._lines())
         ending = "\n".join(deque(self._lines(), maxlen=tail)) + "\n"
         self._path.rename(dossier.place(name, source))
         dossier.add_view(f"excerpts/{number}.txt", excerpt.text(), name)
@@ -68,7 +78,8 @@ class LogReader:
             for lines in ([line for _, line in run] for _, run in runs)
             if (text := "\n".join(line.text for line in lines)).strip()
         ]
-        return JobLog(number, self.fingerprint, cite(*cause) if cause else None, passages)
+        hints = self._transient.hints(self._excerpt)
+        return JobLog(number, self.fingerprint, cite(*cause) if cause else None, passages, hints)
 
     def _lines(self) -> Iterator[str]:
         with self._path.open(encoding="utf-8", newline="\n") as file:

@@ -12,6 +12,7 @@ from lib.config.rules import Rules
 from lib.logs.excerpt import Excerpt
 
 _WINDOW = 30
+_MOST_HINTS = 3
 _ANNOTATION = "##[error]"
 
 
@@ -20,6 +21,20 @@ class TransientRules:
         self._transient = rules.patterns("transient.txt")
         self._aftermath = rules.patterns("transient-aftermath.txt")
         self._recovered = rules.patterns("transient-recovered.txt")
+        self._hints = rules.patterns("transient-hints.txt")
+        self._lost_runner = rules.patterns("transient-lost-runner.txt")
+
+    def hints(self, excerpt: Excerpt) -> list[int]:
+        """The numbers of the last lines that can mean a passing fault or a real one."""
+        failing = (line for line in excerpt.lines if line.in_failing_step)
+        return [line.number for line in failing if _search(self._hints, line.text)][-_MOST_HINTS:]
+
+    def is_transient(self, reason: str) -> bool:
+        """For a reason that GitHub gave in place of a log."""
+        return bool(_search(self._transient, reason))
+
+    def tell_of_lost_runner(self, lines: Iterable[str]) -> bool:
+        return any(_search(self._lost_runner, line) for line in lines)
 
     def cause(self, excerpt: Excerpt, log: Iterable[str]) -> tuple[int, str] | None:
         """Return the number and text of the line that makes the failure transient, if any does.

@@ -74,6 +74,7 @@ REST = (
     ("POST", _REPO + "/pulls/comments/{comment_id}/reactions"),
     # Check runs
     ("GET", _REPO + "/commits/{ref}/check-runs"),
+    ("GET", _REPO + "/check-runs/{check_run_id}/annotations"),
     ("POST", _REPO + "/check-runs"),
     ("PATCH", _REPO + "/check-runs/{check_run_id}"),
 )

@@ -73,6 +73,8 @@ class Job:
     seconds: float
     ended_at: datetime | None
     failed_steps: tuple[str, ...]
+    has_steps: bool = True
+    """False if no runner began it."""
 
     @classmethod
     def read(cls, item: Json) -> Self:
@@ -89,4 +91,5 @@ class Job:
                 for step in item.get("steps") or ()
                 if step.get("conclusion") in ("failure", "timed_out", "cancelled")
             ),
+            has_steps=bool(item.get("steps")),
         )

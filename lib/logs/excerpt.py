@@ -22,6 +22,7 @@ class Line:
     number: int
     text: str
     is_failure: bool
+    in_failing_step: bool = True
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,12 @@ class Scan:
     def _line(self, index: int) -> Line:
         log = self._log
         is_failure = log.kinds[index] in (Kind.FAILURE, Kind.VERDICT)
-        is_script = log.steps.places[index] is Place.HEADER
+        place = log.steps.places[index]
         return Line(
-            log.regions.numbers[index], log.regions.texts[index], is_failure and not is_script
+            log.regions.numbers[index],
+            log.regions.texts[index],
+            is_failure and place is not Place.HEADER,
+            place is Place.FAILING,
         )
 
     def _shared_with(self, green: Path) -> set[bytes]:

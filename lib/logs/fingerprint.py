@@ -20,7 +20,11 @@ def fingerprint(excerpt: Excerpt, rules: Rules) -> str:
     ends = (index for index, line in enumerate(lines) if line.text.startswith(_ANNOTATION))
     output = [line for line in lines[: next(ends, None)] if not line.text.startswith("##[")]
     telling = [line for line in lines if line.is_failure or line.text.startswith(_ANNOTATION)]
-    texts = {line.text for line in (*telling, *output[-_LAST_LINES:])}
+    return of_lines((line.text for line in (*telling, *output[-_LAST_LINES:])), rules)
+
+
+def of_lines(lines: Iterable[str], rules: Rules) -> str:
+    texts = set(lines)
     for pattern in rules.patterns("volatile.txt"):
         texts = {pattern.sub("", text) for text in texts}
     return combined("".join(text.split()) for text in texts)

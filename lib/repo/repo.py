@@ -16,6 +16,7 @@ from lib.config.rules import Rules
 from lib.config.settings import Settings
 from lib.github.actions import Actions
 from lib.github.auto_merge import SetToMerge, set_to_merge
+from lib.github.client import Client
 from lib.github.errors import Forbidden, Missing, MissingPermission, Moved
 from lib.github.lag import Lag, PostMemory
 from lib.github.lists import Lists
@@ -150,6 +151,13 @@ class Repo:
     def may_run_checks(self) -> bool:
         """An Action's token does not say what it may do, so for one this is only a hope."""
         return self.may("checks", "write")
+
+    @cached_property
+    def checks_reader(self) -> Client | None:
+        """A client that may be able to read check runs. Anyone can read a public repository's."""
+        if self._access.knows_permissions and self.may("checks", "read"):
+            return self._access.client({"checks": "read"})
+        return None if self._access.knows_permissions and self.info.private else self.client
 
     def review_threads(self, number: int) -> list[ReviewThread]:
         """The inline threads of a pull request, as of now."""

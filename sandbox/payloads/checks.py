@@ -35,3 +35,16 @@ def check_run(hub: Hub, repo: Repo, run: CheckRun) -> Json:
         "app": app(hub) | ({} if run.app == hub.slug else other_app),
         "pull_requests": [],
     }
+
+
+def annotation(repo: Repo, level: str, message: str) -> Json:
+    """One about a whole job, for which GitHub names the folder `.github`."""
+    return {
+        **dict.fromkeys(("start_column", "end_column", "title", "raw_details")),
+        "path": ".github",
+        "blob_href": f"{web_url(repo)}/blob/HEAD/.github",
+        "start_line": 1,
+        "end_line": 1,
+        "annotation_level": level,
+        "message": message,
+    }

@@ -2,7 +2,7 @@
 
 from sandbox import access
 from sandbox.messages import Json, Refusal, Response, invalid
-from sandbox.payloads.checks import check_run
+from sandbox.payloads.checks import annotation, check_run
 from sandbox.records import CheckRun
 from sandbox.routing import ANY_TOKEN, REPO, Call, check_shape, route
 
@@ -38,6 +38,18 @@ def list_check_runs(call: Call) -> Json:
         runs = list({(run.app, run.name): run for run in runs}.values())
     listed = [check_run(call.hub, call.repo, run) for run in call.page(runs[::-1])]
     return {"total_count": len(runs), "check_runs": listed}
+
+
+@route("GET", REPO + "/check-runs/{check_run_id}/annotations", ANY_TOKEN)
+def list_annotations(call: Call) -> list[Json]:
+    """A job of Actions is also a check run, with the same id."""
+    if call.repo.private and call.token.kind != "user":
+        access.check_permission(call.hub, call.token, "checks=read")
+    jobs = {
+        job.id: job.annotations for run in call.repo.runs for job in run.earlier_jobs + run.jobs
+    }
+    found = call.lookup("check_run_id", {run.id: () for run in call.repo.check_runs} | jobs)
+    return [annotation(call.repo, *each) for each in call.page(list(found))]
 
 
 @route("POST", REPO + "/check-runs", ANY_TOKEN, KEYS | {"head_sha": str}, ["name", "head_sha"])
