@@ -49,9 +49,7 @@ def cause(*lines):
         ],
         ["error: unable to download 'https://cache.example/a.narinfo': HTTP error 503"],
         ["##[error]Cache service responded with 503"],
-        [
-            "fatal: unable to access 'https://github.com/a': The requested URL returned error: 502"
-        ],
+        ["fatal: unable to access 'https://github.com/a': The requested URL returned error: 502"],
         ['Get "https://registry-1.docker.io/v2/": net/http: TLS handshake timeout'],
         ["docker: toomanyrequests: You have reached your pull rate limit."],
         ["ERROR: failed to push registry.example/shop: unexpected status: 502 Bad Gateway"],

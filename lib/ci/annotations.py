@@ -45,10 +45,10 @@ def add_annotations(dossier: Dossier, job: Job, number: int, repo: Repo) -> Anno
 
 def reasons(job: Job, repo: Repo) -> list[str]:
     """The job's error annotations. There are none if we may not read them."""
-    if not (client := repo.checks_reader):
+    if repo.info.private and not repo.may("checks", "read"):
         return []
     try:
-        items, _ = next(client.pages(f"/repos/{repo.name}/check-runs/{job.id}/annotations"))
+        items, _ = next(repo.client.pages(f"/repos/{repo.name}/check-runs/{job.id}/annotations"))
     except (Missing, MissingPermission):  # a plain token's permissions are known only by trying
         return []
     errors = (item["message"] or "" for item in items if item["annotation_level"] == "failure")
