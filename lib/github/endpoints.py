@@ -76,6 +76,7 @@ REST = (
     # Check runs and commit statuses
     ("GET", _REPO + "/commits/{ref}/status"),
     ("GET", _REPO + "/commits/{ref}/check-runs"),
+    ("GET", _REPO + "/check-runs/{check_run_id}/annotations"),
     ("POST", _REPO + "/check-runs"),
     ("PATCH", _REPO + "/check-runs/{check_run_id}"),
 )
