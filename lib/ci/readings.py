@@ -24,6 +24,7 @@ class Reading:
     """The line that tells most about the failure."""
     is_transient: bool = False
     """A rule says that `line` is a fault of the platform."""
+    has_log: bool = False
 
 
 class Readings:
@@ -53,7 +54,5 @@ class Readings:
         secrets = self._task.open_dossier().secrets
         with TemporaryDirectory(prefix="agent-log-") as folder:
             (facts,) = add_jobs(Dossier(Path(folder) / "dossier", secrets), [failed], self._repo)
-        if not facts.log:
-            return Reading()
-        cause = None if facts.timed_out else facts.log.transient
-        return Reading(facts.log.fingerprint, cause or facts.log.telling, bool(cause))
+        line = facts.transient or (facts.log.telling if facts.log else None)
+        return Reading(facts.fingerprint, line, bool(facts.transient), bool(facts.log))

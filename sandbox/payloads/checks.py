@@ -40,6 +40,19 @@ def check_run(hub: Hub, repo: Repo, run: CheckRun) -> Json:
     }
 
 
+def annotation(repo: Repo, level: str, message: str) -> Json:
+    """One about a whole job, for which GitHub names the folder `.github`."""
+    return {
+        **dict.fromkeys(("start_column", "end_column", "title", "raw_details")),
+        "path": ".github",
+        "blob_href": f"{web_url(repo)}/blob/HEAD/.github",
+        "start_line": 1,
+        "end_line": 1,
+        "annotation_level": level,
+        "message": message,
+    }
+
+
 def commit_status(hub: Hub, repo: Repo, status: CommitStatus) -> Json:
     return {
         **identity("SC", status.id),
