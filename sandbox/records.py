@@ -145,6 +145,18 @@ class CheckRun:
     summary: str | None = None
     external_id: str = ""
     details_url: str | None = None
+    text: str | None = None
+
+
+@dataclass
+class CommitStatus:
+    id: int
+    context: str
+    sha: str
+    state: str  # `success`, `failure`, `error` or `pending`
+    created_at: datetime
+    description: str | None = None
+    target_url: str | None = None
 
 
 @dataclass
@@ -168,6 +180,7 @@ class Job:
     id: int = 0
     attempt: int = 1
     started_at: datetime | None = None
+    annotations: Sequence[tuple[str, str]] = ()  # the level and the message of each
 
 
 @dataclass(kw_only=True)

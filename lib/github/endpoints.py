@@ -38,6 +38,7 @@ REST = (
     ("GET", _REPO + "/actions/runs"),
     ("GET", _REPO + "/actions/runs/{run_id}"),
     ("GET", _REPO + "/actions/runs/{run_id}/jobs"),
+    ("POST", _REPO + "/actions/runs/{run_id}/rerun-failed-jobs"),
     ("GET", _REPO + "/actions/jobs/{job_id}/logs"),
     # Issues, and the conversations of pull requests
     ("GET", _REPO + "/issues"),
@@ -72,8 +73,10 @@ REST = (
     ("PATCH", _REPO + "/pulls/comments/{comment_id}"),
     ("GET", _REPO + "/pulls/comments/{comment_id}/reactions"),
     ("POST", _REPO + "/pulls/comments/{comment_id}/reactions"),
-    # Check runs
+    # Check runs and commit statuses
+    ("GET", _REPO + "/commits/{ref}/status"),
     ("GET", _REPO + "/commits/{ref}/check-runs"),
+    ("GET", _REPO + "/check-runs/{check_run_id}/annotations"),
     ("POST", _REPO + "/check-runs"),
     ("PATCH", _REPO + "/check-runs/{check_run_id}"),
 )

@@ -14,6 +14,7 @@ from lib.logs.steps import Place, find_steps
 
 DEFAULT_BYTES = 8192
 _GREEN_BLOCK = 1 << 18
+_EXIT_CODE = "##[error]Process completed with exit code"
 _ESCAPED = re.compile(r"\\(.)")
 
 
@@ -22,6 +23,7 @@ class Line:
     number: int
     text: str
     is_failure: bool
+    in_failing_step: bool = True
 
 
 @dataclass(frozen=True)
@@ -53,12 +55,22 @@ class Scan:
         lines = [self._line(index) for index in choose(self._log, scores, max_bytes)]
         return Excerpt(lines, self._log.regions.total_lines)
 
+    def telling_line(self) -> Line | None:
+        """The line with the best score, for where there is room for only one."""
+        scores = score(self._log, set())
+        texts = enumerate(self._log.regions.texts)
+        said = [index for index, text in texts if text.strip() and not text.startswith(_EXIT_CODE)]
+        return self._line(max(said, key=scores.__getitem__)) if said else None
+
     def _line(self, index: int) -> Line:
         log = self._log
         is_failure = log.kinds[index] in (Kind.FAILURE, Kind.VERDICT)
-        is_script = log.steps.places[index] is Place.HEADER
+        place = log.steps.places[index]
         return Line(
-            log.regions.numbers[index], log.regions.texts[index], is_failure and not is_script
+            log.regions.numbers[index],
+            log.regions.texts[index],
+            is_failure and place is not Place.HEADER,
+            place is Place.FAILING,
         )
 
     def _shared_with(self, green: Path) -> set[bytes]:
