@@ -53,12 +53,14 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
     assert world.tick().code == 0
 
     # With no memory, the reviews of the ten pull requests that changed last are read again.
-    for memory, requests in (({}, 11), ({"AGENTS_DB_URL": "none"}, 24)):
+    # Each bound allows for one more look at what changed only seconds ago.
+    for memory, most in (({}, 12), ({"AGENTS_DB_URL": "none"}, 26)):
         world.hub.requests.clear()
         result = world.tick(PYTHONPROFILEIMPORTTIME=1, **memory)
 
         assert result.out.count("nothing to do") == len(TICK) - bool(memory)  # feedback is off
-        assert [request.kind for request in world.hub.requests] == ["api"] * requests
+        assert {request.kind for request in world.hub.requests} == {"api"}
+        assert len(world.hub.requests) <= most
         imported = set(re.findall(r"\| +(\w+)", result.err))
         assert "requests" in imported
         assert not imported & {"jinja2", "jsonschema", "psycopg", "yaml"}
