@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 NAME = "maintainer"
 EMAIL = "maintainer@github.example"
@@ -168,17 +169,33 @@ class Git:
         lines = self.run("merge-tree", "--write-tree", ref, head, check=False).splitlines()
         return len(lines) == 1 if lines else None
 
-    def merge(self, ref: str, head: str, message: str, time: datetime) -> str:
+    def merge(self, ref: str, head: str, message: str, time: datetime, squash: bool = False) -> str:
         """Add a merge commit to `ref`. If the two sides have diverged, this needs git 2.38."""
         if self.contains(head, ref):
             tree = f"{head}^{{tree}}"
         else:
             tree = self.text("merge-tree", "--write-tree", ref, head)
         dates = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), time.isoformat())
-        output = self.run("commit-tree", tree, "-p", ref, "-p", head, "-m", message, env=dates)
+        parents = ["-p", ref] if squash else ["-p", ref, "-p", head]
+        output = self.run("commit-tree", tree, *parents, "-m", message, env=dates)
         sha = output.decode().strip()
         self.text("update-ref", ref, sha)
         return sha
+
+    def rebase(self, ref: str, head: str, time: datetime) -> list[str]:
+        """Copy the commits of `head` onto `ref`, and return the copies, oldest first. As on GitHub,
+        they are new commits even where `ref` could simply move on, and empty ones are dropped."""
+        old = self.text("rev-parse", ref)
+        env = {"GIT_COMMITTER_NAME": "GitHub", "GIT_COMMITTER_DATE": time.isoformat()}
+        with TemporaryDirectory(dir=self.path.parent) as folder:
+            git = ("-C", folder, "--git-dir=.git")
+            self.run(*git, "init", "--quiet", "--template=")
+            alternates = Path(folder, ".git/objects/info/alternates")
+            alternates.write_text(str(self.path.absolute() / "objects"), encoding="utf-8")
+            self.run(*git, "checkout", "--quiet", head)
+            self.run(*git, "rebase", "--quiet", "--force-rebase", "--no-keep-empty", old, env=env)
+            self.run("fetch", "--quiet", folder, f"HEAD:{ref}")
+        return self.text("rev-list", "--reverse", f"{old}..{ref}").split()
 
 
 def _data(content: str | bytes) -> bytes:

@@ -126,6 +126,7 @@ class Pull(Issue):
     in_merge_queue: bool = False
     merge_sha: str | None = None
     merged_at: datetime | None = None
+    rebased: list[str] = field(default_factory=list)  # the commits that a rebase merge made
     earlier_heads: list[str] = field(default_factory=list)
     reviews: list[Review] = field(default_factory=list)
     review_comments: list[ReviewComment] = field(default_factory=list)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Literal
 
 from sandbox.clock import Clock
 from sandbox.conversations import Conversations
@@ -154,10 +155,18 @@ class Repo(Conversations):
         self.pulls.append(pull)
         return pull
 
-    def merge(self, pull: Pull) -> str:
-        now = self.clock.now()
-        message = f"Merge pull request #{pull.number} from {pull.branch}\n\n{pull.title}"
-        pull.merge_sha = self.store.merge(self._ref(pull.base), pull.head, message, now)
+    def merge(self, pull: Pull, method: Literal["merge", "squash", "rebase"] = "merge") -> str:
+        """Whatever the method, `merge_commit_sha` is the commit that the base then points to."""
+        now, ref = self.clock.now(), self._ref(pull.base)
+        if method == "rebase":
+            pull.rebased = self.store.rebase(ref, pull.head, now)
+            pull.merge_sha = pull.rebased[-1]
+        elif method == "squash":
+            message = f"{pull.title} (#{pull.number})"
+            pull.merge_sha = self.store.merge(ref, pull.head, message, now, squash=True)
+        else:
+            message = f"Merge pull request #{pull.number} from {pull.branch}\n\n{pull.title}"
+            pull.merge_sha = self.store.merge(ref, pull.head, message, now)
         pull.merged_at = self.pushed_at = now
         self.close(pull)
         self.sync_pulls(self._ref(pull.base))

@@ -79,6 +79,8 @@ def reports(a, b):
     said = {"more": True, "longest": 500, "on_pull": True}
     review = {"headline": "words", "is_held": False, "withdrawn": 1, "dismissed": 2}
     coverage = {"head": run.sha, "unread": change.unread, "cut": "a reason"}
+    revert = {"pull": 7, "base": a, "by": "#8", "why": "a reason", "failed": run}
+    revert |= {"paths": [a or "words", b or "words"], "command": "git revert", "needs_tag": True}
     forms = {
         "_attempt.md": [
             attempt | {"state": state, "why": "a reason" if state == "withdrawn" else a}
@@ -99,6 +101,7 @@ def reports(a, b):
         "deploy-doctor.note.md": [{}],
         "deploy-doctor.passed.md": [{}],
         "deploy-doctor.report.md": [{}, {"answer": None}],
+        "deploy-doctor.revert.md": [revert | {"asked": Record(author=a, url=URL, number=9)}],
         "feedback.report.md": [{"lesson": Record(url=URL, agent=a, text=b, source="label/1")}],
         "flake-annotator.report.md": [flake, flake | {"answer": None, "partial_answer": answer}],
         "health-digest.issue.md": [{}],
@@ -109,6 +112,9 @@ def reports(a, b):
             {"command": "change", "coverage": None},
             {"command": "", "coverage": coverage},
             {"command": "", "answer": None},
+        ],
+        "mentions.revert.md": [
+            revert | {"outcome": outcome} for outcome in branches("mentions.revert.md", "outcome")
         ],
         "mentions.said.md": [
             said | {"outcome": outcome} for outcome in ("help", "queued", "started over", "stopped")

@@ -11,6 +11,7 @@ from typing import Literal, Self
 from msgspec import UNSET, structs
 
 from agents.deploy_doctor.reports import Report
+from agents.deploy_doctor.reverts import OwnReverts
 from lib.base.clock import parse_time, stamp
 from lib.base.markdown import code
 from lib.base.text import duration
@@ -83,11 +84,22 @@ class Present:
         named = [each.data.suspect for each in self.reports if each.since >= self.since]
         if not (number := next(filter(None, reversed(named)), None)):
             return []
+        if by := self._reverted_by(number):
+            return [f"**Suspect:** #{number}, which #{by} reverted."]
         may_revert = self.repo.may("contents", "write") and not self.recovery
         hints = [
             f" Write {code(f'@{name} revert')} to undo it." for name in self.repo.mention_names
         ]
         return [f"**Suspect:** #{number}.{hints[0] if hints and may_revert else ''}"]
+
+    def _reverted_by(self, suspect: int) -> int:
+        if not self.repo.may("contents", "read") or not self.repo.may("pull_requests", "read"):
+            return 0
+        report = self._shown[0]
+        merged = OwnReverts(suspect, self.repo).merged_into(
+            "" if report.data.tag else report.branch
+        )
+        return merged.number if merged else 0
 
     def _timeline(self) -> list[str]:
         lines = [self._event(each) for each in self.reports]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from agents.mentions import answers, changes
 from agents.mentions.mention import Mention
+from agents.mentions.reverting import revert_on_request
 from agents.pr_reviewer.agent import PR_REVIEWER
 from agents.pr_reviewer.pull_review import PullReview
 from agents.pr_reviewer.record import Progress
@@ -48,6 +49,7 @@ COMMANDS: dict[str, Callable[[Mention], list[Effect]]] = {
     "review": review_again,
     "remember": remember,
     "try a fix": changes.try_a_fix,
+    "revert": revert_on_request,
     "implement": changes.implement,
     "change": changes.change,
     "stop": changes.stop,

@@ -10,6 +10,8 @@ class Kind(StrEnum):
     """A workflow run that passed."""
     FIX = "fix"
     """Our attempt to fix what made a run fail."""
+    REVERT = "revert"
+    """Our revert of a merged pull request."""
     PULL = "pull"
     ISSUE = "issue"
     COMMENT = "comment"

@@ -1,6 +1,5 @@
 """Turn a task into a checked commit, or say why there is none. Nothing is pushed here."""
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +10,7 @@ from lib.editing.checks import Limits, check_diff, check_paths
 from lib.editing.copy import Refusal, WorkingCopy
 from lib.editing.states import AttemptState
 from lib.editing.unchecked import UncheckedEdit, keep, take_up
-from lib.effects.sealing import final_title
+from lib.effects.sealing import commit_title
 from lib.evidence.diff import FileDiff, file_diffs
 from lib.evidence.dossier import Source
 from lib.evidence.quotes import Citation
@@ -24,7 +23,6 @@ from lib.task.calls import Inquiry
 from lib.task.task import Task
 
 _MOST_FAILED_CHECKS = 3
-_SKIPS_CI = re.compile(r"\[([^\[\]]*(?:skip|no\s+ci)[^\[\]]*)\]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -92,9 +90,8 @@ def _check(
         return Result(AttemptState.UNCHANGED, answer)
 
     parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
-    # We also change the pull request's title, because a squash merge makes it the commit's title.
-    answer = answer | {"title": _SKIPS_CI.sub(r"(\1)", answer["title"])}
-    message = final_title(answer["title"], task.secrets)
+    answer = answer | {"title": commit_title(answer["title"], task.secrets)}
+    message = answer["title"]
     draft = Draft(job.start.sha, parents, repo.committer(), int(now().timestamp()), message, edits)
     commit = build(draft, job.start)
     if not (files := list(file_diffs(job.fork or job.start, commit, in_full=True))):

@@ -173,6 +173,8 @@ class Guard(Struct, frozen=True):
     """The first thread must still have this label."""
     halt: str = ""
     """No open issue may have this label."""
+    merged: bool = False
+    """The threads are merged pull requests, so they need not be open."""
 
 
 class Propose(_Effect, frozen=True, tag="propose"):

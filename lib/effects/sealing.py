@@ -15,6 +15,7 @@ from lib.memory.lessons import Lesson
 _LONGEST_BODY = 65_000  # GitHub's limit is 65,536
 _LONGEST_SUMMARY = 65_000  # in bytes, which is how GitHub measures that of a check run
 _LONGEST_TITLE = 240
+_SKIPS_CI = re.compile(r"\[([^\[\]]*(?:skip|no\s+ci)[^\[\]]*)\]|\*{3}(NO_CI)\*{3}", re.IGNORECASE)
 _SEAL = re.compile(r"\n\s*(?:<sub>.*\n\s*)?<!-- tick-agents[^>]*>[ \t]*")
 
 
@@ -75,6 +76,12 @@ def unsealed(body: str) -> str:
 
 def final_title(text: str, secrets: Secrets) -> str:
     return one_line(defuse(one_line(secrets.scrub(text), 1000)), _LONGEST_TITLE)
+
+
+def commit_title(text: str, secrets: Secrets) -> str:
+    """A final title that cannot keep CI from running. A pull request needs one too, because a
+    squash merge makes its title the commit's."""
+    return _SKIPS_CI.sub(r"(\1\2)", final_title(text, secrets))
 
 
 def filled(body: str, placeholder: str, text: str) -> str:

@@ -21,6 +21,14 @@ class Entry(NamedTuple):  # a dataclass is slow to build 50,000 times
     path: str
 
 
+class Merge(NamedTuple):
+    tree: str
+    """It has markers where the two sides conflict."""
+    is_clean: bool
+    conflicts: list[str]
+    """Some conflicts, such as those over a renamed folder, name no file."""
+
+
 @dataclass(frozen=True)
 class Commit:
     git: Git
@@ -50,7 +58,10 @@ class Commit:
 
     def conflicts_with(self, other: "Commit") -> list[str]:
         """List the files that would conflict in a merge. Before version 2.38, git names none."""
-        return self._merge(self.sha, other.sha)[1:]
+        with suppress(GitFailed):
+            if merge := self._merge(self.sha, other.sha):
+                return merge.conflicts
+        return []
 
     def rebased(self, old_base: "Commit", new_base: "Commit") -> "Commit":
         """The tree that this commit would have on another base, with markers where they conflict.
@@ -59,16 +70,37 @@ class Commit:
         """
         if old_base == new_base:
             return self
+        merge = self.merged_with(new_base, old_base)
+        return Commit(self.git, merge.tree) if merge else self
+
+    def merged_with(self, other: "Commit", base: "Commit") -> Merge | None:
+        """Merge what this commit and `other` have each changed in `base`. None before git 2.38."""
 
         def copy(commit: Commit, *parent: str) -> str:
             nobody = {"user.name": "nobody", "user.email": "nobody@invalid"}
             made = self.git("commit-tree", *parent, f"{commit.sha}^{{tree}}", config=nobody)
             return made.decode().strip()
 
-        # The copies have `old_base` as their merge base, whatever the real history is.
-        root = copy(old_base)
-        merged = self._merge(copy(self, "-p", root), copy(new_base, "-p", root))
-        return Commit(self.git, merged[0]) if merged else self
+        # The copies have `base` as their merge base, whatever the real history is.
+        root = copy(base)
+        return self._merge(copy(self, "-p", root), copy(other, "-p", root))
+
+    def parents(self) -> list[str]:
+        """All of them, even where a shallow fetch has cut the history."""
+        header = self.git.text("cat-file", "commit", self.sha).partition("\n\n")[0]
+        return [row.split()[1] for row in header.split("\n") if row.startswith("parent ")]
+
+    def time(self) -> int:
+        return int(self.git.text("log", "-1", "--format=%ct", self.sha, "--"))
+
+    def has_merges_since(self, base: "Commit") -> bool:
+        commits = f"{base.sha}..{self.sha}"
+        return bool(self.git.text("rev-list", "-1", "--first-parent", "--merges", commits, "--"))
+
+    def revert_of(self, sha: str) -> str:
+        """The latest commit up to this one whose message says that it reverts `sha`, if any."""
+        grep = f"--grep=This reverts commit {sha}"
+        return self.git.text("rev-list", "-1", grep, f"{sha}..{self.sha}", "--")
 
     def read(self, path: str) -> bytes | None:
         found = [entry for entry in self.files(path) if entry.path == path]
@@ -103,14 +135,22 @@ class Commit:
         commits = f"{base.sha}..{self.sha}"
         return self.git.text("log", shape, f"--max-count={most}", *options, commits, "--")
 
-    def _merge(self, one: str, other: str) -> list[str]:
-        """The id of the merged tree, and then the paths that conflict."""
+    def _merge(self, one: str, other: str) -> Merge | None:
+        """None if this git does not know the command."""
         command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")
+        failure = None
         with TemporaryFile() as out:
-            with suppress(GitFailed):  # git exits with an error when there are conflicts
+            try:
                 self.git(*command, one, other, out=out)
+            except GitFailed as error:  # git exits with an error when there are conflicts
+                failure = error
             out.seek(0)
-            return [os.fsdecode(name) for name in out.read().split(b"\0") if name]
+            names = [os.fsdecode(name) for name in out.read().split(b"\0") if name]
+        if failure and not names:
+            if "usage: git merge-tree" in failure.said:
+                return None
+            raise failure
+        return Merge(names[0], not failure, names[1:])
 
     def _rows(self, *args: str) -> list[str]:
         return os.fsdecode(self.git(*args)).split("\0")[:-1]

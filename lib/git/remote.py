@@ -106,6 +106,12 @@ class Remote:
         rows = [[Commit(self._git, sha) for sha in row.split()] for row in listed.splitlines()]
         return [(row[0], row[1]) for row in rows if row[1:]]
 
+    def contains(self, tip: str, sha: str) -> bool:
+        """Whether `sha` is in the history of the commit `tip`. False if either is gone."""
+        if not (tip and sha and self.commit(tip) and self.commit(sha)):
+            return False
+        return tip == sha or self._fork(tip, sha)[0] == Commit(self._git, sha)
+
     def names(self, kind: Literal["heads", "tags"]) -> set[str]:
         """The names of all branches, or of all tags."""
         if kind not in self._names:
@@ -155,13 +161,17 @@ class Remote:
     def _with_merge_base(self, source: str, pull: Pull) -> tuple[Commit | None, Commit]:
         target = f"refs/heads/{pull.base_branch}" if pull.open else pull.base_sha
         if (key := (source, pull.head, target)) not in self._pulls:
-            for depth in _DEPTHS:
-                head, base = self._fetch(depth, source, target)
-                fork = self._merge_base(base, head)
-                if not self._history_is_cut(base, head, fork):
-                    break
-            self._pulls[key] = fork, head
+            self._pulls[key] = self._fork(source, target)
         return self._pulls[key]
+
+    def _fork(self, source: str, target: str) -> tuple[Commit | None, Commit]:
+        """Fetch as deep as it takes. Return the merge base, and the commit of `source`."""
+        for depth in _DEPTHS:
+            head, base = self._fetch(depth, source, target)
+            fork = self._merge_base(base, head)
+            if not self._history_is_cut(base, head, fork):
+                break
+        return fork, head
 
     def _merge_base(self, base: Commit, head: Commit) -> Commit | None:
         try:

@@ -27,6 +27,22 @@ class FileEdit:
 
 
 @dataclass(frozen=True)
+class Undo:
+    """Take back what changed between two commits, as `git revert` does."""
+
+    before: str
+    after: str
+
+
+class CannotUndo(Exception):
+    """Later changes conflict with an `Undo`, or git cannot work out whether they do."""
+
+    def __init__(self, paths: list[str], git_is_too_old: bool = False) -> None:
+        super().__init__("git is older than 2.38" if git_is_too_old else "it conflicts")
+        self.paths, self.git_is_too_old = paths, git_is_too_old
+
+
+@dataclass(frozen=True)
 class Draft:
     """A commit that is described as data and not yet built.
 
@@ -40,10 +56,18 @@ class Draft:
     time: int
     message: str
     files: list[FileEdit]
+    undo: Undo | None = None
+    """It takes the place of `files`, and is as small for any size of change."""
+
+    @property
+    def needs(self) -> list[str]:
+        """The commits that must be fetched before this one is built."""
+        undone = [self.undo.before, self.undo.after] if self.undo else []
+        return [self.start, *self.parents, *undone]
 
     def describe(self) -> str:
         """List each file with its new lines."""
-        rows = []
+        rows = [f"revert {self.undo.before}..{self.undo.after}"] if self.undo else []
         for file in self.files:
             rows.append(file.path if file.mode else f"{file.path} (deleted)")
             rows += [f"  +{line}" for each in file.splices for line in each.text.splitlines()]
@@ -55,22 +79,39 @@ def build(draft: Draft, start: "Commit") -> "Commit":
 
     We use no work tree, so no hook, filter, attribute or ignore rule can change the result.
     """
+    tree = _undone(draft.undo, start) if draft.undo else _edited(draft.files, start)
+    header = [f"tree {tree}", *(f"parent {sha}" for sha in draft.parents)]
+    header += [f"{role} {draft.author} {draft.time} +0000" for role in ("author", "committer")]
+    text = "\n".join([*header, "", draft.message, ""])
+    return replace(start, sha=_store("commit", text.encode(), start))
+
+
+def _edited(files: list[FileEdit], start: "Commit") -> str:
     git, rows = start.git, []
-
-    def store(kind: str, data: bytes) -> str:
-        return git("hash-object", "-w", "-t", kind, "--stdin", stdin=data).decode().strip()
-
     # Deletions go first, so that a new file can take the path of a deleted folder.
-    for file in sorted(draft.files, key=lambda file: bool(file.mode)):
+    for file in sorted(files, key=lambda file: bool(file.mode)):
         entry = f"0 {'0' * len(start.sha)}"
         if file.mode:
             data = start.read(file.path) or b""
             for splice in reversed(file.splices):
                 data = data[: splice.start] + splice.text.encode() + data[splice.end :]
-            entry = f"{file.mode} {store('blob', data)}"
+            entry = f"{file.mode} {_store('blob', data, start)}"
         rows.append(f"{entry}\t".encode() + os.fsencode(file.path) + b"\0")
     git("read-tree", start.sha)
     git("update-index", "-z", "--index-info", stdin=b"".join(rows))
-    header = [f"tree {git.text('write-tree')}", *(f"parent {sha}" for sha in draft.parents)]
-    header += [f"{role} {draft.author} {draft.time} +0000" for role in ("author", "committer")]
-    return replace(start, sha=store("commit", "\n".join([*header, "", draft.message, ""]).encode()))
+    return git.text("write-tree")
+
+
+def _undone(undo: Undo, start: "Commit") -> str:
+    before, after = replace(start, sha=undo.before), replace(start, sha=undo.after)
+    if not start.changed_since(after):  # this needs no merge, so any git can do it
+        return start.git.text("rev-parse", f"{before.sha}^{{tree}}")
+    if not (merge := start.merged_with(before, base=after)):
+        raise CannotUndo([], git_is_too_old=True)
+    if not merge.is_clean:
+        raise CannotUndo(merge.conflicts)
+    return merge.tree
+
+
+def _store(kind: str, data: bytes, start: "Commit") -> str:
+    return start.git("hash-object", "-w", "-t", kind, "--stdin", stdin=data).decode().strip()

@@ -77,13 +77,17 @@ class Threads:
 
     def merged_pull(self, sha: str) -> Pull | None:
         """The merged pull request that a commit came from."""
+        return next(iter(self.merged_pulls_of(sha)), None)
+
+    def merged_pulls_of(self, sha: str) -> list[Pull]:
+        """Several can have merged one commit, each into another branch."""
         try:
             items = self._client.all(f"{self._path}/commits/{sha}/pulls")
         except (Missing, Invalid):  # the commit is gone
-            return None
+            return []
         merged = [item for item in items if item.get("merged_at")]
         merged.sort(key=lambda item: item.get("merge_commit_sha") != sha)
-        return Pull.read(merged[0]) if merged else None
+        return [*map(Pull.read, merged)]
 
     def issue(self, number: int) -> Issue:
         """Read an issue. The number may also be that of a pull request."""

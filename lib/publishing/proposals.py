@@ -8,7 +8,7 @@ from lib.base.errors import TryAgain, Wait
 from lib.effects.kinds import Guard, Opening, Propose
 from lib.git.command import GitFailed
 from lib.git.remote import PushNotAllowed, PushRefused
-from lib.git.writing import build
+from lib.git.writing import CannotUndo, build
 from lib.github.auto_merge import SetToMerge
 from lib.github.client import Client
 from lib.github.errors import Forbidden, Invalid, Missing, Moved, RateLimited
@@ -65,7 +65,7 @@ def _check(guard: Guard, repo: Repo) -> None:
             if repo.is_gone(f"issues/{number}"):
                 raise Withdrawn(f"#{number} was deleted or moved") from None
             raise
-        if not thread.open:
+        if not thread.open and not guard.merged:
             raise Withdrawn(f"#{number} was closed")
         if guard.label and number == guard.threads[0] and guard.label not in thread.labels:
             raise Withdrawn(f"the label {guard.label} was removed")
@@ -84,11 +84,15 @@ def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> None:
         raise Withdrawn("the branch is the default branch")
     if tip != effect.tip:
         raise Withdrawn("someone changed the branch meanwhile")
-    commits = {sha: repo.remote.commit(sha) for sha in (effect.draft.start, *effect.draft.parents)}
+    commits = {sha: repo.remote.commit(sha) for sha in effect.draft.needs}
     start = commits[effect.draft.start]
     if not start or not all(commits.values()):
         raise Withdrawn("the commit that it builds on is gone")
-    if (commit := build(effect.draft, start)).sha != effect.sha:
+    try:
+        commit = build(effect.draft, start)
+    except CannotUndo as error:  # another version of git made the stored change
+        raise Withdrawn(f"the revert cannot be built again, since {error}") from None
+    if commit.sha != effect.sha:
         raise Withdrawn("the stored change is not the one that was checked")
     repo.client.connection.write_pace.wait()
     try:

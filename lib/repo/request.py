@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from lib.base import commonmark
 from lib.base.quoting import without_mail_history
@@ -47,6 +48,12 @@ _STOPS = (
     r"|(?:working|here|until|for now|reviews)\b|(?:reviewing|commenting(?: on)?)"
     r"(?: (?:this|the|my|it|here|pr|pull request|please|for now))* *(?:[,;.!\n]|until\b|\Z))"
 )
+_PULL = (
+    r"(?:(?P<address>https?://[^\s/]+/[\w.-]+/[\w.-]+)/(?:pull|issues)/"
+    r"|(?P<repo>[\w.-]+/[\w.-]+)#|#|gh-|(?<![\w.]))"
+    r"(?P<number>[0-9]{1,9})\b(?(address)(?:[/?#][^\s)>]*)?)"
+)
+_REASON = r"(?:[,.;:!\u2013\u2014-]\s+(?:it|this|that|the|we|I)|\b(?:because|since))\b[^?]*\Z"
 _NOT_SAID = ("code", "pre", "blockquote", "kbd", "tt", "samp")
 _TAG = "\ue000"  # for private use, so Markdown gives it no meaning
 _HTML = re.compile(
@@ -98,6 +105,16 @@ def addressees(body: str) -> set[str]:
     return found
 
 
+def pulls_named(text: str, html_url: str) -> set[int | None]:
+    """The numbers in the text of a `revert`. None stands for one of another repository than the one
+    at `html_url`."""
+    here = (None, html_url.lower(), "/".join(html_url.lower().split("/")[-2:]))
+    return {
+        int(found["number"]) if (found["address"] or found["repo"]) in here else None
+        for found in re.finditer(_PULL, text.lower())
+    }
+
+
 def _plain(body: str) -> str:
     return without_mail_history(body).replace(_TAG, "")
 
@@ -111,13 +128,15 @@ def _opens_a_clause(before: str) -> bool:
 
 
 def _command(after: str) -> Request | None:
-    words = "|".join((*BARE, *WITH_TEXT, *_OTHER_NAMES)).replace(" ", r"[ \t]+")
+    words = "|".join((*BARE, *WITH_TEXT, "revert", *_OTHER_NAMES)).replace(" ", r"[ \t]+")
     ends = rf"(?:(?={_POLITE}\W*\Z)|(?!_*[^\W_]|['\u2019./-]\w))"
     pattern = rf"{_LEAD}`?(?P<word>(?a:{words})){ends}[`*_]*[:,\uff1a]?(?P<text>.*)"
     if not (found := re.match(pattern, after, re.I | re.S)):
         return None
     command = " ".join(found["word"].lower().split())
     command = _OTHER_NAMES.get(command, command)
+    if command == "revert":
+        return _revert(after[found.end("word") :])
     line, _, below = found["text"].partition("\n")
     if command in ("review", "summarize"):
         line = re.sub(f"{_THE_CHANGE}|{_NEWS}", "", line, flags=re.IGNORECASE)
@@ -130,6 +149,22 @@ def _command(after: str) -> Request | None:
     if command in WITH_TEXT and not line.rstrip().endswith(("?", "\uff1f")):
         return Request(command, found["text"].strip())
     return None
+
+
+def _revert(after: str) -> Request | None:
+    """Only pull requests and a reason may follow the word. "Revert the second hunk" is no command.
+    The text of the request is what names the pull requests."""
+
+    def names_only(line: str) -> bool:
+        rest = re.sub(rf"{_PULL}|\b(?:and|suspect|prs|one)\b", " ", line, flags=re.IGNORECASE)
+        return bool(re.fullmatch(_FILLER, rest, re.IGNORECASE))
+
+    line, _, below = after.partition("\n")
+    line = re.sub(_REASON, "", line, flags=re.IGNORECASE)
+    if not names_only(line):
+        return None
+    listed = takewhile(names_only, below.strip().splitlines())
+    return Request("revert", "\n".join([line, *listed]).strip())
 
 
 def _live_mentions(body: str, name: re.Pattern[str]) -> Iterator[tuple[int, int]]:

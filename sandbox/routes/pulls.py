@@ -43,7 +43,7 @@ def list_pulls_of_commit(call: Call) -> list[Json]:
         for pull in call.listed(call.repo.pulls)
         if (pull.merge_sha or (pull.state == "open" and not landed))
         and (
-            sha == pull.merge_sha
+            sha in (pull.merge_sha, *pull.rebased)
             or (store.contains(pull.head, sha) and not store.contains(pull.base_sha, sha))
         )
     ]
