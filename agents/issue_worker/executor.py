@@ -49,6 +49,8 @@ class StepExecutor:
         if following:
             note = note.with_data(at=following.pull.head)
             values["into"] = f"#{following.pull.number}"
+        if following and state in (AttemptState.GREEN, AttemptState.PENDING):
+            values["notes"] = following.state.about_checks
         if state is AttemptState.DIED:
             values["branch"] = next(filter(None, (round_of(post).branch for post in notes[::-1])))
         if following and state is AttemptState.CONFLICT:

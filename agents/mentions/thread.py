@@ -9,6 +9,7 @@ from agents.mentions.hearing import finding_above
 from lib.base.clock import stamp
 from lib.base.subject import Kind
 from lib.base.text import count
+from lib.ci.other_checks import other_checks
 from lib.ci.runs import add_runs, latest_runs
 from lib.evidence.change import Change, read_change
 from lib.evidence.dossier import Dossier, Source
@@ -79,7 +80,10 @@ def add_thread(
     if is_pull:
         pull = repo.threads.pull(number)
         change = _add_pull(issue, pull, repo, task, to_edit, sends_diff)
-        add_runs(latest_runs(pull.head, issue.created_at, repo), repo, task)
+        others = other_checks(pull.head, repo)
+        add_runs(latest_runs(pull.head, issue.created_at, repo), repo, task, others)
+        if others.unseen and not to_edit and not sends_diff:  # only an answer can rest on them
+            dossier.notes.append(others.unseen)
         return Gathered(before, change)
     if tip := repo.default_tip():
         dossier.add_tree(tip)

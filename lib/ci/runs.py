@@ -1,24 +1,38 @@
-"""The workflow runs that bear on a pull request or an issue, and their logs in the dossier."""
+"""The runs and other checks that bear on a pull request or an issue, as the model gets them."""
 
+from collections.abc import Iterator
 from datetime import datetime
 
-from lib.base.text import count
+from lib.base.markdown import code
+from lib.base.text import clip, count
 from lib.ci.deploys import FAILED
 from lib.ci.facts import add_jobs, failure_name
 from lib.ci.failures import failed_jobs
+from lib.ci.other_checks import CheckState, OtherCheck, OtherChecks
 from lib.evidence.dossier import Source
 from lib.github.errors import MissingPermission
 from lib.github.runs import Run
-from lib.logs.fingerprint import combined
+from lib.logs.fingerprint import combined, of_lines
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
 _MOST_RUNS = 3
+_MOST_CHECKS = 50
+_MOST_NAMED = 10
+_MOST_REPORTS = 5
+_REPORT_CHARS = 20_000
+_WORST_FIRST = (
+    *(CheckState.FAILED, CheckState.WAITING, CheckState.PENDING),
+    *(CheckState.CANCELLED, CheckState.PASSED, CheckState.SKIPPED),
+)
 
 
-def add_runs(runs: list[Run] | None, repo: Repo, task: Task) -> str:
+def add_runs(
+    runs: list[Run] | None, repo: Repo, task: Task, others: OtherChecks | None = None
+) -> str:
     """Add `runs.md` and the logs of the failed runs. `runs` is None if we may not see them.
 
+    The checks of other CI go in the same file, which every prompt names, even one from PROMPTS_DIR.
     Return the fingerprint of the failure, or "" if a log is missing.
     """
     dossier = task.open_dossier()
@@ -34,9 +48,48 @@ def add_runs(runs: list[Run] | None, repo: Repo, task: Task) -> str:
     if (more := len(failed) - _MOST_RUNS) > 0:
         dossier.notes.append(f"The logs of {count(more, 'more failed run')} went unread.")
     summary = task.describe("_runs.md", runs=runs, jobs=jobs, seen=seen)
-    dossier.add("runs.md", summary, Source("the workflow runs"))
+    summary += f"\n{_add_other_checks(others, task)}" if others else ""
+    label = "the checks" if others and others.checks else "the workflow runs"
+    dossier.add("runs.md", summary, Source(label))
     names = [failure_name(run, jobs[run.id]) for run in failed if jobs.get(run.id)]
+    names += [_name(each, repo) for each in others.that_are(CheckState.FAILED)] if others else []
     return combined(sorted(set(names))) if names and all(names) else ""
+
+
+def _add_other_checks(others: OtherChecks, task: Task) -> str:
+    """Add the longer reports as files, so that a quote links to its check. Return the list."""
+    dossier = task.dossier
+    checks = sorted(others.checks, key=lambda check: _WORST_FIRST.index(check.state))
+    shown, reports = checks[:_MOST_CHECKS], dict[int, str]()
+    for number, check in enumerate(shown, 1):
+        if check.details not in ("", check.summary) and len(reports) < _MOST_REPORTS:
+            reports[number] = f"checks/{number}.txt"
+            text = clip(dossier.secrets.scrub(check.details), _REPORT_CHARS)
+            dossier.add(reports[number], text, Source(f"the check {check.name}", check.url))
+    more = len(checks) - len(shown)
+    return task.describe(
+        "_other_checks.md", checks=shown, reports=reports, more=more, unseen=others.unseen
+    )
+
+
+def _name(check: OtherCheck, repo: Repo) -> str:
+    """What stays the same when a check fails again for the same reason."""
+    lines = [check.summary, *check.details[:_REPORT_CHARS].splitlines()]
+    return combined([check.name, of_lines(lines, repo.rules)])
+
+
+def about_checks(runs: list[Run] | None, others: OtherChecks) -> Iterator[str]:
+    """What a person should know besides whether a commit is green."""
+    if runs is None:
+        yield "The runs of GitHub Actions went unseen, for lack of Actions: read."
+    elif others.checks and not runs:
+        yield "No workflow of GitHub Actions has run on it."
+    for state in _WORST_FIRST[:-1]:
+        if names := [code(check.name) for check in others.that_are(state)]:
+            more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+            yield f"Other CI, {state}: {', '.join(names[:_MOST_NAMED])}{more}."
+    if others.unseen:
+        yield others.unseen
 
 
 def latest_runs(head: str, since: datetime, repo: Repo) -> list[Run] | None:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from lib.base.clock import now, parse_time
 from lib.ci.deploys import FAILED
 from lib.ci.failures import failed_jobs
-from lib.ci.runs import add_runs, latest_runs
+from lib.ci.other_checks import CheckState, other_checks
+from lib.ci.runs import about_checks, add_runs, latest_runs
 from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Json, Pull, Remark, api_path, author, subject_of
@@ -123,18 +124,23 @@ def _context(review: Collection[Json], posts: list[Json], repo: Repo) -> list[Js
 
 
 def _with_runs(state: PullState, pull: Pull, repo: Repo, task: Task) -> PullState:
-    """Add what the runs on the head say. Having no run is not a pass, and neither is a run that was
-    cancelled or that awaits approval."""
-    runs = latest_runs(pull.head, now() - state.age, repo) or []
+    """Add what the runs and the other checks on the head say. Having none is not a pass, and
+    neither is one that was cancelled or that waits for a person."""
+    seen, others = latest_runs(pull.head, now() - state.age, repo), other_checks(pull.head, repo)
+    runs = seen or []
     failed = [
         run
         for run in runs
         if run.conclusion in FAILED or (run.conclusion == "cancelled" and failed_jobs(run, repo))
     ]
-    ends = {run.conclusion for run in runs}
+    ends = {run.conclusion for run in runs} - {"skipped", "neutral"}
+    states = {check.state for check in others.checks} - {CheckState.SKIPPED}
+    is_red = failed or CheckState.FAILED in states
+    passes = [*(end == "success" for end in ends), *(s is CheckState.PASSED for s in states)]
     return replace(
         state,
-        failure=add_runs(failed, repo, task) if failed else None,
-        passed=ends - {"skipped", "neutral"} == {"success"},
-        pending="" in ends,
+        failure=add_runs(failed or seen, repo, task, others) if is_red else None,
+        passed=seen is not None and bool(passes) and all(passes),
+        pending="" in ends or CheckState.PENDING in states,
+        about_checks=tuple(about_checks(seen, others)),
     )

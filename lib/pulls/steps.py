@@ -31,7 +31,9 @@ class PullState:
     """The fingerprint of the failed runs on its head; empty if their logs are missing."""
     passed: bool = False
     pending: bool = False
-    """A run has yet to end."""
+    """A run or another check has yet to end."""
+    about_checks: tuple[str, ...] = ()
+    """Sentences for the notes `green` and `pending`: what was seen, and what could not be."""
     age: timedelta = timedelta()
     """The time since its head was pushed."""
     review_age: timedelta | None = None
