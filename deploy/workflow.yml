@@ -7,7 +7,7 @@ on:
   workflow_dispatch:
 
 permissions:
-  actions: read
+  actions: read # `write` lets it re-run failed jobs. See docs/rerun.md.
   checks: write
   contents: read
   issues: write

@@ -20,6 +20,7 @@ def outcome(world, run, shared=()):
     """Publish a re-run of the run's first attempt, and return what the issue was told."""
     world.hub.permissions["actions"] = "write"
     issue, marker = world.repo.add_issue("Broken"), Marker("triage", Subject("issue/99"))
+    world.repo.close(issue)  # so that triage leaves it alone
     done, not_done = (Comment(marker, issue.number, text, False) for text in ("Done", THE_REASON))
     effects = Rerun(run.id, 1, DeployGuard(run.branch, run.sha, [*shared]), [not_done]), done
     publish(world, *(seal(effect, Secrets([]), "") for effect in effects))

@@ -31,7 +31,22 @@ def find(repo: Repo, search: Search) -> list[Work[Run]]:
         Work(Subject.of(Kind.FIX, work.item.id), work.version, work.item, after=[work.subject])
         for work in failures
     ]
-    return failures + passes + (fixes if repo.config.deploy.fix else [])
+    return failures + _reruns(runs, repo) + passes + (fixes if repo.config.deploy.fix else [])
+
+
+def _reruns(runs: list[Run], repo: Repo) -> list[Work[Run]]:
+    """A second attempt may be one that we started and have yet to tell of."""
+    return [
+        Work(
+            Subject.of(Kind.RERUN, run.id),
+            f"{run.attempt} {run.conclusion}",
+            run,
+            after=[Subject.of(Kind.RUN, run.id)],
+            time=run.updated_at,
+        )
+        for run in runs
+        if repo.config.deploy.rerun and (may_be_failed_deploy(run) or run.attempt == 2)
+    ]
 
 
 def _work_on_pass(green: Run, failures: list[Work[Run]]) -> Work[Run]:

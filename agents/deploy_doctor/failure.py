@@ -16,6 +16,7 @@ from agents.deploy_doctor.reports import (
     comment_marker,
     run_marker,
 )
+from agents.deploy_doctor.reruns import name_to_ask, needs_a_person
 from agents.deploy_doctor.suspects import add_suspects, named_suspect
 from agents.deploy_doctor.wording import report_text
 from lib.base.clock import stamp
@@ -61,6 +62,8 @@ class FailedDeploy:
             return self._say_again(data, same, jobs, repeat)
 
         task.admit()
+        # Read this before the model runs: if a request failed afterwards, we would lose its answer.
+        ask = name_to_ask(run, repo)
         diagnosis, suspect = self._diagnose(jobs, green, data)
         cause = diagnosis.answer["title"] if diagnosis.answer else "the cause is not known"
         data = structs.replace(
@@ -76,7 +79,8 @@ class FailedDeploy:
         title = f"{run.workflow} failed: {cause}" if diagnosis.answer else title
         notice = f"deploy diagnosed as {data.verdict}: {quoted(final_title(title, task.secrets))}"
         notice += f", suspect #{suspect.number} by {quoted(suspect.author)}" if suspect else ""
-        body = report_text(diagnosis, task, run, repeat)
+        is_rerun_unasked = repo.config.deploy.rerun and not needs_a_person(data, run)
+        body = report_text(diagnosis, task, run, repeat, "" if is_rerun_unasked else ask)
         if issue:
             differs = fingerprint and self._reports.on(issue)[-1].data.fingerprint
             lead = task.render(

@@ -7,7 +7,12 @@ from lib.task.task import Task
 
 
 def report_text(
-    diagnosis: Diagnosis, task: Task, run: Run | None = None, repeat: Repeat | None = None
+    diagnosis: Diagnosis,
+    task: Task,
+    run: Run | None = None,
+    repeat: Repeat | None = None,
+    ask: str = "",
 ) -> str:
+    """`ask` is our name, if `@name rerun` would work."""
     values = {**vars(diagnosis), "run": run, "repeat": repeat, "notes": task.dossier.notes}
-    return task.render("deploy-doctor.report.md", **values)
+    return task.render("deploy-doctor.report.md", ask=ask, **values)

@@ -3,6 +3,7 @@
 from agents.deploy_doctor.failure import FailedDeploy
 from agents.deploy_doctor.fixes import fix_unasked
 from agents.deploy_doctor.recovery import recovered_issues
+from agents.deploy_doctor.reruns import rerun_unasked
 from lib.base.subject import Kind
 from lib.effects.kinds import Effect
 from lib.github.runs import Run
@@ -14,6 +15,8 @@ from lib.task.task import Task
 def run(work: Work[Run], repo: Repo, task: Task) -> list[Effect]:
     if work.subject.is_a(Kind.FIX):
         return fix_unasked(work.item, repo, task)
+    if work.subject.is_a(Kind.RERUN):
+        return rerun_unasked(work.item, repo, task)
     if work.subject.is_a(Kind.PASS):
         return recovered_issues(work.item, repo, task)
     return FailedDeploy(work.item, repo, task).effects()

@@ -6,13 +6,14 @@ from functools import wraps
 from msgspec.structs import replace
 
 from agents.deploy_doctor.fixes import fix
-from agents.deploy_doctor.reports import diagnosed_run
+from agents.deploy_doctor.reports import diagnosed_run, reports_on
 from agents.issue_worker.labels import worker_labels
 from agents.issue_worker.markers import QueuedData, RoundData, round_of
 from agents.mentions.mention import Mention
 from agents.mentions.thread import add_thread
 from lib.base.clock import stamp
 from lib.base.errors import Off, Wait
+from lib.ci.reruns import deploy_guard, why_no_rerun
 from lib.editing.attempt import Target, add_attempts, attempt
 from lib.editing.checks import Limits
 from lib.editing.engine import EditJob
@@ -44,7 +45,7 @@ def _writing(command: Command) -> Command:
 @_writing
 def try_a_fix(mention: Mention) -> list[Effect]:
     if run := diagnosed_run(mention.issue, mention.repo):
-        if _is_stopped(mention):
+        if is_stopped(mention):
             return [mention.say("not begun")]
         _begin(mention)
         return fix(mention.issue, run, note_of(mention), mention.repo, mention.task, mention.asked)
@@ -59,7 +60,7 @@ def change(mention: Mention) -> list[Effect]:
     pull = repo.threads.pull(asked.number)
     if pull.from_fork or pull.branch == repo.info.default_branch:
         return [mention.say("fork" if pull.from_fork else "default branch")]
-    if _is_stopped(mention):
+    if is_stopped(mention):
         return [mention.say("not begun")]
     _begin(mention)
     add_thread(mention.issue, asked, repo, task, to_edit=True)
@@ -83,8 +84,20 @@ def implement(mention: Mention) -> list[Effect]:
     return _queue(mention, policy.go)
 
 
-@_writing
 def retry(mention: Mention) -> list[Effect]:
+    """No edit cures a transient failure. An issue that was given to the issue-worker stays its."""
+    reports = [] if mention.on_pull else reports_on(mention.issue, mention.repo)
+    latest = max(reports, key=lambda each: (each.run_id, each.data.attempt), default=None)
+    if latest and latest.data.verdict == "transient" and not _last_label(mention):
+        repo, why = mention.repo, "I can no longer read the run"
+        if run := diagnosed_run(mention.issue, repo):
+            why = why_no_rerun(run, deploy_guard(run, repo), repo)
+        return [mention.say("transient", why=why)]
+    return _start_over(mention)
+
+
+@_writing
+def _start_over(mention: Mention) -> list[Effect]:
     if mention.on_pull:
         return [mention.say("nothing to retry")]
     if label := _last_label(mention):
@@ -124,7 +137,7 @@ def stop(mention: Mention) -> list[Effect]:
     ]
 
 
-def _is_stopped(mention: Mention) -> bool:
+def is_stopped(mention: Mention) -> bool:
     """Whether someone said `stop` after this request. We look before the model is paid."""
     asked, repo, threads = mention.asked, mention.repo, mention.repo.threads
     items = (

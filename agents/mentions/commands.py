@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from agents.mentions import answers, changes
 from agents.mentions.mention import Mention
+from agents.mentions.reruns import rerun
 from agents.pr_reviewer.agent import PR_REVIEWER
 from agents.pr_reviewer.pull_review import PullReview
 from agents.pr_reviewer.record import Progress
@@ -52,5 +53,6 @@ COMMANDS: dict[str, Callable[[Mention], list[Effect]]] = {
     "change": changes.change,
     "stop": changes.stop,
     "retry": changes.retry,
+    "rerun": rerun,
     "help": lambda mention: [mention.say("help")],
 }

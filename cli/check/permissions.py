@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from lib.base.check_lines import CheckLine, ok, problem, unknown
+from lib.config.repository import RepoConfig
 from lib.github.errors import Invalid, Missing, MissingPermission
 from lib.github.records import Repository
 from lib.github.tokens import READ_ONLY, Access
@@ -59,6 +60,24 @@ def check_run_lines(
         yield problem(name, f"{said} Take it out of config.yml, or {fix}.")
     else:
         yield ok(name, f"The reviewer's check run is off. To have it, {fix}.")
+
+
+def rerun_lines(access: Access, config: RepoConfig) -> Iterator[CheckLine]:
+    """Re-running is optional, so it is a problem only where config.yml asks for it."""
+    name = "re-runs"
+    if not access.knows_permissions:
+        yield unknown(
+            name, "They need actions: write. Only a re-run would show if the token has it."
+        )
+    elif access.allows("actions", "write"):
+        yield ok(name, "failed jobs can be re-run")
+    else:
+        fix = "grant actions: write to the App, and accept it on the installation"
+        if config.deploy.rerun:
+            said = "deploy.rerun is set, but nothing can be re-run."
+            yield problem(name, f"{said} Take it out of config.yml, or {fix}.")
+        else:
+            yield ok(name, f"The command rerun is off. To have it, {fix}.")
 
 
 def other_ci_lines(repo: str, access: Access, info: Repository) -> Iterator[CheckLine]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from cli.check.branch import branch_lines
 from cli.check.config import config_lines
-from cli.check.permissions import check_run_lines, other_ci_lines, permission_lines
+from cli.check.permissions import check_run_lines, other_ci_lines, permission_lines, rerun_lines
 from cli.check.rule_files import rule_lines
 from cli.tick import optional_agents
 from lib.base.check_lines import CheckLine, attempt, failed, ok, problem, unknown
@@ -97,6 +97,7 @@ class Repositories:
         )
         blocks = bool(config.review.block) and config.allows("pr-reviewer")
         yield from attempt("permission checks", check_run_lines(name, access, info, blocks))
+        yield from rerun_lines(access, config)
         yield from attempt("other CI", other_ci_lines(name, access, info))
         if not is_known:
             yield unknown("workflows", "The repository's config.yml may name them.")

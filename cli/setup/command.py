@@ -30,6 +30,7 @@ from lib.config.settings import Settings, repo_names
 @click.option("--org", default="", metavar="NAME", help="The organisation to own it, if not you.")
 @click.option("--name", default="", metavar="NAME", help="Its name. GitHub lets you change it.")
 @click.option("--no-push", is_flag=True, help="An App that cannot push, so proposes no change.")
+@click.option("--rerun", is_flag=True, help="Also Actions: write, to re-run failed jobs.")
 @click.option(
     "--output", default="agents.env", show_default=True, metavar="FILE", help="The file to write."
 )
@@ -44,6 +45,7 @@ def setup(
     org: str,
     name: str,
     no_push: bool,
+    rerun: bool,
     output: str,
     no_browser: bool,
     port: int,
@@ -60,7 +62,7 @@ def setup(
         raise NeedsPerson(f"--org is {org!r}. Give the organisation's login alone.")
     if len(name) > 34:
         raise NeedsPerson("GitHub allows an App's name 34 characters. Shorten --name.")
-    wanted = manifest(settings.github.api_url, name, may_push=not no_push)
+    wanted = manifest(settings.github.api_url, name, may_push=not no_push, may_rerun=rerun)
     if only_print:
         log.data(wanted)
         return 0
@@ -135,6 +137,9 @@ def _finish(code: str, path: Path, repos: list[str], settings: Settings, log: Lo
         f"2. Add to the file, without quotes: {'' if repos else 'REPO=owner/name, and '}"
         "ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN (from `claude setup-token`)\n"
         f"3. agent check --env-file {file}\n"
-        f"4. For Kubernetes: kubectl create secret generic agents --from-env-file={file}"
+        f"4. For Kubernetes: kubectl create secret generic agents --from-env-file={file}\n\n"
+        "For one issue per outage, closed when the deploy passes again, set deploy.group and "
+        "deploy.close_on_pass. Commit this as .github/agents/config.yml:\n\n"
+        "deploy:\n  group: true\n  close_on_pass: true"
     )
     return install

@@ -32,13 +32,14 @@ def form_url(api_url: str, org: str) -> str:
     return web_url(api_url) + (f"/organizations/{org}" if org else "") + "/settings/apps/new"
 
 
-def manifest(api_url: str, name: str, may_push: bool) -> Json:
+def manifest(api_url: str, name: str, may_push: bool, may_rerun: bool = False) -> Json:
     """Return the App's manifest.
 
     We leave out `hook_attributes`, because the App has no webhook and GitHub refuses that field
     without a URL.
     """
     optional = {"checks": "write", "statuses": "read"}
+    optional |= {"actions": "write"} if may_rerun else {}
     contents = {} if may_push else {"contents": "read"}
     return {
         **({"name": name} if name else {}),

@@ -10,6 +10,8 @@ class Kind(StrEnum):
     """A workflow run that passed."""
     FIX = "fix"
     """Our attempt to fix what made a run fail."""
+    RERUN = "rerun"
+    """Whether a run that failed is re-run with nobody asking."""
     PULL = "pull"
     ISSUE = "issue"
     COMMENT = "comment"

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from lib.base.clock import now
-from lib.ci.deploys import workflow_words
+from lib.ci.deploys import may_be_failed_deploy, workflow_words
 from lib.ci.workflow_files import triggers
 from lib.effects.kinds import DeployGuard
 from lib.github.actions import choose
@@ -34,7 +34,10 @@ def deploy_guard(run: Run, repo: Repo) -> DeployGuard:
 
 
 def why_no_rerun(run: Run, deploy: DeployGuard | None, repo: Repo) -> str:
-    """Why this failed run cannot be re-run now, and what a person can do. Empty if it can be."""
+    """Why this run cannot be re-run now, and what a person can do. Empty if it can be."""
+    if not may_be_failed_deploy(run):
+        states = {"": "it is running now. Wait for it to end", "success": "it has passed since"}
+        return states.get(run.conclusion, "it has no failed job now. Its page says how it ended")
     if run.conclusion == "startup_failure":
         return "it failed before any job began. Correct the workflow file, and start a new run"
     if now() - run.created_at > _OLDEST or run.attempt >= _MOST_ATTEMPTS:

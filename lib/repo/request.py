@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from lib.base import commonmark
 from lib.base.quoting import without_mail_history
 
-BARE = ("review", "help", "try a fix", "implement", "stop", "retry", "summarize")
+BARE = ("review", "help", "try a fix", "implement", "stop", "retry", "rerun", "summarize")
 """Commands that take no text: with more after them, they are the first word of a question."""
 WITH_TEXT = ("plan", "remember", "change")
 _OTHER_NAMES = {
     **dict.fromkeys(("re-review", "rereview", "full review", "resume", "レビュー"), "review"),
     **dict.fromkeys(("summarise", "summary"), "summarize"),
+    **dict.fromkeys(("re-run", "re run", "run again", "run it again"), "rerun"),
     "pause": "stop",
 }
 
@@ -41,6 +42,11 @@ _FILLER = (
 )
 _THE_CHANGE = r"\b(?:my|these|latest|new|changes?|commits?|diff|code|reviews|reviewing)\b"
 """Words for the whole pull request, which do not narrow a review or a summary to a question."""
+_THE_JOBS = (
+    r"\b(?:all|my|those|these|them|only|just|failed|failing|red|flaky|latest|last|jobs?|runs?"
+    r"|checks?|tests?|ci|builds?|deploy(?:ment)?|workflows?|pipeline)\b"
+)
+"""Words for whatever has failed, which do not narrow a re-run to a question."""
 _NEWS = r"[,.!;]\s+(?:I|we)\b[^?]*\Z"  # as in "review again, I pushed a fix"
 _STOPS = (
     r"[`*_]*(?:\s*(?:please|now|it|this|the|your|all)\b)*\s*(?:[,:;.!\u2013\u2014-]"
@@ -119,6 +125,10 @@ def _command(after: str) -> Request | None:
     command = " ".join(found["word"].lower().split())
     command = _OTHER_NAMES.get(command, command)
     line, _, below = found["text"].partition("\n")
+    if command == "rerun" and (again := re.match(r" +(?:the +|your +)?review\b", line, re.I)):
+        command, line = "review", line[again.end() :]
+    if command == "rerun":
+        line = re.sub(f"{_THE_JOBS}|{_NEWS}", "", line, flags=re.IGNORECASE)
     if command in ("review", "summarize"):
         line = re.sub(f"{_THE_CHANGE}|{_NEWS}", "", line, flags=re.IGNORECASE)
     if command == "help" and (found["asks"] or re.search(r"\w", below)):
