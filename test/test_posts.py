@@ -67,6 +67,7 @@ def reports(a, b):
         **{"summary": a, "dropped": 1, "finding": finding, "findings": [finding] * 2},
         **{"answer": answer, "name": "bot", "label": a, "branch": b, "issue": "#7", "into": "#7"},
     }
+    shared["ask"] = "bot"
     moves = [Record(name=a, lock=b, old=a, new=b)] * 2
     flake = {"watch": claims, "moves": moves, "unreadable": [a], "unread": [b]}
     flake |= {"versions": "", "unseen": b, "partial_answer": None}
@@ -100,6 +101,10 @@ def reports(a, b):
         "deploy-doctor.new-cause.md": [{"is_rerun": True, "differs": True}],
         "deploy-doctor.not-transient.md": [{}],
         "deploy-doctor.note.md": [{}],
+        "deploy-doctor.rerun.md": [
+            {"is_done": form == 1, "is_possible": form == 2, "why": a or "words"}
+            for form in range(3)
+        ],
         "deploy-doctor.passed.md": [{"closes": True}],
         "deploy-doctor.report.md": [{}, {"answer": None}, {"verdict": "transient"}],
         "deploy-doctor.suspect.md": [{}],
@@ -114,6 +119,11 @@ def reports(a, b):
             {"command": "", "coverage": coverage},
             {"command": "", "answer": None},
         ],
+        "mentions.no-rerun.md": [
+            {"outcome": outcome, "why": a or "words", "is_running": True}
+            for outcome in branches("mentions.no-rerun.md", "outcome")
+        ],
+        "mentions.rerun.md": [{"done": [run], "left": [Record(run=run, why=a or "words")] * 2}],
         "mentions.said.md": [
             said | {"outcome": outcome} for outcome in ("help", "queued", "started over", "stopped")
         ],

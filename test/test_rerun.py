@@ -3,10 +3,11 @@
 from datetime import timedelta
 
 import pytest
+from support.cases import SSH_TIMEOUT, diagnosis, failed_deploy, failed_job, open_pull
+from support.ticks import as_token, killed_tick, merged_pull
+from support.world import WORKFLOW
 
 from lib.repo.request import name_pattern, read_request
-from support.cases import SSH_TIMEOUT, diagnosis, failed_deploy, failed_job, open_pull
-from support.ticks import as_token, killed_tick
 
 RERUN = "rerun-failed-jobs"
 LOST_RUNNER = "##[error]The runner has received a shutdown signal."
@@ -27,7 +28,7 @@ def tick(world, *args, **env):
 
 
 def transient(world, line=SSH_TIMEOUT, **changes):
-    world.model.script(diagnosis(line, verdict="transient"))
+    world.model.play(diagnosis(line, verdict="transient"))
     return failed_deploy(world.repo, line, **changes)
 
 
@@ -61,7 +62,7 @@ def test_a_transient_report_and_retry_offer_it_and_the_command_does_it(world):
     assert run.attempt == 1
     tick(world)
     assert "were re-run" in issue.comments[-1].body
-    world.hub.clock.advance(timedelta(seconds=2))
+    world.hub.advance(2)
     assert "it is running now" in ask(world, issue)
     assert run.attempt == 2
     tokens = [t for t in world.hub.credentials.values() if t.permissions.get("actions") == "write"]
@@ -161,3 +162,23 @@ def test_a_stored_rerun_is_checked_again_and_its_note_tells_the_truth(world):
     assert note.body.startswith("I did not re-run")
     assert "a newer run of deploy" in note.body
     assert run.attempt == 1
+
+
+def test_a_merged_pull_requests_deploy_is_rerun_while_its_merge_is_the_tip(world):
+    on_close = "name: deploy\non:\n  pull_request:\n    types: [closed]\n"
+    world.repo.commit({WORKFLOW: on_close})
+    pull = merged_pull(world.repo)
+    run = transient(world, event="pull_request", branch=pull.branch, sha=pull.head, age=timedelta())
+    tick(world)
+    [issue] = world.repo.issues
+    assert "were re-run" in ask(world, issue)
+    world.repo.finish(run, "failure", [failed_job(SSH_TIMEOUT)])
+    world.repo.commit({"README.md": "New\n"})
+    world.hub.advance(2)
+    assert "main has moved on" in ask(world, issue)
+    assert run.attempt == 2
+
+
+def test_setup_asks_for_the_permission_only_when_told_to(world):
+    manifests = (world.agent("setup", "--print", *flags).json for flags in ([], ["--rerun"]))
+    assert [each["default_permissions"]["actions"] for each in manifests] == ["read", "write"]

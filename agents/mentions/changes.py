@@ -92,7 +92,7 @@ def retry(mention: Mention) -> list[Effect]:
         repo, why = mention.repo, "I can no longer read the run"
         if run := diagnosed_run(mention.issue, repo):
             why = why_no_rerun(run, deploy_guard(run, repo), repo)
-        return [mention.say("transient", why=why)]
+        return [mention.reply("mentions.no-rerun.md", outcome="transient", why=why)]
     return _start_over(mention)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from agents.deploy_doctor.reports import diagnosed_run
 from agents.mentions.changes import is_stopped
@@ -31,7 +32,7 @@ def rerun(mention: Mention) -> list[Effect]:
 
 def _deploy(mention: Mention) -> list[Effect]:
     if not (run := diagnosed_run(mention.issue, mention.repo)):
-        return [mention.say("nothing to rerun")]
+        return [_decline(mention, "no report")]
     if _is_rerun_since_asked(run, mention):
         return [_reply(mention, [run], [])]
     return _effects(mention, [run], deploy_guard(run, mention.repo), [], [])
@@ -43,7 +44,7 @@ def _checks(mention: Mention) -> list[Effect]:
     repo = mention.repo
     pull = repo.threads.pull(mention.asked.number)
     if (at_head := latest_runs(pull.head, mention.issue.created_at, repo)) is None:
-        return [mention.say("cannot see runs")]
+        return [_decline(mention, "cannot see runs")]
     # The head may be on other branches too. A filtered list can be behind, so each is read anew.
     runs = [
         repo.actions.run(run.id)
@@ -54,7 +55,7 @@ def _checks(mention: Mention) -> list[Effect]:
     failed = [run for run in runs if may_be_failed_deploy(run) and run not in done]
     if not done and not failed:
         is_running = not all(run.conclusion for run in runs)
-        return [mention.say("no failed run", head=pull.head, is_running=is_running)]
+        return [_decline(mention, "no failed run", head=pull.head, is_running=is_running)]
     deploys = [run for run in failed if may_deploy(run, repo)]
     checks = [run for run in failed if run not in deploys]
     return _effects(mention, checks, None, done, [_Left(run, _DEPLOYS) for run in deploys])
@@ -88,3 +89,7 @@ def _is_rerun_since_asked(run: Run, mention: Mention) -> bool:
 
 def _reply(mention: Mention, done: Sequence[Run], left: Sequence[_Left]) -> Comment:
     return mention.reply("mentions.rerun.md", done=done, left=left)
+
+
+def _decline(mention: Mention, outcome: str, **values: Any) -> Comment:
+    return mention.reply("mentions.no-rerun.md", outcome=outcome, **values)
