@@ -12,6 +12,8 @@ class Kind(StrEnum):
     """Our attempt to fix what made a run fail."""
     REVERT = "revert"
     """Our revert of a merged pull request."""
+    RERUN = "rerun"
+    """Whether a run that failed is re-run with nobody asking."""
     PULL = "pull"
     ISSUE = "issue"
     COMMENT = "comment"
