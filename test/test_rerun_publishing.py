@@ -8,7 +8,7 @@ from support.ticks import publish
 
 from lib.base.secrets import Secrets
 from lib.base.subject import Subject
-from lib.effects.kinds import THE_REASON, Comment, DeployGuard, Rerun
+from lib.effects.kinds import THE_REASON, Comment, DeployGuard, Guard, Rerun
 from lib.effects.sealing import seal
 from lib.github.marker import Marker
 
@@ -16,13 +16,16 @@ RERUN = "rerun-failed-jobs"
 SHARED = ".github/workflows/ship.yml"
 
 
-def outcome(world, run, shared=()):
+def outcome(world, run, shared=(), **more):
     """Publish a re-run of the run's first attempt, and return what the issue was told."""
     world.hub.permissions["actions"] = "write"
     issue, marker = world.repo.add_issue("Broken"), Marker("triage", Subject("issue/99"))
     world.repo.close(issue)  # so that triage leaves it alone
     done, not_done = (Comment(marker, issue.number, text, False) for text in ("Done", THE_REASON))
-    effects = Rerun(run.id, 1, DeployGuard(run.branch, run.sha, [*shared]), [not_done]), done
+    effects = (
+        Rerun(run.id, 1, DeployGuard(run.branch, run.sha, [*shared]), [not_done], **more),
+        done,
+    )
     publish(world, *(seal(effect, Secrets([]), "") for effect in effects))
     [comment] = issue.comments
     return comment.body.partition("\n")[0]
@@ -84,3 +87,12 @@ def test_another_caller_of_a_reusable_deploy_stops_it(world):
 def test_a_refusal_by_github_is_passed_on(world):
     run = failed_deploy(world.repo, age=timedelta(days=31))
     assert "created over a month ago" in outcome(world, run)
+
+
+def test_a_rerun_that_is_no_longer_wanted_is_dropped(world):
+    run, thread = failed_deploy(world.repo), world.repo.add_issue("Asked here")
+    world.repo.close(thread)
+    past = "2020-01-01T00:00:00Z"
+    assert "held up for too long" in outcome(world, run, until=past)
+    assert "was closed" in outcome(world, run, guard=Guard([thread.number], past))
+    assert run.attempt == 1

@@ -5,11 +5,11 @@ from typing import Any
 
 from agents.deploy_doctor.agent import NAME
 from agents.deploy_doctor.reports import FailureData, Report, Reports
-from lib.base.clock import now
+from lib.base.clock import now, stamp
 from lib.base.subject import Kind, Subject
 from lib.ci.deploys import may_be_failed_deploy
 from lib.ci.reruns import deploy_guard, why_no_rerun
-from lib.effects.kinds import Comment, Effect, Rerun
+from lib.effects.kinds import Comment, Effect, Guard, Rerun
 from lib.github.marker import Marker
 from lib.github.runs import Run
 from lib.repo.repo import Repo
@@ -70,7 +70,11 @@ def _decide(report: Report, run: Run, repo: Repo, task: Task) -> list[Effect]:
     is_stopped = says_stop(comments, run.created_at, 0, repo)
     if why := "someone said stop" if is_stopped else needs_a_person(report.data, run):
         return [_note(report, run, task, why=why, is_possible=True, name=name_to_ask(run, repo))]
-    rerun = Rerun(run.id, run.attempt, guard, otherwise=[_note(report, run, task)])
+    wanted, until = (
+        Guard([report.issue.number], stamp(run.created_at)),
+        stamp(run.updated_at + _RECENT),
+    )
+    rerun = Rerun(run.id, run.attempt, guard, [_note(report, run, task)], wanted, until)
     return [rerun, _note(report, run, task, is_done=True)]
 
 

@@ -7,10 +7,11 @@ from typing import Any
 from agents.deploy_doctor.reports import diagnosed_run
 from agents.mentions.changes import is_stopped
 from agents.mentions.mention import Mention
+from lib.base.clock import stamp
 from lib.ci.deploys import may_be_failed_deploy
 from lib.ci.reruns import deploy_guard, may_deploy, why_no_rerun
 from lib.ci.runs import latest_runs
-from lib.effects.kinds import Comment, DeployGuard, Effect, Rerun
+from lib.effects.kinds import Comment, DeployGuard, Effect, Guard, Rerun
 from lib.github.runs import Run
 
 _DEPLOYS = "it is a run of a deploy workflow. If you mean to deploy, re-run it from its page"
@@ -25,6 +26,8 @@ class _Left:
 
 
 def rerun(mention: Mention) -> list[Effect]:
+    if not mention.issue.open:
+        return [mention.say("closed")]
     if is_stopped(mention):
         return [mention.say("not begun")]
     return _checks(mention) if mention.on_pull else _deploy(mention)
@@ -39,8 +42,6 @@ def _deploy(mention: Mention) -> list[Effect]:
 
 
 def _checks(mention: Mention) -> list[Effect]:
-    if not mention.issue.open:
-        return [mention.say("closed")]
     repo = mention.repo
     pull = repo.threads.pull(mention.asked.number)
     if (at_head := latest_runs(pull.head, mention.issue.created_at, repo)) is None:
@@ -72,10 +73,12 @@ def _effects(
     reasons = {run: why_no_rerun(run, guard, mention.repo) for run in failed}
     left = [*left, *(_Left(run, why) for run, why in reasons.items() if why)]
     wanted, effects = [run for run in failed if not reasons[run]], list[Effect]()
+    asked = mention.asked
+    unstopped = Guard([asked.number], stamp(asked.created_at), asked.comment_id)
     for place, run in enumerate(wanted):
         untried = [_Left(each, _UNTRIED) for each in wanted[place + 1 :]]
         refused = _reply(mention, done + wanted[:place], [_Left(run, ""), *untried, *left])
-        effects.append(Rerun(run.id, run.attempt, guard, otherwise=[refused]))
+        effects.append(Rerun(run.id, run.attempt, guard, [refused], unstopped))
     return [*effects, _reply(mention, done + wanted, left)]
 
 

@@ -162,7 +162,7 @@ class Opening(Struct, frozen=True):
 
 
 class Guard(Struct, frozen=True):
-    """What must still hold at the moment of a push."""
+    """What must still hold at the moment of a push or a re-run."""
 
     threads: list[int]
     """Each of these must be open, and no trusted person has said `stop` there since `since`."""
@@ -211,6 +211,9 @@ class Rerun(_Effect, frozen=True, tag="rerun"):
     otherwise: list["Effect"] = field(default_factory=list)
     """If it cannot be re-run, these take the place of the effects that follow. With none, those
     go on."""
+    guard: Guard | None = None
+    until: str = ""
+    """After this time it is no longer wanted."""
 
 
 Effect = (

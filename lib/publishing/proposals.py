@@ -51,13 +51,13 @@ def propose(effect: Propose, repo: Repo, access: Access) -> Json | None:
         return found
     tip = _tip(effect, repo)
     if tip != effect.sha or effect.opening:
-        _check(effect.guard, repo)
+        check_guard(effect.guard, repo)
     if tip != effect.sha:
         _push(effect, tip, repo, access)
     return _open(effect.branch, effect.opening, repo, access) if effect.opening else None
 
 
-def _check(guard: Guard, repo: Repo) -> None:
+def check_guard(guard: Guard, repo: Repo) -> None:
     for number in guard.threads:
         try:
             thread = repo.threads.thread(number)

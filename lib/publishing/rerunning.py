@@ -1,11 +1,12 @@
 """Re-run the failed jobs of a run, unless that could put an old commit in the place of a newer."""
 
+from lib.base.clock import now, parse_time
 from lib.base.errors import TryAgain
 from lib.effects.kinds import DeployGuard, Rerun
 from lib.github.errors import Forbidden, Missing, MissingPermission, NotRerunnable, RateLimited
 from lib.github.runs import Run
 from lib.github.tokens import Access
-from lib.publishing.proposals import Withdrawn
+from lib.publishing.proposals import Withdrawn, check_guard
 from lib.repo.repo import Repo
 
 TO_RERUN = {"actions": "write"}
@@ -24,6 +25,10 @@ def rerun(effect: Rerun, repo: Repo, access: Access) -> bool:
     def check() -> None:
         if (run := _read(effect, repo)).attempt > effect.attempt:
             raise _AlreadyRerun
+        if effect.until and now() > parse_time(effect.until):
+            raise Withdrawn("I was held up for too long. If it is still wanted, ask for it")
+        if effect.guard:
+            check_guard(effect.guard, repo)
         if why := why_not(run, effect.deploy, repo):
             raise Withdrawn(why)
 
