@@ -262,3 +262,10 @@ def test_the_words_of_the_command(words, named):
     request = read_request(f"@bot {words}", name_pattern(["bot"]))
     assert request.command == ("" if named is None else "revert")
     assert pulls_named(request.text, "https://github.com/acme/shop") == (named or set())
+
+
+def test_without_write_access_the_reply_has_the_command(world):
+    pull = merged(world.repo, method="squash")
+    world.hub.permissions["contents"] = "read"
+    reply = say(world, pull)
+    assert "lack write access" in reply and f"git revert --no-edit {pull.merge_sha}" in reply
