@@ -92,10 +92,21 @@ def reports(a, b):
             {"error": a or "words"},
             *({"error": "", "pull": Record(number=7, is_queued=each)} for each in (True, False)),
         ],
-        "_pull.md": [{"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8)}],
+        "_patch.md": [
+            {"patch": Record(start=run.sha, text=b, withheld=why)}
+            for why in ("", *branches("_patch.md", "withheld"))
+        ],
+        "_pull.md": [
+            {"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8, mends=7)}
+        ],
         "_unrelated.md": [{}],
         "_versions.md": [{"table": table}],
         "deploy-doctor.again.md": [{}],
+        "deploy-doctor.no-fix.md": [
+            {"why": why, "actor": a, "number": 7}
+            for why in branches("deploy-doctor.no-fix.md", "why")
+        ],
+        "deploy-doctor.unneeded.md": [{}, {"run": None, "report": 7}],
         "deploy-doctor.note.md": [{}],
         "deploy-doctor.passed.md": [{}],
         "deploy-doctor.report.md": [{}, {"answer": None}],

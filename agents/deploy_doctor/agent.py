@@ -1,7 +1,9 @@
 """Find the deploys that failed, and the passes that end a failure."""
 
 from datetime import timedelta
+from typing import Any
 
+from agents.deploy_doctor.open_fixes import work_on_open_fixes
 from lib.base.errors import NeedsPerson
 from lib.base.subject import Kind, Subject
 from lib.ci.deploys import as_deploys, deploy_runs, latest_passes, may_be_failed_deploy
@@ -13,7 +15,7 @@ NAME = "deploy-doctor"
 LONGEST_WAIT = timedelta(days=7)
 
 
-def find(repo: Repo, search: Search) -> list[Work[Run]]:
+def find(repo: Repo, search: Search) -> list[Work[Any]]:
     only = search.options.only
     since = search.since(search.settings.lookback, LONGEST_WAIT)
     if only:
@@ -31,7 +33,8 @@ def find(repo: Repo, search: Search) -> list[Work[Run]]:
         Work(Subject.of(Kind.FIX, work.item.id), work.version, work.item, after=[work.subject])
         for work in failures
     ]
-    return failures + passes + (fixes if repo.config.deploy.fix else [])
+    open_fixes = work_on_open_fixes([work.item for work in passes], repo, search)
+    return [*failures, *passes, *(fixes if repo.config.deploy.fix else []), *open_fixes]
 
 
 def _work_on_pass(green: Run, failures: list[Work[Run]]) -> Work[Run]:

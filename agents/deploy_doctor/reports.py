@@ -153,9 +153,12 @@ class Reports:
         )
 
     def is_second_open(self, issue: Post) -> bool:
-        same = _data(issue).fingerprint
+        """Whether an earlier open issue has called this failure `real`. Earlier releases went by
+        any verdict, and so do we for their issues."""
+        own = _data(issue)
         earlier = (each for each in self._issues() if each.open and each.number < issue.number)
-        return bool(same) and any(_data(each).fingerprint == same for each in earlier)
+        same = (e for e in earlier if own.fingerprint and _data(e).fingerprint == own.fingerprint)
+        return any(not own.since or r.data.verdict == "real" for e in same for r in self.on(e))
 
     def _issues(self) -> list[Post]:
         issues = self.repo.posts.labelled(FAILURE.name, now() - _REMEMBERED)

@@ -1,17 +1,21 @@
 """Hand each kind of the doctor's work to the code that does it."""
 
 from agents.deploy_doctor.failure import FailedDeploy
+from agents.deploy_doctor.fix_following import follow_fix
 from agents.deploy_doctor.fixes import fix_unasked
 from agents.deploy_doctor.recovery import recovered_issues
 from lib.base.subject import Kind
 from lib.effects.kinds import Effect
+from lib.github.records import Pull
 from lib.github.runs import Run
 from lib.repo.repo import Repo
 from lib.task.agent import Work
 from lib.task.task import Task
 
 
-def run(work: Work[Run], repo: Repo, task: Task) -> list[Effect]:
+def run(work: Work[Run | Pull], repo: Repo, task: Task) -> list[Effect]:
+    if isinstance(work.item, Pull):
+        return follow_fix(work.item, repo, task)
     if work.subject.is_a(Kind.FIX):
         return fix_unasked(work.item, repo, task)
     if work.subject.is_a(Kind.PASS):

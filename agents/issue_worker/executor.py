@@ -1,13 +1,11 @@
 """Turn the next step of a labelled issue into effects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 from agents.issue_worker.labels import worker_labels
-from agents.issue_worker.markers import RoundData, round_of
+from agents.issue_worker.markers import RoundData
 from agents.issue_worker.progress import Progress
-from agents.issue_worker.reviews import add_review
 from lib.base.clock import stamp
 from lib.base.errors import Wait
 from lib.base.subject import Kind, Subject
@@ -18,10 +16,10 @@ from lib.editing.engine import EditJob
 from lib.editing.notes import Note
 from lib.editing.states import AttemptState
 from lib.effects.kinds import Effect, Guard, Relabel
-from lib.evidence.diff import file_diffs
 from lib.github.marker import Marker
 from lib.github.records import Issue
 from lib.pulls.following import Following
+from lib.pulls.repairs import QUIET_STATES, charge_of_repair, facts_of, outcome_of, repair_job
 from lib.pulls.steps import STRICT_RETRIES, is_ending
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -45,16 +43,8 @@ class StepExecutor:
         self.task.admit(needs_model=False)
         following, notes = self.progress.following, self.progress.notes
         note = self._note(f"note/{len(notes)}")
-        values: dict[str, Any] = {"most": self.policy.attempts, "into": "", "files": []}
-        if following:
-            note = note.with_data(at=following.pull.head)
-            values["into"] = f"#{following.pull.number}"
-        if state is AttemptState.DIED:
-            values["branch"] = next(filter(None, (round_of(post).branch for post in notes[::-1])))
-        if following and state is AttemptState.CONFLICT:
-            _, head = self.repo.remote.pull(following.pull)
-            base = self.repo.remote.branch(following.pull.base_branch)
-            values["files"] = head.conflicts_with(base) if base else []
+        note = note.with_data(at=following.pull.head) if following else note
+        values = facts_of(state, following, notes, self.repo) | {"most": self.policy.attempts}
         return [note.say(self.task, state, **values), *self.labels_after(state)]
 
     def attempt(self) -> list[Effect]:
@@ -67,7 +57,7 @@ class StepExecutor:
         job, target = self._repair(progress.following) if progress.following else self._first()
 
         charge = self._charge()
-        outcome = replace(charge, marker=Marker(self.agent, charge.marker.subject / "outcome"))
+        outcome = outcome_of(charge)
         task.take_role(self.agent, outcome.marker.subject)
         number, names, go = self.issue.number, self.issue.labels, progress.go
         threads = [number, target.number] if target.number else [number]
@@ -106,15 +96,9 @@ class StepExecutor:
         return job, Target(base=repo.info.default_branch, closes=number)
 
     def _repair(self, following: Following) -> tuple[EditJob, Target]:
-        pull, task = following.pull, self.task
-        fork, head = self.repo.remote.pull(pull)
-        if fork:
-            task.dossier.add("changes.diff", "\n".join(f.patch() for f in file_diffs(fork, head)))
-        add_review(following, self.repo, task)
-        job = EditJob(
-            "issue", head, self._limits(), pull.branch, head.sha, fork, self.policy.timeout
-        )
-        return job, Target(pull.number)
+        limits, seconds = self._limits(), self.policy.timeout
+        job = repair_job(following, "issue", limits, self.repo, self.task, seconds)
+        return job, Target(following.pull.number)
 
     def _limits(self) -> Limits:
         return Limits(self.policy.files, self.policy.lines, self.policy.strict)
@@ -123,23 +107,14 @@ class StepExecutor:
         """The note that announces the next attempt, and by which it is counted."""
         number, following = self.progress.state.attempts + 1, self.progress.following
         note = self._note(f"attempt/{number}").with_data(attempt=number, most=self.policy.attempts)
-        if not following:
-            return note
-        note = note.with_data(failure=following.state.failure, review=list(following.review))
-        # An attempt that was given back has its note already, and the channel has heard of it.
-        is_new = all(post.marker != note.marker for post in self.progress.notes)
-        if is_new and following.state.failure is not None:
-            return replace(note, quiet=set(note.quiet) - {AttemptState.CHARGED})
-        return note
+        return charge_of_repair(note, following, self.progress.notes) if following else note
 
     def _note(self, name: str) -> Note:
         policy, number, go = self.policy, self.issue.number, self.progress.go.id
-        # After these states we go on by ourselves, so the team's channel need not hear of them.
-        quiet = (AttemptState.CHARGED, AttemptState.PUSHED, AttemptState.INTERRUPTED)
         return Note(
             Marker(self.agent, Subject.of(Kind.ISSUE, number) / "go" / go / name),
             number,
             again="loop" if policy.strict else "worker",
             data=RoundData(issue=number, go=go, label=policy.go),
-            quiet=(*quiet, *STRICT_RETRIES) if policy.strict else quiet,
+            quiet=(*QUIET_STATES, *STRICT_RETRIES) if policy.strict else QUIET_STATES,
         )

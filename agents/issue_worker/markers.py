@@ -13,9 +13,6 @@ class RoundData(AttemptData, frozen=True, kw_only=True, omit_defaults=True):
     """The id of the event that added the go label, which names the round."""
     label: str = ""
     """That go label."""
-    attempt: int = 0
-    most: int = 0
-    """How many attempts a round has."""
 
 
 class QueuedData(MarkerData, frozen=True, kw_only=True):

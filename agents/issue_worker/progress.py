@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from agents.issue_worker.markers import QueuedData, RoundData, round_of
+from agents.issue_worker.markers import QueuedData, round_of
 from lib.base.clock import now, parse_time, today
 from lib.config.policy import Policy
 from lib.editing.attempt import pulls_of
@@ -12,6 +12,7 @@ from lib.github.edits import IssueText, edited_by_stranger, issue_text
 from lib.github.posts import Post
 from lib.github.records import Event, Issue, Json, author, last_added
 from lib.pulls.following import Following, asks_something, follow
+from lib.pulls.repairs import attempts_made, failures_repaired, last_state
 from lib.pulls.steps import RoundState
 from lib.repo.repo import Repo
 from lib.repo.stops import says_stop
@@ -74,11 +75,11 @@ def read_progress(
         not_allowed=_not_allowed(issue, go, events, policy, repo),
         stopped=says_stop(heard, go.time, go.heard, repo),
         edited=edited_by_stranger(text, events, go.time, repo.may_edit),
-        last=_last(data),
+        last=last_state(data),
         answered=bool(current)
         and any(item["id"] > current[-1].id and asks_something(item, repo) for item in replies),
-        attempts=sum(each.state is AttemptState.CHARGED for each in data),
-        failures=frozenset(d.failure for d in data if d.state is AttemptState.PUSHED and d.failure),
+        attempts=attempts_made(data),
+        failures=failures_repaired(data),
         attempts_today=_attempts_today(agent, repo),
         pull=following.state if following else None,
     )
@@ -87,16 +88,6 @@ def read_progress(
 
 def notes_in(ours: list[Post], agent: str) -> list[Post]:
     return [post for post in ours if post.marker.agent == agent and round_of(post).go]
-
-
-def _last(data: list[RoundData]) -> AttemptState | None:
-    """The round's present state. It is usually that of the last note. But the note of an attempt
-    that was given back is edited when the attempt is made after all, and others may follow it."""
-    attempts = {each.attempt: each.state for each in data if each.attempt}
-    has_died = any(each.state is AttemptState.DIED for each in data)
-    if AttemptState.CHARGED in attempts.values() and not has_died:
-        return AttemptState.CHARGED
-    return data[-1].state if data else None
 
 
 def _go(

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from agents.deploy_doctor.fix_following import is_answered_by_a_fix
 from agents.issue_worker.reviews import is_answered_by_a_repair
 from agents.mentions import changes
 from agents.mentions.agent import NAME, Heard
@@ -32,7 +33,8 @@ def run(work: Work[Heard], repo: Repo, task: Task) -> list[Effect]:
     if sum(post.item["created_at"].startswith(today()) for post in replies) >= MOST_A_DAY:
         raise Wait(f"its thread has had its {MOST_A_DAY} replies for today (UTC)")
     issue = repo.threads.issue(asked.number)
-    if not request.command and is_answered_by_a_repair(asked, issue, repo):
+    repaired = (is_answered_by_a_repair, is_answered_by_a_fix)
+    if not request.command and any(is_so(asked, issue, repo) for is_so in repaired):
         return []
     task.admit(issue, needs_model=False, writes=["pull_requests" if issue.is_pull else "issues"])
     mention = Mention(asked, request, issue, repo, task)

@@ -13,6 +13,7 @@ from lib.base.clock import today
 from lib.editing.copy import WorkingCopy
 from lib.editing.engine import EditJob, Result, edit
 from lib.editing.notes import Note, state_of
+from lib.editing.patch import with_patch
 from lib.editing.states import UNFINISHED, AttemptData, AttemptState
 from lib.effects.kinds import THE_ISSUE, THE_REASON, Effect, Guard, Opening, Propose
 from lib.github.posts import Post
@@ -34,6 +35,8 @@ class Target:
     base: str = ""
     closes: int = 0
     mirrors: int = 0
+    mends: int = 0
+    """The issue about the failing deploy that the change is to mend."""
 
 
 def attempt(
@@ -77,7 +80,10 @@ def attempt(
     told = {**vars(result), "notes": dossier.notes}
     del told["state"]
     if not result.draft:
-        return [result_note.say(task, result.state, **told), *ending(result.state)]
+        said = result_note.say(task, result.state, **told)
+        if result.patch:
+            said = with_patch(said, result.patch, result.answer["summary"], task)
+        return [said, *ending(result.state)]
     opening = None if target.number else _opening(target, result, outcome, task)
     withdrawn = [
         result_note.say(task, AttemptState.WITHDRAWN, why=THE_REASON),
@@ -117,7 +123,7 @@ def add_posts(
 
 def add_attempts(task: Task, posts: Iterable[Post]) -> None:
     """Add what came of earlier attempts to the dossier: refusals, objections and questions."""
-    told = (p.item for p in posts if state_of(p) not in (None, *UNFINISHED))
+    told = (p.item for p in posts if state_of(p) not in (None, AttemptState.NOT_TRIED, *UNFINISHED))
     add_posts(task, "attempts.md", told)
 
 

@@ -13,6 +13,7 @@ from lib.evidence.diff import FileDiff
 from lib.git.commit import Commit
 from lib.git.writing import FileEdit
 
+PROTECTED = "it is a protected path"
 _STATE_VERSION = re.compile(r'system\.stateVersion"?\s*=(?!=)')
 _IN_NIX = re.compile(r'\bstateVersion"?\s*(=(?!=)|$)|\binherit\b[^;]*\bstateVersion\b')
 _WARNING = re.compile("⚠")
@@ -37,7 +38,7 @@ def check_paths(edits: Sequence[FileEdit], limits: Limits, rules: Rules) -> Iter
     yield from _too_many(len(edits), limits.files, "file")
     for edit in edits:
         if any(matches(edit.path) for matches in protected):
-            yield Refusal("it is a protected path", edit.path)
+            yield Refusal(PROTECTED, edit.path)
         elif limits.only is not None and (edit.path not in limits.only or not edit.mode):
             yield Refusal("only the text of the mirrors may change", edit.path)
         elif limits.strict and not edit.mode:

@@ -7,8 +7,9 @@ from typing import Any
 from lib.base.clock import now
 from lib.base.errors import Failure, Wait
 from lib.config.models import CHECKER
-from lib.editing.checks import Limits, check_diff, check_paths
+from lib.editing.checks import PROTECTED, Limits, check_diff, check_paths
 from lib.editing.copy import Refusal, WorkingCopy
+from lib.editing.patch import Patch, patch_of
 from lib.editing.states import AttemptState
 from lib.editing.unchecked import UncheckedEdit, keep, take_up
 from lib.effects.sealing import final_title
@@ -51,6 +52,8 @@ class Result:
     why: str = ""
     draft: Draft | None = None
     sha: str = ""
+    patch: Patch | None = None
+    """For a fix that was refused for a protected path."""
 
 
 def edit(job: EditJob, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
@@ -86,7 +89,8 @@ def _check(
     """Make a commit of the edited copy, if it passes our checks and the checker's."""
     edits, refusals = copy.edits(answer.get("delete", ()))
     task.topics.update(each.path for each in edits)
-    if refusals := [*refusals, *check_paths(edits, job.limits, repo.rules)]:
+    refusals += check_paths(edits, job.limits, repo.rules)
+    if refusals and (job.kind != "fix" or any(each.reason != PROTECTED for each in refusals)):
         return Result(AttemptState.REFUSED, answer, refusals)
     if not edits:
         return Result(AttemptState.UNCHANGED, answer)
@@ -97,10 +101,16 @@ def _check(
     message = final_title(answer["title"], task.secrets)
     draft = Draft(job.start.sha, parents, repo.committer(), int(now().timestamp()), message, edits)
     commit = build(draft, job.start)
-    if not (files := list(file_diffs(job.fork or job.start, commit, in_full=True))):
+    files = list(file_diffs(job.fork or job.start, commit, in_full=True))
+    faults = list(check_diff(files, commit, job.limits, repo.rules, task.secrets))
+    if refusals:
+        paths = [each.path for each in edits]
+        patch = patch_of(job.start, commit, paths, bool(faults), task.secrets)
+        return Result(AttemptState.REFUSED, answer, refusals + faults, patch=patch)
+    if not files:
         return Result(AttemptState.UNCHANGED, answer)
-    if refusals := list(check_diff(files, commit, job.limits, repo.rules, task.secrets)):
-        return Result(AttemptState.REFUSED, answer, refusals)
+    if faults:
+        return Result(AttemptState.REFUSED, answer, faults)
     calls = task.usage.calls
     try:
         objection = _objection(answer, files, task)

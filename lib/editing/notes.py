@@ -38,7 +38,9 @@ class Note:
     def died(self, task: Task, charge: Post) -> Comment:
         """If a later run finds a note that still says `charged`, the attempt's run was killed."""
         charged = replace(self, data=charge.marker.read(type(self.data)))
-        return charged.say(task, AttemptState.DIED)
+        said = charged.say(task, AttemptState.DIED)
+        whole = replace(said.marker, data=charge.marker.data | said.marker.data)
+        return structs.replace(said, marker=whole)
 
 
 def state_of(post: Post) -> AttemptState | None:

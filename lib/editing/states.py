@@ -17,6 +17,7 @@ class AttemptState(StrEnum):
     # Before the model has answered.
     CHARGED = "charged"
     RETURNED = "returned"
+    NOT_TRIED = "not tried"
     NO_BRANCH = "no branch"
     ALREADY_OPEN = "already open"
     UNNEEDED = "unneeded"
@@ -118,5 +119,8 @@ class AttemptData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
     """For a repair: the fingerprint of the failed runs, or None if no run had failed."""
     review: list[str] | None = None
     """For a repair: the keys of the reviews and inline comments that it acted on."""
+    attempt: int = 0
+    most: int = 0
+    """How many attempts a round has."""
     at: str = ""
     """The head of the pull request that the note is about."""

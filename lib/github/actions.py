@@ -84,6 +84,10 @@ class Actions:
         runs = [Run.read(item) for listing in listings for item in listing.back_to(since)]
         return sorted((run for run in runs if run.updated_at >= since), key=lambda run: run.id)
 
+    def latest(self) -> list[Run]:
+        """The latest runs of all workflows: those that one request gives."""
+        return [*map(Run.read, self._listing(None).back_to(BEGINNING, most_pages=1))]
+
     def newest_first(self, workflow_id: int) -> Iterator[Run]:
         """One workflow's runs, up to a thousand. A page is read only when it is reached."""
         listing, seen = self._listing(workflow_id), set[int]()

@@ -1,0 +1,183 @@
+"""See an open fix through its checks and reviews, until the deploy recovers.
+
+Each step is a comment on the pull request, so the budget holds without memory.
+"""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+from agents.deploy_doctor.agent import NAME
+from agents.deploy_doctor.fix_task import LIMITS, add_task, recovery_of, task_text
+from agents.deploy_doctor.open_fixes import FixData, followed_fix, follows_fixes
+from lib.base.clock import now, parse_time
+from lib.base.errors import Wait
+from lib.base.subject import Kind, Subject
+from lib.ci.deploys import as_deploys
+from lib.editing.attempt import Target, add_attempts, attempt
+from lib.editing.notes import Note, state_of
+from lib.editing.states import AttemptData, AttemptState
+from lib.effects.kinds import Comment, Effect, Guard
+from lib.github.errors import Missing, Moved
+from lib.github.marker import Marker
+from lib.github.posts import Post
+from lib.github.records import Issue, Json, Pull, Remark
+from lib.github.runs import Run
+from lib.pulls.following import Following, follow
+from lib.pulls.repairs import (
+    QUIET_STATES,
+    attempts_made,
+    charge_of_repair,
+    facts_of,
+    failures_repaired,
+    last_state,
+    outcome_of,
+    repair_job,
+    repair_key,
+    was_taken_up,
+)
+from lib.pulls.steps import Action, RoundState, is_ending, next_step
+from lib.repo.repo import Repo
+from lib.repo.stops import says_stop
+from lib.task.task import Task
+
+_LONGEST_WAIT_FOR_A_REPAIR = timedelta(hours=1)
+"""`mentions` cannot know whether the doctor is scheduled at all."""
+
+
+@dataclass(frozen=True)
+class _Fix:
+    """A fix's pull request, and what we have said on it."""
+
+    pull: Issue
+    data: FixData
+    ours: list[Post]
+    repo: Repo
+
+    @classmethod
+    def read(cls, pull: Issue, data: FixData, repo: Repo) -> "_Fix":
+        ours = repo.posts.ours(repo.threads.every_comment(pull))
+        return cls(pull, data, [post for post in ours if post.marker.agent == NAME], repo)
+
+    @property
+    def notes(self) -> list[Post]:
+        return [post for post in self.ours if state_of(post)]
+
+    @property
+    def steps(self) -> list[AttemptData]:
+        return [post.marker.read(AttemptData) for post in self.notes]
+
+    @property
+    def last(self) -> AttemptState:
+        return last_state(self.steps) or AttemptState.PUSHED
+
+    @property
+    def has_ended(self) -> bool:
+        """An attempt that is under way, or whose death we have yet to tell, is no end."""
+        is_over = is_ending(self.last, self.repo.settings.work.worker) or self.has("recovered")
+        return is_over and self.last is not AttemptState.CHARGED
+
+    def marker(self, name: str) -> Marker:
+        return Marker(NAME, Subject.of(Kind.PULL, self.pull.number) / name)
+
+    def has(self, name: str) -> bool:
+        return any(post.marker == self.marker(name) for post in self.ours)
+
+    def note(self, name: str) -> Note:
+        return Note(self.marker(name), self.pull.number, "change", quiet=QUIET_STATES)
+
+    def open_issue(self) -> Issue | None:
+        try:
+            issue = self.repo.threads.issue(self.data.report)
+        except (Missing, Moved):
+            return None
+        return issue if issue.open else None
+
+    def recovery(self) -> Run | None:
+        try:
+            runs = [self.repo.actions.run(self.data.run)] if self.data.run else []
+        except Missing:  # someone has deleted the run
+            return None
+        return next((recovery_of(run, self.repo) for run in as_deploys(runs, self.repo)), None)
+
+
+def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
+    """Take the next step, if there is one."""
+    data, opened = followed_fix(listed, repo), repo.posts.numbered(listed.number)
+    if not data or not opened or not opened.open or opened.locked:
+        return []
+    fix = _Fix.read(Issue.read(opened.item), data, repo)
+    if fix.last is AttemptState.CHARGED:
+        return [_say(AttemptState.DIED, fix, None, task)]
+    if fix.has("recovered"):
+        return []
+    if recovery := fix.recovery():
+        return [_unneeded("recovered", fix, recovery, task)]
+    if fix.has_ended:
+        return []
+    if not (issue := fix.open_issue()):
+        return [] if fix.has("issue-closed") else [_unneeded("issue-closed", fix, None, task)]
+
+    following, since = follow(opened, fix.notes, repo, task), parse_time(data.since)
+    comments = repo.threads.every_comment(issue)
+    text = task_text(issue.number, data.cause, comments, since, repo)
+    state = RoundState(
+        stopped=says_stop([*comments, *following.posts], since, data.heard, repo),
+        edited=not text,
+        last=fix.last,
+        attempts=1 + attempts_made(fix.steps),
+        failures=failures_repaired(fix.steps),
+        pull=following.state,
+    )
+    step = next_step(state, repo.settings.work.worker)
+    if step.action is Action.ATTEMPT:
+        return _repair(state.attempts + 1, text, comments, fix, following, task)
+    if step.action is Action.SAY and following.pull.open:
+        return [_say(AttemptState(step.detail), fix, following, task)]
+    if step.action is Action.WAIT and following.review:
+        raise Wait(step.detail)
+    return []  # whatever else we wait for gives the work a new version
+
+
+def is_answered_by_a_fix(remark: Remark, pull: Issue, repo: Repo) -> bool:
+    """Whether the doctor has made a repair for this review or inline comment, so that a reply would
+    be a second response. Raises Wait while it may still make one."""
+    if not (data := followed_fix(pull, repo)) or not (key := repair_key(remark, repo)):
+        return False
+    fix = _Fix.read(pull, data, repo)
+    if was_taken_up(key, fix.notes):
+        return True
+    is_recent = now() - max(remark.updated_at, pull.updated_at) < _LONGEST_WAIT_FOR_A_REPAIR
+    is_followed = pull.open and follows_fixes(repo) and repo.config.allows(NAME)
+    if is_recent and is_followed and not fix.has_ended and fix.open_issue():
+        raise Wait(f"{NAME} takes it up with its next repair")
+    return False
+
+
+def _say(state: AttemptState, fix: _Fix, following: Following | None, task: Task) -> Comment:
+    task.admit(needs_model=False, writes=["pull_requests"])
+    note = fix.note(f"note/{len(fix.notes)}").with_data(at=following.pull.head if following else "")
+    values = facts_of(state, following, fix.notes, fix.repo)
+    return note.say(task, state, most=task.settings.work.worker.attempts, **values)
+
+
+def _unneeded(name: str, fix: _Fix, recovery: Run | None, task: Task) -> Comment:
+    task.admit(needs_model=False, writes=["pull_requests"])
+    body = task.render(f"{NAME}.unneeded.md", run=recovery, report=fix.data.report)
+    return Comment(fix.marker(name), fix.pull.number, body, is_report=False)
+
+
+def _repair(
+    number: int, text: str, comments: list[Json], fix: _Fix, following: Following, task: Task
+) -> list[Effect]:
+    repo, data, pull = fix.repo, fix.data, fix.pull.number
+    task.admit_edit()
+    add_task(text, comments, repo, task)
+    add_attempts(task, fix.notes)
+    job = repair_job(following, "fix", LIMITS, repo, task)
+    note = fix.note(f"attempt/{number}")
+    note = note.with_data(attempt=number, most=repo.settings.work.worker.attempts)
+    charge = charge_of_repair(note, following, fix.notes)
+    outcome = outcome_of(charge)
+    task.take_role(NAME, outcome.marker.subject)
+    guard = Guard([data.report, pull], data.since, data.heard)
+    return attempt(job, Target(pull), guard, charge, repo, task, outcome)

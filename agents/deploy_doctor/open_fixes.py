@@ -1,0 +1,83 @@
+"""Find the fixes that are open, and notice cheaply when one needs another look.
+
+An idle tick imports this module.
+"""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from lib.base.clock import now, stamp
+from lib.base.subject import Kind, Subject
+from lib.editing.states import AttemptData
+from lib.github.errors import MissingPermission
+from lib.github.records import Issue, Pull
+from lib.github.runs import Run
+from lib.pulls.live import recent_pulls
+from lib.pulls.steps import PATIENCE
+from lib.repo.repo import Repo
+from lib.task.agent import Search, Work
+
+BRANCH = "agents/fix-"
+_SAME_SECOND = timedelta(seconds=1)
+_OFTEN, _SELDOM = timedelta(minutes=10), timedelta(hours=1)
+
+
+class FixData(AttemptData, frozen=True, kw_only=True, omit_defaults=True):
+    """The marker of a note about a fix, and of the fix's pull request. A fix from before fixes
+    were followed has none of these fields."""
+
+    report: int = 0
+    """The number of the doctor's issue."""
+    cause: int = 0
+    """The id of the comment with the diagnosis, or 0 if the issue itself has it."""
+    run: int = 0
+    """The run that failed, or 0 if the deploy had recovered when someone asked for the fix."""
+    since: str = ""
+    heard: int = 0
+    """A `stop` counts from `since` on, in comments after the one with this id."""
+    declined: str = ""
+    """Why no fix was tried."""
+
+
+def followed_fix(pull: Issue | Pull, repo: Repo) -> FixData | None:
+    """None unless this is a pull request that the doctor follows."""
+    marker = repo.posts.marker_of(pull)
+    return data if marker and (data := marker.read(FixData)).report else None
+
+
+def follows_fixes(repo: Repo) -> bool:
+    may_push = repo.may("contents", "write") and repo.may("pull_requests", "write")
+    return repo.config.deploy.fix and may_push
+
+
+def work_on_open_fixes(passes: Sequence[Run], repo: Repo, search: Search) -> list[Work[Pull]]:
+    """`passes` are the latest deploys that passed."""
+    if search.options.only or not follows_fixes(repo):
+        return []
+    try:
+        named = [p for p in recent_pulls(repo) if p.branch.startswith(BRANCH) and not p.from_fork]
+    except MissingPermission:  # a plain token's permissions are known only by trying
+        return []
+    pulls = {Subject.of(Kind.PULL, p.number): p for p in named if followed_fix(p, repo)}
+    if not pulls:
+        return []
+    # Our own note changes a pull request. A repair that is paid for and stored must outlive that.
+    known = search.memory.recall(list(pulls)).values()
+    stored = {each.subject: each.version for each in known if each.effects is not None}
+    return [
+        Work(subject, stored.get(subject) or _version(pull, passes, repo), pull)
+        for subject, pull in pulls.items()
+    ]
+
+
+def _version(pull: Pull, passes: Sequence[Run], repo: Repo) -> str:
+    """It changes with a comment, a review, a push to any branch, a run on the head and a deploy.
+    It also changes with time, for what those do not show, such as the checks of other CI."""
+    quiet = repo.opened_at - pull.updated_at
+    period = _OFTEN if quiet < PATIENCE else _SELDOM
+    # GitHub's times are whole seconds, so more may have happened without changing them.
+    is_settled = quiet >= _SAME_SECOND and repo.last_push
+    time = f"{quiet // period}x{period}" if is_settled else now().isoformat()
+    runs = [*(run for run in repo.actions.latest() if run.sha == pull.head), *passes]
+    ends = sorted(f"{run.id}/{run.attempt}/{run.conclusion}" for run in runs)
+    return " ".join([pull.head, stamp(pull.updated_at), repo.last_push, time, *ends])

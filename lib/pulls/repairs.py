@@ -1,0 +1,113 @@
+"""What the issue-worker and the deploy-doctor both do to see a pull request of ours through."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from lib.base.subject import Kind
+from lib.editing.attempt import add_posts
+from lib.editing.checks import Limits
+from lib.editing.engine import EditJob
+from lib.editing.notes import Note
+from lib.editing.states import AttemptData, AttemptState
+from lib.evidence.diff import file_diffs
+from lib.github.marker import Marker
+from lib.github.posts import Post
+from lib.github.records import Json, Remark, author, inline_root
+from lib.pulls.following import Following, asks_something, review_to_act_on
+from lib.repo.repo import Repo
+from lib.task.task import Task
+
+QUIET_STATES = (AttemptState.CHARGED, AttemptState.PUSHED, AttemptState.INTERRUPTED)
+"""After these we go on by ourselves, so the team's channel need not hear of them."""
+
+
+def last_state(notes: Sequence[AttemptData]) -> AttemptState | None:
+    """A round's present state. It is usually that of the last note. But the note of an attempt
+    that was given back is edited when the attempt is made after all, and others may follow it."""
+    attempts = {each.attempt: each.state for each in notes if each.attempt}
+    has_died = any(each.state is AttemptState.DIED for each in notes)
+    if AttemptState.CHARGED in attempts.values() and not has_died:
+        return AttemptState.CHARGED
+    return notes[-1].state if notes else None
+
+
+def attempts_made(notes: Sequence[AttemptData]) -> int:
+    return sum(each.state is AttemptState.CHARGED for each in notes)
+
+
+def failures_repaired(notes: Sequence[AttemptData]) -> frozenset[str]:
+    return frozenset(d.failure for d in notes if d.state is AttemptState.PUSHED and d.failure)
+
+
+def repair_job(
+    following: Following, kind: str, limits: Limits, repo: Repo, task: Task, seconds: int = 0
+) -> EditJob:
+    """Add the pull request's diff and its reviews to the dossier, and describe the edit."""
+    pull = following.pull
+    fork, head = repo.remote.pull(pull)
+    if fork:
+        task.dossier.add("changes.diff", "\n".join(f.patch() for f in file_diffs(fork, head)))
+    _add_review(following, repo, task)
+    return EditJob(kind, head, limits, pull.branch, head.sha, fork, seconds)
+
+
+def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) -> Note:
+    """Make the note that counts an attempt record what that attempt responds to."""
+    note = note.with_data(failure=following.state.failure, review=list(following.review))
+    # An attempt that was given back has its note already, and the channel has heard of it.
+    is_new = all(post.marker != note.marker for post in earlier)
+    if is_new and following.state.failure is not None:
+        return replace(note, quiet=set(note.quiet) - {AttemptState.CHARGED})
+    return note
+
+
+def outcome_of(charge: Note) -> Note:
+    return replace(charge, marker=Marker(charge.marker.agent, charge.marker.subject / "outcome"))
+
+
+def facts_of(
+    state: AttemptState, following: Following | None, notes: Sequence[Post], repo: Repo
+) -> dict[str, Any]:
+    """The values that the note about this state needs."""
+    values: dict[str, Any] = {"into": f"#{following.pull.number}" if following else "", "files": []}
+    if state is AttemptState.DIED:
+        branches = (post.marker.read(AttemptData).branch for post in reversed(notes))
+        values["branch"] = next(filter(None, branches))
+    if following and state is AttemptState.CONFLICT:
+        _, head = repo.remote.pull(following.pull)
+        base = repo.remote.branch(following.pull.base_branch)
+        values["files"] = head.conflicts_with(base) if base else []
+    return values
+
+
+def repair_key(remark: Remark, repo: Repo) -> str:
+    """How markers name this review or inline comment. Empty unless it calls for a repair."""
+    if not remark.inline_root and not remark.subject.is_a(Kind.REVIEW):
+        return ""
+    threads, key = repo.threads, f"{'inline' if remark.inline_root else 'review'}/{remark.id}"
+    reviews, inline = threads.reviews(remark.number), threads.inline_comments(remark.number)
+    item = review_to_act_on(reviews, inline, repo).get(key)
+    return key if item and asks_something(item, repo) else ""
+
+
+def was_taken_up(key: str, notes: Sequence[Post]) -> bool:
+    """Whether an attempt was made for the review or inline comment with this `repair_key`."""
+    data = (post.marker.read(AttemptData) for post in notes)
+    return any(key in (each.review or ()) and each.state is AttemptState.CHARGED for each in data)
+
+
+def _add_review(following: Following, repo: Repo, task: Task) -> None:
+    """Write `review.md`. The posts of one inline thread stay together, so that a reply follows what
+    it answers."""
+
+    def standing(item: Json) -> str:
+        if item not in following.context:
+            return ""
+        is_ours, is_trusted = repo.posts.ours([item]), repo.trusts(author(item))
+        who = "ours" if is_ours else "trusted" if is_trusted else "not trusted"
+        return f"{who}; shown because a maintainer's request refers to it"
+
+    posts = [*following.context, *following.review.values()]
+    posts.sort(key=lambda item: (inline_root(item), item["id"]))
+    add_posts(task, "review.md", posts, standing)
