@@ -78,6 +78,7 @@ def _version(pull: Pull, passes: Sequence[Run], repo: Repo) -> str:
     # GitHub's times are whole seconds, so more may have happened without changing them.
     is_settled = quiet >= _SAME_SECOND and repo.last_push
     time = f"{quiet // period}x{period}" if is_settled else now().isoformat()
-    runs = [*(run for run in repo.actions.latest() if run.sha == pull.head), *passes]
+    on_head = (run for run in repo.actions.latest(now()) if run.sha == pull.head)
+    runs = [*on_head, *passes]
     ends = sorted(f"{run.id}/{run.attempt}/{run.conclusion}" for run in runs)
     return " ".join([pull.head, stamp(pull.updated_at), repo.last_push, time, *ends])

@@ -71,6 +71,8 @@ def facts_of(
 ) -> dict[str, Any]:
     """The values that the note about this state needs."""
     values: dict[str, Any] = {"into": f"#{following.pull.number}" if following else "", "files": []}
+    if following and state in (AttemptState.GREEN, AttemptState.PENDING):
+        values["notes"] = following.state.about_checks
     if state is AttemptState.DIED:
         branches = (post.marker.read(AttemptData).branch for post in reversed(notes))
         values["branch"] = next(filter(None, branches))
