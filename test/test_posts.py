@@ -67,6 +67,7 @@ def reports(a, b):
         **{"summary": a, "dropped": 1, "finding": finding, "findings": [finding] * 2},
         **{"answer": answer, "name": "bot", "label": a, "branch": b, "issue": "#7", "into": "#7"},
     }
+    shared["ask"] = "bot"
     moves = [Record(name=a, lock=b, old=a, new=b)] * 2
     flake = {"watch": claims, "moves": moves, "unreadable": [a], "unread": [b]}
     flake |= {"versions": "", "unseen": b, "partial_answer": None}
@@ -79,6 +80,8 @@ def reports(a, b):
     said = {"more": True, "longest": 500, "on_pull": True}
     review = {"headline": "words", "is_held": False, "withdrawn": 1, "dismissed": 2}
     coverage = {"head": run.sha, "unread": change.unread, "cut": "a reason"}
+    revert = {"pull": 7, "base": a, "by": "#8", "why": "a reason", "failed": run}
+    revert |= {"paths": [a or "words", b or "words"], "command": "git revert", "needs_tag": True}
     forms = {
         "_attempt.md": [
             attempt | {"state": state, "why": "a reason" if state == "withdrawn" else a}
@@ -111,6 +114,11 @@ def reports(a, b):
         "deploy-doctor.new-cause.md": [{"is_rerun": True, "differs": True}],
         "deploy-doctor.not-transient.md": [{}],
         "deploy-doctor.note.md": [{}],
+        "deploy-doctor.revert.md": [revert | {"asked": Record(author=a, url=URL, number=9)}],
+        "deploy-doctor.rerun.md": [
+            {"is_done": form == 1, "is_possible": form == 2, "why": a or "words"}
+            for form in range(3)
+        ],
         "deploy-doctor.passed.md": [{"closes": True}],
         "deploy-doctor.report.md": [{}, {"answer": None}, {"verdict": "transient"}],
         "deploy-doctor.suspect.md": [{}],
@@ -125,6 +133,14 @@ def reports(a, b):
             {"command": "", "coverage": coverage},
             {"command": "", "answer": None},
         ],
+        "mentions.revert.md": [
+            revert | {"outcome": outcome} for outcome in branches("mentions.revert.md", "outcome")
+        ],
+        "mentions.no-rerun.md": [
+            {"outcome": outcome, "why": a or "words", "is_running": True}
+            for outcome in branches("mentions.no-rerun.md", "outcome")
+        ],
+        "mentions.rerun.md": [{"done": [run], "left": [Record(run=run, why=a or "words")] * 2}],
         "mentions.said.md": [
             said | {"outcome": outcome} for outcome in ("help", "queued", "started over", "stopped")
         ],

@@ -33,8 +33,25 @@ def find(repo: Repo, search: Search) -> list[Work[Any]]:
         Work(Subject.of(Kind.FIX, work.item.id), work.version, work.item, after=[work.subject])
         for work in failures
     ]
-    open_fixes = work_on_open_fixes([work.item for work in passes], repo, search)
-    return [*failures, *passes, *(fixes if repo.config.deploy.fix else []), *open_fixes]
+    works: list[Work[Any]] = [*failures, *_reruns(runs, repo), *passes]
+    if repo.config.deploy.fix:
+        works += [*fixes, *work_on_open_fixes([work.item for work in passes], repo, search)]
+    return works
+
+
+def _reruns(runs: list[Run], repo: Repo) -> list[Work[Run]]:
+    """A second attempt may be one that we started and have yet to tell of."""
+    return [
+        Work(
+            Subject.of(Kind.RERUN, run.id),
+            f"{run.attempt} {run.conclusion}",
+            run,
+            after=[Subject.of(Kind.RUN, run.id)],
+            time=run.updated_at,
+        )
+        for run in runs
+        if repo.config.deploy.rerun and (may_be_failed_deploy(run) or run.attempt == 2)
+    ]
 
 
 def _work_on_pass(green: Run, failures: list[Work[Run]]) -> Work[Run]:

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from lib.base.clock import now, stamp
+from lib.base.errors import Failure
 from lib.base.subject import Kind, Subject
 from lib.editing.states import AttemptData
-from lib.github.errors import MissingPermission
+from lib.github.errors import OUTAGES, MissingPermission
 from lib.github.records import Issue, Pull
 from lib.github.runs import Run
 from lib.pulls.live import recent_pulls
@@ -55,9 +56,18 @@ def work_on_open_fixes(passes: Sequence[Run], repo: Repo, search: Search) -> lis
     if search.options.only or not follows_fixes(repo):
         return []
     try:
-        named = [p for p in recent_pulls(repo) if p.branch.startswith(BRANCH) and not p.from_fork]
+        return _works(passes, repo, search)
     except MissingPermission:  # a plain token's permissions are known only by trying
         return []
+    except OUTAGES:
+        raise
+    except Failure as error:  # it must not keep a failed deploy from its report
+        search.log.warn(f"no open fix is followed in this run: {error}")
+        return []
+
+
+def _works(passes: Sequence[Run], repo: Repo, search: Search) -> list[Work[Pull]]:
+    named = [p for p in recent_pulls(repo) if p.branch.startswith(BRANCH) and not p.from_fork]
     pulls = {Subject.of(Kind.PULL, p.number): p for p in named if followed_fix(p, repo)}
     if not pulls:
         return []

@@ -4,6 +4,7 @@ from agents.deploy_doctor.failure import FailedDeploy
 from agents.deploy_doctor.fix_following import follow_fix
 from agents.deploy_doctor.fixes import fix_unasked
 from agents.deploy_doctor.recovery import recovered_issues
+from agents.deploy_doctor.reruns import rerun_unasked
 from lib.base.subject import Kind
 from lib.effects.kinds import Effect
 from lib.github.records import Pull
@@ -18,6 +19,8 @@ def run(work: Work[Run | Pull], repo: Repo, task: Task) -> list[Effect]:
         return follow_fix(work.item, repo, task)
     if work.subject.is_a(Kind.FIX):
         return fix_unasked(work.item, repo, task)
+    if work.subject.is_a(Kind.RERUN):
+        return rerun_unasked(work.item, repo, task)
     if work.subject.is_a(Kind.PASS):
         return recovered_issues(work.item, repo, task)
     return FailedDeploy(work.item, repo, task).effects()
