@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from lib.base.clock import now, stamp
-from lib.base.errors import Failure
+from lib.base.errors import Failure, StopsEverything
 from lib.base.subject import Kind, Subject
 from lib.editing.states import AttemptData
 from lib.github.errors import OUTAGES, MissingPermission
@@ -59,7 +59,7 @@ def work_on_open_fixes(passes: Sequence[Run], repo: Repo, search: Search) -> lis
         return _works(passes, repo, search)
     except MissingPermission:  # a plain token's permissions are known only by trying
         return []
-    except OUTAGES:
+    except (StopsEverything, *OUTAGES):
         raise
     except Failure as error:  # it must not keep a failed deploy from its report
         search.log.warn(f"no open fix is followed in this run: {error}")
