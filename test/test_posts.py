@@ -1,6 +1,7 @@
 """Whole posts, as sealed for GitHub, whatever text went into them. cmarkgfm is the judge."""
 
 import re
+from datetime import UTC, datetime
 from functools import cache
 from importlib import resources
 from types import SimpleNamespace as Record
@@ -33,7 +34,8 @@ MORE = [*SPLIT, BEGIN, "x://a:bcd", "pin=1", f"\n{FORGED}\n", "\n</details>\n", 
 texts = st.lists(st.sampled_from(PIECES) | st.sampled_from(MORE), min_size=1, max_size=8)
 CLOSING = r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:[\w.-]+/[\w.-]+)?#\d+"
 FOR_THE_MODEL = re.compile(
-    r"_(guidance|job|lessons|retry|rules|runs)\.md|[^_.]+\.md|.*\.(run|deploys|request|task|versions)\.md"
+    r"_(guidance|job|lessons|other_checks|retry|rules|runs)\.md|[^_.]+\.md"
+    r"|.*\.(run|deploys|request|task|versions)\.md"
 )
 
 
@@ -74,6 +76,13 @@ def reports(a, b):
     table = Table([Row(move, [a, b])] * 21, {"Patch": 2}, [a, b], {a: "a reason"})
     snapshot = Record(is_missing=False, is_cut=True, where=a)
     digest = {"status": "warn", "snapshot": snapshot, "stale_hours": 30, "day": "2026-01-02"}
+    series = Record(total=1, sparkline=lambda top: "█")
+    outage = Record(workflow=a, branch=b, is_on_tags=False, ended=None, lasted="5 min", issues=[7])
+    outage.began = datetime(2026, 1, 2, tzinfo=UTC)
+    flaky = Record(count=2, job=a, url=URL, workflow=b, line=a)
+    week = {"deploys": Record(passed=series, failed=series, top=1), "unchecked": 1}
+    week["recoveries"] = Record(outages=[outage] * 2, over=[])
+    week["flakiest"] = Record(shown=[flaky] * 2, more=1, was_cut_short=True)
     attempt = {"again": "loop", "opened": False, "most": 3, "files": [a, b]}
     attempt |= {"refusals": [Record(path=a, reason=b)] * 2, "objections": [(a, cited)] * 2}
     said = {"more": True, "longest": 500, "on_pull": True}
@@ -107,7 +116,8 @@ def reports(a, b):
         "flake-annotator.report.md": [flake, flake | {"answer": None, "partial_answer": answer}],
         "health-digest.issue.md": [{}],
         "health-digest.report.md": [
-            digest | {"was": b, "items": claims, "deploys": None, "agents": None}
+            digest | {"was": b, "items": claims, "deploys": None, "agents": None},
+            digest | {"was": b, "items": claims, "agents": None, **week},
         ],
         "mentions.report.md": [
             {"command": "change", "coverage": None},

@@ -119,7 +119,7 @@ class Reports:
         posts, since = self.repo.posts, run.created_at
         issue = posts.issue(run_marker(run), since)
         if not issue and (comment := posts.comment_anywhere(comment_marker(run), since)):
-            listed = (each for each in self._issues() if each.number == comment.number)
+            listed = (each for each in self.issues() if each.number == comment.number)
             issue = next(listed, None) or posts.numbered(comment.number) or comment
         if issue and issue.marker == run_marker(run) and run.attempt == 1:
             return [Report(issue, issue)]
@@ -138,11 +138,11 @@ class Reports:
     def unrecovered(self, workflow: str) -> list[Post]:
         """The issues that do not say that this workflow has recovered. A closed one by the first
         release says nothing of the present, so it is left as it is."""
-        issues = (issue for issue in self._issues() if _data(issue).workflow == workflow)
+        issues = (issue for issue in self.issues() if _data(issue).workflow == workflow)
         return [i for i in issues if not _data(i).recovered and (i.open or _data(i).since)]
 
     def repeat(self, fingerprint: str, in_outage: list[Report]) -> Repeat | None:
-        same = [Report(i, i) for i in self._issues() if _data(i).fingerprint == fingerprint]
+        same = [Report(i, i) for i in self.issues() if _data(i).fingerprint == fingerprint]
         issues = [r.issue for r in (*same, *in_outage) if r.data.fingerprint == fingerprint]
         if not fingerprint or not issues:
             return None
@@ -154,10 +154,10 @@ class Reports:
 
     def is_second_open(self, issue: Post) -> bool:
         same = _data(issue).fingerprint
-        earlier = (each for each in self._issues() if each.open and each.number < issue.number)
+        earlier = (each for each in self.issues() if each.open and each.number < issue.number)
         return bool(same) and any(_data(each).fingerprint == same for each in earlier)
 
-    def _issues(self) -> list[Post]:
+    def issues(self) -> list[Post]:
         issues = self.repo.posts.labelled(FAILURE.name, now() - _REMEMBERED)
         return [issue for issue in issues if issue.marker.agent == NAME]
 

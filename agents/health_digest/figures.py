@@ -53,14 +53,14 @@ def last_days(count: int, today: date) -> list[date]:
     return [today - timedelta(days=back) for back in reversed(range(count))]
 
 
-def _start_of(day: date) -> datetime:
+def start_of(day: date) -> datetime:
     return datetime.combine(day, time(), UTC)
 
 
 def deploys_since(repo: Repo, first: date, log: Log) -> list[Run] | None:
     """The deploys from that day on, or None if we lack the permission to see them."""
     try:
-        runs = deploy_runs(repo, _start_of(first), log) if repo.may("actions", "read") else None
+        runs = deploy_runs(repo, start_of(first), log) if repo.may("actions", "read") else None
     except MissingPermission:  # a plain token's permissions are known only by trying
         return None
     return runs
@@ -75,7 +75,7 @@ def count_deploys(runs: Sequence[Run], days: Sequence[date]) -> Deploys:
 
 
 def count_work(memory: Memory, first: date) -> list[AgentFigures]:
-    since = _start_of(first)
+    since = start_of(first)
     wrong = Counter(
         kept.lesson.agent
         for kept in memory.lessons.active()

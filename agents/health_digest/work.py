@@ -1,14 +1,24 @@
 """Write the day's digest, and open its standing issue if there is none."""
 
+from collections.abc import Callable
 from datetime import date
 from typing import Any
 
 from agents.health_digest.agent import DIGEST, NAME
-from agents.health_digest.figures import count_deploys, count_work, deploys_since, last_days
+from agents.health_digest.endings import Endings
+from agents.health_digest.figures import (
+    count_deploys,
+    count_work,
+    deploys_since,
+    last_days,
+    start_of,
+)
+from agents.health_digest.flakiest import flakiest
 from agents.health_digest.history import digests_since, read_standing
+from agents.health_digest.recoveries import recoveries
 from agents.health_digest.snapshot import Snapshot, read_snapshot
 from lib.base.clock import now, stamp
-from lib.base.errors import NeedsPerson, TryAgain
+from lib.base.errors import NeedsPerson, TryAgain, Wait, as_failure
 from lib.effects.kinds import Comment, Effect, NewIssue
 from lib.effects.sealing import unsealed
 from lib.evidence.dossier import Source
@@ -45,7 +55,7 @@ def run(work: Work[tuple[date, bool]], repo: Repo, task: Task) -> list[Effect]:
     since = snapshot.unchanged_since(seen.snapshot, seen.since)
     age, days = now() - since, last_days(7, day)
     stale = not snapshot.is_missing and age >= repo.settings.health.max_age
-    runs = deploys_since(repo, days[0], task.log)
+    runs, about_ci = _week_of_ci(days, repo, task)
 
     said = UNJUDGED | ({} if snapshot.is_missing else _judge(snapshot, runs, previous, task))
     urgent = any(item.get("kind") == "needs_person" for item, _ in said["items"])
@@ -58,7 +68,7 @@ def run(work: Work[tuple[date, bool]], repo: Repo, task: Task) -> list[Effect]:
         was=seen.status,
         snapshot=snapshot,
         stale_hours=int(age.total_seconds() // 3600) if stale else 0,
-        deploys=None if runs is None else count_deploys(runs, days),
+        **about_ci,
         agents=count_work(task.memory, days[0]) if task.memory.lasts else None,
     )
     data = DigestData(
@@ -73,6 +83,32 @@ def run(work: Work[tuple[date, bool]], repo: Repo, task: Task) -> list[Effect]:
     about = task.render(f"{NAME}.issue.md")
     opened = NewIssue(opening, "Health digest", about, [DIGEST.name], stamp(now()), False)
     return [DIGEST, opened, digest]
+
+
+def _week_of_ci(
+    days: list[date], repo: Repo, task: Task
+) -> tuple[list[Run] | None, dict[str, Any]]:
+    """The week's deploys, and the report's figures about GitHub Actions."""
+    if (listed := deploys_since(repo, days[0], task.log)) is None:
+        return None, {"deploys": None, "recoveries": None, "flakiest": None, "unchecked": 0}
+    endings, since = Endings(repo, task.log), start_of(days[0])
+    runs = endings.of_all(listed)
+    return runs, {
+        "deploys": count_deploys(runs, days),
+        "recoveries": _if_possible("outages", lambda: recoveries(runs, since, endings, repo), task),
+        "flakiest": _if_possible("flaky failures", lambda: flakiest(since, repo, task), task),
+        "unchecked": endings.unchecked,
+    }
+
+
+def _if_possible(what: str, count: Callable[[], object], task: Task) -> object:
+    """None if the count fails. The machine's health matters more, so the digest goes on."""
+    try:
+        return count()
+    except Exception as error:  # noqa: BLE001
+        reason = error if isinstance(error, Wait) else as_failure(error)
+        task.log.warn(f"the week's {what} could not be counted: {reason}")
+        return None
 
 
 def _judge(

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
+from agents.health_digest.endings import Endings
 from agents.health_digest.figures import count_deploys, deploys_since, last_days
 from cli.status.queue import Queue, QueueEntry
 from cli.status.reading import Reader
@@ -136,7 +137,8 @@ class Survey:
                 unread = QueueEntry(whose, "", "unknown", "its issues could not be read")
                 entries += [unread] if found is None else found
             ours = repo and reader.ask_github("our open posts", partial(_ours, repo))
-            deploys = repo and reader.ask_github("deploys", partial(self._deploys, repo))
+            counted = repo and reader.ask_github("deploys", partial(self._deploys, repo))
+            deploys, unchecked = counted or (None, 0)
         if issue and any(entry.status not in ("idle", "off", "unknown") for entry in entries):
             entries = [entry for entry in entries if entry.status != "idle"]  # it is not theirs
         live = [worker.agent.name for worker in workers]
@@ -150,6 +152,7 @@ class Survey:
             "work": [asdict(entry) for entry in entries],
             "open": ours,
             "deploys": deploys,
+            "deploys_unchecked": unchecked,
             "cost_usd": [round(day.get(name.lower(), 0), 6) for day in daily] or None,
             "rate_limit": repo and _rate_limit(repo),
             "unknown": reader.unknown,
@@ -178,11 +181,14 @@ class Survey:
             raise NeedsPerson(f"{repo.name} has no issue #{issue}. Check the number.") from None
         return Queue(worker.agent, worker.policy, repo, search, self._budget, reader).entries(named)
 
-    def _deploys(self, repo: Repo) -> Json:
-        if (runs := deploys_since(repo, self._days[0], self._log.about(repo.name))) is None:
+    def _deploys(self, repo: Repo) -> tuple[Json, int]:
+        """The counts, and how many runs are in them whose jobs went unread."""
+        log = self._log.about(repo.name)
+        if (runs := deploys_since(repo, self._days[0], log)) is None:
             raise missing_permission("actions: read", "the count of deploys")
-        deploys = count_deploys(runs, self._days)
-        return {"passed": deploys.passed.by_day, "failed": deploys.failed.by_day}
+        endings = Endings(repo, log)
+        deploys = count_deploys(endings.of_all(runs), self._days)
+        return {"passed": deploys.passed.by_day, "failed": deploys.failed.by_day}, endings.unchecked
 
 
 def _turns(agents: Sequence[str], turns: Sequence[LastTurn]) -> list[Json]:

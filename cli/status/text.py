@@ -84,6 +84,8 @@ def _repo(repo: Json, now: str) -> Iterator[str]:
     ]
     yield from _section("Open, by us", ours)
     deploys = repo["deploys"] and ", ".join(f"{sum(n)} {k}" for k, n in repo["deploys"].items())
+    if unchecked := repo["deploys_unchecked"]:
+        deploys += f" ({unchecked} by the run's result alone)"
     cost = money(repo["cost_usd"] and sum(repo["cost_usd"]))
     yield f"Two weeks: deploys {deploys or 'unknown'}; cost {cost}"
     yield f"GitHub's rate limit: {rate_limit(repo['rate_limit'])}"

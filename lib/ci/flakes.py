@@ -1,7 +1,7 @@
 """A repository's flaky failures: those of a job that failed, and then passed on the same commit."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -53,15 +53,24 @@ class Flake:
         return len(self.sightings)
 
 
-def flaky_failures(repo: Repo, task: Task, since: datetime, first: int = 0) -> list[Flake]:
+def flaky_failures(
+    repo: Repo,
+    task: Task,
+    since: datetime,
+    first: int = 0,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> list[Flake]:
     """The flakes in the latest thousand runs, from `since` on, the most frequent first.
 
     `first` is the id of a workflow whose commits are looked into before those of the others.
+    `should_stop` is asked before each commit.
     """
     retried = sorted(_retried(repo.actions.latest(since), since), key=lambda runs: -runs[-1].id)
     chosen = sorted(retried, key=lambda runs: runs[0].workflow_id != first)[:MOST_COMMITS]
     by_way: dict[str, dict[str, Sighting]] = defaultdict(dict)
     for runs in sorted(chosen, key=lambda runs: runs[-1].updated_at, reverse=True):
+        if should_stop():
+            break
         for seen in _sightings(runs, repo, task):
             by_way[seen.fingerprint].setdefault(seen.sha, seen)
     flakes = [_flake([*by_commit.values()]) for by_commit in by_way.values()]

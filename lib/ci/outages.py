@@ -43,7 +43,7 @@ class History:
 
     def start_of(self, failure: Run) -> Start:
         failures, last_pass = [], None
-        for run in self._on(self.branch_of(failure)):
+        for run in self.on(self.branch_of(failure)):
             if run.id >= failure.id:
                 continue
             if self._has_passed(run):
@@ -55,10 +55,11 @@ class History:
 
     def recovery(self, failure_id: int, branch: str) -> Run | None:
         """The first pass since that failure, which may be its own re-run."""
-        later = [*self._on(branch, oldest_id=failure_id)]
+        later = [*self.on(branch, oldest_id=failure_id)]
         return next(filter(self._has_passed, reversed(later)), None)
 
-    def _on(self, branch: str, oldest_id: int = 0) -> Iterator[Run]:
+    def on(self, branch: str, oldest_id: int = 0) -> Iterator[Run]:
+        """Newest first."""
         through = self._known.deploys_through
         for listed in self._repo.actions.newest_first(self._known.workflow_id):
             if listed.id < oldest_id:
