@@ -89,6 +89,8 @@ def reports(a, b):
     said = {"more": True, "longest": 500, "on_pull": True}
     review = {"headline": "words", "is_held": False, "withdrawn": 1, "dismissed": 2}
     coverage = {"head": run.sha, "unread": change.unread, "cut": "a reason"}
+    revert = {"pull": 7, "base": a, "by": "#8", "why": "a reason", "failed": run}
+    revert |= {"paths": [a or "words", b or "words"], "command": "git revert", "needs_tag": True}
     forms = {
         "_attempt.md": [
             attempt | {"state": state, "why": "a reason" if state == "withdrawn" else a}
@@ -110,6 +112,7 @@ def reports(a, b):
         "deploy-doctor.new-cause.md": [{"is_rerun": True, "differs": True}],
         "deploy-doctor.not-transient.md": [{}],
         "deploy-doctor.note.md": [{}],
+        "deploy-doctor.revert.md": [revert | {"asked": Record(author=a, url=URL, number=9)}],
         "deploy-doctor.rerun.md": [
             {"is_done": form == 1, "is_possible": form == 2, "why": a or "words"}
             for form in range(3)
@@ -128,6 +131,9 @@ def reports(a, b):
             {"command": "change", "coverage": None},
             {"command": "", "coverage": coverage},
             {"command": "", "answer": None},
+        ],
+        "mentions.revert.md": [
+            revert | {"outcome": outcome} for outcome in branches("mentions.revert.md", "outcome")
         ],
         "mentions.no-rerun.md": [
             {"outcome": outcome, "why": a or "words", "is_running": True}
