@@ -6,6 +6,7 @@ work, and is imported only when there is some.
 
 from typing import Any
 
+from agents.ci_doctor.agent import CI_DOCTOR
 from agents.deploy_doctor.agent import DEPLOY_DOCTOR
 from agents.feedback.agent import FEEDBACK
 from agents.flake_annotator.agent import FLAKE_ANNOTATOR
@@ -27,7 +28,7 @@ _IN_THE_TICK: list[Agent[Any]] = [
     FLAKE_ANNOTATOR,
     FEEDBACK,
 ]
-_OTHERS: list[Agent[Any]] = [TRIAGE, HEALTH_DIGEST, ISSUE_WORKER, LOOP, GRAMATICO_LOOP]
+_OTHERS: list[Agent[Any]] = [TRIAGE, CI_DOCTOR, HEALTH_DIGEST, ISSUE_WORKER, LOOP, GRAMATICO_LOOP]
 
 AGENTS = {agent.name: agent for agent in _IN_THE_TICK + _OTHERS}
 ALIASES = {agent.alias: agent.name for agent in AGENTS.values() if agent.alias}

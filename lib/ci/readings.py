@@ -7,13 +7,15 @@ from tempfile import TemporaryDirectory
 
 from lib.base.conversion import from_plain, to_plain
 from lib.ci.facts import add_jobs
-from lib.ci.failures import FailedJob
+from lib.ci.failures import FailedJob, failed_jobs
 from lib.ci.workflow_files import declared_jobs, follows_from
 from lib.evidence.dossier import Dossier
 from lib.evidence.quotes import Citation
-from lib.github.runs import Run
+from lib.github.runs import Job, Run
 from lib.repo.repo import Repo
 from lib.task.task import Task
+
+_MOST_LOGS = 20
 
 
 @dataclass(frozen=True)
@@ -27,9 +29,41 @@ class Reading:
     has_log: bool = False
 
 
+@dataclass(frozen=True)
+class JobFailure:
+    run: Run
+    failed: FailedJob
+    reading: Reading
+
+    @property
+    def job(self) -> Job:
+        return self.failed.job
+
+    @property
+    def way(self) -> str:
+        return self.reading.fingerprint
+
+
+@dataclass(frozen=True)
+class _Kept:
+    failed: list[FailedJob] | None
+
+
 class Readings:
     def __init__(self, repo: Repo, task: Task) -> None:
         self._repo, self._task = repo, task
+        self._runs: dict[Run, list[JobFailure] | None] = {}
+
+    def of_run(self, run: Run) -> list[JobFailure] | None:
+        """The failures of a run that has ended. None if it is no failure after all."""
+        if run not in self._runs:
+            failed = self._failed_in(run)
+            failures = [
+                JobFailure(run, each, self.of(each) if index < _MOST_LOGS else Reading())
+                for index, each in enumerate(failed or ())
+            ]
+            self._runs[run] = None if failed is None else failures
+        return self._runs[run]
 
     def of(self, failed: FailedJob) -> Reading:
         drafts, name = self._task.memory.drafts, f"reading of job {failed.job.id}"
@@ -48,6 +82,15 @@ class Readings:
         names = [each.job.name for each in failed]
         causes = [each for each in failed if not follows_from(each.job.name, names, declared)]
         return causes or list(failed)
+
+    def _failed_in(self, run: Run) -> list[FailedJob] | None:
+        drafts, name = self._task.memory.drafts, f"failed jobs of {run.id}/{run.attempt}"
+        if kept := drafts.read(name):
+            return from_plain(kept, _Kept).failed
+        failed = failed_jobs(run, self._repo)
+        failed = failed and self.causes_among(failed, run)
+        drafts.keep(name, to_plain(_Kept(failed)))
+        return failed
 
     def _read(self, failed: FailedJob) -> Reading:
         """The log goes in a dossier of its own, which no model sees."""

@@ -24,6 +24,11 @@ class DeployConfig:
 
 
 @dataclass(frozen=True)
+class CiConfig:
+    rerun_flaky: bool = False
+
+
+@dataclass(frozen=True)
 class SkipConfig:
     labels: tuple[str, ...] = ()
     authors: tuple[str, ...] = ()
@@ -58,6 +63,7 @@ class RepoConfig:
     agents: tuple[str, ...] | None = None
     """None leaves the choice to the operator."""
     deploy: DeployConfig = DeployConfig()
+    ci: CiConfig = CiConfig()
     review: ReviewConfig = field(default_factory=ReviewConfig)
     file: ConfigFile = field(default_factory=ConfigFile)
     """What the repository itself said."""

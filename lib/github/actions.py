@@ -116,9 +116,12 @@ class Actions:
 
     def runs_of(self, sha: str, since: datetime) -> list[Run]:
         """List the runs on a commit that was pushed at `since` or later, oldest first."""
-        path = f"{self._path}/runs"
-        filtered = self._client.all(path, "workflow_runs", head_sha=sha)
-        return [run for run in self._up_to_date(filtered, path, since) if run.sha == sha]
+        runs = self._up_to_date(self._indexed(sha), f"{self._path}/runs", since)
+        return [run for run in runs if run.sha == sha]
+
+    def indexed_runs_of(self, sha: str) -> list[Run]:
+        """The runs on a commit as GitHub's search index has them, which can be days behind."""
+        return [*map(Run.read, self._indexed(sha))]
 
     def passes(self, around: Run, branch: str) -> list[Run]:
         """List the latest successful runs of the workflow that `around` belongs to, newest first.
@@ -155,6 +158,9 @@ class Actions:
                 ) from None
             return False
         return True
+
+    def _indexed(self, sha: str) -> list[Json]:
+        return self._client.all(f"{self._path}/runs", "workflow_runs", head_sha=sha)
 
     def _listing(self, workflow_id: int | None) -> Listing:
         """It is read once, so all that one tick says about a workflow rests on the same runs."""

@@ -150,6 +150,32 @@ query($owner: String!, $name: String!, $number: Int!, $after: String) {
   }
 }
 """
+CHECK_COUNTS = """
+query($owner: String!, $name: String!, $after: String) {
+  repository(owner: $owner, name: $name) {
+    pullRequests(
+      states: [OPEN], first: 100, after: $after, orderBy: {field: UPDATED_AT, direction: DESC}
+    ) {
+      pageInfo { hasNextPage endCursor }
+      nodes {
+        commits(last: 1) {
+          nodes {
+            commit {
+              oid
+              statusCheckRollup {
+                contexts(first: 1) {
+                  checkRunCountsByState { state count }
+                  statusContextCountsByState { state count }
+                }
+              }
+            }
+          }
+        }
+      }
+    }
+  }
+}
+"""
 RESOLVE_THREAD = """
 mutation($thread: ID!) {
   resolveReviewThread(input: {threadId: $thread}) { thread { isResolved } }
@@ -164,6 +190,7 @@ QUERIES = (
     AUTO_MERGE,
     TWO_FILES,
     REVIEW_THREADS,
+    CHECK_COUNTS,
     RESOLVE_THREAD,
 )
 

@@ -12,6 +12,7 @@ from lib.github.marker import Marker, read_marker
 from lib.github.records import (
     Issue,
     Json,
+    Pull,
     Remark,
     api_path,
     author,
@@ -130,7 +131,7 @@ class Posts:
             if (marker := read_marker(item.get("body") or "")) and self._is_us(author(item))
         ]
 
-    def marker_of(self, issue: Issue) -> Marker | None:
+    def marker_of(self, issue: Issue | Pull) -> Marker | None:
         """Return the marker of an issue or pull request, or None unless we opened it."""
         marker = read_marker(issue.body)
         return marker if marker and self._is_us(issue.author) else None

@@ -10,7 +10,7 @@ from sandbox.clock import stamp
 from sandbox.messages import Json
 from sandbox.records import Edit, Issue, Pull
 from sandbox.repo import Repo
-from sandbox.routes import graphql_threads
+from sandbox.routes import graphql_checks, graphql_threads
 from sandbox.routes.graphql_fields import FieldError, connection, require
 from sandbox.routing import ANY_TOKEN, Call, route
 
@@ -32,7 +32,7 @@ type Repository {
   issueOrPullRequest(number: Int!): IssueOrPullRequest
   pullRequest(number: Int!): PullRequest
   pullRequests(
-    headRefName: String, states: [PullRequestState!], first: Int
+    headRefName: String, states: [PullRequestState!], first: Int, after: String, orderBy: IssueOrder
   ): PullRequestConnection!
 }
 union IssueOrPullRequest = Issue | PullRequest
@@ -50,7 +50,10 @@ type Issue implements Comment {
 type UserContentEditConnection { nodes: [UserContentEdit] }
 type UserContentEdit { editedAt: DateTime! editor: Actor diff: String }
 enum PullRequestState { OPEN CLOSED MERGED }
-type PullRequestConnection { nodes: [PullRequest] }
+input IssueOrder { field: IssueOrderField! direction: OrderDirection! }
+enum IssueOrderField { UPDATED_AT }
+enum OrderDirection { DESC }
+type PullRequestConnection { nodes: [PullRequest] pageInfo: PageInfo! }
 type PullRequest implements Comment {
   body: String!
   userContentEdits(first: Int): UserContentEditConnection
@@ -84,7 +87,7 @@ def graphql(call: Call) -> Json:
 
 @functools.cache
 def _schema(old: bool) -> GraphQLSchema:
-    whole = SCHEMA + graphql_threads.SCHEMA
+    whole = SCHEMA + graphql_threads.SCHEMA + graphql_checks.SCHEMA
     return build_schema(whole.replace("isInMergeQueue: Boolean!", "") if old else whole)
 
 
@@ -148,7 +151,7 @@ def _find_pull(call: Call, repo: Repo, number: int) -> Json:
     require(call, "pull_requests=read")
     for pull in repo.pulls if repo.has_pull_requests else ():
         if pull.number == number:
-            return _pull(pull)
+            return _pull(call, repo, pull)
     message = f"Could not resolve to a PullRequest with the number of {number}."
     raise FieldError("NOT_FOUND", message)
 
@@ -157,13 +160,16 @@ def _list_pulls(call: Call, repo: Repo, arguments: Json) -> Json:
     """`headRefName` also matches a fork's branch of that name."""
     require(call, "pull_requests=read")
     states = arguments.get("states")
+    pulls = call.listed(repo.pulls if repo.has_pull_requests else [])
+    if arguments.get("orderBy"):
+        pulls = sorted(pulls, key=lambda pull: (pull.updated_at, pull.number), reverse=True)
     found = [
-        _pull(pull)
-        for pull in call.listed(repo.pulls if repo.has_pull_requests else [])
+        _pull(call, repo, pull)
+        for pull in pulls
         if arguments.get("headRefName") in (None, pull.branch)
         and (not states or ("MERGED" if pull.merged_at else pull.state.upper()) in states)
     ]
-    return connection("pullRequests", found, arguments.get("first"))
+    return connection("pullRequests", found, arguments.get("first"), arguments.get("after"))
 
 
 def _issue(call: Call, issue: Issue) -> Json:
@@ -184,8 +190,9 @@ def _issue(call: Call, issue: Issue) -> Json:
     }
 
 
-def _pull(pull: Pull) -> Json:
+def _pull(call: Call, repo: Repo, pull: Pull) -> Json:
     return {
+        "commits": lambda _, last=None: graphql_checks.last_commit(call, repo, pull, last),
         "number": pull.number,
         "isCrossRepository": pull.fork,
         "isInMergeQueue": pull.in_merge_queue,

@@ -1,0 +1,1 @@
+"""Explains the failed checks of a pull request."""
