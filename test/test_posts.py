@@ -45,6 +45,21 @@ def branches(template, name):
     return re.findall(rf'{name} == "([^"]+)"', source(template))
 
 
+def red_checks(a, b, cited, run):
+    failure = Record(run=run, job=Record(name=b, url=URL), failed=Record(timed_out=True))
+    said = Record(title=a, why=b, what_to_do=a, verdict="real", no_answer="", head=run.sha)
+    said.blamed, said.is_removed, said.evidence = cited, False, [cited]
+    seen = Record(sha=run.sha, job=a, failed_url=URL, passed_url=URL)
+    cause = {"failures": [failure] * 2, "line": cited, "is_line_gone": False}
+    cause |= {"on_base": Record(failure=failure, ended_by=None)}
+    cause |= {"flake": Record(count=2, sightings=[seen] * 2)}
+    causes = [Record(**cause, kind=kind, diagnosed=None) for kind in ("base", "flaky", "open")]
+    causes += [Record(**cause, kind="change", diagnosed=said)]
+    values = {"base": a, "causes": causes, "jobless": [run], "running": [a, b], "reason": ""}
+    values |= {"others": [Record(name=a, url=URL, summary=b)] * 2, "waits": "a reason"}
+    return [values | {"reruns": [(run, ""), (run, "a reason")]}]
+
+
 def reports(a, b):
     """Each template with values for each of its forms. Whatever is foreign is `a` or `b`."""
     cited = Record(label=a, url=URL, line=1, quote=b)
@@ -98,6 +113,10 @@ def reports(a, b):
         "_pull.md": [{"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8)}],
         "_unrelated.md": [{}],
         "_versions.md": [{"table": table}],
+        "ci-doctor.line.md": [
+            {"state": state, "names": [a, b]} for state in branches("ci-doctor.line.md", "state")
+        ],
+        "ci-doctor.report.md": red_checks(a, b, cited, run),
         "deploy-doctor.again.md": [{}],
         "deploy-doctor.already.md": [{}],
         "deploy-doctor.new-cause.md": [{"is_rerun": True, "differs": True}],

@@ -23,9 +23,8 @@ class Checks:
     failed: set[str]
     running: set[str]
     passed: set[str]
-    skipped: set[str]
     undecided: set[str]
-    """Those that were cancelled, or that wait for a person. All five sets hold names."""
+    """Those that were cancelled, or that wait for a person. All four sets hold names."""
 
     @property
     def has_passed(self) -> bool:
@@ -54,7 +53,6 @@ def read_checks(runs: Sequence[Run], others: OtherChecks, readings: Readings) ->
         failed={run.workflow for run in red} | named([], CheckState.FAILED),
         running=named([""], CheckState.PENDING),
         passed=named(["success"], CheckState.PASSED),
-        skipped=named(["skipped", "neutral"], CheckState.SKIPPED),
         undecided=undecided,
     )
 

@@ -47,7 +47,6 @@ class OurComment:
             "jobless": checks.jobless,
             "others": checks.others.that_are(CheckState.FAILED),
             "running": sorted(checks.running),
-            "unseen": checks.others.unseen,
             "unasked": unasked,
             "waits": data.waits,
         }
