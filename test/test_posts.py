@@ -56,6 +56,7 @@ def red_checks(a, b, cited, run):
     causes = [Record(**cause, kind=kind, diagnosed=None) for kind in ("base", "flaky", "open")]
     causes += [Record(**cause, kind="change", diagnosed=said)]
     values = {"base": a, "causes": causes, "jobless": [run], "running": [a, b], "reason": ""}
+    values |= {"unseen": "a sentence"}
     values |= {"others": [Record(name=a, url=URL, summary=b)] * 2, "waits": "a reason"}
     return [values | {"reruns": [(run, ""), (run, "a reason")]}]
 

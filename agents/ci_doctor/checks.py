@@ -13,6 +13,8 @@ from lib.github.records import Pull
 from lib.github.runs import Run
 from lib.repo.repo import Repo
 
+_MOST_NAMES = 30
+
 
 @dataclass(frozen=True)
 class Checks:
@@ -32,7 +34,7 @@ class Checks:
 
     def unproven(self, failed_before: Sequence[str]) -> list[str]:
         """What failed at some time, and has not passed at this head."""
-        return sorted((set(failed_before) - self.passed) | self.failed)
+        return sorted((set(failed_before) - self.passed) | self.failed)[:_MOST_NAMES]
 
 
 def read_checks(runs: Sequence[Run], others: OtherChecks, readings: Readings) -> Checks:

@@ -1,6 +1,7 @@
 """The one comment on a pull request, and the re-runs that it announces."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from msgspec import structs
@@ -47,6 +48,7 @@ class OurComment:
             "jobless": checks.jobless,
             "others": checks.others.that_are(CheckState.FAILED),
             "running": sorted(checks.running),
+            "unseen": checks.others.unseen,
             "unasked": unasked,
             "waits": data.waits,
         }
@@ -79,6 +81,7 @@ class OurComment:
 
     def _saying(self, body: str, data: CommentData) -> Comment:
         marker = self._marker.holding(structs.replace(data, words=combined([body])))
+        marker = replace(marker, data=self._task.secrets.scrub_data(marker.data))
         return Comment(marker, self._pull.number, body, basis=Basis(data.head, self._marker.data))
 
     def _if_new(self, comment: Comment) -> list[Effect]:

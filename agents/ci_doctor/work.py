@@ -26,6 +26,7 @@ from lib.task.agent import Work
 from lib.task.task import Task
 
 MOST_A_HEAD, MOST_A_DAY = 3, 10
+_MOST_RULED = 50
 _NEXT = "its turn comes next"
 _MODEL_FAILED = "the model could not be asked"
 """The service's own words may name an account or a host, so they stay in our log."""
@@ -77,7 +78,8 @@ class Visit:
             return self._without_failure(checks) if comment.exists else []
         causes = sort_out(checks.failures, self._data.ruled, self._pull, readings, repo, task)
         ruled = {cause.way: cause.attempts for cause in causes if cause.is_by_rule}
-        self._data = structs.replace(self._data, ruled=ruled | self._data.ruled)
+        latest = [*(self._data.ruled | ruled | self._data.ruled).items()][-_MOST_RULED:]
+        self._data = structs.replace(self._data, ruled=dict(latest))
         return self._explain([*map(self._with_diagnosis, causes)], checks)
 
     @cached_property

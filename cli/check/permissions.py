@@ -73,8 +73,9 @@ def rerun_lines(access: Access, config: RepoConfig) -> Iterator[CheckLine]:
         yield ok(name, "failed jobs can be re-run")
     else:
         fix = "grant actions: write to the App, and accept it on the installation"
-        if config.deploy.rerun:
-            said = "deploy.rerun is set, but nothing can be re-run."
+        if config.deploy.rerun or config.ci.rerun_flaky:
+            key = "deploy.rerun" if config.deploy.rerun else "ci.rerun_flaky"
+            said = f"{key} is set, but nothing can be re-run."
             yield problem(name, f"{said} Take it out of config.yml, or {fix}.")
         else:
             yield ok(name, f"The command rerun is off. To have it, {fix}.")
