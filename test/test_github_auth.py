@@ -134,7 +134,7 @@ def test_a_permission_that_the_installation_lacks_is_not_asked_for(world):
 
 
 def test_no_token_is_asked_for_with_no_permission(world):
-    world.hub.permissions = {"checks": "read"}
+    world.hub.permissions = {"pages": "read"}
 
     result = world.tick()
 
