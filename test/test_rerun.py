@@ -80,7 +80,7 @@ def test_without_the_permission_it_is_off_and_says_so(world):
 
 
 def test_a_request_is_good_for_one_attempt_with_no_memory(world):
-    world.env["AGENTS_DB_URL"] = None
+    world.env["AGENTS_DB_URL"] = "none"
     pull = open_pull(world.repo)
     run = failed_deploy(world.repo, workflow="ci", branch=pull.branch, event="pull_request")
     world.repo.add_comment(pull.number, "@bot rerun")
@@ -105,7 +105,7 @@ def test_a_pull_requests_checks_are_rerun_and_its_deploys_are_not(world):
     assert [run.attempt for run in runs] == [2, 2, 1]
 
 
-@pytest.mark.parametrize("memory", [{}, {"AGENTS_DB_URL": None}], ids=["memory", "none"])
+@pytest.mark.parametrize("memory", [{}, {"AGENTS_DB_URL": "none"}], ids=["memory", "none"])
 def test_the_key_reruns_once_and_says_so_even_if_killed(world, memory):
     world.env |= memory
     world.repo.commit(CONFIG)
