@@ -1,6 +1,7 @@
 """Whole posts, as sealed for GitHub, whatever text went into them. cmarkgfm is the judge."""
 
 import re
+from datetime import UTC, datetime
 from functools import cache
 from importlib import resources
 from types import SimpleNamespace as Record
@@ -33,7 +34,8 @@ MORE = [*SPLIT, BEGIN, "x://a:bcd", "pin=1", f"\n{FORGED}\n", "\n</details>\n", 
 texts = st.lists(st.sampled_from(PIECES) | st.sampled_from(MORE), min_size=1, max_size=8)
 CLOSING = r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:[\w.-]+/[\w.-]+)?#\d+"
 FOR_THE_MODEL = re.compile(
-    r"_(guidance|job|lessons|retry|rules|runs)\.md|[^_.]+\.md|.*\.(run|deploys|request|task|versions)\.md"
+    r"_(guidance|job|lessons|other_checks|retry|rules|runs)\.md|[^_.]+\.md"
+    r"|.*\.(run|deploys|request|task|versions)\.md"
 )
 
 
@@ -43,6 +45,22 @@ def source(template):
 
 def branches(template, name):
     return re.findall(rf'{name} == "([^"]+)"', source(template))
+
+
+def red_checks(a, b, cited, run):
+    failure = Record(run=run, job=Record(name=b, url=URL), failed=Record(timed_out=True))
+    said = Record(title=a, why=b, what_to_do=a, verdict="real", no_answer="", head=run.sha)
+    said.blamed, said.is_removed, said.evidence = cited, False, [cited]
+    seen = Record(sha=run.sha, job=a, failed_url=URL, passed_url=URL)
+    cause = {"failures": [failure] * 2, "line": cited, "is_line_gone": False}
+    cause |= {"on_base": Record(failure=failure, ended_by=None)}
+    cause |= {"flake": Record(count=2, sightings=[seen] * 2)}
+    causes = [Record(**cause, kind=kind, diagnosed=None) for kind in ("base", "flaky", "open")]
+    causes += [Record(**cause, kind="change", diagnosed=said)]
+    values = {"base": a, "causes": causes, "jobless": [run], "running": [a, b], "reason": ""}
+    values |= {"unseen": "a sentence"}
+    values |= {"others": [Record(name=a, url=URL, summary=b)] * 2, "waits": "a reason"}
+    return [values | {"reruns": [(run, ""), (run, "a reason")]}]
 
 
 def reports(a, b):
@@ -75,6 +93,13 @@ def reports(a, b):
     table = Table([Row(move, [a, b])] * 21, {"Patch": 2}, [a, b], {a: "a reason"})
     snapshot = Record(is_missing=False, is_cut=True, where=a)
     digest = {"status": "warn", "snapshot": snapshot, "stale_hours": 30, "day": "2026-01-02"}
+    series = Record(total=1, sparkline=lambda top: "█")
+    outage = Record(workflow=a, branch=b, is_on_tags=False, ended=None, lasted="5 min", issues=[7])
+    outage.began = datetime(2026, 1, 2, tzinfo=UTC)
+    flaky = Record(count=2, job=a, url=URL, workflow=b, line=a)
+    week = {"deploys": Record(passed=series, failed=series, top=1), "unchecked": 1}
+    week["recoveries"] = Record(outages=[outage] * 2, over=[])
+    week["flakiest"] = Record(shown=[flaky] * 2, more=1, was_cut_short=True)
     attempt = {"again": "loop", "opened": False, "most": 3, "files": [a, b]}
     attempt |= {"refusals": [Record(path=a, reason=b)] * 2, "objections": [(a, cited)] * 2}
     said = {"more": True, "longest": 500, "on_pull": True}
@@ -95,10 +120,25 @@ def reports(a, b):
             {"error": a or "words"},
             *({"error": "", "pull": Record(number=7, is_queued=each)} for each in (True, False)),
         ],
-        "_pull.md": [{"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8)}],
+        "_patch.md": [
+            {"patch": Record(start=run.sha, text=b, withheld=why)}
+            for why in ("", *branches("_patch.md", "withheld"))
+        ],
+        "_pull.md": [
+            {"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8, mends=7)}
+        ],
         "_unrelated.md": [{}],
         "_versions.md": [{"table": table}],
+        "ci-doctor.line.md": [
+            {"state": state, "names": [a, b]} for state in branches("ci-doctor.line.md", "state")
+        ],
+        "ci-doctor.report.md": red_checks(a, b, cited, run),
         "deploy-doctor.again.md": [{}],
+        "deploy-doctor.no-fix.md": [
+            {"why": why, "actor": a, "number": 7}
+            for why in branches("deploy-doctor.no-fix.md", "why")
+        ],
+        "deploy-doctor.unneeded.md": [{}, {"run": None, "report": 7}],
         "deploy-doctor.already.md": [{}],
         "deploy-doctor.new-cause.md": [{"is_rerun": True, "differs": True}],
         "deploy-doctor.not-transient.md": [{}],
@@ -115,7 +155,8 @@ def reports(a, b):
         "flake-annotator.report.md": [flake, flake | {"answer": None, "partial_answer": answer}],
         "health-digest.issue.md": [{}],
         "health-digest.report.md": [
-            digest | {"was": b, "items": claims, "deploys": None, "agents": None}
+            digest | {"was": b, "items": claims, "deploys": None, "agents": None},
+            digest | {"was": b, "items": claims, "agents": None, **week},
         ],
         "mentions.report.md": [
             {"command": "change", "coverage": None},
