@@ -1,7 +1,9 @@
 """Find the deploys that failed, and the passes that end a failure."""
 
 from datetime import timedelta
+from typing import Any
 
+from agents.deploy_doctor.open_fixes import work_on_open_fixes
 from lib.base.errors import NeedsPerson
 from lib.base.subject import Kind, Subject
 from lib.ci.deploys import as_deploys, deploy_runs, latest_passes, may_be_failed_deploy
@@ -13,7 +15,7 @@ NAME = "deploy-doctor"
 LONGEST_WAIT = timedelta(days=7)
 
 
-def find(repo: Repo, search: Search) -> list[Work[Run]]:
+def find(repo: Repo, search: Search) -> list[Work[Any]]:
     only = search.options.only
     since = search.since(search.settings.lookback, LONGEST_WAIT)
     if only:
@@ -31,7 +33,25 @@ def find(repo: Repo, search: Search) -> list[Work[Run]]:
         Work(Subject.of(Kind.FIX, work.item.id), work.version, work.item, after=[work.subject])
         for work in failures
     ]
-    return failures + passes + (fixes if repo.config.deploy.fix else [])
+    works: list[Work[Any]] = [*failures, *_reruns(runs, repo), *passes]
+    if repo.config.deploy.fix:
+        works += [*fixes, *work_on_open_fixes([work.item for work in passes], repo, search)]
+    return works
+
+
+def _reruns(runs: list[Run], repo: Repo) -> list[Work[Run]]:
+    """A second attempt may be one that we started and have yet to tell of."""
+    return [
+        Work(
+            Subject.of(Kind.RERUN, run.id),
+            f"{run.attempt} {run.conclusion}",
+            run,
+            after=[Subject.of(Kind.RUN, run.id)],
+            time=run.updated_at,
+        )
+        for run in runs
+        if repo.config.deploy.rerun and (may_be_failed_deploy(run) or run.attempt == 2)
+    ]
 
 
 def _work_on_pass(green: Run, failures: list[Work[Run]]) -> Work[Run]:
