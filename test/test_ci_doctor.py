@@ -310,3 +310,12 @@ def test_an_idle_tick_reads_three_lists_and_still_sees_a_rerun_far_down(world):
     world.repo.rerun(run, "success")
     tick(world)
     assert said(red).startswith("✅")
+
+
+def test_a_diagnosis_outlives_a_kill_and_newer_news(world):
+    check(world, pull := open_pull(world.repo), ZERO)
+    world.model.play(blame())
+    killed_tick(world, "POST", "/comments", "before")
+    check(world, pull, workflow="lint", status="in_progress")
+    tick(world)
+    assert "This change" in said(pull) and "Still running: `lint`" in said(pull)
