@@ -33,7 +33,9 @@ def warm_up(folder: Path) -> None:
     rules.paths("protected.txt")
     TransientRules(rules)
     (log := folder / "log").write_text("error: text\n")
-    fingerprint(scan(log, rules).excerpt(), rules)
+    scanned = scan(log, rules)
+    scanned.excerpt()
+    fingerprint(scanned, rules)
 
     def environment(**options: Any) -> jinja2.Environment:
         kind = "report" if "finalize" in options else "plain"  # they compile differently

@@ -40,7 +40,7 @@ class LogReader:
         self._scan = scan(self._path, rules)
         self._excerpt = self._scan.excerpt()
         self.is_blank = self._cleaned.is_blank
-        self.fingerprint = fingerprint(self._excerpt, rules)
+        self.fingerprint = fingerprint(self._scan, rules)
         self._transient = TransientRules(rules)
         ending = deque(self._lines(), maxlen=_ENDING_LINES)
         self.is_whole = _RUNNERS_LAST_WORDS in ending

@@ -43,19 +43,19 @@ class Excerpt:
 class Scan:
     """A log that has been read and classified, from which excerpts of any size can be taken."""
 
-    _log: Features
+    log: Features
 
     def excerpt(self, max_bytes: int = DEFAULT_BYTES, green: Path | None = None) -> Excerpt:
         """Choose the lines to show.
 
         `green` is the cleaned log of a run that passed, and lines that also occur there rank lower.
         """
-        scores = score(self._log, self._shared_with(green) if green else set())
-        lines = [self._line(index) for index in choose(self._log, scores, max_bytes)]
-        return Excerpt(lines, self._log.regions.total_lines)
+        scores = score(self.log, self._shared_with(green) if green else set())
+        lines = [self._line(index) for index in choose(self.log, scores, max_bytes)]
+        return Excerpt(lines, self.log.regions.total_lines)
 
     def _line(self, index: int) -> Line:
-        log = self._log
+        log = self.log
         is_failure = log.kinds[index] in (Kind.FAILURE, Kind.VERDICT)
         place = log.steps.places[index]
         return Line(
@@ -66,7 +66,7 @@ class Scan:
         )
 
     def _shared_with(self, green: Path) -> set[bytes]:
-        ours = set(self._log.shapes)
+        ours = set(self.log.shapes)
         shared: set[bytes] = set()
         with green.open("rb") as file:
             for data in read_blocks(file, _GREEN_BLOCK):

@@ -3,24 +3,29 @@
 If we miss a repeat, we pay for one more model call. If we take a new failure for a repeat, it may
 get no diagnosis. So the last lines that a step printed count too, even if no rule marks them as a
 failure.
+
+We read the failing steps and not the excerpt, because which lines fit into an excerpt depends on
+their order and their length.
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from lib.config.rules import Rules
-from lib.logs.excerpt import Excerpt
+from lib.logs.excerpt import Scan
+from lib.logs.kinds import Kind
+from lib.logs.scores import Features
+from lib.logs.steps import ANNOTATION, Place
 
 _LAST_LINES = 2
-_ANNOTATION = "##[error]"
+_SAYS_IT_FAILED = (Kind.FAILURE, Kind.VERDICT)
 
 
-def fingerprint(excerpt: Excerpt, rules: Rules) -> str:
-    lines = [line for line in excerpt.lines if line.text.strip()]
-    ends = (index for index, line in enumerate(lines) if line.text.startswith(_ANNOTATION))
-    output = [line for line in lines[: next(ends, None)] if not line.text.startswith("##[")]
-    telling = [line for line in lines if line.is_failure or line.text.startswith(_ANNOTATION)]
-    return of_lines((line.text for line in (*telling, *output[-_LAST_LINES:])), rules)
+def fingerprint(scan: Scan, rules: Rules) -> str:
+    log = scan.log
+    indexes = (index for step in log.steps.failing for index in _telling(log, step))
+    return of_lines((log.regions.texts[index] for index in indexes), rules)
 
 
 def of_lines(lines: Iterable[str], rules: Rules) -> str:
@@ -33,3 +38,24 @@ def of_lines(lines: Iterable[str], rules: Rules) -> str:
 def combined(parts: Iterable[str]) -> str:
     """Hash the parts. Their order and their repeats do not change the result."""
     return hashlib.sha256("\n".join(sorted(set(parts))).encode()).hexdigest()[:16]
+
+
+def _telling(log: Features, step: range) -> Iterator[int]:
+    """Yield the lines that tell how one step failed."""
+    texts, kinds = log.regions.texts, log.kinds
+    lines = [i for i in step if log.steps.places[i] is Place.FAILING and texts[i].strip()]
+    for at, index in enumerate(lines):
+        if kinds[index] in _SAYS_IT_FAILED:
+            # A bare heading, such as `* What went wrong:`, has its subject on the next line.
+            is_heading = texts[index].rstrip().endswith(":") and "Traceback" not in texts[index]
+            yield from lines[at : at + (2 if is_heading else 1)]
+    ends = [end for end in log.steps.ends if end in step]
+    # In Actions a step may print many annotations. Elsewhere each end is that of another command.
+    for end in ends[-1:] if texts[ends[-1]].startswith(ANNOTATION) else ends:
+        output = (
+            index
+            for index in reversed(lines)
+            if index <= end and kinds[index] not in (Kind.VERDICT, Kind.NOISE)
+            if not texts[index].startswith("##[")
+        )
+        yield from islice(output, _LAST_LINES)

@@ -31,7 +31,7 @@ class Place(Enum):
 
 @dataclass(frozen=True)
 class Steps:
-    """The place of each line, and the last line and the title of each failing step.
+    """The place of each line, and the last line, the title and the lines of each failing step.
 
     All positions are indexes into the lines of the Regions.
     """
@@ -39,6 +39,7 @@ class Steps:
     places: list[Place]
     ends: list[int]
     titles: list[int]
+    failing: list[range]
 
 
 def find_steps(regions: Regions) -> Steps:
@@ -66,7 +67,7 @@ def find_steps(regions: Regions) -> Steps:
         ends = [next(clean_up, len(texts)) - 1]
         bounds = [(0, ends[0] + 1)]
     is_end = set(ends)
-    last = len(texts)
+    last, failing = len(texts), []
     for start, stop in bounds:
         if is_end.isdisjoint(range(start, stop)):
             continue
@@ -75,11 +76,12 @@ def find_steps(regions: Regions) -> Steps:
             last = max(is_end.intersection(range(start, stop))) + 1
         else:
             titles.append(start)
-        for index in range(start, last):
+        failing.append(range(start, last))
+        for index in failing[-1]:
             if places[index] is Place.ELSEWHERE:
                 places[index] = Place.FAILING
     # CI systems other than Actions do not mark their clean-up, and may print details after the
     # failure.
     if titles or any(text.startswith(_CLEAN_UP) for text in texts[last:]):
         places[last:] = [Place.AFTER] * (len(texts) - last)
-    return Steps(places, ends, titles)
+    return Steps(places, ends, titles, failing)
