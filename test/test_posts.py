@@ -1,6 +1,7 @@
 """Whole posts, as sealed for GitHub, whatever text went into them. cmarkgfm is the judge."""
 
 import re
+from datetime import UTC, datetime
 from functools import cache
 from importlib import resources
 from types import SimpleNamespace as Record
@@ -33,7 +34,8 @@ MORE = [*SPLIT, BEGIN, "x://a:bcd", "pin=1", f"\n{FORGED}\n", "\n</details>\n", 
 texts = st.lists(st.sampled_from(PIECES) | st.sampled_from(MORE), min_size=1, max_size=8)
 CLOSING = r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:[\w.-]+/[\w.-]+)?#\d+"
 FOR_THE_MODEL = re.compile(
-    r"_(guidance|job|lessons|retry|rules|runs)\.md|[^_.]+\.md|.*\.(run|deploys|request|task|versions)\.md"
+    r"_(guidance|job|lessons|other_checks|retry|rules|runs)\.md|[^_.]+\.md"
+    r"|.*\.(run|deploys|request|task|versions)\.md"
 )
 
 
@@ -67,6 +69,7 @@ def reports(a, b):
         **{"summary": a, "dropped": 1, "finding": finding, "findings": [finding] * 2},
         **{"answer": answer, "name": "bot", "label": a, "branch": b, "issue": "#7", "into": "#7"},
     }
+    shared["ask"] = "bot"
     moves = [Record(name=a, lock=b, old=a, new=b)] * 2
     flake = {"watch": claims, "moves": moves, "unreadable": [a], "unread": [b]}
     flake |= {"versions": "", "unseen": b, "partial_answer": None}
@@ -74,11 +77,20 @@ def reports(a, b):
     table = Table([Row(move, [a, b])] * 21, {"Patch": 2}, [a, b], {a: "a reason"})
     snapshot = Record(is_missing=False, is_cut=True, where=a)
     digest = {"status": "warn", "snapshot": snapshot, "stale_hours": 30, "day": "2026-01-02"}
+    series = Record(total=1, sparkline=lambda top: "█")
+    outage = Record(workflow=a, branch=b, is_on_tags=False, ended=None, lasted="5 min", issues=[7])
+    outage.began = datetime(2026, 1, 2, tzinfo=UTC)
+    flaky = Record(count=2, job=a, url=URL, workflow=b, line=a)
+    week = {"deploys": Record(passed=series, failed=series, top=1), "unchecked": 1}
+    week["recoveries"] = Record(outages=[outage] * 2, over=[])
+    week["flakiest"] = Record(shown=[flaky] * 2, more=1, was_cut_short=True)
     attempt = {"again": "loop", "opened": False, "most": 3, "files": [a, b]}
     attempt |= {"refusals": [Record(path=a, reason=b)] * 2, "objections": [(a, cited)] * 2}
     said = {"more": True, "longest": 500, "on_pull": True}
     review = {"headline": "words", "is_held": False, "withdrawn": 1, "dismissed": 2}
     coverage = {"head": run.sha, "unread": change.unread, "cut": "a reason"}
+    revert = {"pull": 7, "base": a, "by": "#8", "why": "a reason", "failed": run}
+    revert |= {"paths": [a or "words", b or "words"], "command": "git revert", "needs_tag": True}
     forms = {
         "_attempt.md": [
             attempt | {"state": state, "why": "a reason" if state == "withdrawn" else a}
@@ -96,20 +108,38 @@ def reports(a, b):
         "_unrelated.md": [{}],
         "_versions.md": [{"table": table}],
         "deploy-doctor.again.md": [{}],
+        "deploy-doctor.already.md": [{}],
+        "deploy-doctor.new-cause.md": [{"is_rerun": True, "differs": True}],
+        "deploy-doctor.not-transient.md": [{}],
         "deploy-doctor.note.md": [{}],
-        "deploy-doctor.passed.md": [{}],
-        "deploy-doctor.report.md": [{}, {"answer": None}],
+        "deploy-doctor.revert.md": [revert | {"asked": Record(author=a, url=URL, number=9)}],
+        "deploy-doctor.rerun.md": [
+            {"is_done": form == 1, "is_possible": form == 2, "why": a or "words"}
+            for form in range(3)
+        ],
+        "deploy-doctor.passed.md": [{"closes": True}],
+        "deploy-doctor.report.md": [{}, {"answer": None}, {"verdict": "transient"}],
+        "deploy-doctor.suspect.md": [{}],
         "feedback.report.md": [{"lesson": Record(url=URL, agent=a, text=b, source="label/1")}],
         "flake-annotator.report.md": [flake, flake | {"answer": None, "partial_answer": answer}],
         "health-digest.issue.md": [{}],
         "health-digest.report.md": [
-            digest | {"was": b, "items": claims, "deploys": None, "agents": None}
+            digest | {"was": b, "items": claims, "deploys": None, "agents": None},
+            digest | {"was": b, "items": claims, "agents": None, **week},
         ],
         "mentions.report.md": [
             {"command": "change", "coverage": None},
             {"command": "", "coverage": coverage},
             {"command": "", "answer": None},
         ],
+        "mentions.revert.md": [
+            revert | {"outcome": outcome} for outcome in branches("mentions.revert.md", "outcome")
+        ],
+        "mentions.no-rerun.md": [
+            {"outcome": outcome, "why": a or "words", "is_running": True}
+            for outcome in branches("mentions.no-rerun.md", "outcome")
+        ],
+        "mentions.rerun.md": [{"done": [run], "left": [Record(run=run, why=a or "words")] * 2}],
         "mentions.said.md": [
             said | {"outcome": outcome} for outcome in ("help", "queued", "started over", "stopped")
         ],

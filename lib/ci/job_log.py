@@ -15,6 +15,7 @@ from lib.logs.excerpt import DEFAULT_BYTES, scan
 from lib.logs.fingerprint import fingerprint
 
 _SHOWN_BYTES = 3000
+_LONGEST_LINE = 400
 _ENDING_LINES = 30
 _RUNNERS_LAST_WORDS = "Cleaning up orphan processes"
 
@@ -24,6 +25,8 @@ class JobLog:
     number: int
     fingerprint: str
     transient: Citation | None
+    telling: Citation | None
+    """The one line that says most about the failure."""
     passages: list[Citation]
     """A shorter excerpt for people, as runs of lines with no gap in them."""
     hints: Sequence[int] = ()
@@ -78,8 +81,10 @@ class LogReader:
             for lines in ([line for _, line in run] for _, run in runs)
             if (text := "\n".join(line.text for line in lines)).strip()
         ]
-        hints = self._transient.hints(self._excerpt)
-        return JobLog(number, self.fingerprint, cite(*cause) if cause else None, passages, hints)
+        best = self._scan.telling_line()
+        telling = cite(best.number, best.text[:_LONGEST_LINE]) if best else None
+        transient, hints = cite(*cause) if cause else None, self._transient.hints(self._excerpt)
+        return JobLog(number, self.fingerprint, transient, telling, passages, hints)
 
     def _lines(self) -> Iterator[str]:
         with self._path.open(encoding="utf-8", newline="\n") as file:

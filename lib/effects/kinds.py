@@ -12,7 +12,7 @@ from lib.memory.lessons import Lesson
 THE_ISSUE = "<!--issue-->"
 """In a comment, stands for the issue or pull request that an earlier effect opened."""
 THE_REASON = "<!--reason-->"
-"""Stands for why a proposal was withdrawn."""
+"""Stands for why a proposal or a re-run was withdrawn."""
 
 
 class _Effect(Struct, frozen=True, tag_field="kind"):
@@ -162,7 +162,7 @@ class Opening(Struct, frozen=True):
 
 
 class Guard(Struct, frozen=True):
-    """What must still hold at the moment of a push."""
+    """What must still hold at the moment of a push or a re-run."""
 
     threads: list[int]
     """Each of these must be open, and no trusted person has said `stop` there since `since`."""
@@ -173,6 +173,8 @@ class Guard(Struct, frozen=True):
     """The first thread must still have this label."""
     halt: str = ""
     """No open issue may have this label."""
+    merged: bool = False
+    """The threads are merged pull requests, so they need not be open."""
 
 
 class Propose(_Effect, frozen=True, tag="propose"):
@@ -186,6 +188,32 @@ class Propose(_Effect, frozen=True, tag="propose"):
     opening: Opening | None
     guard: Guard
     otherwise: list["Effect"]
+
+
+class DeployGuard(Struct, frozen=True):
+    """What must still hold when a deploy is re-run, besides that its workflow has no newer run."""
+
+    ref: str
+    """The name of a branch or a tag, which must still be at `sha`."""
+    sha: str
+    shared: list[str] = field(default_factory=list)
+    """The reusable workflows that it deploys with. No newer run may be of one, or call one."""
+
+
+class Rerun(_Effect, frozen=True, tag="rerun"):
+    """Re-run a run's failed jobs, unless it has a later attempt already, whoever started that."""
+
+    run: int
+    attempt: int
+    """The attempt that failed."""
+    deploy: DeployGuard | None
+    """None only for a run that deploys nothing."""
+    otherwise: list["Effect"] = field(default_factory=list)
+    """If it cannot be re-run, these take the place of the effects that follow. With none, those
+    go on."""
+    guard: Guard | None = None
+    until: str = ""
+    """After this time it is no longer wanted."""
 
 
 Effect = (
@@ -202,6 +230,7 @@ Effect = (
     | Learn
     | Retire
     | Propose
+    | Rerun
 )
 
 

@@ -8,13 +8,24 @@ from lib.base.conversion import from_plain, to_plain
 from lib.base.markdown import defuse, fit
 from lib.base.secrets import Secrets
 from lib.base.text import one_line
-from lib.effects.kinds import CheckRun, Comment, Effect, Learn, NewIssue, Propose, Restate, Review
+from lib.effects.kinds import (
+    CheckRun,
+    Comment,
+    Effect,
+    Learn,
+    NewIssue,
+    Propose,
+    Rerun,
+    Restate,
+    Review,
+)
 from lib.github.marker import Marker
 from lib.memory.lessons import Lesson
 
 _LONGEST_BODY = 65_000  # GitHub's limit is 65,536
 _LONGEST_SUMMARY = 65_000  # in bytes, which is how GitHub measures that of a check run
 _LONGEST_TITLE = 240
+_SKIPS_CI = re.compile(r"\[([^\[\]]*(?:skip|no\s+ci)[^\[\]]*)\]|\*{3}(NO_CI)\*{3}", re.IGNORECASE)
 _SEAL = re.compile(r"\n\s*(?:<sub>.*\n\s*)?<!-- tick-agents[^>]*>[ \t]*")
 
 
@@ -35,6 +46,9 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
             )
             otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
             return replace(effect, opening=opening, otherwise=otherwise)
+        case Rerun():
+            otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
+            return replace(effect, otherwise=otherwise)
         case NewIssue():
             return replace(
                 effect,
@@ -75,6 +89,12 @@ def unsealed(body: str) -> str:
 
 def final_title(text: str, secrets: Secrets) -> str:
     return one_line(defuse(one_line(secrets.scrub(text), 1000)), _LONGEST_TITLE)
+
+
+def commit_title(text: str, secrets: Secrets) -> str:
+    """A final title that cannot keep CI from running. A pull request needs one too, because a
+    squash merge makes its title the commit's."""
+    return _SKIPS_CI.sub(r"(\1\2)", final_title(text, secrets))
 
 
 def filled(body: str, placeholder: str, text: str) -> str:

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from lib.base import commonmark
 from lib.base.quoting import without_mail_history
 
-BARE = ("review", "help", "try a fix", "implement", "stop", "retry", "summarize")
+BARE = ("review", "help", "try a fix", "implement", "stop", "retry", "rerun", "summarize")
 """Commands that take no text: with more after them, they are the first word of a question."""
 WITH_TEXT = ("plan", "remember", "change")
 _OTHER_NAMES = {
     **dict.fromkeys(("re-review", "rereview", "full review", "resume", "レビュー"), "review"),
     **dict.fromkeys(("summarise", "summary"), "summarize"),
+    **dict.fromkeys(("re-run", "re run", "run again", "run it again"), "rerun"),
     "pause": "stop",
 }
 
@@ -41,12 +43,23 @@ _FILLER = (
 )
 _THE_CHANGE = r"\b(?:my|these|latest|new|changes?|commits?|diff|code|reviews|reviewing)\b"
 """Words for the whole pull request, which do not narrow a review or a summary to a question."""
+_THE_JOBS = (
+    r"\b(?:all|my|those|these|them|only|just|failed|failing|red|flaky|latest|last|jobs?|runs?"
+    r"|checks?|tests?|ci|builds?|deploy(?:ment)?|workflows?|pipeline)\b"
+)
+"""Words for whatever has failed, which do not narrow a re-run to a question."""
 _NEWS = r"[,.!;]\s+(?:I|we)\b[^?]*\Z"  # as in "review again, I pushed a fix"
 _STOPS = (
     r"[`*_]*(?:\s*(?:please|now|it|this|the|your|all)\b)*\s*(?:[,:;.!\u2013\u2014-]"
     r"|(?:working|here|until|for now|reviews)\b|(?:reviewing|commenting(?: on)?)"
     r"(?: (?:this|the|my|it|here|pr|pull request|please|for now))* *(?:[,;.!\n]|until\b|\Z))"
 )
+_PULL = (
+    r"(?:(?P<address>https?://[^\s/]+/[\w.-]+/[\w.-]+)/(?:pull|issues)/"
+    r"|(?P<repo>[\w.-]+/[\w.-]+)#|#|gh-|(?<![\w.]))"
+    r"(?P<number>[0-9]{1,9})\b(?(address)(?:[/?#][^\s)>]*)?)"
+)
+_REASON = r"(?:[,.;:!\u2013\u2014-]\s+(?:it|this|that|the|we|I)|\b(?:because|since))\b[^?]*\Z"
 _NOT_SAID = ("code", "pre", "blockquote", "kbd", "tt", "samp")
 _TAG = "\ue000"  # for private use, so Markdown gives it no meaning
 _HTML = re.compile(
@@ -98,6 +111,16 @@ def addressees(body: str) -> set[str]:
     return found
 
 
+def pulls_named(text: str, html_url: str) -> set[int | None]:
+    """The numbers in the text of a `revert`. None stands for one of another repository than the one
+    at `html_url`."""
+    here = (None, html_url.lower(), "/".join(html_url.lower().split("/")[-2:]))
+    return {
+        int(found["number"]) if (found["address"] or found["repo"]) in here else None
+        for found in re.finditer(_PULL, text.lower())
+    }
+
+
 def _plain(body: str) -> str:
     return without_mail_history(body).replace(_TAG, "")
 
@@ -111,14 +134,20 @@ def _opens_a_clause(before: str) -> bool:
 
 
 def _command(after: str) -> Request | None:
-    words = "|".join((*BARE, *WITH_TEXT, *_OTHER_NAMES)).replace(" ", r"[ \t]+")
+    words = "|".join((*BARE, *WITH_TEXT, "revert", *_OTHER_NAMES)).replace(" ", r"[ \t]+")
     ends = rf"(?:(?={_POLITE}\W*\Z)|(?!_*[^\W_]|['\u2019./-]\w))"
     pattern = rf"{_LEAD}`?(?P<word>(?a:{words})){ends}[`*_]*[:,\uff1a]?(?P<text>.*)"
     if not (found := re.match(pattern, after, re.I | re.S)):
         return None
     command = " ".join(found["word"].lower().split())
     command = _OTHER_NAMES.get(command, command)
+    if command == "revert":
+        return _revert(after[found.end("word") :])
     line, _, below = found["text"].partition("\n")
+    if command == "rerun" and (again := re.match(r" +(?:the +|your +)?review\b", line, re.I)):
+        command, line = "review", line[again.end() :]
+    if command == "rerun":
+        line = re.sub(f"{_THE_JOBS}|{_NEWS}", "", line, flags=re.IGNORECASE)
     if command in ("review", "summarize"):
         line = re.sub(f"{_THE_CHANGE}|{_NEWS}", "", line, flags=re.IGNORECASE)
     if command == "help" and (found["asks"] or re.search(r"\w", below)):
@@ -130,6 +159,22 @@ def _command(after: str) -> Request | None:
     if command in WITH_TEXT and not line.rstrip().endswith(("?", "\uff1f")):
         return Request(command, found["text"].strip())
     return None
+
+
+def _revert(after: str) -> Request | None:
+    """Only pull requests and a reason may follow the word. "Revert the second hunk" is no command.
+    The text of the request is what names the pull requests."""
+
+    def names_only(line: str) -> bool:
+        rest = re.sub(rf"{_PULL}|\b(?:and|suspect|prs|one)\b", " ", line, flags=re.IGNORECASE)
+        return bool(re.fullmatch(_FILLER, rest, re.IGNORECASE))
+
+    line, _, below = after.partition("\n")
+    line = re.sub(_REASON, "", line, flags=re.IGNORECASE)
+    if not names_only(line):
+        return None
+    listed = takewhile(names_only, below.strip().splitlines())
+    return Request("revert", "\n".join([line, *listed]).strip())
 
 
 def _live_mentions(body: str, name: re.Pattern[str]) -> Iterator[tuple[int, int]]:
