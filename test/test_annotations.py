@@ -1,5 +1,7 @@
 """Jobs that leave no log, or part of one: approvals, GitHub's refusals and lost runners."""
 
+from datetime import timedelta
+
 import pytest
 from support.cases import SSH_TIMEOUT, actions_log, diagnosis, failed_deploy, failed_job
 
@@ -71,6 +73,16 @@ def test_a_runner_that_was_lost_with_its_log_is_transient_once(world):
     assert ("Verdict: transient" in first, "Verdict: transient" in second) == (True, False)
     assert first.count(LOST) == 1
     assert has_lost_runner(first)
+
+
+def test_an_annotation_tells_a_time_limit_from_a_cancellation(world):
+    for reason in ("The job has exceeded the maximum execution time of 7m0s", "Canceled by ada."):
+        job = no_log(reason, steps=[("Deploy", "cancelled")], conclusion="cancelled")
+        world.repo.add_run(conclusion="cancelled", jobs=[job], age=timedelta(hours=1))
+
+    (body,) = tick(world)
+
+    assert "it hit its time limit" in body
 
 
 def test_expired_logs_are_not_one_failure_for_having_one_exit_code(world):

@@ -29,6 +29,7 @@ def of(tmp_path):
     ("lines", "one", "other"),
     [
         ([*step("lint: 3 problems"), *step("the bucket is {}")], "full", "gone"),
+        (["##[group]Run test -f {}", "shell: bash", "env:", "##[endgroup]", EXIT], "a", "b"),
         (step("a.ts(3,1): error {}: see the manual"), "TS2322", "TS2345"),
         (step("a.cs(3,1): error {}: see the manual"), "CA1822", "CA2007"),
         (step("Error: {} at the server"), "ORA-12154", "ORA-12541"),

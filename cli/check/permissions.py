@@ -95,6 +95,12 @@ def other_ci_lines(repo: str, access: Access, info: Repository) -> Iterator[Chec
     if not lacking:
         yield ok("other CI", "its check runs and commit statuses are read")
         return
+    if "checks" in lacking:
+        yield ok(
+            "job annotations",
+            "They go unread, so a deploy that GitHub refuses to start, as for an unpaid bill, "
+            "gets no report. To have them read, grant checks: read.",
+        )
     kinds = {"checks": "check runs", "statuses": "commit statuses"}
     yield ok(
         "other CI",

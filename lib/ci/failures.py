@@ -7,7 +7,7 @@ from tempfile import NamedTemporaryFile
 
 from lib.ci.annotations import is_about_approval, reasons
 from lib.ci.deploys import FAILED
-from lib.ci.time_limits import declared_limits, log_names_limit, ran_to_limit
+from lib.ci.time_limits import declared_limits, is_said_to_hit_limit, ran_to_limit
 from lib.ci.workflow_files import declared_jobs
 from lib.github.runs import Job, Run
 from lib.repo.repo import Repo
@@ -36,7 +36,7 @@ def failed_jobs(run: Run, repo: Repo) -> list[FailedJob] | None:
             for job in started
             # If a job failed, cancelled jobs are mostly the rest of its matrix, so we do not
             # download their logs.
-            if ran_to_limit(job, limits, repo) or (not failed and log_names_limit(job, repo))
+            if ran_to_limit(job, limits, repo) or (not failed and is_said_to_hit_limit(job, repo))
         ]
     only_some_count = run.deploys_through and run.conclusion != "startup_failure"
     if red or run.conclusion == "cancelled" or only_some_count:

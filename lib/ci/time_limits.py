@@ -1,6 +1,6 @@
 """Tell a job that hit its time limit from one that was cancelled.
 
-GitHub calls both cancelled, and gives the reason only to the Checks permission.
+GitHub calls both cancelled, and gives the reason in an annotation that we may be unable to read.
 """
 
 import re
@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
+from lib.ci.annotations import reasons
 from lib.ci.workflow_files import declared_jobs
 from lib.github.runs import Job
 from lib.repo.repo import Repo
 
 _DEFAULT_MINUTES = 360
-_MESSAGE = b"exceeded the maximum execution time"
+_MESSAGE = "exceeded the maximum execution time"
 # A job is stopped a little after its limit, and has five minutes to obey.
 _SECONDS_EARLY, _SECONDS_LATE = 5, 6 * 60
 
@@ -43,8 +44,9 @@ def ran_to_limit(job: Job, limits: list[Limit], repo: Repo) -> bool:
     return bool(job.failed_steps) or _log_holds(job, b"", repo)
 
 
-def log_names_limit(job: Job, repo: Repo) -> bool:
-    return _log_holds(job, _MESSAGE, repo)
+def is_said_to_hit_limit(job: Job, repo: Repo) -> bool:
+    is_annotated = any(_MESSAGE in reason for reason in reasons(job, repo))
+    return is_annotated or _log_holds(job, _MESSAGE.encode(), repo)
 
 
 def _log_holds(job: Job, text: bytes, repo: Repo) -> bool:

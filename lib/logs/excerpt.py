@@ -57,8 +57,8 @@ class Scan:
 
     def telling_line(self) -> Line | None:
         """The line with the best score, for where there is room for only one."""
-        scores = score(self._log, set())
-        texts = enumerate(self._log.regions.texts)
+        scores = score(self.log, set())
+        texts = enumerate(self.log.regions.texts)
         said = [index for index, text in texts if text.strip() and not text.startswith(_EXIT_CODE)]
         return self._line(max(said, key=scores.__getitem__)) if said else None
 

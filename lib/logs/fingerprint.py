@@ -9,8 +9,8 @@ their order and their length.
 """
 
 import hashlib
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
 from lib.config.rules import Rules
 from lib.logs.excerpt import Scan
@@ -20,6 +20,7 @@ from lib.logs.steps import ANNOTATION, Place
 
 _LAST_LINES = 2
 _SAYS_IT_FAILED = (Kind.FAILURE, Kind.VERDICT)
+_SAYS_NOT_WHY = (Kind.VERDICT, Kind.NOISE)
 
 
 def fingerprint(scan: Scan, rules: Rules) -> str:
@@ -43,19 +44,17 @@ def combined(parts: Iterable[str]) -> str:
 def _telling(log: Features, step: range) -> Iterator[int]:
     """Yield the lines that tell how one step failed."""
     texts, kinds = log.regions.texts, log.kinds
-    lines = [i for i in step if log.steps.places[i] is Place.FAILING and texts[i].strip()]
-    for at, index in enumerate(lines):
+    lines = [index for index in step if texts[index].strip()]
+    output = [index for index in lines if log.steps.places[index] is Place.FAILING]
+    for at, index in enumerate(output):
         if kinds[index] in _SAYS_IT_FAILED:
             # A bare heading, such as `* What went wrong:`, has its subject on the next line.
             is_heading = texts[index].rstrip().endswith(":") and "Traceback" not in texts[index]
-            yield from lines[at : at + (2 if is_heading else 1)]
+            yield from output[at : at + (2 if is_heading else 1)]
+    worded = [i for i in lines if kinds[i] not in _SAYS_NOT_WHY and not texts[i].startswith("##[")]
     ends = [end for end in log.steps.ends if end in step]
     # In Actions a step may print many annotations. Elsewhere each end is that of another command.
     for end in ends[-1:] if texts[ends[-1]].startswith(ANNOTATION) else ends:
-        output = (
-            index
-            for index in reversed(lines)
-            if index <= end and kinds[index] not in (Kind.VERDICT, Kind.NOISE)
-            if not texts[index].startswith("##[")
-        )
-        yield from islice(output, _LAST_LINES)
+        yield from worded[: bisect_right(worded, end)][-_LAST_LINES:]
+    if step.start in log.steps.titles and set(worded).isdisjoint(output):
+        yield step.start  # It failed without a word, so its command is all that tells it apart.
