@@ -247,12 +247,15 @@ def test_a_head_gets_three_diagnoses_and_our_own_pull_request_none(world):
     check(world, pull := open_pull(world.repo), *errors)
     body = 'Mine.\n\n<!-- tick-agents:v1 {"agent":"issue-worker","subject":"issue/9"} -->'
     ours = open_pull(world.repo, {"a": "a"}, "ours", author="tick-agents[bot]", body=body)
+    body = body.replace('"issue/9"', '"comment/9","report":9').replace("issue-worker", "mentions")
+    fix = open_pull(world.repo, {"a": "b"}, "fix", author="tick-agents[bot]", body=body)
     check(world, ours, ZERO)
+    check(world, fix, ZERO)
 
-    tick(world, *map(diagnosis, errors[:3]))
+    tick(world, *map(diagnosis, errors[:3]), FIX_PRS=1)
 
     assert "at most 3 diagnoses" in said(pull) and errors[3] in said(pull)
-    assert "my own pull request" in said(ours)
+    assert "my own pull request" in said(ours) and "my own pull request" in said(fix)
 
 
 def test_a_pull_request_that_merges_between_ticks_is_brought_up_to_date(world):

@@ -185,10 +185,11 @@ class Visit:
 
     @cached_property
     def _is_ours_to_repair(self) -> bool:
-        marker = self._repo.posts.marker_of(self._pull)
-        return bool(
-            marker and any(map(marker.subject.is_a, (subject.Kind.ISSUE, subject.Kind.FIX)))
-        )
+        """The issue-worker follows its pull requests, and the doctor the fixes with a report."""
+        if not (marker := self._repo.posts.marker_of(self._pull)):
+            return False
+        is_followed_fix = self._repo.config.deploy.fix and marker.data.get("report")
+        return marker.subject.is_a(subject.Kind.ISSUE) or bool(is_followed_fix)
 
     def _admit(self) -> None:
         if self._count_today >= MOST_A_DAY:
