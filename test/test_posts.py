@@ -69,7 +69,13 @@ def reports(a, b):
     twice, claims = [cited, cited], [({"text": a, "why": a}, cited)] * 2
     run = Record(url=URL, workflow=a, branch=b, sha="9fceb02d", attempt=2)
     log, repeat = Record(passages=twice), Record(issue=Record(number=7), count=2)
-    jobs = [Record(name=a, failed_steps=[b, a], timed_out=True, same_as=b, read=True, log=log)] * 2
+    job = Record(name=a, failed_steps=[b, a], timed_out=True, same_as=b, read=True, log=log)
+    job.fingerprint, job.lost_runner, job.annotations = (
+        "f",
+        True,
+        Record(cited=Record(**vars(cited), file=a)),
+    )
+    jobs = [job] * 2
     told = {"summary": a, "what_to_do": b, "what_failed": a, "why": b, "answer": a}
     answer = Record(**told, verdict="real", risk="low")
     finding = Record(

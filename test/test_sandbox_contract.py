@@ -38,6 +38,8 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     api("POST", f"{R}/issues", {"title": "Broken", "body": "Very.", "labels": ["new"]})
     comment = api("POST", f"{R}/issues/3/comments", {"body": "One."}).json()
     api("PATCH", comment["url"], {"body": "Two."})
+    api("PATCH", f"{R}/issues/3", {"body": "Less so."})
+    api("POST", f"{R}/issues/3/assignees", {"assignees": ["maintainer"]})
     api.review({"line": 10, "start_line": 8})
     repo.commit({"more": "x"}, branch="ours")
     api("POST", f"{R}/pulls", {"title": "More", "head": "ours", "base": "main"})

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from agents.deploy_doctor.agent import NAME
-from agents.deploy_doctor.reports import FailureData, Report, run_marker
+from agents.deploy_doctor.reports import run_marker
 from lib.ci.outages import Start
+from lib.ci.reports import FailureData, Report
 from lib.effects.kinds import THE_ISSUE, Assign, Comment, Effect
 from lib.github.errors import Forbidden
 from lib.github.records import Pull
@@ -30,6 +31,10 @@ def pull_to_tell(run: Run, start: Start, earlier: Sequence[Report], repo: Repo, 
     return pull.number if pull and not pull.locked and not is_told else 0
 
 
+def can_be_assigned(pull: Pull, repo: Repo) -> bool:
+    return not pull.author.endswith("[bot]") and repo.can_write(pull.author)
+
+
 def notes(
     data: FailureData, suspect: Pull | None, number: int, run: Run, repo: Repo, task: Task
 ) -> list[Effect]:
@@ -42,7 +47,7 @@ def notes(
         body = task.render(f"{NAME}.{template}.md", verdict=data.verdict, issue=issue, run=run)
         effects.append(Comment(run_marker(run), pull, body, is_report=False))
 
-    if suspect and not suspect.author.endswith("[bot]") and repo.can_write(suspect.author):
+    if suspect and can_be_assigned(suspect, repo):
         effects.append(Assign(number, suspect.author))
     if suspect and not suspect.locked and repo.may("pull_requests", "write"):
         note(suspect.number, "suspect")

@@ -6,16 +6,9 @@ from functools import cached_property
 from msgspec import UNSET, structs
 
 from agents.deploy_doctor.agent import NAME
-from agents.deploy_doctor.authors import missing_notes, notes, pull_to_tell
-from agents.deploy_doctor.present import Present
-from agents.deploy_doctor.reports import (
-    FailureData,
-    Repeat,
-    Report,
-    Reports,
-    comment_marker,
-    run_marker,
-)
+from agents.deploy_doctor.authors import can_be_assigned, missing_notes, notes, pull_to_tell
+from agents.deploy_doctor.present import Present, reverted_suspects
+from agents.deploy_doctor.reports import Repeat, Reports, comment_marker, run_marker
 from agents.deploy_doctor.reruns import name_to_ask, needs_a_person
 from agents.deploy_doctor.suspects import add_suspects, named_suspect
 from agents.deploy_doctor.wording import report_text
@@ -25,6 +18,7 @@ from lib.ci.diagnosis import Diagnosis, diagnose
 from lib.ci.facts import JobFacts, add_jobs, add_source, failure_name
 from lib.ci.failures import failed_jobs
 from lib.ci.outages import ALL_TAGS, History, Start
+from lib.ci.reports import FailureData, Report, reports_in
 from lib.effects.kinds import Comment, Effect, NewIssue
 from lib.effects.labels import FAILURE, WRONG
 from lib.effects.sealing import final_title
@@ -58,12 +52,13 @@ class FailedDeploy:
         fingerprint = failure_name(run, jobs)
         repeat = self._reports.repeat(fingerprint, self._earlier)
         data, issue = self._facts(fingerprint, repeat), self._issue_to_go_on(repeat)
-        if issue and repeat and (same := _same_as(data, self._reports.on(issue))):
-            return self._say_again(data, same, jobs, repeat)
+        thread = reports_in(issue, repo) if issue else []
+        if repeat and (same := _same_as(data, thread)):
+            return self._say_again(data, same, thread, jobs, repeat)
 
         task.admit()
-        # Read this before the model runs: if a request failed afterwards, we would lose its answer.
-        ask = name_to_ask(run, repo)
+        # Read these first: if a request failed after the model had run, we would lose its answer.
+        ask, _ = name_to_ask(run, repo), self._reverts
         diagnosis, suspect = self._diagnose(jobs, green, data)
         cause = diagnosis.answer["title"] if diagnosis.answer else "the cause is not known"
         data = structs.replace(
@@ -82,11 +77,11 @@ class FailedDeploy:
         is_rerun_unasked = repo.config.deploy.rerun and not needs_a_person(data, run)
         body = report_text(diagnosis, task, run, repeat, "" if is_rerun_unasked else ask)
         if issue:
-            differs = fingerprint and self._reports.on(issue)[-1].data.fingerprint
+            differs = fingerprint and thread[-1].data.fingerprint
             lead = task.render(
                 f"{NAME}.new-cause.md", is_rerun=bool(self._attempts), differs=differs
             )
-            posts = self._comment(issue, data, f"{lead}\n\n{body}", notice)
+            posts = self._comment(thread, data, f"{lead}\n\n{body}", notice)
         else:
             posts = self._open(data, title, body, notice)
         is_told = any(each.data.suspect == data.suspect for each in self._earlier)
@@ -111,11 +106,15 @@ class FailedDeploy:
         found = (
             report
             for issue in issues.values()
-            for report in self._reports.on(issue)
+            for report in reports_in(issue, self._repo)
             if report.branch == branch and report.run_id > (passed.id if passed else 0)
             if not recovery or report.run_id <= recovery.id
         )
         return sorted(found, key=lambda report: (report.run_id, report.data.attempt))
+
+    @cached_property
+    def _reverts(self) -> dict[int, int]:
+        return reverted_suspects(self._earlier, self._repo)
 
     def _facts(self, fingerprint: str, repeat: Repeat | None) -> FailureData:
         run, first, earlier = self._run, self._start.first_failure, self._earlier
@@ -152,6 +151,8 @@ class FailedDeploy:
         run, repo, task = self._run, self._repo, self._task
         add_source(task.dossier, run, green, repo)
         suspects = add_suspects(self._start, repo, task) if any(job.log for job in jobs) else []
+        for pull in suspects:
+            can_be_assigned(pull, repo)  # the answer is kept, and is then at hand after the call
         summary = task.describe(f"{NAME}.run.md", run=run, jobs=jobs, green=green)
         task.dossier.add("run.md", summary, Source("the run's summary", run.url))
         task.topics.update(filter(None, (data.fingerprint, run.path)))
@@ -160,7 +161,12 @@ class FailedDeploy:
         return diagnosis, named_suspect(diagnosis, suspects)
 
     def _say_again(
-        self, data: FailureData, same: Report, jobs: list[JobFacts], repeat: Repeat
+        self,
+        data: FailureData,
+        same: Report,
+        thread: list[Report],
+        jobs: list[JobFacts],
+        repeat: Repeat,
     ) -> list[Effect]:
         """What has failed twice with no pass between is not transient. Then the model's own verdict
         counts, if that was another."""
@@ -179,26 +185,32 @@ class FailedDeploy:
             notice = f"{quoted(run.workflow)} failed in the same way again, so it is not transient"
         elif not self._earlier:
             notice = f"{quoted(run.workflow)} is failing again"
-        posts = self._comment(issue, data, body, notice)
+        posts = self._comment(thread, data, body, notice)
         return [*posts, *notes(data, None, issue.number, run, self._repo, task)]
 
     def _open(self, data: FailureData, title: str, body: str, notice: str) -> list[Effect]:
         marker = run_marker(self._run)
         post = _not_yet_posted(marker, data)
         # It says so if a pass has followed. The work on that pass then marks it as recovered.
-        present = Present.of([Report(post, post)], self._history, self._repo)
+        present = Present.of([Report(post, post)], self._history, self._reverts, self._repo)
         marker = marker.holding(structs.replace(data, failures=1))
         body, since = f"{present.text()}\n\n{body}", stamp(self._run.created_at)
         return [FAILURE, WRONG, NewIssue(marker, title, body, [FAILURE.name], since, notice=notice)]
 
-    def _comment(self, issue: Post, data: FailureData, body: str, notice: str) -> list[Effect]:
+    def _comment(
+        self, thread: list[Report], data: FailureData, body: str, notice: str
+    ) -> list[Effect]:
+        issue = thread[0].issue
         post = _not_yet_posted(comment_marker(self._run, bool(self._attempts)), data)
         comment = Comment(post.marker, issue.number, body, bool(data.title), notice=notice)
-        return [comment, *self._restated([*self._reports.on(issue), Report(issue, post)])]
+        return [comment, *self._restated([*thread, Report(issue, post)])]
 
     def _restated(self, reports: Sequence[Report]) -> Sequence[Effect]:
         """An issue that was closed too early, as by a fix that did not work, is opened again."""
-        present, issue = Present.of(reports, self._history, self._repo), reports[0].issue
+        present, issue = (
+            Present.of(reports, self._history, self._reverts, self._repo),
+            reports[0].issue,
+        )
         is_wanted = issue.item.get("state_reason") not in ("not_planned", "duplicate")
         reopens = is_wanted and not issue.open and not present.recovery
         return present.restate("open" if reopens else "", as_recovered=False)
@@ -207,7 +219,7 @@ class FailedDeploy:
         """A run with no memory may have been killed after the report."""
         effects: list[Effect] = []
         if report.post is not report.issue and report.data.since:
-            reports = self._reports.on(report.issue)
+            reports = reports_in(report.issue, self._repo)
             if reports[0].data.failures < len(reports):
                 effects += self._restated(reports)
         earlier = (

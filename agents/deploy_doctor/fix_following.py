@@ -12,7 +12,7 @@ from agents.deploy_doctor.open_fixes import FixData, followed_fix, follows_fixes
 from lib.base.clock import now, parse_time
 from lib.base.errors import Wait
 from lib.base.subject import Kind, Subject
-from lib.ci.deploys import as_deploys
+from lib.ci.deploys import as_deploys, with_its_deploy_jobs
 from lib.editing.attempt import Target, add_attempts, attempt
 from lib.editing.notes import Note, state_of
 from lib.editing.states import AttemptData, AttemptState
@@ -97,7 +97,8 @@ class _Fix:
             runs = [self.repo.actions.run(self.data.run)] if self.data.run else []
         except Missing:  # someone has deleted the run
             return None
-        return next((recovery_of(run, self.repo) for run in as_deploys(runs, self.repo)), None)
+        deploys = (with_its_deploy_jobs(run, self.repo) for run in runs)
+        return next((recovery_of(run, self.repo) for run in as_deploys(deploys, self.repo)), None)
 
 
 def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:

@@ -1,16 +1,13 @@
 """What a fix is for: one diagnosis among those on an issue, and one outage."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 
-from agents.deploy_doctor.reports import Report
-from lib.ci.deploys import workflow_words
 from lib.ci.outages import History
+from lib.ci.reports import Report
 from lib.editing.attempt import add_posts
 from lib.editing.checks import Limits
 from lib.effects.sealing import unsealed
-from lib.github.actions import choose
 from lib.github.edits import edited_by_stranger, issue_text
 from lib.github.records import Json, Remark, author
 from lib.github.runs import Run
@@ -56,15 +53,6 @@ def add_task(
     add_posts(task, "replies.md", (item for item in others if repo.trusts(author(item))))
 
 
-def history_of(run: Run, repo: Repo) -> History:
-    """A run that was read by its id does not know yet which of its jobs are the deploy."""
-    if run.calls and not run.deploys_through and "*" not in (words := workflow_words(repo.config)):
-        deploys = {each.path for each in choose(repo.actions.workflows(), words)[0]}
-        if run.path not in deploys:
-            run = replace(run, deploys_through=tuple(sorted(deploys.intersection(run.calls))))
-    return History(run, repo)
-
-
 def recovery_of(run: Run, repo: Repo) -> Run | None:
-    history = history_of(run, repo)
+    history = History(run, repo)
     return history.recovery(run.id, history.branch_of(run))

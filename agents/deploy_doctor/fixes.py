@@ -11,15 +11,16 @@ from agents.deploy_doctor.fix_task import (
     add_task,
     cause_of,
     diagnosis_of,
-    history_of,
     recovery_of,
     task_text,
 )
 from agents.deploy_doctor.open_fixes import BRANCH, FixData
-from agents.deploy_doctor.reports import Report, Reports, reports_on
+from agents.deploy_doctor.reports import Reports, reports_on
 from lib.base.clock import now, stamp
 from lib.base.errors import Wait
 from lib.base.subject import Kind, Subject
+from lib.ci.outages import History
+from lib.ci.reports import Report, reports_in
 from lib.ci.runs import add_runs
 from lib.editing.attempt import Target, add_attempts, attempt, pulls_of
 from lib.editing.engine import EditJob
@@ -102,7 +103,7 @@ def fix_unasked(run: Run, repo: Repo, task: Task) -> list[Effect]:
     if not report.data.since and (report.is_repeat or not repo.trusts(run.actor)):
         return []  # an earlier release passed this over, and an upgrade must not pay for it
 
-    cause = cause_of(diagnosis_of(report, record.on(issue)))
+    cause = cause_of(diagnosis_of(report, reports_in(issue, repo)))
     note = note.with_data(cause=cause)
     said = [data for post in ours if (data := post.marker.read(FixData)).cause == cause]
     if any(data.state not in _NO_ATTEMPT for data in said):
@@ -162,7 +163,7 @@ def _is_merged_work(run: Run, repo: Repo) -> bool:
 
 def _elsewhere_in_outage(run: Run, number: int, repo: Repo) -> list[Post]:
     """Our comments on the issues of this run's outage, apart from the issue `number`."""
-    record, history = Reports(repo), history_of(run, repo)
+    record, history = Reports(repo), History(run, repo)
     if not (issues := [each for each in record.unrecovered(run.path) if each.number != number]):
         return []
     branch, passed = history.branch_of(run), history.start_of(run).last_pass
@@ -170,7 +171,7 @@ def _elsewhere_in_outage(run: Run, number: int, repo: Repo) -> list[Post]:
     return [
         post
         for issue in issues
-        if any(each.branch == branch and each.run_id > after for each in record.on(issue))
+        if any(each.branch == branch and each.run_id > after for each in reports_in(issue, repo))
         for post in repo.posts.comments(issue.number, issue.created_at)
     ]
 

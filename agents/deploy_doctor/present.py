@@ -3,19 +3,19 @@
 Code writes them, so that a report from PROMPTS_DIR has them too.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self
 
 from msgspec import UNSET, structs
 
-from agents.deploy_doctor.reports import Report
 from agents.deploy_doctor.reverts import OwnReverts
 from lib.base.clock import parse_time, stamp
 from lib.base.markdown import code
 from lib.base.text import duration
 from lib.ci.outages import History
+from lib.ci.reports import Report
 from lib.effects.kinds import Restate
 from lib.github.runs import Run
 from lib.repo.repo import Repo
@@ -30,13 +30,17 @@ class Present:
     """All that one issue holds, oldest first."""
     ends: dict[str, tuple[Report, Run | None]]
     """For each branch, its latest failure and the pass that has followed that, if one has."""
+    reverts: Mapping[int, int]
+    """For each suspect that a pull request of ours has reverted, the number of that."""
     repo: Repo
 
     @classmethod
-    def of(cls, reports: Sequence[Report], history: History, repo: Repo) -> Self:
+    def of(
+        cls, reports: Sequence[Report], history: History, reverts: Mapping[int, int], repo: Repo
+    ) -> Self:
         latest = {each.branch: each for each in sorted(reports, key=lambda each: each.run_id)}
         ends = {name: (each, history.recovery(each.run_id, name)) for name, each in latest.items()}
-        return cls(reports, ends, repo)
+        return cls(reports, ends, reverts, repo)
 
     @property
     def recovery(self) -> Run | None:
@@ -84,22 +88,13 @@ class Present:
         named = [each.data.suspect for each in self.reports if each.since >= self.since]
         if not (number := next(filter(None, reversed(named)), None)):
             return []
-        if by := self._reverted_by(number):
+        if by := self.reverts.get(number):
             return [f"**Suspect:** #{number}, which #{by} reverted."]
         may_revert = self.repo.may("contents", "write") and not self.recovery
         hints = [
             f" Write {code(f'@{name} revert')} to undo it." for name in self.repo.mention_names
         ]
         return [f"**Suspect:** #{number}.{hints[0] if hints and may_revert else ''}"]
-
-    def _reverted_by(self, suspect: int) -> int:
-        if not self.repo.may("contents", "read") or not self.repo.may("pull_requests", "read"):
-            return 0
-        report = self._shown[0]
-        merged = OwnReverts(suspect, self.repo).merged_into(
-            "" if report.data.tag else report.branch
-        )
-        return merged.number if merged else 0
 
     def _timeline(self) -> list[str]:
         lines = [self._event(each) for each in self.reports]
@@ -124,6 +119,14 @@ class Present:
 
     def _url(self, run_id: int) -> str:
         return f"{self.repo.info.html_url}/actions/runs/{run_id}"
+
+
+def reverted_suspects(reports: Sequence[Report], repo: Repo) -> dict[int, int]:
+    if not repo.may("contents", "read") or not repo.may("pull_requests", "read"):
+        return {}
+    named = {r.data.suspect: "" if r.data.tag else r.branch for r in reports if r.data.suspect}
+    merged = {number: OwnReverts(number, repo).merged_into(base) for number, base in named.items()}
+    return {number: revert.number for number, revert in merged.items() if revert}
 
 
 def _time(time: datetime) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from agents.deploy_doctor.agent import NAME
-from agents.deploy_doctor.present import Present
+from agents.deploy_doctor.present import Present, reverted_suspects
 from agents.deploy_doctor.reports import Reports
 from lib.base.subject import Kind, Subject
 from lib.ci.outages import History
+from lib.ci.reports import comments_about_runs, reports_in
 from lib.effects.kinds import Comment, Effect
 from lib.github.marker import Marker
 from lib.github.runs import Run
@@ -18,13 +19,14 @@ from lib.task.task import Task
 def recovered_issues(green: Run, repo: Repo, task: Task) -> list[Effect]:
     """Bring every issue about this workflow up to date. The pass that ended an outage may be an
     earlier one than `green`."""
-    reports, history, effects = Reports(repo), History(green, repo), list[Effect]()
-    states = [Present.of(reports.on(i), history, repo) for i in reports.unrecovered(green.path)]
+    history, effects = History(green, repo), list[Effect]()
+    threads = [reports_in(issue, repo) for issue in Reports(repo).unrecovered(green.path)]
+    states = [Present.of(each, history, reverted_suspects(each, repo), repo) for each in threads]
     last_of_outage = {state.recovery: state for state in states}
     for present in states:
         first = present.reports[0]
         closes = repo.config.deploy.close_on_pass and first.issue.open
-        comments = [*_comments(present, closes and bool(present.recovery), reports, task)]
+        comments = [*_comments(present, closes and bool(present.recovery), task)]
         effects += comments
         # An issue by the first release that has heard of its pass stays as it is.
         if (run := present.recovery) and (first.data.since or comments):
@@ -33,14 +35,14 @@ def recovered_issues(green: Run, repo: Repo, task: Task) -> list[Effect]:
     return effects
 
 
-def _comments(present: Present, closes: bool, reports: Reports, task: Task) -> Iterator[Comment]:
+def _comments(present: Present, closes: bool, task: Task) -> Iterator[Comment]:
     """An edit notifies nobody, so an open issue also gets a comment."""
     issue = present.reports[0].issue
     if not issue.open or issue.locked:
         return
     for failure, run in present.ends.values():
         marker = Marker(NAME, Subject.of(Kind.RUN, failure.run_id) / "passed")
-        if run and all(post.marker != marker for post in reports.comments(issue)):
+        if run and all(post.marker != marker for post in comments_about_runs(issue, present.repo)):
             body = task.render(f"{NAME}.passed.md", run=run, closes=closes)
             yield Comment(marker, issue.number, body, is_report=False)
 

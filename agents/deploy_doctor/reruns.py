@@ -4,10 +4,11 @@ from datetime import timedelta
 from typing import Any
 
 from agents.deploy_doctor.agent import NAME
-from agents.deploy_doctor.reports import FailureData, Report, Reports
+from agents.deploy_doctor.reports import Reports
 from lib.base.clock import now, stamp
 from lib.base.subject import Kind, Subject
 from lib.ci.deploys import may_be_failed_deploy
+from lib.ci.reports import FailureData, Report
 from lib.ci.reruns import deploy_guard, why_no_rerun
 from lib.effects.kinds import Comment, Effect, Guard, Rerun
 from lib.github.marker import Marker

@@ -11,12 +11,12 @@ from datetime import datetime, timedelta
 from pathlib import PurePosixPath
 from statistics import median
 
-from agents.deploy_doctor.reports import Report, Reports
 from agents.health_digest.endings import Endings
 from lib.base.clock import now, parse_time
 from lib.base.text import duration
 from lib.ci.deploys import FAILED
 from lib.ci.outages import ALL_TAGS, History
+from lib.ci.reports import Report, failure_issues, reports_in
 from lib.github.runs import Run
 from lib.repo.repo import Repo
 
@@ -118,14 +118,13 @@ def _in_issues(
     lines: dict[Line, list[Run]], since: datetime, repo: Repo
 ) -> Iterator[tuple[Line, Outage]]:
     """An issue that was opened again tells of several outages, and records only the last's end."""
-    reports = Reports(repo)
-    firsts = [Report(issue, issue) for issue in reports.issues()]
+    firsts = [Report(issue, issue) for issue in failure_issues(repo)]
     recent = [f for f in firsts if f.data.since and (_recovered(f) or since) >= since]
     with_timeline = [first for first in recent if first.data.failures > 1][-_MOST_TIMELINES:]
     for first in recent:
         if first.data.failures > 1 and first not in with_timeline:
             continue
-        told = reports.on(first.issue) if first.data.failures > 1 else [first]
+        told = reports_in(first.issue, repo) if first.data.failures > 1 else [first]
         last = max(told, key=lambda report: report.run_id)
         for report in (each for each in told if each.since >= since or each is last):
             line = (first.data.workflow, report.branch)

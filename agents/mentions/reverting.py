@@ -6,12 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from agents.deploy_doctor.present import Present
-from agents.deploy_doctor.reports import Report, diagnosed_run, reports_on
+from agents.deploy_doctor.reports import diagnosed_run, reports_on
 from agents.deploy_doctor.reverts import NoRevert, RevertData, revert
 from agents.mentions.mention import Mention
 from lib.base.clock import stamp
 from lib.base.errors import Off
 from lib.ci.outages import History
+from lib.ci.reports import Report
 from lib.effects.kinds import THE_ISSUE, THE_REASON, Comment, Effect, Guard, Propose
 from lib.github.errors import Missing
 from lib.github.records import Pull
@@ -69,7 +70,7 @@ def _still_failing(mention: Mention, reports: Sequence[Report]) -> list[Report]:
     pass yet, so we look at the runs if we can."""
     repo = mention.repo
     if run := diagnosed_run(mention.issue, repo):
-        ends = Present.of(reports, History(run, repo), repo).ends
+        ends = Present.of(reports, History(run, repo), {}, repo).ends
         since = {branch: last.since for branch, (last, passed) in ends.items() if not passed}
     else:
         since = {} if reports[0].data.recovered else {each.branch: each.since for each in reports}

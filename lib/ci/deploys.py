@@ -70,6 +70,15 @@ def deploy_runs(repo: Repo, since: datetime, log: Log, drafts: Drafts | None = N
     return [*as_deploys((runs[key] for key in sorted(runs)), repo, drafts)]
 
 
+def with_its_deploy_jobs(run: Run, repo: Repo) -> Run:
+    """A run that was read by its id does not know yet which of its jobs are the deploy."""
+    if not run.calls or run.deploys_through or "*" in (words := workflow_words(repo.config)):
+        return run
+    deploys = {each.path for each in choose(repo.actions.workflows(), words)[0]}
+    through = () if run.path in deploys else tuple(sorted(deploys.intersection(run.calls)))
+    return replace(run, deploys_through=through)
+
+
 def as_deploys(runs: Iterable[Run], repo: Repo, drafts: Drafts | None = None) -> Iterator[Run]:
     """Leave out the runs of pull requests. One that a merge started is a deploy of the base."""
     for run in runs:

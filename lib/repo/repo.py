@@ -186,8 +186,11 @@ class Repo:
         login = login.lower()
         if login.endswith("[bot]") or login == "ghost":
             return False
-        if login not in self._writers:
-            self._writers[login] = login in self.settings.trusted_users or self.can_write(login)
+        return login in self.settings.trusted_users or self.can_write(login)
+
+    def can_write(self, login: str) -> bool:
+        if (login := login.lower()) not in self._writers:
+            self._writers[login] = self._has_write_role(login)
         return self._writers[login]
 
     def may_edit(self, login: str) -> bool:
@@ -212,7 +215,7 @@ class Repo:
                 self._files[path, sha] = None
         return self._files[path, sha]
 
-    def can_write(self, login: str) -> bool:
+    def _has_write_role(self, login: str) -> bool:
         if not self._sees_permissions:
             return False
         try:
