@@ -21,6 +21,8 @@ from lib.logs.clean import clean_log
 from lib.logs.excerpt import DEFAULT_BYTES, scan
 
 _ALARM = re.compile("error|fail", re.IGNORECASE)
+_SHORTEST = 3
+"""A labelled line as short as `}` is found anywhere."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Case:
 class Result:
     recall: float
     size: int
+    has_any: bool
 
 
 def read_cases(folder: Path) -> list[Case]:
@@ -63,18 +66,25 @@ def measure(case: Case, max_bytes: int, rules: Rules) -> dict[str, Result]:
     with tempfile.TemporaryDirectory() as folder:
         cleaned = Path(folder) / "cleaned.log"
         clean(case, cleaned, rules)
-        excerpt = scan(cleaned, rules).excerpt(max_bytes).text()
+        scanned = scan(cleaned, rules)
+        excerpt, telling = scanned.excerpt(max_bytes).text(), scanned.telling_line()
         lines = [line.decode() for line in cleaned.read_bytes().splitlines(keepends=True)]
     hits = [index for index, line in enumerate(lines) if _ALARM.search(line)]
     near = sorted({i for hit in hits for i in range(max(hit - 3, 0), min(hit + 4, len(lines)))})
     texts = {
         "excerpt": excerpt,
+        "the one telling line": telling.text if telling else "",
         "last 400 lines": "".join(lines[-400:]),
         f"last {max_bytes} bytes": _end(lines, max_bytes),
         "grep -C3": _end((lines[index] for index in near), max_bytes),
     }
+    worded = [line for line in case.cause if len(line) > _SHORTEST]
     return {
-        method: Result(mean(line in text for line in case.cause), len(text.encode()))
+        method: Result(
+            mean(line in text for line in case.cause),
+            len(text.encode()),
+            any(line in text for line in worded),
+        )
         for method, text in texts.items()
     }
 
@@ -84,13 +94,15 @@ def _end(lines: Iterable[str], size: int) -> str:
 
 
 def _report(title: str, results: list[dict[str, Result]]) -> None:
-    print(f"\n{f'{title} ({len(results)} cases)':36}{'recall':>8}{'every line':>12}{'bytes':>8}")
+    heads = f"{'recall':>8}{'every line':>12}{'bytes':>8}{'any line':>10}"
+    print(f"\n{f'{title} ({len(results)} cases)':36}{heads}")
     for method in results[0]:
         column = [result[method] for result in results]
         print(
             f"  {method:34}{mean(one.recall for one in column):8.1%}"
             f"{mean(one.recall == 1 for one in column):12.1%}"
             f"{mean(one.size for one in column):8,.0f}"
+            f"{mean(one.has_any for one in column):10.1%}"
         )
 
 

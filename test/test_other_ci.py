@@ -130,3 +130,11 @@ def test_an_answer_quotes_a_check_with_a_safe_link(world, url, linked):
     assert "`the check cover @ada`" in reply and "hunter2" not in reply
     assert "for lack of Commit statuses: read" in reply
     assert "Check cover @ada: failed" in dossier(world, "runs.md")
+
+
+def test_an_answer_about_the_code_does_not_speak_of_unseen_checks(world):
+    pull = open_pull(world.repo)
+    world.repo.add_comment(1, "@bot what does total do?")
+    world.model.play(answer())
+    mentions(world, KEEP_DOSSIER="kept")
+    assert "unseen" not in replies(pull.comments)[0] and "unseen" in dossier(world, "runs.md")

@@ -54,7 +54,7 @@ def red_checks(a, b, cited, run):
     seen = Record(sha=run.sha, job=a, failed_url=URL, passed_url=URL)
     cause = {"failures": [failure] * 2, "line": cited, "is_line_gone": False}
     cause |= {"on_base": Record(failure=failure, ended_by=None)}
-    cause |= {"flake": Record(count=2, sightings=[seen] * 2)}
+    cause |= {"sightings": [seen] * 2, "tries": 2}
     causes = [Record(**cause, kind=kind, diagnosed=None) for kind in ("base", "flaky", "open")]
     causes += [Record(**cause, kind="change", diagnosed=said)]
     values = {"base": a, "causes": causes, "jobless": [run], "running": [a, b], "reason": ""}

@@ -22,10 +22,8 @@ class OnBase:
     failure: JobFailure
     ended_by: Run | None = None
     """The first later run there in which the job no longer failed in this way."""
-
-    @property
-    def is_mended(self) -> bool:
-        return bool(self.ended_by and self.ended_by.conclusion == "success")
+    mended_by: Run | None = None
+    """The first later run there in which the job passed."""
 
 
 class Base:
@@ -37,7 +35,7 @@ class Base:
             failed = [run for run in runs if run.conclusion in FAILED][:_MOST_FAILED_RUNS]
             if same := next(filter(None, (self._same_in(run, failure) for run in failed)), None):
                 later = [run for run in reversed(runs) if run.id > same.run.id]
-                found = OnBase(same, self._end_of(same, later))
+                found = self._followed(same, later)
                 if self._tested_it_broken(failure.run, found, runs):
                     return found
         return None
@@ -61,15 +59,22 @@ class Base:
         pull = self._pull
         return run.branch == pull.base_branch and run.sha != pull.head and tests_a_branch(run)
 
-    def _end_of(self, failure: JobFailure, later: list[Run]) -> Run | None:
-        """`later` has the oldest first. A run that skipped the job says nothing about it."""
-        for run in later[:_MOST_FAILED_RUNS]:
-            named = [job for job in self._repo.actions.jobs(run) if job.name == failure.job.name]
-            if run.conclusion != "startup_failure" and all(
-                j.conclusion != "skipped" for j in named
-            ):
-                return run
-        return None
+    def _followed(self, failure: JobFailure, later: list[Run]) -> OnBase:
+        """`later` has the oldest first. A run in which the job was skipped, or was cancelled with
+        the rest of its matrix, says nothing about it."""
+        ended_by, passes = None, [run for run in later if run.conclusion == "success"]
+        for run in dict.fromkeys([*later[:_MOST_FAILED_RUNS], *passes[:_MOST_FAILED_RUNS]]):
+            ends = self._ends_of(failure.job.name, run)
+            if ends == {"success"} or (not ends and run.conclusion == "success"):
+                return OnBase(failure, ended_by or run, run)
+            if ends & {*FAILED}:
+                ended_by = ended_by or run
+        return OnBase(failure, ended_by)
+
+    def _ends_of(self, name: str, run: Run) -> set[str]:
+        """A matrix that is skipped is listed once, without its values."""
+        names = (name, name.partition(" (")[0])
+        return {job.conclusion for job in self._repo.actions.jobs(run) if job.name in names}
 
     def _tested_it_broken(self, ours: Run, found: OnBase, runs: list[Run]) -> bool:
         """If our run did not, the change has brought an old failure back. A pull request's run
@@ -83,4 +88,5 @@ class Base:
         return any(self._same_in(run, found.failure) for run in islice(at_fork, 1))
 
     def _same_in(self, run: Run, failure: JobFailure) -> JobFailure | None:
-        return next((f for f in self._readings.of_run(run) or () if f.way == failure.way), None)
+        there = self._readings.of_run(run) or ()
+        return next((each for each in there if failure.is_like(each.way, each.job.name)), None)

@@ -8,7 +8,7 @@ from enum import StrEnum
 from agents.ci_doctor.base import Base, OnBase
 from agents.ci_doctor.record import Diagnosed
 from lib.base.clock import now
-from lib.ci.flakes import Flake, flaky_failures
+from lib.ci.flakes import Sighting, flaky_failures
 from lib.ci.readings import JobFailure, Readings
 from lib.evidence.quotes import Citation
 from lib.github.records import Pull
@@ -16,6 +16,8 @@ from lib.repo.repo import Repo
 from lib.task.task import Task
 
 _HISTORY = timedelta(days=14)
+_MOST_FLAKY_TRIES = 2
+"""What fails more often than this in a row is no longer taken for a flake."""
 
 
 class Kind(StrEnum):
@@ -39,7 +41,10 @@ class Cause:
     kind: Kind
     failures: Sequence[JobFailure]
     on_base: OnBase | None = None
-    flake: Flake | None = None
+    sightings: Sequence[Sighting] = ()
+    """When it has failed and then passed."""
+    tries: int = 1
+    """How often a flake has now failed in a row."""
     diagnosed: Diagnosed | None = None
     is_line_gone: bool = False
     """The line that the diagnosis blamed has left the diff, and the failure is still there."""
@@ -84,8 +89,10 @@ def sort_out(
         on_base = base.failing_as(first)
         if not on_base or on_base.ended_by:
             flakes = flaky_failures(repo, task, since, first.run.workflow_id)
-            if flake := next((each for each in flakes if each.fingerprint == cause.way), None):
-                return replace(cause, kind=Kind.FLAKY, flake=flake)
+            known = (each for flake in flakes for each in flake.sightings)
+            seen = [each for each in known if first.is_like(each.fingerprint, each.job)]
+            if seen and (tries := readings.times_in_a_row(first)) <= _MOST_FLAKY_TRIES:
+                return replace(cause, kind=Kind.FLAKY, sightings=seen, tries=tries)
         if on_base:
             return replace(cause, kind=Kind.BASE, on_base=on_base)
         is_first_time = cause.way not in ruled or {*ruled[cause.way]} & {*cause.attempts}

@@ -8,6 +8,7 @@ from lib.base.clock import now
 from lib.ci.deploys import may_be_failed_deploy
 from lib.ci.other_checks import CheckState, OtherChecks
 from lib.ci.readings import JobFailure, Readings
+from lib.ci.runs import latest_of_each
 from lib.github.errors import Missing
 from lib.github.records import Pull
 from lib.github.runs import Run
@@ -26,7 +27,8 @@ class Checks:
     running: set[str]
     passed: set[str]
     undecided: set[str]
-    """Those that were cancelled, or that wait for a person. All four sets hold names."""
+    """Those that were cancelled, or that wait for a person. All these sets hold names."""
+    rerunning: set[str]
 
     @property
     def has_passed(self) -> bool:
@@ -56,6 +58,7 @@ def read_checks(runs: Sequence[Run], others: OtherChecks, readings: Readings) ->
         running=named([""], CheckState.PENDING),
         passed=named(["success"], CheckState.PASSED),
         undecided=undecided,
+        rerunning={run.workflow for run in runs if not run.conclusion and run.attempt > 1},
     )
 
 
@@ -73,7 +76,7 @@ def runs_on_head(pull: Pull, news: News, repo: Repo) -> list[Run]:
             except Missing:
                 if not repo.is_gone(f"actions/runs/{known.id}"):
                     raise
-    return [*{(r.workflow_id, r.by_pull_request): r for _, r in sorted(runs.items())}.values()]
+    return latest_of_each(run for _, run in sorted(runs.items()))
 
 
 def _progress(run: Run) -> tuple[int, int, bool]:

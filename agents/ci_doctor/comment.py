@@ -62,7 +62,7 @@ class OurComment:
             left = dict.fromkeys(due[index:], THE_REASON)
             refused = structs.replace(data, not_rerun=[*data.not_rerun, *(r.id for r in left)])
             otherwise: Effect = self._report(values, reruns | left, refused)
-            effects.append(Rerun(run.id, run.attempt, None, [otherwise]))
+            effects.append(Rerun(run.id, run.attempt, None, [otherwise], pull=self._pull.number))
         expect_rerun(self._task.memory.drafts)
         return effects
 

@@ -130,6 +130,10 @@ def _take_in(run: Run, known: _Known) -> None:
         known.last_cure = max(known.last_cure, run.updated_at)
     if head := known.heads.get(run.sha):
         key = f"{run.workflow_id} {run.by_pull_request}"
+        if run.conclusion == "skipped":  # it says nothing, so it takes the place of no other
+            if key in head.runs and head.runs[key].id == run.id:
+                del head.runs[key]
+            key += " skipped"
         if key not in head.runs or head.runs[key].id <= run.id:
             ended = run.updated_at if run.conclusion else run.created_at
             failed = may_be_failed_deploy(run)

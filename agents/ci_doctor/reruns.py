@@ -25,6 +25,9 @@ def why_not_rerun(run: Run, causes: Sequence[Cause], pull: Pull, repo: Repo) -> 
         return "it is the run of someone without write access, so a maintainer must decide"
     if _may_deploy(run, repo):
         return "its workflow may deploy"
+    is_own_push = run.event == "push" and run.branch != repo.info.default_branch
+    if not run.event.startswith("pull_request") and not is_own_push:
+        return "it was not started for this pull request, and may do more than check it"
     if any(
         f.run == run for cause in causes if cause.kind is not Kind.FLAKY for f in cause.failures
     ):

@@ -120,6 +120,8 @@ class Visit:
 
     def _without_failure(self, checks: Checks) -> list[Effect]:
         data, one_line = self._data, self._comment.one_line
+        if (again := checks.rerunning & {*data.failed}) and not self._candidate.is_left:
+            return one_line("running again", data, sorted(again))
         if checks.running:
             state = "left running" if self._candidate.is_left else "running"
             return one_line(state, data, sorted(checks.running))

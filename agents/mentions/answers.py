@@ -6,6 +6,7 @@ from agents.mentions.conceding import concede
 from agents.mentions.hearing import finding_above
 from agents.mentions.mention import Mention
 from agents.mentions.thread import add_thread
+from lib.ci.runs import is_about_checks
 from lib.effects.kinds import Comment, Effect
 from lib.evidence.quotes import Citation
 from lib.evidence.verify import Consultation
@@ -17,10 +18,14 @@ from lib.task.calls import Inquiry
 def answer(mention: Mention) -> list[Effect]:
     mention.begin()
     task = mention.task
-    before = add_thread(mention.issue, mention.asked, mention.repo, task).before
+    gathered = add_thread(mention.issue, mention.asked, mention.repo, task)
+    before = gathered.before
     finding, plan = finding_above(before, mention.repo), mention.request.command == "plan"
     asked = ask(task, "evidence", task.dossier.check, plan=plan, on_finding=bool(finding))
-    reply, accepted = _reply(mention, asked), asked.accepted
+    accepted = asked.accepted
+    if gathered.unseen and accepted and any(map(is_about_checks, accepted.verified)):
+        task.dossier.notes.append(gathered.unseen)
+    reply = _reply(mention, asked)
     if finding and accepted and accepted.answer and accepted.answer.get("withdraw"):
         return concede(finding, before, reply, mention)
     return [reply]

@@ -29,6 +29,8 @@ class Gathered:
     """The posts of the request's inline thread that came before it."""
     change: Change | None = None
     """What the pull request changes, if it could be read."""
+    unseen: str = ""
+    """Which checks we may not see. Only an answer that rests on the checks says so."""
 
 
 def add_thread(
@@ -82,9 +84,7 @@ def add_thread(
         change = _add_pull(issue, pull, repo, task, to_edit, sends_diff)
         others = other_checks(pull.head, repo)
         add_runs(latest_runs(pull.head, issue.created_at, repo), repo, task, others)
-        if others.unseen and not to_edit and not sends_diff:  # only an answer can rest on them
-            dossier.notes.append(others.unseen)
-        return Gathered(before, change)
+        return Gathered(before, change, others.unseen)
     if tip := repo.default_tip():
         dossier.add_tree(tip)
     if run := diagnosed_run(issue, repo):

@@ -86,12 +86,14 @@ def _retried(runs: Sequence[Run], since: datetime) -> Iterator[list[Run]]:
     """Each workflow's finished runs on one commit, oldest first, where a job may have failed and
     run again. GitHub lists only a run's last attempt, so any re-run may hide a failure.
 
-    A pull request's run tests its merge with the base, so it is no second try of a push's run.
+    Two runs are tries of one thing only if a push or a schedule started both. Any other event
+    brings more than the commit: a corrected title, a newer base to merge with, other inputs.
     """
     tries: dict[object, list[Run]] = defaultdict(list)
     for run in runs:
         if run.conclusion and run.updated_at >= since:
-            tries[run.workflow_id, run.sha, run.branch, run.by_pull_request].append(run)
+            given = run.event if run.event in ("push", "schedule") else run.id
+            tries[run.workflow_id, run.sha, run.branch, given].append(run)
     for same in tries.values():
         suspects = [
             index

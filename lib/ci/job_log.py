@@ -13,6 +13,7 @@ from lib.evidence.quotes import Citation
 from lib.logs.clean import clean_log
 from lib.logs.excerpt import DEFAULT_BYTES, scan
 from lib.logs.fingerprint import fingerprint
+from lib.logs.telling import stated_failures
 
 _SHOWN_BYTES = 3000
 _LONGEST_LINE = 400
@@ -31,6 +32,8 @@ class JobLog:
     """A shorter excerpt for people, as runs of lines with no gap in them."""
     hints: Sequence[int] = ()
     """The numbers, in the dossier's file, of lines that can mean a passing fault or a real one."""
+    is_vague: bool = False
+    """No line says what went wrong, so quite another job can end in the same words."""
 
 
 class LogReader:
@@ -84,7 +87,8 @@ class LogReader:
         best = self._scan.telling_line()
         telling = cite(best.number, best.text[:_LONGEST_LINE]) if best else None
         transient, hints = cite(*cause) if cause else None, self._transient.hints(self._excerpt)
-        return JobLog(number, self.fingerprint, transient, telling, passages, hints)
+        is_vague = not transient and not stated_failures(self._scan.log)
+        return JobLog(number, self.fingerprint, transient, telling, passages, hints, is_vague)
 
     def _lines(self) -> Iterator[str]:
         with self._path.open(encoding="utf-8", newline="\n") as file:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lib.base.conversion import from_plain, to_plain
+from lib.ci.deploys import FAILED
 from lib.ci.facts import add_jobs
 from lib.ci.failures import FailedJob, failed_jobs
 from lib.ci.workflow_files import declared_jobs, follows_from
@@ -16,6 +18,7 @@ from lib.repo.repo import Repo
 from lib.task.task import Task
 
 _MOST_LOGS = 20
+_MOST_TRIES = 5
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Reading:
     is_transient: bool = False
     """A rule says that `line` is a fault of the platform."""
     has_log: bool = False
+    is_vague: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,12 @@ class JobFailure:
     @property
     def way(self) -> str:
         return self.reading.fingerprint
+
+    def is_like(self, way: str, job: str) -> bool:
+        """Whether the job of this name, which failed in this way, had the same failure. A log
+        that does not say what went wrong is compared only within its own matrix."""
+        is_same_job = job.partition(" (")[0] == self.job.name.partition(" (")[0]
+        return way == self.way and (is_same_job or not self.reading.is_vague)
 
 
 @dataclass(frozen=True)
@@ -73,6 +83,18 @@ class Readings:
         drafts.keep(name, to_plain(reading))
         return reading
 
+    def times_in_a_row(self, failure: JobFailure) -> int:
+        """How often its job has now failed like this in its run, with no pass between."""
+        if failure.run.attempt == 1:
+            return 1
+        jobs = self._repo.actions.jobs_of_all_attempts(failure.run)
+        own = sorted((job for job in jobs if job.name == failure.job.name), key=lambda j: -j.id)
+        # An attempt that leaves a job alone lists it again, with its old times.
+        tries = {job.ended_at: job for job in takewhile(lambda j: j.conclusion != "success", own)}
+        failed = [job for job in tries.values() if job.conclusion in FAILED][:_MOST_TRIES]
+        ways = [self.of(FailedJob(j, j.conclusion == "timed_out")).fingerprint for j in failed]
+        return max(ways.count(failure.way), 1)
+
     def causes_among(self, failed: Sequence[FailedJob], run: Run) -> list[FailedJob]:
         """Leave out the jobs that need another failed one. Such a job, like an "all green" gate,
         prints the same lines for every cause."""
@@ -98,4 +120,5 @@ class Readings:
         with TemporaryDirectory(prefix="agent-log-") as folder:
             (facts,) = add_jobs(Dossier(Path(folder) / "dossier", secrets), [failed], self._repo)
         line = facts.transient or (facts.log.telling if facts.log else None)
-        return Reading(facts.fingerprint, line, bool(facts.transient), bool(facts.log))
+        is_vague = bool(facts.log and facts.log.is_vague)
+        return Reading(facts.fingerprint, line, bool(facts.transient), bool(facts.log), is_vague)

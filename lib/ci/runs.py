@@ -1,6 +1,6 @@
 """The runs and other checks that bear on a pull request or an issue, as the model gets them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from lib.base.markdown import code
@@ -10,6 +10,7 @@ from lib.ci.facts import add_jobs, failure_name
 from lib.ci.failures import failed_jobs
 from lib.ci.other_checks import CheckState, OtherCheck, OtherChecks
 from lib.evidence.dossier import Source
+from lib.evidence.quotes import Citation
 from lib.github.errors import MissingPermission
 from lib.github.runs import Run
 from lib.logs.fingerprint import combined, of_lines
@@ -21,6 +22,7 @@ _MOST_CHECKS = 50
 _MOST_NAMED = 10
 _MOST_REPORTS = 5
 _REPORT_CHARS = 20_000
+_FOLDERS = ("checks/", "logs/", "excerpts/", "tails/")
 _WORST_FIRST = (
     *(CheckState.FAILED, CheckState.WAITING, CheckState.PENDING),
     *(CheckState.CANCELLED, CheckState.PASSED, CheckState.SKIPPED),
@@ -54,6 +56,11 @@ def add_runs(
     names = [failure_name(run, jobs[run.id]) for run in failed if jobs.get(run.id)]
     names += [_name(each, repo) for each in others.that_are(CheckState.FAILED)] if others else []
     return combined(sorted(set(names))) if names and all(names) else ""
+
+
+def is_about_checks(cited: Citation) -> bool:
+    """Whether it quotes one of the files that `add_runs` adds."""
+    return cited.file == "runs.md" or cited.file.startswith(_FOLDERS)
 
 
 def _add_other_checks(others: OtherChecks, task: Task) -> str:
@@ -103,4 +110,15 @@ def latest_runs(head: str, since: datetime, repo: Repo) -> list[Run] | None:
         runs = repo.actions.runs_of(head, since)
     except MissingPermission:  # a plain token's permissions are known only by trying
         return None
-    return list({(run.workflow_id, run.by_pull_request): run for run in runs}.values())
+    return latest_of_each(runs)
+
+
+def latest_of_each(runs: Iterable[Run]) -> list[Run]:
+    """`runs` has the oldest first. One that skipped all its jobs, as a new label can start, takes
+    the place of no other."""
+    latest: dict[tuple[int, bool], Run] = {}
+    for run in runs:
+        key = run.workflow_id, run.by_pull_request
+        if key not in latest or run.conclusion != "skipped":
+            latest[key] = run
+    return [*latest.values()]

@@ -214,6 +214,8 @@ class Rerun(_Effect, frozen=True, tag="rerun"):
     guard: Guard | None = None
     until: str = ""
     """After this time it is no longer wanted."""
+    pull: int = 0
+    """This pull request must be open, with the run's commit as its head."""
 
 
 Effect = (

@@ -11,10 +11,10 @@ from lib.logs.regions import read_blocks, read_regions
 from lib.logs.scores import Features, score
 from lib.logs.shapes import shapes
 from lib.logs.steps import Place, find_steps
+from lib.logs.telling import telling_index
 
 DEFAULT_BYTES = 8192
 _GREEN_BLOCK = 1 << 18
-_EXIT_CODE = "##[error]Process completed with exit code"
 _ESCAPED = re.compile(r"\\(.)")
 
 
@@ -56,11 +56,8 @@ class Scan:
         return Excerpt(lines, self.log.regions.total_lines)
 
     def telling_line(self) -> Line | None:
-        """The line with the best score, for where there is room for only one."""
-        scores = score(self.log, set())
-        texts = enumerate(self.log.regions.texts)
-        said = [index for index, text in texts if text.strip() and not text.startswith(_EXIT_CODE)]
-        return self._line(max(said, key=scores.__getitem__)) if said else None
+        index = telling_index(self.log)
+        return None if index is None else self._line(index)
 
     def _line(self, index: int) -> Line:
         log = self.log

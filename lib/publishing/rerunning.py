@@ -29,6 +29,8 @@ def rerun(effect: Rerun, repo: Repo, access: Access) -> bool:
             raise Withdrawn("I was held up for too long. If it is still wanted, ask for it")
         if effect.guard:
             check_guard(effect.guard, repo)
+        if effect.pull and not _is_head(run, effect.pull, repo):
+            raise Withdrawn("the pull request has moved on, and a re-run could cancel newer checks")
         if why := why_not(run, effect.deploy, repo):
             raise Withdrawn(why)
 
@@ -80,6 +82,11 @@ def _why_outdated(run: Run, deploy: DeployGuard, repo: Repo) -> str:
             f"commit {deploy.sha[:7]}. {_DEPLOY_ANEW}"
         )
     return ""
+
+
+def _is_head(run: Run, number: int, repo: Repo) -> bool:
+    pull = repo.threads.pull(number)
+    return pull.open and pull.head == run.sha
 
 
 def _read(effect: Rerun, repo: Repo) -> Run:
