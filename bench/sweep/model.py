@@ -31,6 +31,7 @@ class Model(ScriptedEndpoint):
         super().__init__()
         self.writes = ("NOTES.txt", "Prices are rounded.\n")
         """The file that an edit makes."""
+        self.answers = dict(_ANSWERS)
 
     @property
     def turns(self) -> deque[Json]:
@@ -49,7 +50,7 @@ class Model(ScriptedEndpoint):
         if kind == "findings" and SECOND_BUG in request["messages"][1]["content"]:
             return cases.review(cases.finding(SECOND_BUG))
         if kind != EDIT:
-            return {"answer": _ANSWERS[kind]}
+            return {"answer": self.answers[kind]}
         if _is_first(request):
             return calls(("create", {"path": f"repo/{path}", "content": content}))
         return cases.done()

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from sandbox.records import Issue, Pull
 from sweep.rig import Rig
 
-_VOLATILE = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|\+00:00)|\b[\d.]+ s\b|(?<=\"time\": )\d+")
+_TIME = r"\d{4}-\d\d-\d\d(?:T[\d:.]+(?:Z|\+00:00)| \d\d:\d\d UTC)|(?<=\"time\": )\d+"
+_DURATION = r"\b[\d.]+ s\b|\b\d+ (?:days?|h|min)\b(?: \d+ (?:h|min)\b)?"
+_VOLATILE = re.compile(f"{_TIME}|{_DURATION}")
 _SHA = re.compile(r"\b[0-9a-f]{40}\b|(?<=`)[0-9a-f]{7}(?=`)")
 _MARKER = re.compile(r"<!-- tick-agents:v\d+ (\{.*\}) -->\Z")
 
@@ -54,6 +56,10 @@ def read_state(rig: Rig) -> State:
         facts.append(Fact("commit", "", f"{sha} after {parents}"))
         facts += [Fact("branch", name, sha) for name in names.split(", ") if name]
     facts += [fact for thread in repo.threads for fact in _thread(thread)]
+    facts += [Fact("run", str(run.id), f"attempt {run.attempt}") for run in repo.runs]
+    for check in repo.check_runs:
+        said = f"{check.conclusion or check.status}: {check.title}\n{check.summary}"
+        facts.append(Fact("check run", check.name, f"{check.head_sha} {said}\n{check.details_url}"))
     facts += [Fact("lesson", *row) for row in read("SELECT source, standing || text FROM lessons")]
     subjects = (
         "SELECT subject, concat_ws(' ', agent, version, state, failures, effects) FROM subjects"
@@ -69,10 +75,12 @@ def _thread(thread: Issue) -> Iterator[Fact]:
     text = f"{thread.state}: {thread.title}\n{thread.body}"
     yield Fact("pull" if is_pull else "issue", place, text)
     yield from (Fact("label", place, name) for name in thread.labels)
+    yield from (Fact("assignee", place, login) for login in thread.assignees)
     yield from (Fact("comment", place, comment.body) for comment in thread.comments)
     inline = thread.review_comments if isinstance(thread, Pull) else []
     for comment in (*thread.comments, *inline):
         yield from (Fact("reaction", str(comment.id), each.content) for each in comment.reactions)
     yield from (Fact("inline", f"{place} {c.path}:{c.line}", c.body) for c in inline)
+    yield from (Fact("resolved thread", str(c.id)) for c in inline if c.resolved_by)
     if isinstance(thread, Pull):
         yield from (Fact("review", place, review.body) for review in thread.reviews)

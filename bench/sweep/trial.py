@@ -38,6 +38,8 @@ class Trial:
         rig.prepare(command)
         sent = [_name(r) for r in rig.hub.requests if not r.path.endswith(_FETCHING)]
         self.cases = [Case(n, name, fault) for n, name in enumerate(sent) for fault in FAULTS]
+        if any(fact.kind == "run" for fact in read_state(rig).facts - self._start):
+            rig.prepare(command)  # a re-run that we started is news for the next run
         self._clean = Ending(read_state(rig).facts, rig.model.calls())
         if self._clean.facts == self._start or self._until_idle(self._clean.facts) != self._clean:
             raise RuntimeError(f"one run must do all of a stage's work:\n{rig.log.read_text()}")
