@@ -15,18 +15,21 @@ from lib.memory.migrations import MIGRATIONS
 NEWEST = len(MIGRATIONS)
 VERSIONS = range(1, NEWEST + 1)
 IN_TICK = "deploy-doctor pr-reviewer mentions feedback mirror-keeper flake-annotator triage"
+IN_TICK += " ci-doctor"
 FIRST_KINDS = {"label", "issue", "comment", "review"}
 KINDS = {kind.__struct_config__.tag for kind in get_args(Effect)} - {"eyes"}  # 👀 is never stored
 STORED = {
     1: FIRST_KINDS,
     2: FIRST_KINDS | {"relabel", "learn", "retire", "propose"},
-    3: KINDS - {"check", "resolve"},
+    3: KINDS - {"check", "resolve", "restate", "assign", "rerun"},
     4: KINDS,
 }
 POSTS = [
     r"Issue deploy-doctor run/\d+",
     r"Comment deploy-doctor run/\d+/again",
+    r"Comment deploy-doctor run/\d+/attempt/2",
     r"Comment deploy-doctor run/\d+/passed",
+    r"Comment deploy-doctor rerun/\d+/1",
     r"Comment deploy-doctor run/\d+",
     r"Comment pr-reviewer pull/\d+",
     r"Review pr-reviewer pull/\d+/head/\w+/\w+",
@@ -36,16 +39,22 @@ POSTS = [
     r"Comment feedback label/\d+",
     r"Comment feedback thumb/.+",
     r"Comment flake-annotator pull/\d+/head/\w+",
+    r"Comment ci-doctor pull/\d+",
     r"Comment triage issue/\d+",
     r"Comment health-digest day/[\d-]+",
     r"Issue health-digest day/[\d-]+/0",
     r"Comment deploy-doctor fix/\d+",
+    r"Comment deploy-doctor pull/\d+/attempt/\d+/outcome",
+    r"Comment deploy-doctor pull/\d+/note/\d+",
+    r"Comment deploy-doctor pull/\d+/recovered",
     r"Comment mirror-keeper pull/\d+",
     r"Comment issue-worker issue/\d+/go/\d+/attempt/1",
     r"Comment issue-worker issue/\d+/go/\d+/attempt/1/outcome",
     r"Comment issue-worker issue/\d+/go/\d+/note/\d+",
     r"Comment mentions comment/\d+/held/\d+",
     r"Comment issue-worker .+/outcome/parked",
+    r"Comment mentions comment/\d+ asked",
+    r"Pull deploy-doctor revert/\d+ asked",
     r"Pull .+",
 ]
 
@@ -148,7 +157,10 @@ def test_each_marker_version_and_each_kind_of_post_has_a_fixture(world):
     rows = re.search(r"(?m)^\| Post \|.*\n.*\n((?:\|.*\n)+)", manual)[1].splitlines()
     Saved(world, NEWEST)
     marked = [(type(post).__name__, read_marker(post.body)) for post in ours(world.repo)]
-    found = [f"{kind} {marker.agent} {marker.subject}" for kind, marker in marked]
+    found = [
+        f"{kind} {marker.agent} {marker.subject}{' asked' * ('asked' in marker.data)}"
+        for kind, marker in marked
+    ]
 
     assert len(rows) == len(POSTS)
     assert [kind for kind in POSTS if not any(re.fullmatch(kind, each) for each in found)] == []
