@@ -17,6 +17,7 @@ from lib.base.check_lines import CheckLine
 from lib.base.environment import Environment
 from lib.base.errors import NeedsPerson
 from lib.base.log import Log
+from lib.base.text import count
 from lib.base.usage import Usage
 from lib.config import claude_access
 from lib.config.settings import Settings
@@ -85,7 +86,7 @@ def demo(log: Log, live: bool, as_json: bool) -> int:
             requests, writes = len(hub.requests), len(hub.writes())
             options = Options(by_name=bool(scene.agents), prints_results=not as_json)
             outcomes = run_agents(agents_named(scene.agents), settings, model, log, options)
-            tick = {
+            tick: dict[str, Any] = {
                 "scene": scene.title,
                 "exit_code": (code := max(outcome.exit_code for outcome in outcomes)),
                 "requests": len(hub.requests) - requests,
@@ -93,7 +94,8 @@ def demo(log: Log, live: bool, as_json: bool) -> int:
                 "model_calls": sum(outcome.usage.calls for outcome in outcomes),
             }
             ticks.append(tick)
-            say("\n{requests} requests, {writes} writes, {model_calls} model calls.".format(**tick))
+            nouns = {"requests": "request", "writes": "write", "model_calls": "model call"}
+            say(f"\n{', '.join(count(tick[key], noun) for key, noun in nouns.items())}.")
             shown = [*_dossier_lessons(folder), *_posts(repo, hub.bot)]
             for post in (post for post in shown if post not in posts):
                 posts.append(post)
@@ -134,7 +136,9 @@ def _posts(repo: Repo, bot: str) -> Iterator[dict[str, str]]:
     for thread in repo.threads:
         if thread.author == bot:
             kind = "Pull request" if thread in repo.pulls else "Issue"
-            yield {"where": f"{kind} #{thread.number}: {thread.title}", "body": thread.body or ""}
+            closed = " (closed)" if kind == "Issue" and thread.state == "closed" else ""
+            where = f"{kind} #{thread.number}{closed}: {thread.title}"
+            yield {"where": where, "body": thread.body or ""}
         for comment in thread.comments:
             yield {
                 "where": f"Comment by {comment.author} on #{thread.number}",

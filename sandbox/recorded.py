@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sandbox.shop import CART, ERROR, MIGRATION
+from sandbox.shop import CART, ERROR, MIGRATION, SHIPPING, SHIPPING_ERROR
 
 INVENTED = "FATAL: password authentication failed for user deploy"
 _DIAGNOSIS = {
@@ -44,11 +44,31 @@ ANSWERS: dict[str, list[dict[str, Any]]] = {
             "why": "The database password is wrong.",
             "evidence": [{"file": "logs/1.log", "quote": INVENTED}],
         },
-        _DIAGNOSIS,
+        {
+            **_DIAGNOSIS,
+            "suspect": 1,
+            "evidence": [
+                {"file": "logs/1.log", "quote": ERROR},
+                {"file": "suspects/1.diff", "quote": MIGRATION},
+            ],
+        },
         {
             **_DIAGNOSIS,
             "what_to_do": "Backfill `currency` in a migration of its own, and merge that.",
         },
+    ],
+    "ci-doctor": [
+        {
+            "verdict": "real",
+            "title": "the price of shipping is not in whole cents",
+            "what_failed": "The cart's test of whole cents.",
+            "why": "`SHIPPING_CENTS` holds dollars.",
+            "what_to_do": "Set it to 499.",
+            "evidence": [
+                {"file": "changes.diff", "quote": SHIPPING},
+                {"file": "logs/1.log", "quote": SHIPPING_ERROR},
+            ],
+        }
     ],
     "pr-reviewer": [
         {"summary": "Adds percentage discounts to the cart.", "findings": [_FINDING, _DOUBT]},

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
 from sandbox.records import Job
 from sandbox.repo import Repo
@@ -53,6 +54,14 @@ _TEST_LOG = (
     "FAILED test/test_cart.py::test_an_empty_cart - ZeroDivisionError: division by zero",
     "##[error]Process completed with exit code 1.",
 )
+_FLAKY_LOG = (
+    *_TEST_LOG[:2],
+    "FAILED test/test_checkout.py::test_pay - TimeoutError: the cart was still locked",
+    _TEST_LOG[-1],
+)
+SHIPPING = "SHIPPING_CENTS = 4.99"
+SHIPPING_ERROR = "FAILED test/test_cart.py::test_whole_cents - AssertionError: 4.99 is not an int"
+_SHIPPING_LOG = (*_TEST_LOG[:2], SHIPPING_ERROR, _TEST_LOG[-1])
 
 SNAPSHOT = """\
 shop.service active (running)
@@ -71,20 +80,57 @@ class Scene:
 
 
 def open_shop(hub: Sandbox) -> Repo:
-    files = {".github/workflows/deploy.yml": _WORKFLOW, "shop/cart.py": CART}
-    hub.permissions["checks"] = "write"
+    files = {
+        ".github/agents/config.yml": "deploy:\n  group: true\n  close_on_pass: true\n",
+        ".github/workflows/deploy.yml": _WORKFLOW,
+        "shop/cart.py": CART,
+    }
+    hub.permissions |= {"checks": "write", "statuses": "read"}
     repo = hub.add_repo("acme/shop", files=files)
-    repo.commit({"migrations/002_currency.sql": f"{MIGRATION}\n"}, "currency", "Add a currency")
-    repo.merge(repo.add_pull("currency", title="Store each order's currency"))
-    _fail_deploy(repo)
+    repo.add_run(conclusion="success", age=timedelta(hours=3))
+    _merge_the_currency(repo, "currency", minutes_ago=45)
     repo.commit({"shop/cart.py": CART + _DISCOUNT}, "discounts", "Add discounts")
     repo.add_pull("discounts", title="Add discounts")
     return repo
 
 
-def _fail_deploy(repo: Repo) -> None:
+def _merge_the_currency(repo: Repo, branch: str, minutes_ago: int) -> None:
+    repo.commit({"migrations/002_currency.sql": f"{MIGRATION}\n"}, branch, "Add a currency")
+    repo.merge(repo.add_pull(branch, title="Store each order's currency"))
+    _fail_deploy(repo, minutes_ago)
+
+
+def _fail_deploy(repo: Repo, minutes_ago: int) -> None:
     steps = [("Migrate", "failure"), ("Restart", "skipped")]
-    repo.add_run(jobs=[Job(name="deploy", log=_stamped(_LOG), steps=steps)])
+    job = Job(name="deploy", log=_stamped(_LOG), steps=steps)
+    repo.add_run(jobs=[job], age=timedelta(minutes=minutes_ago))
+
+
+def _merge_a_bystander(repo: Repo) -> None:
+    repo.commit({"docs/returns.md": "Returns are free.\n"}, "returns", "Describe returns")
+    repo.merge(repo.add_pull("returns", title="Describe returns"))
+    _fail_deploy(repo, minutes_ago=25)
+
+
+def _ask_for_a_revert(repo: Repo) -> None:
+    issue = repo.issues[0]
+    which = "" if "**Suspect:**" in (issue.body or "") else " #1"  # a live model may name none
+    repo.add_comment(issue.number, f"@{Sandbox.slug} revert{which}")
+
+
+def _merge_the_revert(repo: Repo) -> None:
+    repo.merge(repo.pulls[-1])
+    repo.add_run(conclusion="success", age=timedelta(minutes=10))
+
+
+def _fail_two_checks(repo: Repo) -> None:
+    """One of the two once failed on the default branch too, and passed when it was re-run."""
+    flaky = Job(name="checkout", log=_stamped(_FLAKY_LOG), steps=[("Test", "failure")])
+    real = Job(name="cart", log=_stamped(_SHIPPING_LOG), steps=[("Test", "failure")])
+    repo.rerun(repo.add_run("test", jobs=[flaky]), "success", [Job("checkout", "success")])
+    repo.commit({"shop/shipping.py": f"{SHIPPING}\n"}, "shipping", "Charge for shipping")
+    repo.add_pull("shipping", title="Charge for shipping")
+    repo.add_run("test", branch="shipping", event="pull_request", jobs=[flaky, real])
 
 
 def _stamped(lines: Sequence[str]) -> str:
@@ -119,8 +165,9 @@ def _push_a_fix(repo: Repo) -> None:
 
 def _disagree(repo: Repo) -> None:
     pull = repo.pulls[1]
-    thread = next(each for each in pull.review_comments if "over 100" in each.body)
-    repo.add_review_comment(pull, "The admin form only accepts 0 to 100.", reply_to=thread)
+    unresolved = [c for c in pull.review_comments if not c.in_reply_to_id and not c.resolved_by]
+    for thread in unresolved[-1:]:  # a live model may have left none
+        repo.add_review_comment(pull, "The admin form only accepts 0 to 100.", reply_to=thread)
 
 
 def _object(repo: Repo) -> None:
@@ -129,14 +176,21 @@ def _object(repo: Repo) -> None:
 
 
 SCENES = (
-    Scene("First tick: a deploy has failed, and a pull request is open"),
+    Scene("First tick: a merge has broken the deploy, and a pull request is open"),
     Scene("Second tick: nothing is new"),
     Scene("A maintainer asks a question", _ask),
     Scene('Someone presses "Update branch", which needs no model', _update_branch),
     Scene("The author pushes a fix", _push_a_fix),
     Scene("A maintainer disagrees with the last finding", _disagree),
     Scene("A maintainer gives the diagnosis a 👎, and says why", _object, ["feedback"]),
-    Scene("The deploy fails again, and the doctor has the lesson", _fail_deploy),
+    Scene("A bystander merges while the deploy is broken", _merge_a_bystander),
+    Scene("A maintainer asks for a revert, which needs no model", _ask_for_a_revert),
+    Scene("The revert is merged, and the deploy recovers", _merge_the_revert),
+    Scene(
+        "The change comes back and fails again, and the doctor has the lesson",
+        lambda repo: _merge_the_currency(repo, "currency-again", minutes_ago=5),
+    ),
+    Scene("Two checks fail on a pull request, and one is flaky", _fail_two_checks, ["ci-doctor"]),
     Scene("The daily digest", agents=["health-digest"]),
     Scene("A maintainer labels an issue agent-ready", _label_an_issue, ["issue-worker"]),
     Scene("Its pull request's check is red", lambda r: _check(r, "failure"), ["issue-worker"]),

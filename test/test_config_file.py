@@ -62,7 +62,7 @@ def test_each_key_of_the_schema_is_a_field_of_the_record():
             elif kind is not ConfigFile:
                 yield from names(kind, f"{above}{field.name}.")
 
-    assert [*names(RepoConfig)] == [*LEAVES]
+    assert [*names(RepoConfig)] == [*LEAVES, "groups_repeats"]  # only a variable sets that
 
 
 def test_the_schema_lists_the_agents_that_a_repository_may_choose():

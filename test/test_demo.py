@@ -16,7 +16,7 @@ def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
     assert result.code == 0, result
     scenes = result.out.split("\n===== ")
     introduction, first, second, mention, updated, fixed, disagreed, thumb, *later = scenes
-    again, digest, labelled, red, green = later
+    bystander, revert, recovered, again, checks, digest, labelled, red, green = later
     assert "recorded" in introduction
     assert "rejected evidence 1: the quote is not in that file" in result.err
     assert recorded.INVENTED not in first
@@ -33,7 +33,11 @@ def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
     assert "lessons.json" not in first + second + mention + thumb
     dossier = again.partition("In the model's dossier: lessons.json")[2].split("\n----- ")[0]
     assert "We never give money columns a default." in dossier
+    assert "**Suspect:** #1" in first and "already broken" in bystander
+    assert "0 model calls" in bystander and "which reverts #1" in revert
+    assert "Issue #3 (closed)" in recovered and "✅ **Recovered**" in recovered
     assert "Backfill `currency`" in again
+    assert "Flaky" in checks and "This change" in checks and "1 model call." in checks
     assert "/var/lib/postgresql 91% full" in digest
     assert '"status":"warn"' in digest
     assert re.search(r"Pull request #\d+: Add a cart's mean price", labelled)
@@ -47,7 +51,8 @@ def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
 def test_the_live_demo_asks_claude_code(world):
     answers = {agent: iter(each) for agent, each in recorded.ANSWERS.items()}
     next(answers["deploy-doctor"])  # the one with the invented quote
-    order = "deploy-doctor pr-reviewer mentions pr-reviewer mentions deploy-doctor health-digest"
+    order = "deploy-doctor pr-reviewer mentions pr-reviewer mentions deploy-doctor ci-doctor"
+    order += " health-digest"
     turns = [{"answer": next(answers[agent])} for agent in order.split()]
     turns[1]["answer"] = turns[1]["answer"] | {"summary": "Asked live."}
     world.model.play(*turns)
@@ -57,7 +62,7 @@ def test_the_live_demo_asks_claude_code(world):
     result = world.agent("demo", "--live", "--json")
 
     calls = [tick["model_calls"] for tick in result.json["ticks"]]
-    assert calls == [2, 0, 1, 0, 1, 1, 0, 1, 1, 1, 1, 0]
+    assert calls == [2, 0, 1, 0, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0]
     assert "have passed" in result.out
     assert any("Asked live." in post["body"] for post in result.json["posts"])
 
