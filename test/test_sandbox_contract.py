@@ -76,6 +76,12 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     repo.add_status(pull.head)
     assert api("GET", f"{R}/commits/{pull.head}/status", token=checker).json()["statuses"]
 
+    notes = api("GET", f"{R}/check-runs/{run.jobs[0].id}/annotations", token=checker)
+    assert notes.json() == []
+    rerunner = hub.actions_token(repo, {"actions": "write"})
+    again = api("POST", f"{R}/actions/runs/{run.id}/rerun-failed-jobs", {}, token=rerunner)
+    assert (again.status_code, run.attempt) == (201, 2)
+
     repo.rulesets.append(Ruleset())
     for path in ("/branches", "/branches/main", "/rules/branches/main", "/rulesets/1"):
         assert api.get(R + path)

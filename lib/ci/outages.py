@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from lib.ci.deploys import as_deploys, may_be_failed_deploy
+from lib.base.errors import Failure, StopsEverything
+from lib.ci.deploys import FAILED, as_deploys, may_be_failed_deploy
 from lib.ci.failures import failed_jobs, has_passed
+from lib.github.errors import OUTAGES, ServerTrouble
 from lib.github.runs import Run
 from lib.repo.repo import Repo
 
@@ -50,8 +52,7 @@ class History:
                 last_pass = run
                 break
             failures += [run] if may_be_failed_deploy(run) else []
-        real = (run for run in reversed(failures) if failed_jobs(run, self._repo) is not None)
-        return Start(last_pass, next(real, failure))
+        return Start(last_pass, next(filter(self._has_failed, reversed(failures)), failure))
 
     def recovery(self, failure_id: int, branch: str) -> Run | None:
         """The first pass since that failure, which may be its own re-run."""
@@ -68,6 +69,16 @@ class History:
                 is_there = run.branch == branch or branch == ALL_TAGS == self.branch_of(run)
                 if is_there and set(through) <= set(run.calls):
                     yield replace(run, deploys_through=through)
+
+    def _has_failed(self, run: Run) -> bool:
+        """If GitHub refuses us an earlier run's jobs, that must not stop every later report. Its
+        conclusion then stands."""
+        try:
+            return failed_jobs(run, self._repo) is not None
+        except (*OUTAGES, ServerTrouble, StopsEverything):
+            raise
+        except Failure:
+            return run.conclusion in FAILED
 
     def _has_passed(self, run: Run) -> bool:
         if run.id not in self._passed:
