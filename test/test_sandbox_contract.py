@@ -94,7 +94,7 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     assert served == {(route.method, route.template) for route in ROUTES}
     assert [each for each in hub.requests if each.status >= 400] == []
     assert violations(hub.requests, openapi_path) == []
-    assert len(hub.writes()) == 19
+    assert len(hub.writes()) == 22
     assert [(each.body, each.edits) for each in repo.issues[0].comments] == [("Two.", 1)]
 
 

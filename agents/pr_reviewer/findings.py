@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from agents.pr_reviewer.suggestions import safe_suggestion
 from lib.evidence.change import Change
 from lib.evidence.diff import DiffLine, FileDiff
 from lib.evidence.dossier import Dossier, Source
@@ -102,6 +101,9 @@ def anchor(claim: dict[str, Any], change: Change, dossier: Dossier) -> Finding:
     place = _choose(places, quote, claim.get("line", 0))
     suggestion = None
     if claim.get("suggestion") and not place.removed:
+        # It loads several parsers, and an idle tick with no memory gets as far as this module.
+        from agents.pr_reviewer.suggestions import safe_suggestion  # noqa: PLC0415
+
         content = change.head.read(file.path) or b""
         suggestion = safe_suggestion(
             claim["suggestion"], quote, file.path, content, place.numbers, change.secrets
