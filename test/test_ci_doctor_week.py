@@ -1,5 +1,6 @@
 """ci-doctor: what only looks like a flake or a broken base, and what changes under its comment."""
 
+from datetime import timedelta
 from functools import partial
 
 import pytest
@@ -115,6 +116,8 @@ def test_a_push_just_before_the_rerun_stops_it(world):
     push = partial(world.repo.commit, {"b.txt": "b"}, branch=pull.branch)
     world.hub.fault("POST", "/comments", None, call=push)
     tick(world)
+    assert run.attempt == 1
+    tick(world)
     assert run.attempt == 1 and "re-running" not in said(pull)
 
 
@@ -136,11 +139,13 @@ def test_a_run_that_was_started_by_hand_is_not_rerun(world):
     ids=["forbidden", "old server", "trouble", "one permission"],
 )
 def test_other_ci_is_read_without_the_counts(world, error):
+    pulls = [open_pull(world.repo, {"n": str(n)}, f"b{n}") for n in range(11)]
+    world.repo.pushed_at -= timedelta(hours=1)
+    tick(world)  # it reads and keeps the config, with another query
     if error:
         world.hub.fault("POST", "/graphql", 200, times=None).errors = [error]
     else:
         del world.hub.permissions["checks"]
-    pulls = [open_pull(world.repo, {"n": str(n)}, f"b{n}") for n in range(11)]
     world.repo.add_status(pulls[-1].head, "ci/circle")
     tick(world)
     assert "ci/circle" in said(pulls[-1])
