@@ -1,0 +1,79 @@
+"""The stages that start from an issue, or only write one."""
+
+from support.cases import failed_job, ready_issue
+
+from sweep.model import DISK
+from sweep.rig import Rig
+from sweep.stages.steps import say, stage, tick
+
+
+@stage
+def mentions_question(rig: Rig) -> str:
+    return say(rig, rig.repo.add_issue().number, "what does total do?")
+
+
+@stage
+def mentions_implement(rig: Rig) -> str:
+    return say(rig, rig.repo.add_issue().number, "implement")
+
+
+@stage
+def mentions_stop(rig: Rig) -> str:
+    issue = rig.repo.add_issue(labels=["agent-ready", "agent-working"])
+    return say(rig, issue.number, "stop")
+
+
+@stage
+def mentions_retry(rig: Rig) -> str:
+    rig.prepare(mentions_implement(rig))
+    return say(rig, 1, "retry")
+
+
+@stage
+def triage(rig: Rig) -> str:
+    rig.repo.add_label("bug")
+    rig.repo.add_issue("It broke", author="stranger")
+    return tick(rig, "triage")
+
+
+@stage
+def digest(rig: Rig) -> str:
+    (snapshot := rig.folder / "health.txt").write_text(f"{DISK}\n")
+    rig.env["HEALTH_SNAPSHOT_FILE"] = str(snapshot)
+    return "health-digest"
+
+
+@stage
+def worker_first(rig: Rig) -> str:
+    ready_issue(rig.repo)
+    return "issue-worker"
+
+
+@stage
+def worker_repair(rig: Rig) -> str:
+    rig.prepare(worker_first(rig))
+    rig.repo.add_run("ci", branch="agents/issue-1", event="pull_request", jobs=[failed_job()])
+    rig.model.writes = ("NOTES.txt", "Prices are rounded to two places.\n")
+    return "issue-worker"
+
+
+@stage
+def worker_green(rig: Rig) -> str:
+    rig.prepare(worker_first(rig))
+    rig.repo.add_run("ci", branch="agents/issue-1", event="pull_request", conclusion="success")
+    return "issue-worker"
+
+
+@stage
+def worker_closed(rig: Rig) -> str:
+    rig.prepare(worker_first(rig))
+    rig.repo.close(rig.repo.pulls[0])
+    return "issue-worker"
+
+
+@stage
+def loop(rig: Rig) -> str:
+    rig.env |= {"LOOP_REPO": "acme/shop", "LOOP_APPROVERS": "maintainer"}
+    rig.repo.add_label("loop/blocked")
+    ready_issue(rig.repo, "loop/ready")
+    return "loop"
