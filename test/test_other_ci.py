@@ -72,6 +72,21 @@ def test_a_failed_check_reaches_the_repair_and_is_not_repaired_twice(world, pull
     assert "test_needs_approval failed" in report and TOKEN not in report
 
 
+def test_green_waits_for_the_check_that_was_repaired(world, pull):
+    world.repo.add_status(pull.head, "ci/tests")
+    world.model.play(write("more.py", "MORE = 1\n"), done())
+    step(world)
+    world.repo.add_run("ci", branch=pull.branch, event="pull_request", conclusion="success")
+    step(world)
+    assert last_state(world) == "pushed"
+
+    for post in (pull, *world.repo.issues[0].comments):
+        post.created_at -= timedelta(hours=3)
+    step(world)
+    assert last_state(world) == "green"
+    assert "has not reported on this commit: `ci/tests`." in last_note(world)
+
+
 def test_a_check_that_waits_for_a_person_is_neither_repaired_nor_green(world, pull):
     repo, calls = world.repo, world.model.calls
     repo.commit({".github/agents/waits-for-person.txt": "^legal:\n"})

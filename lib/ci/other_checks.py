@@ -88,6 +88,12 @@ def other_checks(sha: str, repo: Repo) -> OtherChecks:
     )
 
 
+def yet_to_report(before: str, others: OtherChecks, repo: Repo) -> list[str]:
+    """The names of the checks that failed on the commit `before`, and are not among `others`."""
+    failed = other_checks(before, repo).that_are(CheckState.FAILED)
+    return sorted({check.name for check in failed} - {check.name for check in others.checks})
+
+
 def _listed(path: str, key: str, permission: str, repo: Repo) -> list[Json] | None:
     """None if we may not see the list. That of a public repository needs no permission."""
     if repo.info.private and not repo.may(permission, "read"):

@@ -1,6 +1,6 @@
 """The runs and other checks that bear on a pull request or an issue, as the model gets them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from lib.base.markdown import code
@@ -85,8 +85,11 @@ def _name(check: OtherCheck, repo: Repo) -> str:
     return combined([check.name, of_lines(lines, repo.rules)])
 
 
-def about_checks(runs: list[Run] | None, others: OtherChecks) -> Iterator[str]:
-    """What a person should know besides whether a commit is green."""
+def about_checks(
+    runs: list[Run] | None, others: OtherChecks, silent: Sequence[str] = ()
+) -> Iterator[str]:
+    """What a person should know besides whether a commit is green. `silent` names the checks that
+    failed on the commit before, and have said nothing of this one."""
     if runs is None:
         yield "The runs of GitHub Actions went unseen, for lack of Actions: read."
     elif others.checks and not runs:
@@ -95,6 +98,9 @@ def about_checks(runs: list[Run] | None, others: OtherChecks) -> Iterator[str]:
         if names := [code(check.name) for check in others.that_are(state)]:
             more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
             yield f"Other CI, {state}: {', '.join(names[:_MOST_NAMED])}{more}."
+    if silent:
+        listed = ", ".join(map(code, silent[:_MOST_NAMED]))
+        yield f"Other CI, failed before and has not reported on this commit: {listed}."
     if others.unseen:
         yield others.unseen
 

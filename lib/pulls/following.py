@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 from lib.base.clock import now, parse_time
 from lib.ci.deploys import FAILED
 from lib.ci.failures import failed_jobs
-from lib.ci.other_checks import CheckState, other_checks
+from lib.ci.other_checks import CheckState, other_checks, yet_to_report
 from lib.ci.runs import about_checks, add_runs, latest_runs
 from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Json, Pull, Remark, api_path, author, subject_of
-from lib.pulls.steps import PullState
+from lib.pulls.steps import PATIENCE, PullState
 from lib.repo.replies import pointed_at, says_more_than, turns_before
 from lib.repo.repo import Repo
 from lib.repo.stops import command_in
@@ -64,7 +64,9 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
         told=frozenset(d.state for d in map(_data, notes) if d.state and d.at == pull.head),
     )
     context = _context(review.values(), posts, repo)
-    return Following(pull, _with_runs(state, pull, repo, task), posts, review, context)
+    parent = _data(pushes[pull.head]).parent or ""
+    state = _with_runs(state, pull, parent if parent in pushes else "", repo, task)
+    return Following(pull, state, posts, review, context)
 
 
 def asks_something(item: Json, repo: Repo) -> bool:
@@ -123,9 +125,10 @@ def _context(review: Collection[Json], posts: list[Json], repo: Repo) -> list[Js
     return [item for path, item in found.items() if path not in asking]
 
 
-def _with_runs(state: PullState, pull: Pull, repo: Repo, task: Task) -> PullState:
+def _with_runs(state: PullState, pull: Pull, before: str, repo: Repo, task: Task) -> PullState:
     """Add what the runs and the other checks on the head say. Having none is not a pass, and
-    neither is one that was cancelled or that waits for a person."""
+    neither is one that was cancelled or that waits for a person. `before` is the head that this
+    one repairs: a check that failed there is waited for, since other CI may be slow to begin."""
     seen, others = latest_runs(pull.head, now() - state.age, repo), other_checks(pull.head, repo)
     runs = seen or []
     failed = [
@@ -137,10 +140,14 @@ def _with_runs(state: PullState, pull: Pull, repo: Repo, task: Task) -> PullStat
     states = {check.state for check in others.checks} - {CheckState.SKIPPED}
     is_red = failed or CheckState.FAILED in states
     passes = [*(end == "success" for end in ends), *(s is CheckState.PASSED for s in states)]
+    passed = seen is not None and bool(passes) and all(passes)
+    is_news = passed and before and AttemptState.GREEN not in state.told
+    silent = yet_to_report(before, others, repo) if is_news else []
+    waits = bool(silent) and state.age < PATIENCE
     return replace(
         state,
         failure=add_runs(failed or seen, repo, task, others) if is_red else None,
-        passed=seen is not None and bool(passes) and all(passes),
-        pending="" in ends or CheckState.PENDING in states,
-        about_checks=tuple(about_checks(seen, others)),
+        passed=passed and not waits,
+        pending="" in ends or CheckState.PENDING in states or waits,
+        about_checks=tuple(about_checks(seen, others, silent)),
     )
