@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 from support.cases import done, finding, open_pull, ready_issue, review, rounding, write
 from support.reviews import first_line
-from support.ticks import as_token
+from support.ticks import as_token, killed_tick
 from test_mentions import answer, dossier, mentions, replies
 from test_worker import read, step
 
@@ -201,6 +201,19 @@ def test_a_concession_clears_the_finding_for_good(world, memory):
     assert [WHY in str(each) and "Ignore" not in str(each) for each in lessons] == (
         [] if memory else [True]
     )
+
+
+@pytest.mark.parametrize("memory", [{}, {"AGENTS_DB_URL": "none"}], ids=["memory", "none"])
+def test_a_concession_is_paid_for_once_and_completed_after_a_kill(world, memory):
+    world.env |= memory
+    pull, root = reviewed(world)
+    world.repo.add_review_comment(pull, WHY, reply_to=root)
+    world.model.play(concession())
+    killed_tick(world, "POST", "/graphql", "before", TICK_AGENTS="mentions", MENTION_NAME="bot")
+    mentions(world)
+
+    assert (first_line(pull)[0], bool(root.resolved_by)) == ("✅", True)
+    assert (len(ours(pull)), world.model.calls) == (1, 2)
 
 
 def test_replies_in_a_row_get_one_answer_and_a_finding_is_withdrawn_once(world):

@@ -12,19 +12,32 @@ from lib.effects.sealing import unsealed
 from lib.github.posts import Post
 from lib.github.records import Json, author
 from lib.memory.lessons import LONGEST_ABOUT, LONGEST_LESSON, Lesson
+from lib.repo.repo import Repo
 from lib.repo.request import name_pattern
+from lib.task.task import Task
 
 
 def concede(finding: Post, before: list[Json], reply: Comment, mention: Mention) -> list[Effect]:
-    """The reply's marker records the concession. So if the run is killed right after the reply, the
-    reviewer's next look at the pull request does the rest."""
+    """The reply's marker records the concession, and `follow_up` is the next step. So nothing is
+    read from GitHub while the answer that was paid for is not yet stored."""
     repo, task, name = mention.repo, mention.task, finding_id(finding)
     if any(post.marker.read(ReplyData).withdraws == name for post in repo.posts.ours(before)):
         return [reply]
     marker = reply.marker.holding(ReplyData(withdraws=name))
     body = f"{task.render('mentions.withdrawn.md')}\n\n{reply.body}"
-    effects = withdraw(name, repo.threads.pull(finding.number), repo, task)
-    return [*_lesson(finding, before, mention), replace(reply, marker=marker, body=body), *effects]
+    task.has_next_step = True
+    return [*_lesson(finding, before, mention), replace(reply, marker=marker, body=body)]
+
+
+def follow_up(reply: Post, repo: Repo, task: Task) -> list[Effect]:
+    """If this reply of ours concedes a finding that the review still shows, take it out."""
+    if not (name := reply.marker.read(ReplyData).withdraws):
+        return []
+    pull = repo.threads.pull(reply.number)
+    if pull.locked:
+        return []
+    task.admit(pull, needs_model=False, writes=["pull_requests"])
+    return withdraw(name, pull, repo, task)
 
 
 def _lesson(finding: Post, before: list[Json], mention: Mention) -> list[Effect]:

@@ -7,6 +7,7 @@ from agents.issue_worker.reviews import is_answered_by_a_repair
 from agents.mentions import changes
 from agents.mentions.agent import NAME, Heard
 from agents.mentions.commands import COMMANDS
+from agents.mentions.conceding import follow_up
 from agents.mentions.hearing import request_in
 from agents.mentions.mention import Mention
 from lib.base.clock import today
@@ -29,7 +30,7 @@ def run(work: Work[Heard], repo: Repo, task: Task) -> list[Effect]:
     replies = [post for post in repo.posts.replies_near(asked) if post.marker.agent == NAME]
     earlier = next((post for post in replies if post.marker.subject == work.subject), None)
     if earlier and state_of(earlier) not in UNFINISHED:
-        return []
+        return follow_up(earlier, repo, task)
     if sum(post.item["created_at"].startswith(today()) for post in replies) >= MOST_A_DAY:
         raise Wait(f"its thread has had its {MOST_A_DAY} replies for today (UTC)")
     issue = repo.threads.issue(asked.number)
