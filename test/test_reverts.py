@@ -240,6 +240,7 @@ def test_a_kill_leaves_one_branch_one_pull_request_and_one_reply(world, memory, 
 
     (_, ours), (_, reply) = repo.pulls, pull.comments
     assert "I opened #2" in reply.body and repo.git("branch").count("agents/") == 1
+    assert f'"sha":"{ours.head}"' in reply.body
     assert differences(repo, f"{ours.head}^", ours.head) == ["a.txt", "b.txt"]
 
 

@@ -77,12 +77,15 @@ class OwnReverts:
         return next((post for post in reversed(self.into(base)) if post.item["merged_at"]), None)
 
 
-def revert(pull: Pull, base: str, asked: Remark, repo: Repo, task: Task) -> Revert | NoRevert:
-    """Undo the merged `pull` on the branch `base`."""
+def revert(
+    pull: Pull, base: str, asked: Remark, repo: Repo, task: Task
+) -> Revert | NoRevert | Post:
+    """Undo the merged `pull` on the branch `base`. If this very request has already led to a pull
+    request, return that: only the reply is missing."""
     own = OwnReverts(pull.number, repo)
     for post in own.into(base):
-        if post.marker.read(RevertData).asked == asked.subject:  # only the reply is missing
-            return NoRevert("opened", f"#{post.number}")
+        if post.marker.read(RevertData).asked == asked.subject:
+            return post
         if post.open:
             return NoRevert("open", f"#{post.number}")
     # The tick may have fetched this branch minutes ago.

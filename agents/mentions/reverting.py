@@ -15,6 +15,7 @@ from lib.ci.outages import History
 from lib.ci.reports import Report
 from lib.effects.kinds import THE_ISSUE, THE_REASON, Comment, Effect, Guard, Propose
 from lib.github.errors import Missing
+from lib.github.posts import Post
 from lib.github.records import Pull
 from lib.repo.request import pulls_named
 
@@ -81,6 +82,8 @@ def _propose(mention: Mention, pull: Pull, base: str, needs_tag: bool = False) -
     asked = mention.asked
     values: dict[str, Any] = {"pull": pull.number, "base": base, "needs_tag": needs_tag}
     made = revert(pull, base, asked, mention.repo, mention.task)
+    if isinstance(made, Post):
+        return [_opened(mention, f"#{made.number}", made.marker.read(RevertData).sha, values)]
     if isinstance(made, NoRevert):
         return [_say(mention, **vars(made), **values)]
     try:
@@ -89,16 +92,19 @@ def _propose(mention: Mention, pull: Pull, base: str, needs_tag: bool = False) -
     except Off:
         return [_say(mention, "cannot push", command=made.command, **values)]
     withdrawn = _say(mention, "withdrawn", why=THE_REASON, command=made.command, **values)
-    opened = replace(
-        _say(mention, "opened", by=THE_ISSUE, **values),
-        marker=mention.marker.holding(RevertData(asked=asked.subject, sha=made.sha)),
-        notice=f"our revert of #{pull.number} is ready for review",
-    )
     guard = Guard([asked.number], stamp(asked.created_at), asked.comment_id, merged=mention.on_pull)
     return [
         Propose(made.branch, "", made.draft, made.sha, made.opening, guard, [withdrawn]),
-        opened,
+        _opened(mention, THE_ISSUE, made.sha, values),
     ]
+
+
+def _opened(mention: Mention, by: str, sha: str, values: dict[str, Any]) -> Comment:
+    return replace(
+        _say(mention, "opened", by=by, **values),
+        marker=mention.marker.holding(RevertData(asked=mention.asked.subject, sha=sha)),
+        notice=f"our revert of #{values['pull']} is ready for review",
+    )
 
 
 def _say(mention: Mention, outcome: str, **values: Any) -> Comment:
