@@ -54,6 +54,15 @@ def test_the_judge_sees_a_mechanism_removed(postgres_programs, sabotage, stage, 
     assert (done.returncode, said in done.stdout) == (1, True), done.stdout + done.stderr
 
 
+@pytest.mark.parametrize(
+    ("stage", "reads"), [("reviewer-first", "/reviews$"), ("ci-flake", "/workflows$")]
+)
+def test_what_a_post_needs_is_read_before_the_model_is_paid(postgres_programs, stage, reads):
+    case = [f"--stage={stage}", "--memory=postgres", "--fault=kill-before"]
+    done = sweep(*case, f"--request=GET .*{reads}")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_a_review_on_request_is_not_made_again_for_want_of_its_reply(world):
     pull = open_pull(world.repo)
     world.repo.add_comment(1, "@bot review")

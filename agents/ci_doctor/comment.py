@@ -31,6 +31,7 @@ class OurComment:
         post = repo.posts.listed_comment(marker, pull.number, pull.created_at)
         self.exists, self._marker = bool(post), post.marker if post else marker
         self.data = self._marker.read(CommentData)
+        self._why_not: dict[Run, str] | None = None
 
     def one_line(self, state: str, data: CommentData, names: Sequence[str] = ()) -> list[Effect]:
         body = self._task.render(f"{NAME}.line.md", state=state, head=data.head, names=names)
@@ -52,7 +53,7 @@ class OurComment:
             "unasked": unasked,
             "waits": data.waits,
         }
-        reruns = self._reruns(causes, data)
+        reruns = self.reruns(causes, data)
         due = [run for run, why_not in reruns.items() if not why_not]
         if not due:
             return self._if_new(self._report(values, reruns, data))
@@ -66,13 +67,15 @@ class OurComment:
         expect_rerun(self._task.memory.drafts)
         return effects
 
-    def _reruns(self, causes: Sequence[Cause], data: CommentData) -> dict[Run, str]:
-        """Each flaky run, with why it is not re-run."""
+    def reruns(self, causes: Sequence[Cause], data: CommentData) -> dict[Run, str]:
+        """Each flaky run, with why it is not re-run. No diagnosis changes that, so it is worked out
+        once."""
         pull, repo = self._pull, self._repo
-        return {
+        self._why_not = self._why_not or {
             run: _REFUSED if run.id in data.not_rerun else why_not_rerun(run, causes, pull, repo)
             for run in (flaky_runs(causes) if repo.config.ci.rerun_flaky and pull.open else ())
         }
+        return self._why_not
 
     def _report(self, values: dict[str, Any], reruns: dict[Run, str], data: CommentData) -> Comment:
         listed = [*reruns.items()]

@@ -143,6 +143,7 @@ class Visit:
         except Wait as reason:
             return self._wait(reason, causes, checks)
         _ = self._diagnoser.change  # if the head has just moved, this raises and nothing is said
+        self._comment.reruns(causes, self._data)  # its requests come before the model is paid
         try:
             diagnosed = self._diagnoser.ask(due[0])
         except (Wait, ModelFailure) as reason:

@@ -129,6 +129,7 @@ class PullReview:
         is_new_review = not review.record.calls
         claimed = self._said_to_be_fixed(review.record)
         review.record = review.record.with_states(dict.fromkeys(claimed, State.OPEN))
+        self._threads.read_ahead()
         review.ask_about_next_part()
         unfixed = [each for each in review.record.open_findings if each.id in claimed]
         review.record = review.record.with_states({each.id: State.DISMISSED for each in unfixed})

@@ -53,12 +53,17 @@ class FindingThreads:
         thread = self._thread(name)
         return bool(thread and not self._trusts_any(thread.thumbs_down))
 
+    def read_ahead(self) -> None:
+        """Read now what `open` needs, so that no request can fail after the model is paid."""
+        if self._repo.settings.inline_review:
+            _ = self._reviews, self._posts
+
     def open(self, findings: Sequence[Finding]) -> list[Effect]:
         """One review with a thread for each of these findings that has not had one."""
         findings = [finding for finding in findings if finding.touch is not Touch.GONE]
         if not findings or not self._repo.settings.inline_review:
             return []
-        reviews = self._repo.posts.reviews(self._pull.number)
+        reviews = self._reviews
         posted = {name for post in reviews for name in post.marker.read(InlineReviewData).findings}
         fresh = [each for each in findings if each.id not in posted and not self._root(each.id)]
         return [self._review(fresh)] if fresh else []
@@ -73,6 +78,10 @@ class FindingThreads:
                     )
                     yield Comment(marker, self._pull.number, body, is_report=False, reply_to=root)
                 yield ResolveThread(self._pull.number, root)
+
+    @cached_property
+    def _reviews(self) -> list[Post]:
+        return self._repo.posts.reviews(self._pull.number)
 
     @cached_property
     def _posts(self) -> list[Post]:
