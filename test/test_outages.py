@@ -121,7 +121,9 @@ def test_the_named_suspect_is_told_and_assigned_if_they_can_write(world, author)
     diffs = sorted(world.cwd.rglob("suspects/*.diff"))
     assert [path.stem for path in diffs] == [str(bad.number), str(last.number)]
     assert "last.md" not in diffs[0].read_text() and "db.py" not in diffs[1].read_text()
-    assert ["likely cause" in text for text in said(bad) + said(last) + said(old)] == [True, False]
+    (to_bad,), (to_last,) = said(bad), said(last) + said(old)
+    assert "this pull request is the likely cause" in to_bad
+    assert f"The likely cause is #{bad.number}, and not this" in to_last
     assert repo.issues[0].assignees == ["maintainer"] * (author == "maintainer")
     assert f"the diff of #{bad.number}" in repo.issues[0].body
 

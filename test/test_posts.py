@@ -145,16 +145,16 @@ def reports(a, b):
             for why in branches("deploy-doctor.no-fix.md", "why")
         ],
         "deploy-doctor.unneeded.md": [{}, {"run": None, "report": 7}],
-        "deploy-doctor.already.md": [{}],
+        "deploy-doctor.already.md": [{}, {"remedy": True}],
         "deploy-doctor.new-cause.md": [{"is_rerun": True, "differs": True}],
         "deploy-doctor.not-transient.md": [{}],
-        "deploy-doctor.note.md": [{}],
+        "deploy-doctor.note.md": [{}, {"suspect": 7}],
         "deploy-doctor.revert.md": [revert | {"asked": Record(author=a, url=URL, number=9)}],
         "deploy-doctor.rerun.md": [
             {"is_done": form == 1, "is_possible": form == 2, "why": a or "words"}
             for form in range(3)
         ],
-        "deploy-doctor.passed.md": [{"closes": True}],
+        "deploy-doctor.passed.md": [{"closes": True}, {"closes": False, "open_revert": 7}],
         "deploy-doctor.report.md": [{}, {"answer": None}, {"verdict": "transient"}],
         "deploy-doctor.suspect.md": [{}],
         "feedback.report.md": [{"lesson": Record(url=URL, agent=a, text=b, source="label/1")}],

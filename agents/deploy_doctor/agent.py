@@ -55,12 +55,13 @@ def _reruns(runs: list[Run], repo: Repo) -> list[Work[Run]]:
 
 
 def _work_on_pass(green: Run, failures: list[Work[Run]]) -> Work[Run]:
-    """An earlier run can fail after this one has passed. Its report must hear of the pass too."""
+    """An earlier run can fail after this one has passed. Its report must hear of the pass too.
+    The news of a recovery does not wait for a diagnosis that a cap or the model holds up."""
     ended = [work for work in failures if work.item.path == green.path and work.item.id <= green.id]
     late = [work for work in ended if work.item.updated_at > green.updated_at]
     version = " ".join([str(green.attempt), *(f"{work.subject}/{work.version}" for work in late)])
     after = [work.subject for work in ended]
-    return Work(Subject.of(Kind.PASS, green.id), version, green, after)
+    return Work(Subject.of(Kind.PASS, green.id), version, green, after, goes_ahead=True)
 
 
 DEPLOY_DOCTOR = Agent(

@@ -3,32 +3,43 @@
 from collections.abc import Sequence
 
 from agents.deploy_doctor.agent import NAME
+from agents.deploy_doctor.open_fixes import BRANCH
 from agents.deploy_doctor.reports import run_marker
+from lib.base.subject import Kind
 from lib.ci.outages import Start
 from lib.ci.reports import FailureData, Report
 from lib.effects.kinds import THE_ISSUE, Assign, Comment, Effect
 from lib.github.errors import Forbidden
+from lib.github.marker import Marker
 from lib.github.records import Pull
 from lib.github.runs import Run
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
 
-def pull_to_tell(run: Run, start: Start, earlier: Sequence[Report], repo: Repo, task: Task) -> int:
-    """The pull request that the run's commit came from, or 0 if this failure is no news for it.
+def pull_to_tell(
+    run: Run, start: Start, earlier: Sequence[Report], repo: Repo, task: Task
+) -> Pull | None:
+    """The pull request that the run's commit came from, unless this failure is no news for it.
 
     A scheduled run deploys whatever is there, and a commit that had passed was not the cause.
     """
     had_passed = start.last_pass and start.last_pass.sha == run.sha
     if run.event == "schedule" or had_passed or not repo.may("pull_requests", "write"):
-        return 0
+        return None
     try:
         pull = repo.threads.merged_pull(run.sha)
     except Forbidden as refusal:  # a plain token's permissions are known only by trying
         task.log.warn(f"no pull request gets a note: {refusal}")
-        return 0
+        return None
     is_told = pull and any(pull.number in (each.data.pull, each.data.suspect) for each in earlier)
-    return pull.number if pull and not pull.locked and not is_told else 0
+    return pull if pull and not pull.locked and not is_told else None
+
+
+def is_remedy(pull: Pull, repo: Repo) -> bool:
+    """Whether it is a fix or a revert of ours."""
+    marker = repo.posts.marker_of(pull)
+    return bool(marker and (marker.subject.is_a(Kind.REVERT) or pull.branch.startswith(BRANCH)))
 
 
 def can_be_assigned(pull: Pull, repo: Repo) -> bool:
@@ -44,8 +55,9 @@ def notes(
     issue = f"#{number}" if number else THE_ISSUE
 
     def note(pull: int, template: str) -> None:
-        body = task.render(f"{NAME}.{template}.md", verdict=data.verdict, issue=issue, run=run)
-        effects.append(Comment(run_marker(run), pull, body, is_report=False))
+        values = {"verdict": data.verdict, "suspect": data.suspect or 0, "remedy": data.remedy}
+        body = task.render(f"{NAME}.{template}.md", issue=issue, run=run, **values)
+        effects.append(Comment(_marker(run, data, pull), pull, body, is_report=False))
 
     if suspect and can_be_assigned(suspect, repo):
         effects.append(Assign(number, suspect.author))
@@ -65,7 +77,7 @@ def missing_notes(
     last = data.pull if data.pull and data.pull != data.suspect else named
     if not last or not repo.may("pull_requests", "write"):
         return []
-    if repo.posts.listed_comment(run_marker(run), last, run.created_at):
+    if repo.posts.listed_comment(_marker(run, data, last), last, run.created_at):
         return []
     try:
         pulls = {number: repo.threads.pull(number) for number in (named, last) if number}
@@ -73,3 +85,9 @@ def missing_notes(
         return []
     suspect = pulls[named] if named else None
     return [] if pulls[last].locked else notes(data, suspect, report.issue.number, run, repo, task)
+
+
+def _marker(run: Run, data: FailureData, pull: int) -> Marker:
+    """A pull request that a re-run shows to be the cause may have a note from the first attempt."""
+    marker, is_second = run_marker(run), pull == data.suspect and data.attempt > 1
+    return Marker(NAME, marker.subject / "suspect") if is_second else marker

@@ -6,7 +6,13 @@ from functools import cached_property
 from msgspec import UNSET, structs
 
 from agents.deploy_doctor.agent import NAME
-from agents.deploy_doctor.authors import can_be_assigned, missing_notes, notes, pull_to_tell
+from agents.deploy_doctor.authors import (
+    can_be_assigned,
+    is_remedy,
+    missing_notes,
+    notes,
+    pull_to_tell,
+)
 from agents.deploy_doctor.present import Present, reverted_suspects
 from agents.deploy_doctor.reports import Repeat, Reports, comment_marker, run_marker
 from agents.deploy_doctor.reruns import name_to_ask, needs_a_person
@@ -86,7 +92,8 @@ class FailedDeploy:
             posts = self._open(data, title, body, notice)
         is_told = any(each.data.suspect == data.suspect for each in self._earlier)
         number = issue.number if issue else 0
-        return [*posts, *notes(data, None if is_told else suspect, number, run, repo, task)]
+        told = notes(data, None if is_told else suspect, number, run, repo, task)
+        return [*posts, *told, *self._other_issues_restated(number)]
 
     @cached_property
     def _start(self) -> Start:
@@ -97,7 +104,8 @@ class FailedDeploy:
         """The other reports of this outage, oldest first."""
         run, branch = self._run, self._history.branch_of(self._run)
         passed, recovery = self._start.last_pass, self._history.recovery(run.id, branch)
-        issues = {issue.number: issue for issue in self._reports.unrecovered(run.path)}
+        told = self._reports.recovered_by(recovery) if recovery else []
+        issues = {issue.number: issue for issue in (*self._reports.unrecovered(run.path), *told)}
         issues |= {
             r.issue.number: r.issue
             for r in self._attempts
@@ -124,7 +132,8 @@ class FailedDeploy:
             branch=run.branch,
             fingerprint=fingerprint,
             count=repeat.count if repeat else 1,
-            pull=pull or UNSET,
+            pull=pull.number if pull else UNSET,
+            remedy=bool(pull and is_remedy(pull, self._repo)),
             tag=self._history.branch_of(run) == ALL_TAGS,
             sha=run.sha,
             attempt=run.attempt,
@@ -186,7 +195,8 @@ class FailedDeploy:
         elif not self._earlier:
             notice = f"{quoted(run.workflow)} is failing again"
         posts = self._comment(thread, data, body, notice)
-        return [*posts, *notes(data, None, issue.number, run, self._repo, task)]
+        told = notes(data, None, issue.number, run, self._repo, task)
+        return [*posts, *told, *self._other_issues_restated(issue.number)]
 
     def _open(self, data: FailureData, title: str, body: str, notice: str) -> list[Effect]:
         marker = run_marker(self._run)
@@ -214,6 +224,17 @@ class FailedDeploy:
         is_wanted = issue.item.get("state_reason") not in ("not_planned", "duplicate")
         reopens = is_wanted and not issue.open and not present.recovery
         return present.restate("open" if reopens else "", as_recovered=False)
+
+    def _other_issues_restated(self, number: int) -> list[Effect]:
+        """Those of this outage that still advise a revert which has been merged."""
+        named = (each.issue for each in self._earlier if each.data.suspect in self._reverts)
+        effects: list[Effect] = []
+        for issue in {each.number: each for each in named if each.number != number}.values():
+            reports = reports_in(issue, self._repo)
+            if not reports[0].data.reverted_by:
+                present = Present.of(reports, self._history, self._reverts, self._repo)
+                effects += present.restate("", as_recovered=False)
+        return effects
 
     def _what_is_missing(self, report: Report) -> list[Effect]:
         """A run with no memory may have been killed after the report."""

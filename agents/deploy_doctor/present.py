@@ -38,8 +38,13 @@ class Present:
     def of(
         cls, reports: Sequence[Report], history: History, reverts: Mapping[int, int], repo: Repo
     ) -> Self:
-        latest = {each.branch: each for each in sorted(reports, key=lambda each: each.run_id)}
-        ends = {name: (each, history.recovery(each.run_id, name)) for name, each in latest.items()}
+        ends: dict[str, tuple[Report, Run | None]] = {}
+        for report in sorted(reports, key=lambda each: each.run_id):
+            passed = history.recovery(report.run_id, report.branch)
+            # Different jobs can have failed, and one run need not run them all.
+            if passed and (end := ends.get(report.branch)) and end[0].since >= report.since:
+                passed = end[1] and max(passed, end[1], key=lambda run: run.id)
+            ends[report.branch] = report, passed
         return cls(reports, ends, reverts, repo)
 
     @property
@@ -57,16 +62,28 @@ class Present:
         length = self.recovery and self.recovery.updated_at - self.since
         return duration(length) if length and length.total_seconds() > 0 else ""
 
+    @property
+    def suspect(self) -> int:
+        """The last one that the issue has named in this outage, or 0."""
+        named = [each.data.suspect for each in self.reports if each.since >= self.since]
+        return next((number for number in reversed(named) if number), 0)
+
     def text(self) -> str:
         return "\n".join([self._state(), *self._suspect(), *self._timeline()])
 
     def restate(
         self, state: Literal["", "open", "closed"], notice: str = "", as_recovered: bool = True
     ) -> list[Restate]:
-        """Only the work on a pass marks an issue `as_recovered`, since it has more to do then."""
+        """Only the work on a pass marks an issue `as_recovered`, since it has more to do then. An
+        issue that it has marked for this very pass stays so."""
         issue, was = self.reports[0].issue, self.reports[0].data
-        recovered = stamp(self.recovery.updated_at) if self.recovery and as_recovered else UNSET
-        data = structs.replace(was, failures=len(self.reports), recovered=recovered)
+        passed = stamp(self.recovery.updated_at) if self.recovery else UNSET
+        data = structs.replace(
+            was,
+            failures=len(self.reports),
+            reverted_by=self.reverts.get(self.suspect, UNSET),
+            recovered=passed if as_recovered or was.recovered == passed else UNSET,
+        )
         marker, starts = issue.marker.holding(data), [_FAILING, _RECOVERED]
         return [Restate(marker, issue.number, self.text(), starts, state, notice)]
 
@@ -85,8 +102,7 @@ class Present:
         return f"{_RECOVERED}** on {where} with {by} at {_time(recovery.updated_at)}{after}."
 
     def _suspect(self) -> list[str]:
-        named = [each.data.suspect for each in self.reports if each.since >= self.since]
-        if not (number := next(filter(None, reversed(named)), None)):
+        if not (number := self.suspect):
             return []
         if by := self.reverts.get(number):
             return [f"**Suspect:** #{number}, which #{by} reverted."]
@@ -105,13 +121,14 @@ class Present:
     def _event(self, report: Report) -> str:
         data, first = report.data, self.reports[0]
         time = parse_time(data.time) if data.time else report.post.created_at
-        run = f"[{code(data.sha[:7] or 'A run')}]({self._url(report.run_id)})"
+        run = f"[{code(data.sha[:7]) if data.sha else 'A run'}]({self._url(report.run_id)})"
+        same = (each.data for each in self.reports if each.data.fingerprint == data.fingerprint)
         run += f", attempt {data.attempt}," if data.attempt > 1 else ""
         if report is first:
             what = "failed as described below"
         elif not report.is_repeat:
             what = f"failed, and a comment has the diagnosis: {code(data.title)}"
-        elif first.data.verdict == "transient" != data.verdict:
+        elif next(same).verdict == "transient" != data.verdict:
             what = "failed again, so this is not transient"
         else:
             what = "failed again"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from agents.deploy_doctor.agent import NAME
 from agents.deploy_doctor.present import Present, reverted_suspects
 from agents.deploy_doctor.reports import Reports
+from agents.deploy_doctor.reverts import open_revert
 from lib.base.subject import Kind, Subject
 from lib.ci.outages import History
 from lib.ci.reports import comments_about_runs, reports_in
@@ -20,7 +21,8 @@ def recovered_issues(green: Run, repo: Repo, task: Task) -> list[Effect]:
     """Bring every issue about this workflow up to date. The pass that ended an outage may be an
     earlier one than `green`."""
     history, effects = History(green, repo), list[Effect]()
-    threads = [reports_in(issue, repo) for issue in Reports(repo).unrecovered(green.path)]
+    record = Reports(repo)
+    threads = [reports_in(issue, repo) for issue in record.unrecovered(green.path)]
     states = [Present.of(each, history, reverted_suspects(each, repo), repo) for each in threads]
     last_of_outage = {state.recovery: state for state in states}
     for present in states:
@@ -30,7 +32,8 @@ def recovered_issues(green: Run, repo: Repo, task: Task) -> list[Effect]:
         effects += comments
         # An issue by the first release that has heard of its pass stays as it is.
         if (run := present.recovery) and (first.data.since or comments):
-            notice = _notice(run, present.lasted) if last_of_outage[run] is present else ""
+            is_news = last_of_outage[run] is present and not record.recovered_by(run)
+            notice = _notice(run, present.lasted) if is_news else ""
             effects += present.restate("closed" if closes else "", notice)
     return effects
 
@@ -43,7 +46,8 @@ def _comments(present: Present, closes: bool, task: Task) -> Iterator[Comment]:
     for failure, run in present.ends.values():
         marker = Marker(NAME, Subject.of(Kind.RUN, failure.run_id) / "passed")
         if run and all(post.marker != marker for post in comments_about_runs(issue, present.repo)):
-            body = task.render(f"{NAME}.passed.md", run=run, closes=closes)
+            revert = open_revert(present.suspect, present.repo) if present.recovery else 0
+            body = task.render(f"{NAME}.passed.md", run=run, closes=closes, open_revert=revert)
             yield Comment(marker, issue.number, body, is_report=False)
 
 

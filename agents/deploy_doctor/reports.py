@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from agents.deploy_doctor.agent import NAME
+from lib.base.clock import now, stamp
 from lib.base.subject import Kind, Subject
 from lib.ci.deploys import as_deploys, with_its_deploy_jobs
 from lib.ci.reports import FailureData, Report, failure_issues, reports_in
@@ -54,8 +55,19 @@ class Reports:
     def unrecovered(self, workflow: str) -> list[Post]:
         """The issues that do not say that this workflow has recovered. A closed one by the first
         release says nothing of the present, so it is left as it is."""
-        issues = (issue for issue in failure_issues(self.repo) if _data(issue).workflow == workflow)
+        issues = self._about(workflow)
         return [i for i in issues if not _data(i).recovered and (i.open or _data(i).since)]
+
+    def recovered_by(self, green: Run) -> list[Post]:
+        """The issues that tell of this pass already."""
+        time = stamp(green.updated_at)
+        return [issue for issue in self._about(green.path) if _data(issue).recovered == time]
+
+    def _about(self, workflow: str) -> list[Post]:
+        """People take labels off as they sort issues, so the repository's latest count too."""
+        latest = (post for post in self.repo.posts.labelled("", now()) if _data(post).since)
+        issues = {post.number: post for post in (*latest, *failure_issues(self.repo))}
+        return [issues[n] for n in sorted(issues) if _data(issues[n]).workflow == workflow]
 
     def repeat(self, fingerprint: str, in_outage: list[Report]) -> Repeat | None:
         same = [

@@ -77,6 +77,13 @@ class OwnReverts:
         return next((post for post in reversed(self.into(base)) if post.item["merged_at"]), None)
 
 
+def open_revert(number: int, repo: Repo) -> int:
+    """Our open pull request that reverts the one with this number, or 0."""
+    if not number or not repo.may("contents", "read") or not repo.may("pull_requests", "read"):
+        return 0
+    return next((post.number for post in OwnReverts(number, repo).pulls if post.open), 0)
+
+
 def revert(pull: Pull, base: str, asked: Remark, repo: Repo, task: Task) -> Revert | NoRevert:
     """Undo the merged `pull` on the branch `base`."""
     own = OwnReverts(pull.number, repo)

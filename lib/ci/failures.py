@@ -8,7 +8,7 @@ from tempfile import NamedTemporaryFile
 from lib.ci.annotations import is_about_approval, reasons
 from lib.ci.deploys import FAILED
 from lib.ci.time_limits import declared_limits, is_said_to_hit_limit, ran_to_limit
-from lib.ci.workflow_files import declared_jobs
+from lib.ci.workflow_files import declared_jobs, names_in_a_run
 from lib.github.runs import Job, Run
 from lib.repo.repo import Repo
 
@@ -50,6 +50,21 @@ def has_passed(run: Run, repo: Repo) -> bool:
         return run.conclusion == "success"
     ends = {job.conclusion for job in _jobs_that_count(run, repo)}
     return ends - {"skipped", "neutral"} == {"success"}
+
+
+def skips_what_failed(green: Run, failure: Run, repo: Repo) -> bool:
+    """A run is green even if a filter on paths, or another condition, kept the deploy from running.
+
+    One failed job that ran is enough, because the others may run only after a failure.
+    """
+    skipped = [job.name for job in repo.actions.jobs(green) if job.conclusion == "skipped"]
+    if not skipped:
+        return False
+    # A matrix or a called workflow that is skipped is one job, whose name is not filled in.
+    names = "|".join(f"{names_in_a_run(name)}(?: / .*)?" for name in skipped)
+    jobs = _jobs_that_count(failure, repo)
+    failed = [job.name for job in jobs if job.conclusion in (*FAILED, "cancelled")]
+    return bool(failed) and all(re.fullmatch(names, name) for name in failed)
 
 
 def _was_not_approved(job: Job, repo: Repo) -> bool:

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from lib.ci.deploys import as_deploys, may_be_failed_deploy
-from lib.ci.failures import failed_jobs, has_passed
+from lib.ci.failures import failed_jobs, has_passed, skips_what_failed
 from lib.github.runs import Run
 from lib.repo.repo import Repo
 
 ALL_TAGS = "refs/tags/*"
 """All tags count as one branch, which has this name. git allows no real branch a `*`."""
 _VERSION = re.compile(r"v?[0-9]+(\.[0-9]+)+.*")
+_MOST_SKIPPED = 20
+"""Behind more green runs than this, an earlier failure counts as another outage."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,8 @@ class History:
 
     def __init__(self, one_of_them: Run, repo: Repo) -> None:
         self._known, self._repo = one_of_them, repo
-        self._passed: dict[int, bool] = {}
+        self._has_passed = cache(partial(has_passed, repo=repo))
+        self._skips = cache(partial(skips_what_failed, repo=repo))
 
     def branch_of(self, run: Run) -> str:
         """A run does not say whether it was on a branch or a tag. If neither exists any more, a
@@ -42,21 +46,30 @@ class History:
         return ALL_TAGS if is_tag and name not in repo.remote.names("heads") else name
 
     def start_of(self, failure: Run) -> Start:
-        failures, last_pass = [], None
+        """A green run that skipped the jobs which failed both before and after it is no pass."""
+        failures, greens = list[Run](), list[Run]()
         for run in self.on(self.branch_of(failure)):
             if run.id >= failure.id:
                 continue
             if self._has_passed(run):
-                last_pass = run
-                break
-            failures += [run] if may_be_failed_deploy(run) else []
+                greens.append(run)
+                if len(greens) > _MOST_SKIPPED or not self._skips(run, failure):
+                    break
+            elif may_be_failed_deploy(run) and all(self._skips(green, run) for green in greens):
+                if greens and failed_jobs(run, self._repo) is None:
+                    continue
+                failures, greens = [*failures, run], []
         real = (run for run in reversed(failures) if failed_jobs(run, self._repo) is not None)
-        return Start(last_pass, next(real, failure))
+        return Start(next(iter(greens), None), next(real, failure))
 
     def recovery(self, failure_id: int, branch: str) -> Run | None:
         """The first pass since that failure, which may be its own re-run."""
         later = [*self.on(branch, oldest_id=failure_id)]
-        return next(filter(self._has_passed, reversed(later)), None)
+        failed = [run for run in later if run.id == failure_id and may_be_failed_deploy(run)]
+        for green in filter(self._has_passed, reversed(later)):
+            if not any(self._skips(green, failure) for failure in failed):
+                return green
+        return None
 
     def on(self, branch: str, oldest_id: int = 0) -> Iterator[Run]:
         """Newest first."""
@@ -68,8 +81,3 @@ class History:
                 is_there = run.branch == branch or branch == ALL_TAGS == self.branch_of(run)
                 if is_there and set(through) <= set(run.calls):
                     yield replace(run, deploys_through=through)
-
-    def _has_passed(self, run: Run) -> bool:
-        if run.id not in self._passed:
-            self._passed[run.id] = has_passed(run, self._repo)
-        return self._passed[run.id]

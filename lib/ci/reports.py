@@ -46,9 +46,12 @@ class FailureData(MarkerData, frozen=True, kw_only=True):
     suspect: int | UnsetType = UNSET
     bystander: bool = False
     """`pull` was merged when the deploy was broken already."""
+    remedy: bool = False
+    """`pull` is our own fix or revert."""
 
     # Only the issue has these. They record what its first lines say.
     failures: int = 0
+    reverted_by: int | UnsetType = UNSET
     recovered: str | UnsetType = UNSET
     """When the last outage that the issue tells of was over."""
 

@@ -52,12 +52,16 @@ def triggers(path: str, repo: Repo, drafts: Drafts | None) -> Triggers:
 def declared_jobs(repo: Repo, path: str, sha: str, depth: int = 0) -> Iterator[DeclaredJob]:
     """The jobs in a workflow file, and in this repository's files that it calls."""
     for key, spec in _mapping(_parsed(repo.file(path, sha)).get("jobs")).items():
-        literal = _EXPRESSION.split(str(_mapping(spec).get("name", key)))
-        names = ".*".join(map(re.escape, literal)) + r"(?: \(.*\))?"  # a matrix adds its values
+        names = names_in_a_run(str(_mapping(spec).get("name", key)))
         yield (job := DeclaredJob(names, _mapping(spec), str(key)))
         if str(job.spec.get("uses")).startswith("./") and depth < _DEEPEST_CALL:
             for inner in declared_jobs(repo, job.calls, sha, depth + 1):
                 yield DeclaredJob(f"{names} / {inner.names}", inner.spec)
+
+
+def names_in_a_run(declared: str) -> str:
+    """A regular expression for what a job's name can become. A matrix adds its values."""
+    return ".*".join(map(re.escape, _EXPRESSION.split(declared))) + r"(?: \(.*\))?"
 
 
 def follows_from(name: str, failed: Sequence[str], declared: Sequence[DeclaredJob]) -> bool:

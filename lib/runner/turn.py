@@ -54,7 +54,7 @@ class Turn:
             yield from self._in_turn(stored.subject, partial(self._runner().publish, stored))
             if (work := works.pop(stored.subject, None)) is not None:
                 yield from self._later_steps(work)
-        for work in works.values():
+        for work in map(self._ahead_if_held_up, works.values()):
             subject = known.get(work.subject)
             if not subject or subject.version_of_work != work.version:
                 subject = SubjectRecord(work.subject, work.version)
@@ -65,6 +65,11 @@ class Turn:
                 continue
             yield from self._in_turn(work.subject, partial(self._work, work, _unparked(subject)))
             yield from self._later_steps(work)
+
+    def _ahead_if_held_up(self, work: Work[Any]) -> Work[Any]:
+        if work.goes_ahead and any(map(self._is_unfinished, work.after)):
+            return replace(work, version=f"{work.version} ahead", after=())
+        return work
 
     def _later_steps(self, work: Work[Any]) -> Iterator[None]:
         while work.subject in (goes_on := self._runner().goes_on):

@@ -62,6 +62,8 @@ class Work(Generic[T]):
     """This work waits while one of these, which come earlier in the list, is unfinished."""
     time: datetime | None = None
     """When it arose. While the work is unfinished, `Search.since` reaches back to this time."""
+    goes_ahead: bool = False
+    """It does not wait for `after`. It is done at once, and again when those are finished."""
 
 
 @dataclass(frozen=True)
