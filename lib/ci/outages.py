@@ -1,12 +1,14 @@
 """An outage runs from a workflow's first failure on a branch to its next pass."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from lib.ci.deploys import as_deploys, may_be_failed_deploy
+from lib.base.errors import Failure, StopsEverything
+from lib.ci.deploys import FAILED, as_deploys, may_be_failed_deploy
 from lib.ci.failures import failed_jobs, has_passed, skips_what_failed
+from lib.github.errors import OUTAGES, ServerTrouble
 from lib.github.runs import Run
 from lib.repo.repo import Repo
 
@@ -30,7 +32,7 @@ class History:
     def __init__(self, one_of_them: Run, repo: Repo) -> None:
         self._known, self._repo = one_of_them, repo
         self._has_passed = cache(partial(has_passed, repo=repo))
-        self._skips = cache(partial(skips_what_failed, repo=repo))
+        self._skips_what_failed = cache(partial(skips_what_failed, repo=repo))
 
     def branch_of(self, run: Run) -> str:
         """A run does not say whether it was on a branch or a tag. If neither exists any more, a
@@ -56,10 +58,10 @@ class History:
                 if len(greens) > _MOST_SKIPPED or not self._skips(run, failure):
                     break
             elif may_be_failed_deploy(run) and all(self._skips(green, run) for green in greens):
-                if greens and failed_jobs(run, self._repo) is None:
+                if greens and not self._has_failed(run):
                     continue
                 failures, greens = [*failures, run], []
-        real = (run for run in reversed(failures) if failed_jobs(run, self._repo) is not None)
+        real = filter(self._has_failed, reversed(failures))
         return Start(next(iter(greens), None), next(real, failure))
 
     def recovery(self, failure_id: int, branch: str) -> Run | None:
@@ -81,3 +83,20 @@ class History:
                 is_there = run.branch == branch or branch == ALL_TAGS == self.branch_of(run)
                 if is_there and set(through) <= set(run.calls):
                     yield replace(run, deploys_through=through)
+
+    def _has_failed(self, run: Run) -> bool:
+        return _by_jobs(lambda: failed_jobs(run, self._repo) is not None, run.conclusion in FAILED)
+
+    def _skips(self, green: Run, failure: Run) -> bool:
+        return _by_jobs(lambda: self._skips_what_failed(green, failure), by_conclusion=False)
+
+
+def _by_jobs(answer: Callable[[], bool], by_conclusion: bool) -> bool:
+    """If GitHub refuses us an earlier run's jobs, that must not stop every later report. Its
+    conclusion then stands."""
+    try:
+        return answer()
+    except (*OUTAGES, ServerTrouble, StopsEverything):
+        raise
+    except Failure:
+        return by_conclusion
