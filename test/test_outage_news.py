@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import pytest
-from support.cases import SSH_TIMEOUT, diagnosis, failed_deploy, failed_job
+from support.cases import ERROR, SSH_TIMEOUT, diagnosis, failed_deploy, failed_job, open_pull
 from support.outages import (
     CAUSE,
     bad_merge,
@@ -82,12 +82,17 @@ def test_a_recovery_does_not_wait_for_the_model(world, memory, group):
     assert [each.state for each in repo.issues] == (["open"] if group else ["open", "closed"])
     assert {opening(each)[0][0] for each in repo.issues} == {"✅"}
     assert ["It passed" in text for text in said(first)] == [True] + [False] * group
+    assert first.comments[-1].body.startswith("This is about an earlier deploy") == group
 
 
-def test_a_revert_that_did_not_help_is_no_longer_advised(world):
+@pytest.mark.parametrize("by", ["us", "the button"])
+def test_a_revert_that_did_not_help_is_no_longer_advised(world, by):
     repo, bad = world.repo, bad_merge(world.repo)
     doctor(world, blame(bad))
-    revert = ask_for_revert(world, repo.issues[0])
+    if by == "us":
+        revert = ask_for_revert(world, repo.issues[0])
+    else:
+        revert = open_pull(repo, {"db.py": None}, f"revert-{bad.number}-db.py")
     repo.merge(revert)
     failed_deploy(repo)
     doctor(world, diagnosis())
@@ -130,3 +135,18 @@ def test_an_issue_that_loses_its_label_is_still_followed(world):
     passed_deploy(repo)
     doctor(world)
     assert ([each.state for each in repo.issues], len(bad.comments)) == (["closed"], 1)
+
+
+def test_a_new_cause_is_not_buried_in_an_issue_that_was_dismissed(world):
+    repo = world.repo
+    configure(repo)
+    doctor(world, blame(bad_merge(repo)))
+    repo.close(repo.issues[0])
+    repo.issues[0].state_reason = "not_planned"
+    for line in (ERROR, OTHER, ERROR, OTHER):
+        failed_deploy(repo, line)
+    assert doctor(world, diagnosis(OTHER)) == 1
+    assert [(each.state, len(each.comments)) for each in repo.issues] == [
+        ("closed", 2),
+        ("open", 1),
+    ]

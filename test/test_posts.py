@@ -149,6 +149,7 @@ def reports(a, b):
         "deploy-doctor.new-cause.md": [{"is_rerun": True, "differs": True}],
         "deploy-doctor.not-transient.md": [{}],
         "deploy-doctor.note.md": [{}, {"suspect": 7}],
+        "deploy-doctor.over.md": [{"passed": Record(url=URL)}],
         "deploy-doctor.revert.md": [revert | {"asked": Record(author=a, url=URL, number=9)}],
         "deploy-doctor.rerun.md": [
             {"is_done": form == 1, "is_possible": form == 2, "why": a or "words"}

@@ -1,5 +1,6 @@
 """Tell the authors of merged pull requests about a failed deploy, each no more than is true."""
 
+import re
 from collections.abc import Sequence
 
 from agents.deploy_doctor.agent import NAME
@@ -37,9 +38,16 @@ def pull_to_tell(
 
 
 def is_remedy(pull: Pull, repo: Repo) -> bool:
-    """Whether it is a fix or a revert of ours."""
-    marker = repo.posts.marker_of(pull)
-    return bool(marker and (marker.subject.is_a(Kind.REVERT) or pull.branch.startswith(BRANCH)))
+    """Whether it is a revert, or our own fix."""
+    if marker := repo.posts.marker_of(pull):
+        return marker.subject.is_a(Kind.REVERT) or pull.branch.startswith(BRANCH)
+    return bool(reverted_by_button(pull))
+
+
+def reverted_by_button(pull: Pull) -> int:
+    """GitHub's Revert button names its branch after the pull request that it undoes."""
+    found = re.match(r"revert-([0-9]{1,9})-", pull.branch)
+    return int(found[1]) if found and not pull.from_fork else 0
 
 
 def can_be_assigned(pull: Pull, repo: Repo) -> bool:

@@ -12,6 +12,7 @@ from agents.deploy_doctor.authors import (
     missing_notes,
     notes,
     pull_to_tell,
+    reverted_by_button,
 )
 from agents.deploy_doctor.present import Present, reverted_suspects
 from agents.deploy_doctor.reports import Repeat, Reports, comment_marker, run_marker
@@ -57,10 +58,13 @@ class FailedDeploy:
         jobs = add_jobs(task.open_dossier(), failed, repo, green)
         fingerprint = failure_name(run, jobs)
         repeat = self._reports.repeat(fingerprint, self._earlier)
-        data, issue = self._facts(fingerprint, repeat), self._issue_to_go_on(repeat)
+        data = self._facts(fingerprint, repeat)
+        issue = self._issue_to_go_on(data, repeat)
         thread = reports_in(issue, repo) if issue else []
         if repeat and (same := _same_as(data, thread)):
             return self._say_again(data, same, thread, jobs, repeat)
+        if issue and _is_dismissed(issue) and not self._attempts:  # nobody would see it there
+            issue = None
 
         task.admit()
         # Read these first: if a request failed after the model had run, we would lose its answer.
@@ -100,10 +104,14 @@ class FailedDeploy:
         return self._history.start_of(self._run)
 
     @cached_property
+    def _recovery(self) -> Run | None:
+        return self._history.recovery(self._run.id, self._history.branch_of(self._run))
+
+    @cached_property
     def _earlier(self) -> list[Report]:
         """The other reports of this outage, oldest first."""
         run, branch = self._run, self._history.branch_of(self._run)
-        passed, recovery = self._start.last_pass, self._history.recovery(run.id, branch)
+        passed, recovery = self._start.last_pass, self._recovery
         told = self._reports.recovered_by(recovery) if recovery else []
         issues = {issue.number: issue for issue in (*self._reports.unrecovered(run.path), *told)}
         issues |= {
@@ -121,12 +129,19 @@ class FailedDeploy:
         return sorted(found, key=lambda report: (report.run_id, report.data.attempt))
 
     @cached_property
+    def _pull(self) -> Pull | None:
+        return pull_to_tell(self._run, self._start, self._earlier, self._repo, self._task)
+
+    @cached_property
     def _reverts(self) -> dict[int, int]:
-        return reverted_suspects(self._earlier, self._repo)
+        reverts = reverted_suspects(self._earlier, self._repo)
+        if self._pull and (undone := reverted_by_button(self._pull)):
+            reverts[undone] = self._pull.number
+        return reverts
 
     def _facts(self, fingerprint: str, repeat: Repeat | None) -> FailureData:
         run, first, earlier = self._run, self._start.first_failure, self._earlier
-        pull = pull_to_tell(run, self._start, earlier, self._repo, self._task)
+        pull = self._pull
         return FailureData(
             workflow=run.path,
             branch=run.branch,
@@ -134,6 +149,7 @@ class FailedDeploy:
             count=repeat.count if repeat else 1,
             pull=pull.number if pull else UNSET,
             remedy=bool(pull and is_remedy(pull, self._repo)),
+            reverts=(pull and reverted_by_button(pull)) or UNSET,
             tag=self._history.branch_of(run) == ALL_TAGS,
             sha=run.sha,
             attempt=run.attempt,
@@ -143,11 +159,12 @@ class FailedDeploy:
             bystander=run.sha != first.sha,
         )
 
-    def _issue_to_go_on(self, repeat: Repeat | None) -> Post | None:
+    def _issue_to_go_on(self, data: FailureData, repeat: Repeat | None) -> Post | None:
         """None if this failure gets an issue of its own."""
         config, issues = self._repo.config, [each.issue for each in self._attempts]
         if config.deploy.group:
-            issues += [each.issue for each in reversed(self._earlier)]
+            same = (each for each in self._earlier if each.data.fingerprint == data.fingerprint)
+            issues += [each.issue for each in reversed([*self._earlier, *same])]
         elif config.groups_repeats and repeat and repeat.issue.open:
             issues.append(repeat.issue)
         if self._attempts:
@@ -212,6 +229,8 @@ class FailedDeploy:
     ) -> list[Effect]:
         issue = thread[0].issue
         post = _not_yet_posted(comment_marker(self._run, bool(self._attempts)), data)
+        if passed := self._recovery:  # below the news of a pass, it would read as a new outage
+            body = f"{self._task.render(f'{NAME}.over.md', passed=passed)}\n\n{body}"
         comment = Comment(post.marker, issue.number, body, bool(data.title), notice=notice)
         return [comment, *self._restated([*thread, Report(issue, post)])]
 
@@ -221,8 +240,7 @@ class FailedDeploy:
             Present.of(reports, self._history, self._reverts, self._repo),
             reports[0].issue,
         )
-        is_wanted = issue.item.get("state_reason") not in ("not_planned", "duplicate")
-        reopens = is_wanted and not issue.open and not present.recovery
+        reopens = not issue.open and not _is_dismissed(issue) and not present.recovery
         return present.restate("open" if reopens else "", as_recovered=False)
 
     def _other_issues_restated(self, number: int) -> list[Effect]:
@@ -247,6 +265,10 @@ class FailedDeploy:
             [e for e in self._earlier if e.post.id < report.post.id] if report.data.suspect else []
         )
         return effects + missing_notes(report, earlier, self._run, self._repo, self._task)
+
+
+def _is_dismissed(issue: Post) -> bool:
+    return not issue.open and issue.item.get("state_reason") in ("not_planned", "duplicate")
 
 
 def _same_as(data: FailureData, reports: Sequence[Report]) -> Report | None:

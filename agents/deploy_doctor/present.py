@@ -31,7 +31,7 @@ class Present:
     ends: dict[str, tuple[Report, Run | None]]
     """For each branch, its latest failure and the pass that has followed that, if one has."""
     reverts: Mapping[int, int]
-    """For each suspect that a pull request of ours has reverted, the number of that."""
+    """For each suspect that a pull request has reverted, the number of that."""
     repo: Repo
 
     @classmethod
@@ -81,7 +81,7 @@ class Present:
         data = structs.replace(
             was,
             failures=len(self.reports),
-            reverted_by=self.reverts.get(self.suspect, UNSET),
+            reverted_by=self._reverted_by or UNSET,
             recovered=passed if as_recovered or was.recovered == passed else UNSET,
         )
         marker, starts = issue.marker.holding(data), [_FAILING, _RECOVERED]
@@ -90,6 +90,13 @@ class Present:
     @property
     def _shown(self) -> tuple[Report, Run | None]:
         return max(self.ends.values(), key=lambda end: (not end[1], end[0].run_id))
+
+    @property
+    def _reverted_by(self) -> int:
+        """A person's revert is on record only in the issue that its own deploy got."""
+        was = self.reports[0].data
+        known = was.reverted_by if was.suspect == self.suspect else 0
+        return self.reverts.get(self.suspect) or known or 0
 
     def _state(self) -> str:
         report, recovery = self._shown
@@ -104,7 +111,7 @@ class Present:
     def _suspect(self) -> list[str]:
         if not (number := self.suspect):
             return []
-        if by := self.reverts.get(number):
+        if by := self._reverted_by:
             return [f"**Suspect:** #{number}, which #{by} reverted."]
         may_revert = self.repo.may("contents", "write") and not self.recovery
         hints = [
@@ -143,7 +150,8 @@ def reverted_suspects(reports: Sequence[Report], repo: Repo) -> dict[int, int]:
         return {}
     named = {r.data.suspect: "" if r.data.tag else r.branch for r in reports if r.data.suspect}
     merged = {number: OwnReverts(number, repo).merged_into(base) for number, base in named.items()}
-    return {number: revert.number for number, revert in merged.items() if revert}
+    ours = {number: revert.number for number, revert in merged.items() if revert}
+    return {r.data.reverts: r.data.pull for r in reports if r.data.reverts and r.data.pull} | ours
 
 
 def _time(time: datetime) -> str:

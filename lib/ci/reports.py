@@ -47,7 +47,9 @@ class FailureData(MarkerData, frozen=True, kw_only=True):
     bystander: bool = False
     """`pull` was merged when the deploy was broken already."""
     remedy: bool = False
-    """`pull` is our own fix or revert."""
+    """`pull` is a revert, or our own fix."""
+    reverts: int | UnsetType = UNSET
+    """The pull request that `pull` undoes, if GitHub's Revert button made it."""
 
     # Only the issue has these. They record what its first lines say.
     failures: int = 0
