@@ -156,11 +156,11 @@ def test_a_re_run_that_passes_counts_and_a_closed_issue_hears_nothing(world):
     assert "A re-run of this workflow succeeded" in still_open.comments[0].body
 
 
-def test_a_pass_waits_for_the_report_of_the_failure_before_it(world):
+def test_a_report_that_waited_hears_of_the_pass_after_it(world):
     failed_deploy(world.repo)
     world.repo.add_run(conclusion="success")
     world.model.play(diagnosis())
-    assert "2 waiting" in doctor(world, MAX_CALLS_PER_TICK=0).out
+    assert "1 waiting" in doctor(world, MAX_CALLS_PER_TICK=0).out
 
     doctor(world)
 
