@@ -1,12 +1,13 @@
 """An outage runs from a workflow's first failure on a branch to its next pass."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 from lib.base.errors import Failure, StopsEverything
 from lib.ci.deploys import FAILED, as_deploys, may_be_failed_deploy
-from lib.ci.failures import failed_jobs, has_passed
+from lib.ci.failures import failed_jobs, has_passed, skips_what_failed
 from lib.github.errors import OUTAGES, ServerTrouble
 from lib.github.runs import Run
 from lib.repo.repo import Repo
@@ -14,6 +15,8 @@ from lib.repo.repo import Repo
 ALL_TAGS = "refs/tags/*"
 """All tags count as one branch, which has this name. git allows no real branch a `*`."""
 _VERSION = re.compile(r"v?[0-9]+(\.[0-9]+)+.*")
+_MOST_SKIPPED = 20
+"""Behind more green runs than this, an earlier failure counts as another outage."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,8 @@ class History:
 
     def __init__(self, one_of_them: Run, repo: Repo) -> None:
         self._known, self._repo = one_of_them, repo
-        self._passed: dict[int, bool] = {}
+        self._has_passed = cache(partial(has_passed, repo=repo))
+        self._skips_what_failed = cache(partial(skips_what_failed, repo=repo))
 
     def branch_of(self, run: Run) -> str:
         """A run does not say whether it was on a branch or a tag. If neither exists any more, a
@@ -44,20 +48,30 @@ class History:
         return ALL_TAGS if is_tag and name not in repo.remote.names("heads") else name
 
     def start_of(self, failure: Run) -> Start:
-        failures, last_pass = [], None
+        """A green run that skipped the jobs which failed both before and after it is no pass."""
+        failures, greens = list[Run](), list[Run]()
         for run in self.on(self.branch_of(failure)):
             if run.id >= failure.id:
                 continue
             if self._has_passed(run):
-                last_pass = run
-                break
-            failures += [run] if may_be_failed_deploy(run) else []
-        return Start(last_pass, next(filter(self._has_failed, reversed(failures)), failure))
+                greens.append(run)
+                if len(greens) > _MOST_SKIPPED or not self._skips(run, failure):
+                    break
+            elif may_be_failed_deploy(run) and all(self._skips(green, run) for green in greens):
+                if greens and not self._has_failed(run):
+                    continue
+                failures, greens = [*failures, run], []
+        real = filter(self._has_failed, reversed(failures))
+        return Start(next(iter(greens), None), next(real, failure))
 
     def recovery(self, failure_id: int, branch: str) -> Run | None:
         """The first pass since that failure, which may be its own re-run."""
         later = [*self.on(branch, oldest_id=failure_id)]
-        return next(filter(self._has_passed, reversed(later)), None)
+        failed = [run for run in later if run.id == failure_id and may_be_failed_deploy(run)]
+        for green in filter(self._has_passed, reversed(later)):
+            if not any(self._skips(green, failure) for failure in failed):
+                return green
+        return None
 
     def on(self, branch: str, oldest_id: int = 0) -> Iterator[Run]:
         """Newest first."""
@@ -71,16 +85,18 @@ class History:
                     yield replace(run, deploys_through=through)
 
     def _has_failed(self, run: Run) -> bool:
-        """If GitHub refuses us an earlier run's jobs, that must not stop every later report. Its
-        conclusion then stands."""
-        try:
-            return failed_jobs(run, self._repo) is not None
-        except (*OUTAGES, ServerTrouble, StopsEverything):
-            raise
-        except Failure:
-            return run.conclusion in FAILED
+        return _by_jobs(lambda: failed_jobs(run, self._repo) is not None, run.conclusion in FAILED)
 
-    def _has_passed(self, run: Run) -> bool:
-        if run.id not in self._passed:
-            self._passed[run.id] = has_passed(run, self._repo)
-        return self._passed[run.id]
+    def _skips(self, green: Run, failure: Run) -> bool:
+        return _by_jobs(lambda: self._skips_what_failed(green, failure), by_conclusion=False)
+
+
+def _by_jobs(answer: Callable[[], bool], by_conclusion: bool) -> bool:
+    """If GitHub refuses us an earlier run's jobs, that must not stop every later report. Its
+    conclusion then stands."""
+    try:
+        return answer()
+    except (*OUTAGES, ServerTrouble, StopsEverything):
+        raise
+    except Failure:
+        return by_conclusion

@@ -46,9 +46,14 @@ class FailureData(MarkerData, frozen=True, kw_only=True):
     suspect: int | UnsetType = UNSET
     bystander: bool = False
     """`pull` was merged when the deploy was broken already."""
+    remedy: bool = False
+    """`pull` is a revert, or our own fix."""
+    reverts: int | UnsetType = UNSET
+    """The pull request that `pull` undoes, if GitHub's Revert button made it."""
 
     # Only the issue has these. They record what its first lines say.
     failures: int = 0
+    reverted_by: int | UnsetType = UNSET
     recovered: str | UnsetType = UNSET
     """When the last outage that the issue tells of was over."""
 
