@@ -73,6 +73,7 @@ def test_an_open_thread_is_resolved_with_a_token_that_does_nothing_else(world):
     one, two, settled, other = (repo.add_review_comment(pull, text) for text in "abcd")
     repo.resolve_thread(settled)
     effects = [ResolveThread(pull.number, n) for n in (one.id, two.id, settled.id, 404)]
+    world.hub.advance(2)  # so config.yml is read once, and the third query is the first write
     world.hub.fault("POST", "/graphql", when="after", skip=2)
 
     assert publish(world, *effects) == [("applied", [])]

@@ -1,21 +1,18 @@
 """Report one failed attempt of a deploy: in a new issue, or on the one that its outage has."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 from msgspec import UNSET, structs
 
 from agents.deploy_doctor.agent import NAME
 from agents.deploy_doctor.authors import (
     can_be_assigned,
-    is_remedy,
     missing_notes,
     notes,
-    pull_to_tell,
-    reverted_by_button,
 )
-from agents.deploy_doctor.present import Present, reverted_suspects
-from agents.deploy_doctor.reports import Repeat, Reports, comment_marker, run_marker
+from agents.deploy_doctor.circumstances import Circumstances
+from agents.deploy_doctor.present import Present
+from agents.deploy_doctor.reports import Repeat, comment_marker, run_marker
 from agents.deploy_doctor.reruns import name_to_ask, needs_a_person
 from agents.deploy_doctor.suspects import add_suspects, named_suspect
 from agents.deploy_doctor.wording import report_text
@@ -24,7 +21,6 @@ from lib.ci.deploys import last_green
 from lib.ci.diagnosis import Diagnosis, diagnose
 from lib.ci.facts import JobFacts, add_jobs, add_source, failure_name
 from lib.ci.failures import failed_jobs
-from lib.ci.outages import ALL_TAGS, History, Start
 from lib.ci.reports import FailureData, Report, reports_in
 from lib.effects.kinds import Comment, Effect, NewIssue
 from lib.effects.labels import FAILURE, WRONG
@@ -32,43 +28,41 @@ from lib.effects.sealing import final_title
 from lib.evidence.dossier import Source
 from lib.github.marker import Marker
 from lib.github.posts import Post
-from lib.github.records import Issue, Pull
+from lib.github.records import Pull
 from lib.github.runs import Run
 from lib.publishing.notices import quoted
 from lib.repo.repo import Repo
-from lib.task.task import Task, check_unlocked
+from lib.task.task import Task
 
 
 class FailedDeploy:
     def __init__(self, run: Run, repo: Repo, task: Task) -> None:
         self._run, self._repo, self._task = run, repo, task
-        self._reports, self._history = Reports(repo), History(run, repo)
-        self._attempts = self._reports.of_run(run)
-        """What we have said of this very run."""
+        self._known = Circumstances(run, repo, task)
 
     def effects(self) -> list[Effect]:
         run, repo, task = self._run, self._repo, self._task
-        if self._attempts and self._attempts[-1].covers(run):
-            return self._what_is_missing(self._attempts[-1])
+        if self._known.attempts and self._known.attempts[-1].covers(run):
+            return self._what_is_missing(self._known.attempts[-1])
         if (failed := failed_jobs(run, repo)) is None:
             return []
-        may_be_free = self._attempts or repo.config.deploy.group or repo.config.groups_repeats
+        may_be_free = self._known.attempts or repo.config.deploy.group or repo.config.groups_repeats
         task.admit(needs_model=not may_be_free)
         green = last_green(run, repo) if failed else None
         jobs = add_jobs(task.open_dossier(), failed, repo, green)
         fingerprint = failure_name(run, jobs)
-        repeat = self._reports.repeat(fingerprint, self._earlier)
-        data = self._facts(fingerprint, repeat)
-        issue = self._issue_to_go_on(data, repeat)
+        repeat = self._known.reports.repeat(fingerprint, self._known.earlier)
+        data = self._known.facts(fingerprint, repeat)
+        issue = self._known.issue_to_go_on(data, repeat)
         thread = reports_in(issue, repo) if issue else []
         if repeat and (same := _same_as(data, thread)):
             return self._say_again(data, same, thread, jobs, repeat)
-        if issue and _is_dismissed(issue) and not self._attempts:  # nobody would see it there
+        if issue and _is_dismissed(issue) and not self._known.attempts:  # nobody would see it there
             issue = None
 
         task.admit()
         # Read these first: if a request failed after the model had run, we would lose its answer.
-        ask, _ = name_to_ask(run, repo), self._reverts
+        ask, _ = name_to_ask(run, repo), self._known.reverts
         diagnosis, suspect = self._diagnose(jobs, green, data)
         cause = diagnosis.answer["title"] if diagnosis.answer else "the cause is not known"
         data = structs.replace(
@@ -89,100 +83,30 @@ class FailedDeploy:
         if issue:
             differs = fingerprint and thread[-1].data.fingerprint
             lead = task.render(
-                f"{NAME}.new-cause.md", is_rerun=bool(self._attempts), differs=differs
+                f"{NAME}.new-cause.md", is_rerun=bool(self._known.attempts), differs=differs
             )
             posts = self._comment(thread, data, f"{lead}\n\n{body}", notice)
         else:
             posts = self._open(data, title, body, notice)
-        is_told = any(each.data.suspect == data.suspect for each in self._earlier)
+        is_told = any(each.data.suspect == data.suspect for each in self._known.earlier)
         number = issue.number if issue else 0
         told = notes(data, None if is_told else suspect, number, run, repo, task)
         return [*posts, *told, *self._other_issues_restated(number)]
-
-    @cached_property
-    def _start(self) -> Start:
-        return self._history.start_of(self._run)
-
-    @cached_property
-    def _recovery(self) -> Run | None:
-        return self._history.recovery(self._run.id, self._history.branch_of(self._run))
-
-    @cached_property
-    def _earlier(self) -> list[Report]:
-        """The other reports of this outage, oldest first."""
-        run, branch = self._run, self._history.branch_of(self._run)
-        passed, recovery = self._start.last_pass, self._recovery
-        told = self._reports.recovered_by(recovery) if recovery else []
-        issues = {issue.number: issue for issue in (*self._reports.unrecovered(run.path), *told)}
-        issues |= {
-            r.issue.number: r.issue
-            for r in self._attempts
-            if not r.issue.marker.read(FailureData).recovered
-        }
-        found = (
-            report
-            for issue in issues.values()
-            for report in reports_in(issue, self._repo)
-            if report.branch == branch and report.run_id > (passed.id if passed else 0)
-            if not recovery or report.run_id <= recovery.id
-        )
-        return sorted(found, key=lambda report: (report.run_id, report.data.attempt))
-
-    @cached_property
-    def _pull(self) -> Pull | None:
-        return pull_to_tell(self._run, self._start, self._earlier, self._repo, self._task)
-
-    @cached_property
-    def _reverts(self) -> dict[int, int]:
-        reverts = reverted_suspects(self._earlier, self._repo)
-        if self._pull and (undone := reverted_by_button(self._pull)):
-            reverts[undone] = self._pull.number
-        return reverts
-
-    def _facts(self, fingerprint: str, repeat: Repeat | None) -> FailureData:
-        run, first, earlier = self._run, self._start.first_failure, self._earlier
-        pull = self._pull
-        return FailureData(
-            workflow=run.path,
-            branch=run.branch,
-            fingerprint=fingerprint,
-            count=repeat.count if repeat else 1,
-            pull=pull.number if pull else UNSET,
-            remedy=bool(pull and is_remedy(pull, self._repo)),
-            reverts=(pull and reverted_by_button(pull)) or UNSET,
-            tag=self._history.branch_of(run) == ALL_TAGS,
-            sha=run.sha,
-            attempt=run.attempt,
-            time=stamp(run.updated_at),
-            # A re-run changes a run's times, so an earlier report may know better.
-            since=stamp(min([first.updated_at, run.updated_at, *(each.since for each in earlier)])),
-            bystander=run.sha != first.sha,
-        )
-
-    def _issue_to_go_on(self, data: FailureData, repeat: Repeat | None) -> Post | None:
-        """None if this failure gets an issue of its own."""
-        config, issues = self._repo.config, [each.issue for each in self._attempts]
-        if config.deploy.group:
-            same = (each for each in self._earlier if each.data.fingerprint == data.fingerprint)
-            issues += [each.issue for each in reversed([*self._earlier, *same])]
-        elif config.groups_repeats and repeat and repeat.issue.open:
-            issues.append(repeat.issue)
-        if self._attempts:
-            check_unlocked(Issue.read(issues[0].item))
-        return next((issue for issue in issues if not issue.locked), None)
 
     def _diagnose(
         self, jobs: list[JobFacts], green: Run | None, data: FailureData
     ) -> tuple[Diagnosis, Pull | None]:
         run, repo, task = self._run, self._repo, self._task
         add_source(task.dossier, run, green, repo)
-        suspects = add_suspects(self._start, repo, task) if any(job.log for job in jobs) else []
+        suspects = (
+            add_suspects(self._known.start, repo, task) if any(job.log for job in jobs) else []
+        )
         for pull in suspects:
             can_be_assigned(pull, repo)  # the answer is kept, and is then at hand after the call
         summary = task.describe(f"{NAME}.run.md", run=run, jobs=jobs, green=green)
         task.dossier.add("run.md", summary, Source("the run's summary", run.url))
         task.topics.update(filter(None, (data.fingerprint, run.path)))
-        has_recurred = bool(_same_as(data, self._earlier))
+        has_recurred = bool(_same_as(data, self._known.earlier))
         diagnosis = diagnose(jobs, task, has_recurred, suspects=[pull.number for pull in suspects])
         return diagnosis, named_suspect(diagnosis, suspects)
 
@@ -198,9 +122,9 @@ class FailedDeploy:
         counts, if that was another."""
         run, task, issue, was = self._run, self._task, same.issue, same.data
         verdict = was.verdict
-        if verdict == "transient" and _same_as(data, self._earlier):
+        if verdict == "transient" and _same_as(data, self._known.earlier):
             verdict = "real" if was.own_verdict == "real" else "unclear"
-        elif not _same_as(data, self._earlier) and was.by_rule:
+        elif not _same_as(data, self._known.earlier) and was.by_rule:
             data = structs.replace(data, by_rule=True)
         data = structs.replace(data, verdict=verdict, own_verdict=was.own_verdict)
         data = structs.replace(data, lost_runner=any(job.lost_runner for job in jobs))
@@ -209,7 +133,7 @@ class FailedDeploy:
         if verdict != was.verdict:
             body = f"{task.render(f'{NAME}.not-transient.md', verdict=verdict)}\n\n{body}"
             notice = f"{quoted(run.workflow)} failed in the same way again, so it is not transient"
-        elif not self._earlier:
+        elif not self._known.earlier:
             notice = f"{quoted(run.workflow)} is failing again"
         posts = self._comment(thread, data, body, notice)
         told = notes(data, None, issue.number, run, self._repo, task)
@@ -219,7 +143,9 @@ class FailedDeploy:
         marker = run_marker(self._run)
         post = _not_yet_posted(marker, data)
         # It says so if a pass has followed. The work on that pass then marks it as recovered.
-        present = Present.of([Report(post, post)], self._history, self._reverts, self._repo)
+        present = Present.of(
+            [Report(post, post)], self._known.history, self._known.reverts, self._repo
+        )
         marker = marker.holding(structs.replace(data, failures=1))
         body, since = f"{present.text()}\n\n{body}", stamp(self._run.created_at)
         return [FAILURE, WRONG, NewIssue(marker, title, body, [FAILURE.name], since, notice=notice)]
@@ -228,8 +154,10 @@ class FailedDeploy:
         self, thread: list[Report], data: FailureData, body: str, notice: str
     ) -> list[Effect]:
         issue = thread[0].issue
-        post = _not_yet_posted(comment_marker(self._run, bool(self._attempts)), data)
-        if passed := self._recovery:  # below the news of a pass, it would read as a new outage
+        post = _not_yet_posted(comment_marker(self._run, bool(self._known.attempts)), data)
+        if (
+            passed := self._known.recovery
+        ):  # below the news of a pass, it would read as a new outage
             body = f"{self._task.render(f'{NAME}.over.md', passed=passed)}\n\n{body}"
         comment = Comment(post.marker, issue.number, body, bool(data.title), notice=notice)
         return [comment, *self._restated([*thread, Report(issue, post)])]
@@ -237,7 +165,7 @@ class FailedDeploy:
     def _restated(self, reports: Sequence[Report]) -> Sequence[Effect]:
         """An issue that was closed too early, as by a fix that did not work, is opened again."""
         present, issue = (
-            Present.of(reports, self._history, self._reverts, self._repo),
+            Present.of(reports, self._known.history, self._known.reverts, self._repo),
             reports[0].issue,
         )
         reopens = not issue.open and not _is_dismissed(issue) and not present.recovery
@@ -245,12 +173,14 @@ class FailedDeploy:
 
     def _other_issues_restated(self, number: int) -> list[Effect]:
         """Those of this outage that still advise a revert which has been merged."""
-        named = (each.issue for each in self._earlier if each.data.suspect in self._reverts)
+        named = (
+            each.issue for each in self._known.earlier if each.data.suspect in self._known.reverts
+        )
         effects: list[Effect] = []
         for issue in {each.number: each for each in named if each.number != number}.values():
             reports = reports_in(issue, self._repo)
             if not reports[0].data.reverted_by:
-                present = Present.of(reports, self._history, self._reverts, self._repo)
+                present = Present.of(reports, self._known.history, self._known.reverts, self._repo)
                 effects += present.restate("", as_recovered=False)
         return effects
 
@@ -262,7 +192,9 @@ class FailedDeploy:
             if reports[0].data.failures < len(reports):
                 effects += self._restated(reports)
         earlier = (
-            [e for e in self._earlier if e.post.id < report.post.id] if report.data.suspect else []
+            [e for e in self._known.earlier if e.post.id < report.post.id]
+            if report.data.suspect
+            else []
         )
         return effects + missing_notes(report, earlier, self._run, self._repo, self._task)
 
