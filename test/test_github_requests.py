@@ -71,7 +71,7 @@ def test_lists_are_read_no_further_back_than_needed(world):
     world.hub.max_per_page = 2
     for _ in range(10):
         world.repo.add_issue(age=timedelta(days=3))
-        world.repo.add_run(age=timedelta(days=3))
+        world.repo.add_run(conclusion="success", age=timedelta(days=3))
     logless_deploy(world.repo)
 
     # Not feedback, whose hourly sweep reads two weeks back.

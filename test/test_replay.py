@@ -103,4 +103,4 @@ def test_a_broken_template_is_found_before_the_model_is_paid(world, tmp_path):
     template.write_text("Our verdict: {{ verdict }}")
     world.model.play(diagnosis())
     world.agent("deploy-doctor", PROMPTS_DIR=tmp_path)
-    assert world.repo.issues[0].body.startswith("Our verdict: real")
+    assert world.repo.issues[0].body.split("\n\n")[1] == "Our verdict: real"

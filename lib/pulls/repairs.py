@@ -1,4 +1,4 @@
-"""What the issue-worker and the deploy-doctor both do to see a pull request of ours through."""
+"""Repair a pull request of ours until it is green, whichever agent opened it."""
 
 from collections.abc import Sequence
 from dataclasses import replace

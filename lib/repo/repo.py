@@ -204,7 +204,7 @@ class Repo:
         return not own_bot and not self.trusts(pull.author)
 
     def file(self, path: str, sha: str) -> bytes | None:
-        """One small file, without git."""
+        """One small file, without git. None also without the Contents permission."""
         if not path or not self.may("contents", "read"):
             return None
         if (path, sha) not in self._files:
@@ -212,6 +212,10 @@ class Repo:
                 found = self.client.get(f"/repos/{self.name}/contents/{quote(path)}", ref=sha)
                 self._files[path, sha] = base64.b64decode(found["content"])
             except Missing:
+                self._files[path, sha] = None
+            except MissingPermission:  # a plain token's permissions are known only by trying
+                if self._access.knows_permissions:
+                    raise
                 self._files[path, sha] = None
         return self._files[path, sha]
 
