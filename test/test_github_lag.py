@@ -150,7 +150,7 @@ def test_no_fix_is_paid_for_after_a_pass_that_the_index_has_not_seen(world):
 
     result = world.agent("deploy-doctor", FIX_PRS=1)
 
-    assert "not tried (passed)" in result.err and world.model.calls == 1
+    assert "no fix is tried (passed)" in result.err and world.model.calls == 1
 
 
 def test_green_is_said_from_the_plain_list_and_not_from_the_index(world):
