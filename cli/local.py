@@ -157,7 +157,7 @@ def _open_task(
     config = RepoConfig.from_settings(settings, file)
     # These commands remember nothing, so the daily cap does not apply to them.
     connection = MemoryConnection(replace(settings, db_url="none"), log, read_only=True)
-    limits = replace(settings.model, calls_per_day=sys.maxsize)
+    limits = replace(settings.model, calls_per_day=sys.maxsize, usd_per_day=None)
     budget = Budget(Models(settings), limits, time.monotonic() + settings.tick_timeout)
     memory = Memory(connection, log.secrets, "", agent)
     context = TaskContext(agent, settings, log, budget, Rules(read), config, memory)

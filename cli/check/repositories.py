@@ -14,6 +14,7 @@ from cli.tick import optional_agents
 from lib.base.check_lines import CheckLine, attempt, failed, ok, problem, unknown
 from lib.base.errors import Failure
 from lib.base.log import Log
+from lib.base.stopping import stop_other_threads
 from lib.ci.deploys import workflow_words, workflows_setting
 from lib.config.config_file import ConfigFile
 from lib.config.repository import RepoConfig
@@ -64,8 +65,9 @@ class Repositories:
             try:
                 for lines in pool.map(check, [n for n in names if n.lower() in self.checked]):
                     yield from lines
-            finally:
-                connection.stopping.set()
+            except BaseException:
+                stop_other_threads()
+                raise
 
     def _one(self, account: Account, name: str, in_fleet: bool) -> Iterator[CheckLine]:
         access = account.access(name)

@@ -16,7 +16,7 @@ from lib.editing.states import WORDING, AttemptState
 from lib.github.errors import missing_permission
 from lib.github.records import Issue
 from lib.memory.store import SubjectState
-from lib.model.budget import Budget, NotYet
+from lib.model.budget import Budget
 from lib.publishing.proposals import WouldMerge
 from lib.pulls.steps import Action
 from lib.repo.repo import Repo
@@ -45,7 +45,6 @@ class Queue:
     repo: Repo
     search: Search
     budget: Budget
-    """It is set to `scouting`, so it says whether a call could start, and starts none."""
     reader: Reader
 
     def entries(self, named: Issue | None) -> list[QueueEntry]:
@@ -105,11 +104,12 @@ class Queue:
                 if pull and (merging := repo.set_to_merge(pull.branch, pull.number)):
                     raise WouldMerge(merging)
                 calls = settings.model.calls_of_an_edit(name, policy.timeout)
-                self.budget.admit(memory, False, calls)
+                if refusal := self.budget.refusal(memory.calls.today(), False, calls):
+                    raise refusal
+                attempt = progress.state.attempts + 1
+                return "next", f"{run} makes attempt {attempt} of {policy.attempts}"
         except Wait as reason:
             return "waiting", str(reason)
-        except NotYet:
-            return "next", f"{run} makes attempt {progress.state.attempts + 1} of {policy.attempts}"
         match step.action, step.detail:
             case Action.WAIT | Action.CAPPED, why:
                 return "blocked" if why == progress.state.not_allowed else "waiting", why

@@ -20,11 +20,13 @@ from cli.status.workers import Worker, workers_of
 from lib.base.clock import now, stamp
 from lib.base.errors import NeedsPerson
 from lib.base.log import Log
+from lib.base.stopping import stop_other_threads
 from lib.config.settings import Settings
 from lib.github.connection import Connection
 from lib.github.errors import Missing, Moved, missing_permission
 from lib.github.records import Json
 from lib.github.tokens import sign_in
+from lib.memory.calls import Calls
 from lib.memory.connect import MemoryConnection
 from lib.memory.probe import probe_memory
 from lib.memory.runs import LastTurn, Runs
@@ -49,7 +51,6 @@ class Survey:
         self._connection = Connection(settings.github, settings.network, log, ends)
         self._account = sign_in(settings.github, self._connection)
         self._budget = Budget(model, settings.model, math.inf)
-        self._budget.scouting = True
         self._days = last_days(_DAYS, now().date())
         found = reader.read("memory", partial(probe_memory, settings))
         self._is_counting = found is not None
@@ -78,8 +79,10 @@ class Survey:
             pool = ThreadPoolExecutor(self._settings.workers)
             try:
                 repos = list(pool.map(partial(self._repo, agents, workers, issue, costs), names))
+            except BaseException:
+                stop_other_threads()
+                raise
             finally:
-                self._connection.stopping.set()
                 pool.shutdown(cancel_futures=True)
         return {
             "exit_code": max([self._reader.exit_code, *(repo["exit_code"] for repo in repos)]),
@@ -99,12 +102,12 @@ class Survey:
 
         Like the daily cap, they count all who share the memory.
         """
-        count = Memory(self._memory_connection, self._log.secrets, "", "").calls_today
+        count = Calls(self._memory_connection, "", "").today
         calls = self._recall(self._reader, "calls", count) if self._is_counting else None
         today = self._days[-1].isoformat()
         return {
-            "calls": calls and calls[0],
-            "calls_for_strangers": calls and calls[1],
+            "calls": calls and calls.calls,
+            "calls_for_strangers": calls and calls.for_strangers,
             "cost_usd": None if costs is None else round(sum(costs.get(today, {}).values()), 6),
             "max_calls_per_day": self._settings.model.calls_per_day,
             "max_calls_per_tick": self._settings.model.calls_per_tick,

@@ -2,8 +2,11 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import TypeVar
+
+from lib.base.stopping import raise_if_stopping, short_waits
 
 T = TypeVar("T")
 
@@ -26,12 +29,15 @@ def within(seconds: float, call: Callable[[], T]) -> T:
         except BaseException as error:  # noqa: BLE001
             results.put(error)
 
+    raise_if_stopping()
     # We avoid ThreadPoolExecutor, because its threads would keep the process from exiting.
     threading.Thread(target=run, daemon=True).start()
-    try:
-        result = results.get(timeout=seconds)
-    except Empty:
-        raise TooSlow from None
+    for short in short_waits(seconds):
+        with suppress(Empty):
+            result = results.get(timeout=short)
+            break
+    else:
+        raise TooSlow
     if isinstance(result, BaseException):
         raise result
     return result[0]

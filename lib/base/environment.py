@@ -94,6 +94,15 @@ class Environment:
             )
         return int(value)
 
+    def dollars(self, name: str, meaning: str) -> float | None:
+        """None if it is unset. `meaning` ends the message about a value that is no amount."""
+        if not (value := self.text(name)):
+            return None
+        amount = value.removeprefix("$").strip()
+        if not re.fullmatch(r"[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,9}", amount):
+            raise NeedsPerson(f"{name} is {value!r}. Set it to dollars {meaning}.")
+        return float(amount)
+
     def choice(self, name: str, options: tuple[str, ...], default: str = "") -> str:
         value = self.text(name, default).lower()
         if value and value not in options:

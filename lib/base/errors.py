@@ -10,6 +10,10 @@ Each is one of four sorts. The class decides the exit code.
 | Everything | `StopsEverything` | `agent watch` too |
 """
 
+from datetime import datetime, timedelta
+
+from lib.base.clock import parse_time, today
+
 TEMP_FIX = "Check that the temp folder (TMPDIR) is writable and not full."
 
 
@@ -47,6 +51,17 @@ class CredentialRejected(StopsEverything):
 
 class Wait(Exception):
     """Nothing is wrong, but this piece of work cannot be done in this run."""
+
+    until: datetime | None = None
+    """If set, there is no use in trying again before this time."""
+
+
+class WaitForTomorrow(Wait):
+    """A limit for one UTC day is reached."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.until = parse_time(today()) + timedelta(days=1)
 
 
 class Capped(Wait):

@@ -64,7 +64,4 @@ def _url(env: Environment) -> str:
 
 
 def _price(env: Environment, name: str) -> float:
-    text = env.text(name, "0").removeprefix("$")
-    if not re.fullmatch(r"[0-9]{1,6}|[0-9]{0,6}\.[0-9]{1,9}", text):
-        raise NeedsPerson(f"{name} is {text!r}. Set it to dollars for a million tokens, like 0.15.")
-    return float(text)
+    return env.dollars(name, "for a million tokens, like 0.15") or 0.0

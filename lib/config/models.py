@@ -52,6 +52,8 @@ class ModelSettings:
     timeout: int
     calls_per_tick: int
     calls_per_day: int
+    usd_per_day: float | None
+    concurrent_calls: int
     claude: ClaudeAccess
 
     def one_call(self, role: str) -> list[tuple[str, int]]:
@@ -82,6 +84,8 @@ class ModelSettings:
             timeout=env.number("MODEL_TIMEOUT", 600, 3600),
             calls_per_tick=env.number("MAX_CALLS_PER_TICK", 10, 1000, least=0),
             calls_per_day=env.number("MAX_CALLS_PER_DAY", 200, 10_000, least=0),
+            usd_per_day=env.dollars("MAX_USD_PER_DAY", "for a day, like 25 or 7.50"),
+            concurrent_calls=env.number("CONCURRENT_CALLS", 1, 32),
             claude=claude,
         )
 

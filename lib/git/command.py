@@ -4,12 +4,15 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO
 
 from lib.base.errors import TEMP_FIX, NeedsPerson, TryAgain
 from lib.base.process import child
+from lib.base.stopping import short_waits
 from lib.base.text import ending
 
 USUAL_SECONDS = 600
@@ -53,17 +56,31 @@ def run_git(
     if not git:
         raise NeedsPerson("git is not on the PATH. Install it.")
     pipe = subprocess.PIPE
-    with child([git, *args], env=env, stdin=pipe, stdout=out or pipe, stderr=pipe) as started:
-        try:
-            output, said = started.process.communicate(stdin, seconds)
-        except subprocess.TimeoutExpired:
-            raise GitFailed(f"no end after {seconds:.0f} s. The next run tries again.") from None
+    with (
+        _as_file(stdin) as given,
+        child([git, *args], env=env, stdin=given, stdout=out or pipe, stderr=pipe) as started,
+    ):
+        for short in short_waits(seconds):
+            with suppress(subprocess.TimeoutExpired):
+                output, said = started.process.communicate(timeout=short)
+                break
+        else:
+            raise GitFailed(f"no end after {seconds:.0f} s. The next run tries again.")
     # A killed git prints nothing, which a caller would take for "nothing was found".
     if (code := started.process.returncode) < 0:
         raise GitFailed(f"it died of signal {-code}")
     if code:
         raise GitFailed(said.decode(errors="replace").strip())
     return output or b""
+
+
+@contextmanager
+def _as_file(data: bytes) -> Iterator[IO[bytes]]:
+    """Python stops feeding a pipe once a wait for the process has timed out, so we use a file."""
+    with TemporaryFile() if data else Path(os.devnull).open("r+b") as file:
+        file.write(data)
+        file.seek(0)
+        yield file
 
 
 class Git:

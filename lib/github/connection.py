@@ -9,8 +9,8 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from lib.base.deadline import TooSlow, within
-from lib.base.errors import Stopped
 from lib.base.log import Log
+from lib.base.stopping import sleep
 from lib.config.network import Network, bearer
 from lib.config.settings import GitHubSettings
 from lib.github import errors
@@ -44,14 +44,14 @@ class RatePause(NamedTuple):
 class Pace:
     """Keeps some seconds between one action and the next, across all threads."""
 
-    def __init__(self, seconds: float, sleep: Callable[[float], None]) -> None:
-        self._seconds, self._sleep = seconds, sleep
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
         self._next = 0.0
         self._lock = threading.Lock()
 
     def wait(self) -> None:
         with self._lock:
-            self._sleep(self._next - time.monotonic())
+            sleep(self._next - time.monotonic())
             self._next = time.monotonic() + self._seconds
 
 
@@ -72,10 +72,8 @@ class Connection:
         self.pauses = {} if pauses is None else pauses
         self.api_url = settings.api_url
         self.log = log
-        self.stopping = threading.Event()
-        """Only the main thread receives a signal. It sets this event to stop the other threads."""
-        self.write_pace = Pace(settings.write_pause, self.sleep)
-        self.mint_pace = Pace(settings.write_pause / _TOKENS_FOR_A_WRITE, self.sleep)
+        self.write_pace = Pace(settings.write_pause)
+        self.mint_pace = Pace(settings.write_pause / _TOKENS_FOR_A_WRITE)
         self._ends = ends
         self._verify = network.ca_bundle or True
         self._session = requests.Session()
@@ -91,10 +89,6 @@ class Connection:
         """Return the time limit for one request, which shrinks as TICK_TIMEOUT runs out."""
         return min(usual, max(_LATE_REQUEST_SECONDS, self.seconds_left))
 
-    def sleep(self, seconds: float) -> None:
-        if self.stopping.wait(seconds):
-            raise Stopped
-
     def send(self, method: str, url: str, token: str, **options: Any) -> requests.Response:
         options.setdefault("allow_redirects", False)
         options["timeout"] = (
@@ -106,8 +100,6 @@ class Connection:
 
     def in_time(self, url: str, transfer: Callable[[], T], usual: float = _REQUEST_SECONDS) -> T:
         """Run a transfer from `url` under one deadline, however slowly its bytes come."""
-        if self.stopping.is_set():
-            raise Stopped
         seconds = self.time_limit(usual)
         try:
             return within(seconds, transfer)

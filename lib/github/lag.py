@@ -12,6 +12,7 @@ from typing import Protocol, TypeVar
 
 from lib.base.clock import now
 from lib.base.errors import Wait
+from lib.base.stopping import sleep
 from lib.github.client import Client
 from lib.github.errors import Missing, Moved
 from lib.github.records import Json, api_path, label_names, thread_number
@@ -83,7 +84,7 @@ class Lag:
         if now() - changed_at > LONGEST_LAG:
             return read()  # an item is skipped if one before it is deleted between two pages
         for pause in _PAUSES:
-            self._client.connection.sleep(pause)
+            sleep(pause)
             if is_whole(items := read()):
                 return items
         raise Wait(f"GitHub does not list {what} yet")

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from lib.base.stopping import sleep
 from lib.github.connection import Connection, RatePause
 from lib.github.errors import RateLimited
 
@@ -39,7 +40,7 @@ class RateLimit:
         if seconds > min(_LONGEST_WAIT, self._connection.seconds_left):
             raise RateLimited(math.ceil(seconds), pause.said)
         self._connection.log.info(f"GitHub asks us to wait {math.ceil(seconds)} s")
-        self._connection.sleep(seconds)
+        sleep(seconds)
 
     @contextmanager
     def first_goes_alone(self) -> Iterator[None]:

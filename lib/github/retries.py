@@ -4,6 +4,7 @@ from enum import Enum, auto
 from itertools import chain, repeat
 from typing import Protocol
 
+from lib.base.stopping import sleep
 from lib.github.connection import Connection
 
 _PAUSES = (0.25, 1.5)
@@ -74,5 +75,5 @@ class Retries:
     def _wait(self, seconds: float | None) -> bool:
         if seconds is None or seconds > self._connection.seconds_left:
             return False
-        self._connection.sleep(seconds)
+        sleep(seconds)
         return True

@@ -100,5 +100,13 @@ MIGRATIONS = (
             draft TEXT NOT NULL,
             kept_at TEXT NOT NULL,
             PRIMARY KEY (repo, name))""",
+        "ALTER TABLE subjects ADD COLUMN waiting TEXT",
+        "ALTER TABLE calls ADD COLUMN cost_usd DOUBLE PRECISION",
+        """CREATE TABLE looks (
+            agents TEXT NOT NULL,
+            repo TEXT NOT NULL,
+            looked_at TEXT NOT NULL,
+            visit TEXT NOT NULL,
+            PRIMARY KEY (agents, repo))""",
     ),
 )

@@ -8,9 +8,11 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
-from lib.base.clock import now, parse_time, stamp, today
+from lib.base.clock import now, parse_time, stamp
+from lib.base.conversion import from_plain, to_plain
 from lib.base.errors import Wait
 from lib.base.secrets import Secrets
+from lib.memory.calls import Calls
 from lib.memory.config_copy import ConfigCopy
 from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database, Hold
@@ -19,7 +21,7 @@ from lib.memory.lessons import Lessons
 from lib.memory.outbox import Outbox
 from lib.memory.posts import RecentPosts
 from lib.memory.reports import Report, Reports
-from lib.memory.rows import insert, marks, upsert
+from lib.memory.rows import marks, upsert
 
 PARK_AFTER = 3
 PARK_AFTER_IN_AN_OUTAGE = 20
@@ -38,6 +40,21 @@ class SubjectState(StrEnum):
 
 
 @dataclass(frozen=True)
+class Waiting:
+    """Why work that we have looked at is not done yet."""
+
+    since: datetime
+    """When the work arose, or when we first met it. A new version of it keeps this time."""
+    why: str
+    calls: int = 0
+    """If not 0, nothing is to be done or said until the caps have room for this many calls."""
+    for_stranger: bool = False
+    until: datetime | None = None
+    """If set, nothing is to be done or said before this time."""
+    urgency: int = 0
+
+
+@dataclass(frozen=True)
 class SubjectRecord:
     """What memory knows about one subject.
 
@@ -50,6 +67,7 @@ class SubjectRecord:
     effects: list[dict[str, Any]] | None = None
     failures: int = 0
     error: str = ""
+    waiting: Waiting | None = None
 
     @property
     def version_of_work(self) -> str:
@@ -82,6 +100,7 @@ class Memory:
         self.config = ConfigCopy(connection, secrets, repo.lower())
         self.drafts = Drafts(connection, repo.lower())
         self.outbox = Outbox(connection)
+        self.calls = Calls(connection, repo.lower(), agent)
         self._lock_name = " ".join(self._key.values())
         self._is_overtaken = False
         self._seen: dict[str, SubjectRecord | None] = {}
@@ -124,6 +143,18 @@ class Memory:
         self._seen.update((stored.subject, stored) for stored in found)
         return found
 
+    def unfinished(self) -> list[SubjectRecord]:
+        """The work that waits, has failed or is parked, and has no effects yet."""
+        states = [SubjectState.OPEN.value, SubjectState.PARKED.value]
+        condition = "state IN (?, ?) AND effects IS NULL ORDER BY updated_at"
+        return self._connection.use(lambda database: self._select(database, condition, states))
+
+    def wait(self, subject: SubjectRecord, waiting: Waiting) -> SubjectRecord:
+        waiting = replace(waiting, why=self._secrets.scrub(waiting.why))
+        if (kept := replace(subject, waiting=waiting)) != subject:
+            self._keep(kept)
+        return kept
+
     def settle(self, subject: str, version: str) -> None:
         """Record that nothing is left to do for this version of the subject."""
         self._keep(SubjectRecord(subject, version, SubjectState.DONE))
@@ -157,23 +188,6 @@ class Memory:
         failed = replace(subject, state=state, failures=failures, error=self._secrets.scrub(error))
         self._keep(failed)
         return failed
-
-    def calls_today(self) -> tuple[int, int]:
-        """All calls of this UTC day by all who share the memory, and those for strangers."""
-        sql = "SELECT COUNT(*), COALESCE(SUM(stranger), 0) FROM calls WHERE day = ?"
-        ((calls, strangers),) = self._connection.read(sql, today())
-        return calls, strangers
-
-    def charge_call(self, stranger: bool) -> int | None:
-        """Count a call before it is made, so that a crash counts too."""
-        if self._connection.read_only or not self._connection.lasts:
-            return None
-        row = {**self._key, "day": today(), "stranger": int(stranger)}
-        return int(self._connection.use(lambda db: insert(db, "calls", row, "RETURNING id"))[0][0])
-
-    def refund_call(self, charge: int | None) -> None:
-        if charge is not None:
-            self._connection.use(lambda db: db.run("DELETE FROM calls WHERE id = ?", (charge,)))
 
     def _has_the_lock(self, database: Database) -> bool:
         """Return whether we still hold the lock, and no other run has worked here meanwhile.
@@ -216,9 +230,15 @@ class Memory:
         rows = database.run(sql, [*self._key.values(), *values])
         return [
             SubjectRecord(
-                subject, version, SubjectState(state), effects and json.loads(effects), *rest
+                subject,
+                version,
+                SubjectState(state),
+                effects and json.loads(effects),
+                failures,
+                error,
+                waiting and from_plain(json.loads(waiting), Waiting),
             )
-            for subject, version, state, effects, *rest in rows
+            for subject, version, state, effects, failures, error, waiting in rows
         ]
 
     def _keep(
@@ -232,6 +252,7 @@ class Memory:
             **asdict(subject),
             "state": subject.state.value,
             "effects": None if subject.effects is None else json.dumps(subject.effects),
+            "waiting": subject.waiting and json.dumps(to_plain(subject.waiting)),
             "updated_at": stamp(now()),
         }
 

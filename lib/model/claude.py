@@ -16,6 +16,7 @@ from lib.base.check_lines import CheckLine, attempt, ok, problem, unknown
 from lib.base.environment import home_expanded
 from lib.base.errors import Stopped
 from lib.base.process import Child, child
+from lib.base.stopping import raise_if_stopping
 from lib.config.claude_access import API_KEY, GATEWAY_TOKEN, OAUTH_TOKEN
 from lib.config.settings import Settings
 from lib.model.claude_endings import Ending
@@ -176,8 +177,13 @@ def _follow(claude: Child, transcript: Transcript) -> int | None:
 
     Return its exit code, or None if it did not end by itself.
     """
+
+    def should_stop() -> bool:
+        raise_if_stopping()
+        return bool(transcript.overdue) or transcript.retries_in_vain
+
     try:
-        _read(claude, transcript, lambda: bool(transcript.overdue) or transcript.retries_in_vain)
+        _read(claude, transcript, should_stop)
     except Stopped:
         _interrupt(claude, transcript)
         raise

@@ -9,6 +9,7 @@ import requests
 
 from lib.base.log import Log
 from lib.base.markdown import BREAK, defuse
+from lib.base.stopping import sleep
 from lib.base.text import one_line
 from lib.config.settings import Settings
 from lib.memory.outbox import Outbox
@@ -98,7 +99,7 @@ def _send(message: str, settings: Settings) -> _Undelivered | None:
         if not tries_left or pause > _LONGEST_PAUSE:
             _resting_until[url] = time.monotonic() + min(max(pause, _REST), _LONGEST_REST)
             break
-        time.sleep(pause)
+        sleep(pause)
     if 200 <= status < 300:
         return None
     return _Undelivered(f"status {status}", status == 429 or status >= 500)

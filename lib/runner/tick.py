@@ -10,6 +10,7 @@ from typing import Any
 from lib.base.clock import now
 from lib.base.errors import Failure, NeedsPerson, Off, as_failure
 from lib.base.log import Log
+from lib.base.stopping import _stopping
 from lib.config.settings import Settings, repo_names
 from lib.github.connection import Connection, RatePause
 from lib.github.errors import RateLimited
@@ -110,7 +111,7 @@ class Tick:
                 stack.callback(stop, visit)
             if len(names) > 1:
                 self.budget.scouting = True
-                found = scout([*visits.values()], self._settings.workers, self._connection.stopping)
+                found = scout([*visits.values()], self._settings.workers, _stopping)
                 stack.enter_context(closing(found))
                 for name, (outcomes, busy) in zip(names, found, strict=True):
                     yield from outcomes

@@ -85,7 +85,7 @@ def ask_as_is(
         log.info(f"{subject}: asking {question.model}{' again' if answers else ''}")
         used = sum(call.usage.calls for call in task.calls if call.inquiry.role == inquiry.role)
         try:
-            reply = task.context.budget.ask(question, task.memory, task.for_stranger, used)
+            reply = task.call_model(question, used)
         except NeverFits as limit:
             return consultation(f"{'its answer failed our checks, and ' if answers else ''}{limit}")
         finally:

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
@@ -24,7 +24,8 @@ from lib.evidence.guidance_files import GuidanceFiles
 from lib.git.commit import Commit
 from lib.github.records import Issue, Pull
 from lib.memory.store import Memory
-from lib.model.budget import Budget
+from lib.model.budget import Budget, Reservation
+from lib.model.interface import Question, Reply
 from lib.publishing.render import Renderer
 from lib.task.calls import ModelCall
 
@@ -45,6 +46,8 @@ class TaskContext:
     claim: Callable[[Sequence[Effect]], None] = lambda effects: None
     default_tip: Callable[[], Commit | None] = lambda: None
     """Fetches the default branch, which is where a task's guidance usually comes from."""
+    while_the_model_works: Callable[[], AbstractContextManager[None]] = nullcontext
+    """Inside this, other work in the repository may go on."""
 
 
 def check_unlocked(thread: Issue | Pull) -> None:
@@ -71,7 +74,13 @@ class Task:
         """Once the effects are published, the agent is to be given the same work again."""
         self.trouble: Failure | None = None
         """A failure that the effects tell people about, and that the exit code must show too."""
+        self.refused_calls = 0
+        """The number of calls that it asked for and that had no room, if that is why it waits."""
+        self.has_more_to_say = False
+        """It waits, and could not yet say so on GitHub. So it is tried again in the next tick."""
+        self._reserved: list[Reservation] = []
         self._dossier: Dossier | None = None
+        cleanup.callback(self.give_back_unused_calls)
 
     @property
     def usage(self) -> Usage:
@@ -99,15 +108,36 @@ class Task:
         self.for_stranger = stranger
         self.context.check_may_post(writes)
         if needs_model:
-            self.context.budget.admit(
-                self.memory, stranger, self.settings.model.one_call(self.role)
-            )
+            with self._noting_a_refusal(1):
+                self.context.budget.admit(
+                    self.memory, stranger, self.settings.model.one_call(self.role)
+                )
 
     def admit_edit(self, seconds: int = 0) -> None:
-        """`admit`, for work that changes code. `seconds` takes the place of MODEL_TIMEOUT."""
+        """`admit`, for work that changes code. `seconds` takes the place of MODEL_TIMEOUT.
+
+        The calls are reserved, so no other work takes their room once the attempt is announced.
+        """
         self.admit(needs_model=False, writes=["contents"])
         calls = self.settings.model.calls_of_an_edit(self.role, seconds)
-        self.context.budget.admit(self.memory, False, calls)
+        self.give_back_unused_calls()
+        with self._noting_a_refusal(len(calls)):
+            self._reserved = self.context.budget.reserve(self.memory, False, calls)
+
+    def call_model(self, question: Question, used: int) -> Reply:
+        """`used` is the number of calls that this role has already made for this subject."""
+        budget, limits = self.context.budget, [(question.model, question.timeout)]
+        with self._noting_a_refusal(1):
+            if not self._reserved:
+                self._reserved = budget.reserve(self.memory, self.for_stranger, limits, used)
+            elif obstacle := budget.obstacle(limits, used):
+                raise obstacle
+        with self.context.while_the_model_works():
+            return budget.ask(question, self._reserved.pop(0), used)
+
+    def give_back_unused_calls(self) -> None:
+        while self._reserved:
+            self.context.budget.give_back(self._reserved.pop())
 
     def claim(self, *effects: Effect, undo: Sequence[Effect] = ()) -> None:
         """Publish these now, before the model runs. `undo` replaces them if it never does."""
@@ -161,6 +191,15 @@ class Task:
 
     def prompts(self) -> Renderer:
         return Renderer(self.secrets, self.settings.prompts_dir)
+
+    @contextmanager
+    def _noting_a_refusal(self, calls: int) -> Iterator[None]:
+        self.refused_calls = 0
+        try:
+            yield
+        except Wait:
+            self.refused_calls = calls
+            raise
 
     def _place_in(self, keep: Path) -> Path:
         try:

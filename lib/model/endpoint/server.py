@@ -2,9 +2,7 @@
 
 import json
 import re
-import threading
 import time
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,6 +10,7 @@ from urllib.parse import urlsplit
 import requests
 import urllib3
 
+from lib.base.deadline import TooSlow, within
 from lib.config.endpoint import EndpointSettings
 from lib.config.network import Network, bearer
 from lib.model.causes import Cause
@@ -124,20 +123,12 @@ class Server:
 
         A socket's own time-out would start afresh with each byte.
         """
-        outcome: Future[None] = Future()
-
-        def send() -> None:
-            try:
-                self._receive(url, body, ends, idle, got)
-                outcome.set_result(None)
-            except Exception as error:  # noqa: BLE001
-                outcome.set_exception(error)
-
-        if (seconds := ends - time.monotonic()) > 0:
-            threading.Thread(target=send, daemon=True).start()
+        if (seconds := ends - time.monotonic()) <= 0:
+            got.timed_out = True
+            return
         try:
-            outcome.result(max(0, seconds))
-        except (TimeoutError, requests.ReadTimeout, urllib3.exceptions.ReadTimeoutError):
+            within(seconds, lambda: self._receive(url, body, ends, idle, got))
+        except (TooSlow, TimeoutError, requests.ReadTimeout, urllib3.exceptions.ReadTimeoutError):
             got.timed_out = True
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             if isinstance(error, requests.exceptions.SSLError) and _WRONG_TLS.search(str(error)):
