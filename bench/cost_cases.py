@@ -1,6 +1,5 @@
 """The repositories and memories that bench/cost.py measures."""
 
-import json
 import random
 from contextlib import closing
 from datetime import timedelta
@@ -28,21 +27,6 @@ def busy_repository(world, pulls, issues):
         pull = repo.add_pull("more", age=age)
         reviewed = Marker("pr-reviewer", f"pull/{pull.number}", {"head": pull.head})
         repo.add_comment(pull.number, reviewed.line(), world.hub.bot, age=age)
-
-
-def answer_from_cache(hub):
-    """The stand-in takes longer to word 100 pull requests than a tick takes in all."""
-    apply, replies = hub._apply, {}
-
-    def cached(request, answer):
-        key = request.method, request.path, str(request.query)
-        if key not in replies:
-            replies[key] = reply = apply(request, answer)
-            if not isinstance(reply.body, bytes):
-                reply.body = json.dumps(reply.body).encode()
-        return replies[key]
-
-    hub._apply = cached
 
 
 def large_repository(hub, files, commits):

@@ -52,6 +52,8 @@ def check_jwt(hub: Hub, request: Request) -> None:
     if str(claims.get("iss")) not in (str(hub.app_id), hub.client_id):
         raise Refusal(404, "Integration not found")
     now = time.time() + hub.jwt_skew
+    if hub.jwts_follow_clock:
+        now += hub.clock.offset.total_seconds()
     issued, expires = claims.get("iat"), claims.get("exp")
     if not isinstance(issued, int) or issued > now:
         raise Refusal(401, BAD_IAT)

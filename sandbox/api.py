@@ -28,6 +28,7 @@ def identify(hub: Hub, request: Request) -> None:
 
 def answer(hub: Hub, request: Request) -> Response:
     _check_headers(request)
+    hub.descriptions.clear()
     too_young = access.young_token_refusal(hub, request)
     # GraphQL has no 404. It answers that it cannot resolve the repository.
     if too_young and (request.template, too_young.response.status) != ("/graphql", 404):
@@ -69,8 +70,8 @@ def _dispatch(hub: Hub, request: Request, hides_repositories: bool) -> Response:
 def _match(hub: Hub, request: Request) -> tuple[Route, dict[str, str]] | None:
     path = request.path
     if by_id := re.match(r"/repositories/([0-9]+)", path):
-        names = {repo.id: repo.full_name for repo in hub.repos}
-        path = f"/repos/{names.get(int(by_id[1]), '-/-')}{path[by_id.end() :]}"
+        repo = hub.repo_with_id(int(by_id[1]))
+        path = f"/repos/{repo.full_name if repo else '-/-'}{path[by_id.end() :]}"
     for route in ROUTES:
         if route.method == request.method and (match := route.pattern.fullmatch(path)):
             return route, {name: unquote(value) for name, value in match.groupdict().items()}

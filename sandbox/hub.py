@@ -31,6 +31,7 @@ class Hub:
         self.suspended = False
         self.max_per_page = 100
         self.jwt_skew: float = 0
+        self.jwts_follow_clock = False  # for a client whose own clock moves with `advance`
         self.bots = {"Copilot"}  # accounts of type Bot whose login has no `[bot]` suffix
         self.old_schema = False  # GraphQL does not know `isInMergeQueue`
         self.token_lag: float = 0  # real seconds for which a new installation token is refused
@@ -40,11 +41,14 @@ class Hub:
         self.run_index_lag: float = 0  # by which filtered lists of runs are behind
         self.shifting_lists = False  # after its first page, a list skips or repeats an item
         self.quota: dict[str, int] = {}  # the requests left to an owner's installation
+        self.quota_limit = 5000  # what it gets when the quota is reset
         self.quota_resets_in: float = 3600  # counted from the first request that it pays for
         self.quota_counted_since: dict[str, datetime] = {}
         self.young_token_statuses = itertools.cycle((401, 404, 403))
         self.list_shifts: dict[str, int] = {}
-        self.repos: list[Repo] = []
+        self._by_id: dict[int, Repo] = {}
+        self._by_name: dict[str, Repo] = {}
+        self.descriptions: dict[tuple[int, str | None], Json] = {}  # kept for one request
         self.credentials: dict[str, Token] = {}
         self.log_links: dict[str, tuple[bytes, datetime]] = {}
         self.manifests: dict[str, tuple[Json, str]] = {}
@@ -63,12 +67,24 @@ class Hub:
         return keys.pem(keys.app_key()).decode()
 
     @property
+    def repos(self) -> list[Repo]:
+        """Oldest first. The list is a copy, so assign to it to take a repository away."""
+        return list(self._by_id.values())
+
+    @repos.setter
+    def repos(self, repos: list[Repo]) -> None:
+        self._by_id = {repo.id: repo for repo in repos}
+        former = {name: repo for repo in reversed(repos) for name in repo.former_names}
+        self._by_name = former | {repo.full_name.lower(): repo for repo in repos}
+
+    @property
     def tokens(self) -> list[Token]:
         """The installation tokens minted so far, oldest first."""
         return [token for token in self.credentials.values() if token.kind == "installation"]
 
     def advance(self, seconds: float) -> None:
-        """Move the clock of timestamps and token expiry. JWTs go by `jwt_skew` alone."""
+        """Move the clock of timestamps and token expiry. JWTs go by `jwt_skew` alone, unless
+        `jwts_follow_clock` is set."""
         self.clock.offset += timedelta(seconds=seconds)
 
     def add_repo(
@@ -82,19 +98,20 @@ class Hub:
         files = {"README.md": f"# {repo.name}\n"} if files is None else files
         ref = f"refs/heads/{default_branch}"
         repo.store.commit(ref, None, files, "First commit", self.clock.now())
-        self.repos.append(repo)
+        self._by_id[repo.id] = self._by_name[full_name.lower()] = repo
         return repo
 
     def rename(self, repo: Repo, full_name: str) -> None:
         repo.former_names.append(repo.full_name.lower())
         repo.full_name = full_name
+        self._by_name[full_name.lower()] = repo
 
     def find_repo(self, full_name: str) -> Repo | None:
         """By its name in any case, or failing that by a name it once had."""
-        wanted = full_name.lower()
-        current = [repo for repo in self.repos if repo.full_name.lower() == wanted]
-        former = [repo for repo in self.repos if wanted in repo.former_names]
-        return next(iter(current + former), None)
+        return self._by_name.get(full_name.lower())
+
+    def repo_with_id(self, number: int) -> Repo | None:
+        return self._by_id.get(number)
 
     def clone_url(self, repo: Repo) -> str:
         return f"{self.origin}/{repo.full_name}.git"

@@ -1,6 +1,6 @@
 """An instant model that answers by what it is asked, however often and in whatever order."""
 
-from collections import Counter, deque
+from collections import Counter
 from typing import Any
 
 from support import cases
@@ -33,33 +33,25 @@ class Model(ScriptedEndpoint):
         """The file that an edit makes."""
         self.answers = dict(_ANSWERS)
 
-    @property
-    def turns(self) -> deque[Json]:
-        return deque([self._reply(self.requests[-1])])
-
-    @turns.setter
-    def turns(self, script: object) -> None:
-        """There is no script."""
-
     def calls(self) -> Counter[str]:
         """Since the last `play()`, by kind."""
-        return Counter(_kind(request) for request in self.requests if _is_first(request))
+        return Counter(kind_of(request) for request in self.requests if is_first(request))
 
-    def _reply(self, request: Json) -> Json:
-        kind, (path, content) = _kind(request), self.writes
+    def next_turn(self, request: Json) -> Json:
+        kind, (path, content) = kind_of(request), self.writes
         if kind == "findings" and SECOND_BUG in request["messages"][1]["content"]:
             return cases.review(cases.finding(SECOND_BUG))
         if kind != EDIT:
             return {"answer": self.answers[kind]}
-        if _is_first(request):
+        if is_first(request):
             return calls(("create", {"path": f"repo/{path}", "content": content}))
         return cases.done()
 
 
-def _kind(request: Json) -> str:
+def kind_of(request: Json) -> str:
     fields = request["tools"][-1]["function"]["parameters"]["properties"]
     return next((field for field in _ANSWERS if field in fields), EDIT)
 
 
-def _is_first(request: Json) -> bool:
+def is_first(request: Json) -> bool:
     return len(request["messages"]) == 2

@@ -27,7 +27,16 @@ def web_url(repo: Repo) -> str:
 
 
 def repository(hub: Hub, repo: Repo, fork_owner: str | None = None) -> Json:
-    """The repository, or someone's fork of it. A fork is described but not served."""
+    """The repository, or someone's fork of it. A fork is described but not served.
+
+    A page of runs or pull requests holds 200 of these, so each is worded once for a request.
+    """
+    if (repo.id, fork_owner) not in hub.descriptions:
+        hub.descriptions[repo.id, fork_owner] = _describe(hub, repo, fork_owner)
+    return dict(hub.descriptions[repo.id, fork_owner])
+
+
+def _describe(hub: Hub, repo: Repo, fork_owner: str | None) -> Json:
     full_name = f"{fork_owner}/{repo.name}" if fork_owner else repo.full_name
     url = f"{hub.url}/repos/{full_name}"
     open_threads = sum(thread.state == "open" for thread in repo.threads)

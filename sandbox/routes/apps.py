@@ -86,14 +86,17 @@ def get_installation(call: Call) -> Json:
 def mint(call: Call) -> Response:
     """A list or set that is absent or empty means all that the installation has."""
     hub = call.hub
-    owners = {hub.installation_id(repo.owner): repo.owner for repo in hub.repos if repo.installed}
-    owner = call.lookup("installation_id", owners)
+    owners = (repo.owner for repo in hub.repos if repo.installed)
+    wanted = int(call.params["installation_id"])
+    owner = next((owner for owner in owners if hub.installation_id(owner) == wanted), None)
+    if owner is None:
+        raise not_found()
     if hub.suspended:
         raise Refusal(403, SUSPENDED)
     permissions = call.body.get("permissions") or hub.permissions
     if not all(grants(hub.permissions, name, str(level)) for name, level in permissions.items()):
         raise Refusal(422, NOT_GRANTED)
-    repos = _chosen(call, [repo for repo in hub.repos if repo.installed and repo.owner == owner])
+    repos = _chosen(call, owner)
     token = Token(
         value=long_value(hub.app_id),
         kind="installation",
@@ -115,13 +118,16 @@ def mint(call: Call) -> Response:
     return Response(201, reply)
 
 
-def _chosen(call: Call, installed: list[Repo]) -> list[Repo]:
-    by_name = {repo.name.lower(): repo for repo in installed}
-    by_id = {repo.id: repo for repo in installed}
-    try:
-        return [
-            *(by_name[str(name).lower()] for name in call.body.get("repositories", [])),
-            *(by_id[number] for number in call.body.get("repository_ids", [])),
-        ]
-    except (KeyError, TypeError):
-        raise Refusal(422, NOT_INSTALLED) from None
+def _chosen(call: Call, owner: str) -> list[Repo]:
+    def installed(repo: Repo | None, name: str | None = None) -> Repo:
+        """A name that the repository once had does not count here."""
+        if repo and repo.installed and repo.owner == owner and name in (None, repo.name.lower()):
+            return repo
+        raise Refusal(422, NOT_INSTALLED)
+
+    names = [str(name).lower() for name in call.body.get("repositories", [])]
+    numbers = [each if type(each) is int else 0 for each in call.body.get("repository_ids", [])]
+    return [
+        *(installed(call.hub.find_repo(f"{owner}/{name}"), name) for name in names),
+        *(installed(call.hub.repo_with_id(number)) for number in numbers),
+    ]

@@ -50,6 +50,11 @@ class ScriptedEndpoint:
         """Start a new script, and forget the requests so far."""
         self.requests, self.keys, self.turns = [], [], deque(turns)
 
+    def next_turn(self, request):
+        if not self.turns:
+            return {"status": 418, "message": "script ran out"}
+        return self.turns[0] if self.turns[0].get("repeat") else self.turns.popleft()
+
     def results(self):
         """What the tools returned, as the last request has it."""
         return [m["content"] for m in self.requests[-1]["messages"] if m["role"] == "tool"]
@@ -123,9 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
         refusals += [service.admit(self.path, self.headers), service.refuse(request)]
         if refusal := next(filter(None, refusals), None):
             return self._reply(refusal)
-        if not (turns := endpoint.turns):
-            return self._reply({"status": 418, "message": "script ran out"})
-        return self._reply(turns[0] if turns[0].get("repeat") else turns.popleft(), request)
+        return self._reply(endpoint.next_turn(request), request)
 
     def _reply(self, turn, request=None):
         kind, service = "application/json", self.endpoint.service
