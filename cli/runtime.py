@@ -14,6 +14,7 @@ from lib.base.environment import Environment
 from lib.base.errors import Stopped, as_failure
 from lib.base.log import Log
 from lib.base.secrets import Secrets
+from lib.base.stopping import stop_other_threads
 from lib.config.own_secrets import own_secrets
 from lib.config.rules import Rules
 
@@ -58,4 +59,5 @@ def guarded(command: Callable[..., int]) -> Callable[..., None]:
 def _stop(number: int, frame: object) -> None:
     for each in _SIGNALS:  # a second signal must not cut the clean-up short
         signal.signal(each, signal.SIG_IGN)
+    stop_other_threads()
     raise Stopped(signal.Signals(number).name)

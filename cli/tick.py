@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,14 +10,11 @@ from agents import AGENTS, DEFAULT_TICK
 from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.settings import settings_for
+from cli.ticking import closing_lines, running, say_closing_line, sum_up
 from lib.base.environment import Environment
-from lib.base.errors import NeedsPerson, Off, Stopped
+from lib.base.errors import NeedsPerson, Off
 from lib.base.log import Log
-from lib.base.markdown import inline
-from lib.base.text import count
-from lib.base.usage import Usage, dollars
 from lib.config.settings import Settings
-from lib.github.connection import RatePause
 from lib.model.choice import Models
 from lib.model.interface import Model
 from lib.runner.outcome import Outcome
@@ -42,8 +37,8 @@ def _options(command: Callable[..., None]) -> Callable[..., None]:
 @_options
 @guarded
 def tick(log: Log, **options: Any) -> int:
-    """Run each of TICK_AGENTS once, in order."""
-    return exit_code(run_command(log, None, **options))
+    """Run each of TICK_AGENTS once."""
+    return _run_command(log, None, **options)
 
 
 def agent_commands() -> dict[str, click.Command]:
@@ -58,7 +53,7 @@ def _agent_command(name: str, agent: Agent[Any]) -> click.Command:
     @_options
     @guarded
     def command(log: Log, **options: Any) -> int:
-        return exit_code(run_command(log, agent, **options))
+        return _run_command(log, agent, **options)
 
     if agent.picks:
         said = "Only this one, even if a tick would pass it over."
@@ -75,33 +70,15 @@ def run_agents(
     model: Model,
     log: Log,
     options: Options,
-    pauses: dict[str, RatePause] | None = None,
     optional: Sequence[Agent[Any]] = (),
 ) -> list[Outcome]:
-    seconds = max(agent.seconds(settings) for agent in agents)
-    tick = Tick(settings, model, log, options, seconds, pauses)
-    try:
-        with closing(tick.run(agents, optional)) as outcomes:
-            said = [_said(outcome, log, options) for outcome in outcomes]
-    except Stopped as stop:
-        spent = tick.budget.spent
-        stop.model_calls, stop.cost_usd = spent.calls, spent.cost_usd
-        if spent.calls:
-            calls = count(spent.calls, "model call")
-            log.info(f"spent before the stop: {calls}, {dollars(spent.cost_usd)}")
-        raise
-    return sorted(said, key=lambda outcome: tick.places[outcome.repo])
+    tick = Tick(settings, model, log, options, agents, optional)
+    with running([tick], log):
+        tick.look()
+        return closing_lines(tick, log, options)
 
 
-def _said(outcome: Outcome, log: Log, options: Options) -> Outcome:
-    say = log.about(outcome.repo, outcome.agent)
-    (say.result if options.prints_results else say.info)(
-        outcome.closing_line(in_log=not log.as_json)
-    )
-    return outcome
-
-
-def run_command(
+def _run_command(
     log: Log,
     agent: Agent[Any] | None,
     repos: tuple[str, ...],
@@ -110,45 +87,19 @@ def run_command(
     as_json: bool,
     only: int | None = None,
     force: bool = False,
-    pauses: dict[str, RatePause] | None = None,
-) -> list[Outcome]:
+) -> int:
     options = Options(dry_run, retry_parked, only, force, bool(agent), prints_results=not as_json)
     try:
         env = Environment({**os.environ, **({"LOOP_REPO": " ".join(repos)} if repos else {})})
         settings = settings_for(repos, agent.variables(env) if agent else {})
     except Off as reason:
-        outcomes = [
-            _said(Outcome("", agent.name if agent else "", note=f"off: {reason}"), log, options)
-        ]
+        outcomes = [Outcome("", agent.name if agent else "", note=f"off: {reason}")]
+        say_closing_line(outcomes[0], log, options)
     else:
         agents = [agent] if agent else tick_agents(settings)
         optional = [] if agent else optional_agents(settings)
-        outcomes = run_agents(agents, settings, Models(settings), log, options, pauses, optional)
-    code = exit_code(outcomes)
-    if summary := Environment(os.environ).path("GITHUB_STEP_SUMMARY"):
-        _summarise(outcomes, summary, log)
-    if as_json:
-        log.data({"exit_code": code, "dry_run": dry_run, "agents": [o.as_data() for o in outcomes]})
-    return outcomes
-
-
-def exit_code(outcomes: Sequence[Outcome]) -> int:
-    return max((outcome.exit_code for outcome in outcomes), default=0)
-
-
-def _summarise(outcomes: Sequence[Outcome], path: Path, log: Log) -> None:
-    """Add a summary to the page of a GitHub Actions run."""
-    total = sum((outcome.usage for outcome in outcomes), Usage())
-    lines = [f"**{count(total.calls, 'model call')}, {dollars(total.cost_usd)}**\n"]
-    for each in outcomes:
-        lines.append(
-            f"- {inline(log.secrets.scrub(f'{each.repo} {each.agent}: {each.closing_line()}'))}"
-        )
-    try:
-        with path.open("a", encoding="utf-8") as file:
-            file.write("\n".join(lines) + "\n\n")
-    except OSError as error:
-        log.warn(f"GITHUB_STEP_SUMMARY could not be written: {error}")
+        outcomes = run_agents(agents, settings, Models(settings), log, options, optional)
+    return sum_up(outcomes, log, options)
 
 
 def agents_named(names: Sequence[str]) -> list[Agent[Any]]:

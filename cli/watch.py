@@ -2,18 +2,23 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import click
 
 from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option
-from cli.tick import run_command
-from lib.base.errors import NeedsPerson, Stopped, as_failure
+from cli.settings import settings_for
+from cli.tick import optional_agents, tick_agents
+from cli.ticking import closing_lines, running, sum_up
+from lib.base.errors import NeedsPerson, Stopped, TryAgain
 from lib.base.log import Log
-from lib.github.connection import RatePause
+from lib.model.choice import Models
 from lib.runner.outcome import Outcome, Reach
+from lib.runner.tick import Tick
+from lib.task.agent import Options
 
 _UNITS = {"": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600}
 _LONGEST_BACKOFF = 900
@@ -22,36 +27,89 @@ _DOUBTFUL_TICKS = 3
 
 
 @click.command()
-@click.option("--every", default="60s", metavar="TIME", help="The pause between ticks (60s).")
+@click.option("--every", default="60s", metavar="TIME", help="The pause between two looks (60s).")
 @repo_option
 @dry_run_option
 @json_option
 @guarded
 def watch(log: Log, every: str, repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
-    """Tick again and again.
+    """Tick again and again, and keep looking while the model works.
 
     It stops only when no work can go on without a person: a key is rejected, a setting is wrong,
     or every repository needs someone.
     """
-    usual = pause = _seconds(every)
-    doubtful_ticks, pauses = 0, dict[str, RatePause]()
+    options, ticks = Options(dry_run, prints_results=not as_json), deque[Tick]()
+    pace = _Pace(_seconds(every), log)
     try:
-        while True:
-            outcomes = _tick(log, repos, dry_run, as_json, pauses)
-            may_be_stuck = _is_stuck(outcomes, lambda outcome: outcome.possible_reach)
-            doubtful_ticks = doubtful_ticks + 1 if may_be_stuck else 0
-            if _is_stuck(outcomes, lambda o: o.sure_reach) or doubtful_ticks == _DOUBTFUL_TICKS:
-                log.error("watch stops here. Fix what is named above, and start it again.")
-                return NeedsPerson.exit_code
-            if may_be_stuck or _got_nowhere(outcomes):
-                pause = max(usual, min(2 * pause, _LONGEST_BACKOFF))
-                log.warn(f"the tick failed; the next is in {pause} s")
-            else:
-                pause = usual
-            time.sleep(pause)
+        with running(ticks, log):
+            for outcomes in _tick_after_tick(ticks, pace, repos, log, options):
+                if pace.is_stuck_after(outcomes):
+                    log.error("watch stops here. Fix what is named above, and start it again.")
+                    break
     except Stopped as stop:
         log.info(f"stopped by {stop}")
         return 0
+    return NeedsPerson.exit_code
+
+
+class _Pace:
+    """When the next tick is due. The pause grows while the ticks fail."""
+
+    def __init__(self, usual: int, log: Log) -> None:
+        self._usual = self._pause = usual
+        self._log, self._doubtful_ticks, self._since = log, 0, time.monotonic()
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self._since + self._pause - time.monotonic())
+
+    def start_pause(self) -> None:
+        self._since = time.monotonic()
+
+    def is_stuck_after(self, outcomes: Sequence[Outcome]) -> bool:
+        may_be_stuck = _is_stuck(outcomes, lambda outcome: outcome.possible_reach)
+        self._doubtful_ticks = self._doubtful_ticks + 1 if may_be_stuck else 0
+        if _is_stuck(outcomes, lambda o: o.sure_reach) or self._doubtful_ticks == _DOUBTFUL_TICKS:
+            return True
+        if may_be_stuck or _got_nowhere(outcomes):
+            self._pause = max(self._usual, min(2 * self._pause, _LONGEST_BACKOFF))
+            self._log.warn(f"the tick failed; the next is in {self._pause} s")
+            self.start_pause()
+        else:
+            self._pause = self._usual
+        return False
+
+
+def _tick_after_tick(
+    ticks: deque[Tick], pace: _Pace, repos: tuple[str, ...], log: Log, options: Options
+) -> Iterator[list[Outcome]]:
+    """Yield each tick's outcomes, in order. `ticks` holds those that have yet to be yielded.
+
+    The pause runs from the end of a tick's look, so the next one looks while the model works.
+    """
+    latest = None
+    while True:
+        # Each tick has a copy of the secrets, or every expired token would be kept.
+        own_log = replace(log, secrets=log.secrets.copy())
+        try:
+            settings = settings_for(repos)
+            agents, optional = tick_agents(settings), optional_agents(settings)
+            latest = Tick(settings, Models(settings), own_log, options, agents, optional, latest)
+        except TryAgain as failure:  # such as a database with no free connection
+            own_log.error(str(failure))
+            if not options.prints_results:
+                own_log.data({"exit_code": 1, "error": str(failure)})
+            yield [Outcome("", "", exit_code=1)]
+        else:
+            ticks.append(latest)
+            latest.look()
+        pace.start_pause()
+        while ticks and ticks[0].ends_within(pace.seconds_left):
+            outcomes = closing_lines(ticks[0], ticks[0].log, options)
+            sum_up(outcomes, ticks[0].log, options)
+            ticks.popleft().close()
+            yield outcomes
+        time.sleep(pace.seconds_left)
 
 
 def _is_stuck(outcomes: Sequence[Outcome], reach: Callable[[Outcome], Reach]) -> bool:
@@ -69,23 +127,6 @@ def _got_nowhere(outcomes: Sequence[Outcome]) -> bool:
 def _in_every_repository(outcomes: Sequence[Outcome], holds: Callable[[Outcome], bool]) -> bool:
     repos = {outcome.repo for outcome in outcomes}
     return bool(repos) and {outcome.repo for outcome in outcomes if holds(outcome)} == repos
-
-
-def _tick(
-    log: Log, repos: tuple[str, ...], dry_run: bool, as_json: bool, pauses: dict[str, RatePause]
-) -> list[Outcome]:
-    log = replace(log, secrets=log.secrets.copy())  # or every expired token would be kept
-    try:
-        return run_command(log, None, repos, dry_run, False, as_json, pauses=pauses)
-    except BrokenPipeError:
-        raise
-    except Exception as error:
-        if (failure := as_failure(error)).exit_code == 2:  # the settings, read before any work
-            raise
-        log.error(str(failure))
-        if as_json:
-            log.data({"exit_code": 1, "error": str(failure)})
-        return [Outcome("", "", exit_code=1)]
 
 
 def _seconds(text: str) -> int:

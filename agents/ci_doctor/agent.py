@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from agents.ci_doctor.news import News, read_news
+from lib.base.clock import now
 from lib.base.subject import Kind, Subject
 from lib.github.errors import Missing, Moved
 from lib.github.records import Pull
@@ -18,6 +19,8 @@ NAME = "ci-doctor"
 IS_FOLLOWED = "ci-doctor follows "
 """With a subject, this names a draft in memory. Our comment there does not yet say "pass"."""
 _LONGEST_WAIT = timedelta(days=7)
+_CHECKS_SETTLE_IN = timedelta(hours=6)
+"""The quick look does not show the checks of other CI, so for this long we look in every tick."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,9 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
         version = "left" if is_left else heard.version(with_base, search.options.by_name)
         candidate = Candidate(pull, heard, None if only else since, is_left, search.options.dry_run)
         time = heard.failed_at if heard.failed_at and heard.failed_at >= since else None
-        works.append(Work(subject, version, candidate, time=time))
+        works.append(Work(subject, version, candidate, time=time, thread=pull))
+        if now() - heard.changed_at < _CHECKS_SETTLE_IN:
+            search.look_again(now())
     return works
 
 

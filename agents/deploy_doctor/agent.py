@@ -4,15 +4,17 @@ from datetime import timedelta
 from typing import Any
 
 from agents.deploy_doctor.open_fixes import work_on_open_fixes
+from lib.base.clock import now
 from lib.base.errors import NeedsPerson
 from lib.base.subject import Kind, Subject
 from lib.ci.deploys import as_deploys, deploy_runs, latest_passes, may_be_failed_deploy
 from lib.github.runs import Run
 from lib.repo.repo import Repo
-from lib.task.agent import Agent, Search, Work
+from lib.task.agent import FIXES_LANE, Agent, Search, Urgency, Work
 
 NAME = "deploy-doctor"
 LONGEST_WAIT = timedelta(days=7)
+_WHILE_A_DEPLOY_RUNS = timedelta(minutes=10)
 
 
 def find(repo: Repo, search: Search) -> list[Work[Any]]:
@@ -23,14 +25,30 @@ def find(repo: Repo, search: Search) -> list[Work[Any]]:
     else:
         runs = deploy_runs(repo, since, search.log, search.memory.drafts)
     failures = [
-        Work(Subject.of(Kind.RUN, run.id), str(run.attempt), run, time=run.updated_at)
+        Work(
+            Subject.of(Kind.RUN, run.id),
+            str(run.attempt),
+            run,
+            time=run.updated_at,
+            urgency=Urgency.DEPLOY,
+            lanes=[run.path],  # a report depends on those of the workflow's earlier failures
+        )
         for run in filter(may_be_failed_deploy, runs)
     ]
     if only and not failures:
         raise NeedsPerson(f"Run {only} has not failed, or a pull request started it. Name another.")
+    if any(not run.conclusion for run in runs):  # it may be too far down for the quick look
+        search.look_again(now() + _WHILE_A_DEPLOY_RUNS)
     passes = [_work_on_pass(green, failures) for green in latest_passes(runs)]
     fixes = [
-        Work(Subject.of(Kind.FIX, work.item.id), work.version, work.item, after=[work.subject])
+        Work(
+            Subject.of(Kind.FIX, work.item.id),
+            work.version,
+            work.item,
+            after=[work.subject],
+            urgency=Urgency.DEPLOY,
+            lanes=[FIXES_LANE],
+        )
         for work in failures
     ]
     works: list[Work[Any]] = [*failures, *_reruns(runs, repo), *passes]
@@ -48,6 +66,7 @@ def _reruns(runs: list[Run], repo: Repo) -> list[Work[Run]]:
             run,
             after=[Subject.of(Kind.RUN, run.id)],
             time=run.updated_at,
+            urgency=Urgency.AT_ONCE,
         )
         for run in runs
         if repo.config.deploy.rerun and (may_be_failed_deploy(run) or run.attempt == 2)
@@ -61,7 +80,14 @@ def _work_on_pass(green: Run, failures: list[Work[Run]]) -> Work[Run]:
     late = [work for work in ended if work.item.updated_at > green.updated_at]
     version = " ".join([str(green.attempt), *(f"{work.subject}/{work.version}" for work in late)])
     after = [work.subject for work in ended]
-    return Work(Subject.of(Kind.PASS, green.id), version, green, after, goes_ahead=True)
+    return Work(
+        Subject.of(Kind.PASS, green.id),
+        version,
+        green,
+        after,
+        goes_ahead=True,
+        urgency=Urgency.AT_ONCE,
+    )
 
 
 DEPLOY_DOCTOR = Agent(

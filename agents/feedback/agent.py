@@ -18,6 +18,7 @@ from lib.task.agent import Agent, Search, Work
 NAME = "feedback"
 SWEEP = Subject("sweep")
 """Its version in memory is the time at which the reactions were last read."""
+_SWEEP_EVERY = timedelta(hours=1)
 Reading = Callable[[], Objection | None]
 """Reads the objection once it is known to be work. None if it was taken back."""
 
@@ -41,6 +42,7 @@ def find(repo: Repo, search: Search) -> list[Work[Reading]]:
         thumbs = Thumbs(posts, repo)
         works += map(work_on, thumbs.objections())
         gone += thumbs.taken_back(sources, on_older_posts=since.date() < started.date())
+    search.look_again((started if sweeping else since) + _SWEEP_EVERY, can_wait=True)
     works += [Work(source, "taken back", lambda: None) for source in gone]
     return [*works, Work(SWEEP, started.isoformat(), lambda: None)] if sweeping else works
 
@@ -53,7 +55,7 @@ def work_on(objection: Objection) -> Work[Reading]:
 def sweep_is_due(since: datetime, active: list[Lesson], repo: Repo) -> bool:
     """Reactions are read again every hour, and as soon as someone who gave a 👎 with no reason
     writes in that thread."""
-    if since < now() - timedelta(hours=1):
+    if since < now() - _SWEEP_EVERY:
         return True
     owed = {
         (lesson.thread, lesson.author)

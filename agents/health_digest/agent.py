@@ -1,8 +1,8 @@
 """Find the day that needs a digest."""
 
-from datetime import date
+from datetime import date, timedelta
 
-from lib.base.clock import now
+from lib.base.clock import now, parse_time
 from lib.base.errors import NeedsPerson
 from lib.base.subject import Kind, Subject
 from lib.effects.kinds import Label
@@ -20,6 +20,7 @@ def find(repo: Repo, search: Search) -> list[Work[tuple[date, bool]]]:
             "DIGEST_PUBLIC=1 to post it there anyway, or name a private repository in REPO."
         )
     time = now()  # read once: a run that passes midnight must not use up the next day's digest
+    search.look_again(parse_time(time.date().isoformat()) + timedelta(days=1))
     key = f"{time:%Y-%m-%d-%H%M%S%f}" if search.options.force else time.date()
     return [Work(Subject.of(Kind.DAY, key), "", (time.date(), search.options.force))]
 

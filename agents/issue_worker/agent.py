@@ -11,7 +11,7 @@ from lib.config.policy import Policy
 from lib.config.settings import Settings
 from lib.github.records import Issue
 from lib.repo.repo import Repo
-from lib.task.agent import Agent, Work
+from lib.task.agent import Agent, Urgency, Work
 
 _RECENTLY = timedelta(days=2)
 _SECONDS_BESIDES_THE_MODEL = 600
@@ -60,11 +60,12 @@ def _find(policy: Policy, repo: Repo, only: int | None) -> list[IssueWork]:
     if only and not (found := [issue for issue in found if issue.number == only]):
         raise NeedsPerson(f"Issue #{only} is not open with the label {policy.go}. Add it.")
     works: list[IssueWork] = [
-        Work(Subject.of(Kind.ISSUE, issue.number), _version(issue), issue) for issue in found
+        Work(Subject.of(Kind.ISSUE, issue.number), _version(issue), issue, urgency=Urgency.ASKED)
+        for issue in found
     ]
     # Nobody can add the go label until the repository has it.
     if not (policy.strict or only or set(labels) <= repository_labels(repo)):
-        works.append(Work(Subject("labels"), stamp(now()), None))
+        works.append(Work(Subject("labels"), stamp(now()), None, urgency=Urgency.ASKED))
     return works
 
 

@@ -13,11 +13,14 @@ from lib.github.posts import Post
 from lib.github.records import Json, Remark
 from lib.repo.repo import Repo
 from lib.repo.request import name_pattern
-from lib.task.agent import Agent, Search, Work
+from lib.repo.stops import command_in
+from lib.task.agent import FIXES_LANE, Agent, Search, Urgency, Work, thread_lane
 
 NAME = "mentions"
 LONGEST_WAIT = timedelta(days=1)
 _NO_NAME = "a token has no name of its own to be called by; set MENTION_NAME"
+_WITHOUT_THE_MODEL = ("stop", "help", "remember", "implement", "rerun", "revert")
+_MAY_FIX = ("try a fix", "retry")
 _LISTENING = Subject("listening")
 """Its version in memory is the time since which we hear more than comments that name us."""
 
@@ -47,7 +50,7 @@ def find(repo: Repo, search: Search) -> list[Work[Heard]]:
         if not repo.posts.ours([item])
     ]
     return [
-        Work(remark.subject, remark.version, Heard(remark, new_since), time=remark.updated_at)
+        _work_on(remark, new_since, repo)
         for remark in sorted(set(remarks), key=lambda remark: (remark.created_at, remark.id))
         if not oldest or remark.created_at >= oldest or remark.subject.is_a(Kind.DESCRIPTION)
     ]
@@ -57,6 +60,19 @@ def finding_id(post: Post) -> str:
     """The id of the finding that an inline comment of ours reports. Empty for any other post."""
     found = re.fullmatch(r"pull/[0-9]+/finding/([^/]+)", post.marker.subject)
     return found[1] if found and post.marker.agent == PR_REVIEWER.name else ""
+
+
+def _work_on(remark: Remark, new_since: datetime, repo: Repo) -> Work[Heard]:
+    # What a description asks for is known only once its edits have been read.
+    command = None if remark.subject.is_a(Kind.DESCRIPTION) else command_in(remark.body, repo)
+    return Work(
+        remark.subject,
+        remark.version,
+        Heard(remark, new_since),
+        time=remark.updated_at,
+        urgency=Urgency.AT_ONCE if command in _WITHOUT_THE_MODEL else Urgency.ASKED,
+        lanes=[thread_lane(remark.number), *([FIXES_LANE] if command in _MAY_FIX else [])],
+    )
 
 
 def _new_since(since: datetime, search: Search) -> datetime:

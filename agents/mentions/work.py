@@ -11,7 +11,7 @@ from agents.mentions.conceding import follow_up
 from agents.mentions.hearing import request_in
 from agents.mentions.mention import Mention
 from lib.base.clock import today
-from lib.base.errors import Wait
+from lib.base.errors import WaitForTomorrow
 from lib.editing.notes import state_of
 from lib.editing.states import UNFINISHED, AttemptState
 from lib.effects.kinds import Comment, Effect
@@ -32,7 +32,7 @@ def run(work: Work[Heard], repo: Repo, task: Task) -> list[Effect]:
     if earlier and state_of(earlier) not in UNFINISHED:
         return follow_up(earlier, repo, task)
     if sum(post.item["created_at"].startswith(today()) for post in replies) >= MOST_A_DAY:
-        raise Wait(f"its thread has had its {MOST_A_DAY} replies for today (UTC)")
+        raise WaitForTomorrow(f"its thread has had its {MOST_A_DAY} replies for today (UTC)")
     issue = repo.threads.issue(asked.number)
     repaired = (is_answered_by_a_repair, is_answered_by_a_fix)
     if not request.command and any(is_so(asked, issue, repo) for is_so in repaired):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from agents.pr_reviewer.surroundings import Surroundings, short_hash
 from lib.base.clock import now, parse_time
@@ -16,7 +16,7 @@ from lib.github.records import Pull
 from lib.memory.store import SubjectRecord, SubjectState
 from lib.pulls.live import recent_pulls, work_on
 from lib.repo.repo import Repo
-from lib.task.agent import Agent, Search, Work
+from lib.task.agent import Agent, Search, Urgency, Work
 
 NAME = "pr-reviewer"
 HAS_OPEN_FINDINGS = "open findings "
@@ -70,18 +70,25 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
     subjects = [work_on(candidate.pull).subject for candidate in candidates]
     known, watched = search.memory.recall(subjects), search.memory.drafts.names(HAS_OPEN_FINDINGS)
     patience = timedelta() if search.options.by_name else _LOOK_AGAIN_AFTER
-    works = []
+    promised, works = search.memory.drafts.names(IS_WAITING), []
+    listed = {pull.number for pull in pulls}
     for subject, candidate in zip(subjects, candidates, strict=True):
-        work = Work(subject, f"{_circumstances(candidate, repo)} {now().isoformat()}", candidate)
-        keeps_for = patience if HAS_OPEN_FINDINGS + subject in watched else timedelta.max
-        if (record := known.get(subject)) and _still_holds(record, work, keeps_for):
+        version = f"{_circumstances(candidate, repo)} {now().isoformat()}"
+        work = Work(subject, version, candidate, thread=candidate.pull)
+        is_watched, record = HAS_OPEN_FINDINGS + subject in watched, known.get(subject)
+        if record and _is_told(record) and IS_WAITING + subject not in promised:
+            record = None  # its comment no longer says that it waits, as after `review`
+        if record and _still_holds(record, work, patience if is_watched else timedelta.max):
             work = replace(work, version=record.version_of_work)
-            if record.state is not SubjectState.OPEN and candidate.pull not in pulls:
+            if record.state is not SubjectState.OPEN and candidate.pull.number not in listed:
                 search.memory.drafts.take(IS_WAITING + subject)
+        if is_watched:
+            search.look_again(_looked_at(work) + patience)
         works.append(work)
-    new = [work for work in works if not _is_done(work, known.get(work.subject))]
+    new = [work for work in works if _is_new(work, known.get(work.subject))]
     if len(new) > MOST_UPDATES:  # a ✅ that is out of date misleads most, so it must not wait
-        green = {work.subject for work in new if _shows_green(work, repo)}
+        unread = (work for work in new if not _has_waited(work, known.get(work.subject)))
+        green = {work.subject for work in unread if _shows_green(work, repo)}
         works.sort(key=lambda work: work.subject not in green)
     return works if only else [*works, *_in_merge_queue(candidates, repo)]
 
@@ -115,7 +122,8 @@ def _in_merge_queue(candidates: list[Candidate], repo: Repo) -> Iterator[Work[Ca
     for branch, commit in repo.remote.heads(_QUEUE).items():
         if (found := _QUEUED_PULL.search(branch)) and (each := by_number.get(int(found[1]))):
             subject = work_on(each.pull).subject
-            yield Work(subject / "queue", commit, replace(each, queued_as=commit), after=[subject])
+            queued = replace(each, queued_as=commit)
+            yield Work(subject / "queue", commit, queued, [subject], urgency=Urgency.AT_ONCE)
 
 
 def _why_passed_over(pull: Pull, config: ReviewConfig) -> str:
@@ -144,8 +152,24 @@ def _still_holds(record: SubjectRecord, work: Work[Candidate], keeps_for: timede
     return record.state is SubjectState.OPEN or now() - parse_time(looked_at) < keeps_for
 
 
-def _is_done(work: Work[Candidate], record: SubjectRecord | None) -> bool:
-    return bool(record and record.version == work.version and record.state is SubjectState.DONE)
+def _looked_at(work: Work[Candidate]) -> datetime:
+    """A version that an earlier release stored has no time."""
+    _, *rest = work.version.split()
+    return parse_time(rest[-1]) if len(rest) > 1 else now()
+
+
+def _is_new(work: Work[Candidate], record: SubjectRecord | None) -> bool:
+    if not record or record.version != work.version:
+        return True
+    return record.state is not SubjectState.DONE and not _is_told(record)
+
+
+def _has_waited(work: Work[Candidate], record: SubjectRecord | None) -> bool:
+    return bool(record and record.version == work.version and record.waiting)
+
+
+def _is_told(record: SubjectRecord) -> bool:
+    return record.is_undecided and record.waiting is not None and record.waiting.is_restful
 
 
 def _shows_green(work: Work[Candidate], repo: Repo) -> bool:

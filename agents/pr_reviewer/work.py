@@ -51,6 +51,7 @@ def run(work: Work[Candidate], repo: Repo, task: Task) -> list[Effect]:
                 return effects
         except (Wait, Failure) as error:  # what stopped the review is the error to report
             task.log.info(f"{work.subject}: its comment is not updated yet: {error}")
+            task.has_more_to_say = True
         raise
 
 

@@ -22,7 +22,7 @@ def find(repo: Repo, search: Search) -> list[Work[Issue]]:
     since = search.since(NEW, LONGEST_WAIT)
     issues = map(Issue.read, repo.lists.issues().back_to(since))
     return [
-        Work(Subject.of(Kind.ISSUE, issue.number), "", issue, time=issue.created_at)
+        Work(Subject.of(Kind.ISSUE, issue.number), "", issue, time=issue.created_at, thread=issue)
         for issue in sorted(issues, key=lambda issue: issue.number)
         if issue.created_at >= since and not _obstacle(issue)
         if not issue.author.endswith("[bot]") and not repo.posts.marker_of(issue)

@@ -1,7 +1,7 @@
 """Send requests to GitHub's API. Every request passes here, for retries, rate limits and pages."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -31,15 +31,17 @@ class Client:
     connection: Connection
     credential: Credential
     limit: RateLimit
-    rate_limit: dict[str, int] = field(default_factory=dict, compare=False)
-    """The REST API's `remaining`, `limit` and `reset`, from the last reply that gave them."""
+
+    @property
+    def rate_limit(self) -> dict[str, int]:
+        return self.limit.said
 
     def get(self, path: str, **params: Any) -> Any:
         return self._request("GET", path, _json, params=params)
 
-    def get_dated(self, path: str) -> tuple[Any, datetime | None]:
+    def get_dated(self, path: str, **params: Any) -> tuple[Any, datetime | None]:
         """Also the time of the reply by GitHub's clock, in whole seconds."""
-        return self._request("GET", path, lambda reply: (_json(reply), _date(reply)))
+        return self._request("GET", path, lambda reply: (_json(reply), _date(reply)), params=params)
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
         """Send a POST that changes nothing in a repository, such as a request for a token."""

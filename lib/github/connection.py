@@ -64,15 +64,13 @@ class Connection:
         network: Network,
         log: Log,
         ends: float,
-        pauses: dict[str, RatePause] | None = None,
+        earlier: "Connection | None" = None,
     ) -> None:
-        """`agent watch` gives all its ticks the same `pauses`, so that a new tick still respects a
-        rate limit that the last one met.
-        """
-        self.pauses = {} if pauses is None else pauses
+        """In `agent watch`, a tick keeps to the pace and the rate limits of the `earlier` one."""
+        self.pauses: dict[str, RatePause] = earlier.pauses if earlier else {}
         self.api_url = settings.api_url
         self.log = log
-        self.write_pace = Pace(settings.write_pause)
+        self.write_pace: Pace = earlier.write_pace if earlier else Pace(settings.write_pause)
         self.mint_pace = Pace(settings.write_pause / _TOKENS_FOR_A_WRITE)
         self._ends = ends
         self._verify = network.ca_bundle or True

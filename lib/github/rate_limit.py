@@ -20,6 +20,8 @@ class RateLimit:
     def __init__(self, connection: Connection, owner: str = "") -> None:
         """For an installation, `owner` is the account that the App is installed on."""
         self._connection, self._owner = connection, owner
+        self.said: dict[str, int] = {}
+        """The REST API's `remaining`, `limit` and `reset`, from the last reply that gave them."""
         self._first_look = threading.Lock()
         self._was_looked_at = threading.Event()
 

@@ -15,7 +15,7 @@ from lib.github.endpoints import VIEWER
 from lib.github.errors import Forbidden, Missing, MissingPermission
 from lib.github.key import AppKey
 from lib.github.rate_limit import RateLimit
-from lib.github.records import Json, author
+from lib.github.records import Json, Repository, author
 
 Permissions = Mapping[str, str]
 
@@ -64,6 +64,9 @@ class Account(Protocol):
     def repositories(self, owner: str) -> list[str]:
         """List the repositories that `owner/*` stands for, except archived ones."""
 
+    def listed(self, repo: str) -> Repository | None:
+        """What that list said of a repository, if it was in one."""
+
 
 def sign_in(settings: GitHubSettings, connection: Connection) -> Account:
     """Return the account that the settings describe. This checks their form, and sends nothing."""
@@ -87,6 +90,7 @@ class App:
     def __init__(self, signed: Client) -> None:
         self.signed = signed
         self._listed: dict[str, Json] = {}  # the installation of each repository that was listed
+        self._infos: dict[str, Repository] = {}
         self._limits: dict[str, RateLimit] = {}
 
     def describe(self) -> str:
@@ -110,10 +114,16 @@ class App:
         if not found:
             raise NeedsPerson(f"The App is not installed on {owner}. Install it, or correct REPO.")
         client = self._installation(f"{owner}/*", found).client(_TO_LIST)
-        listed = client.all("/installation/repositories", "repositories")
-        names = sorted(repo["full_name"] for repo in listed if not repo.get("archived"))
+        pages = client.pages("/installation/repositories", "repositories")
+        # We keep little of each page, since a thousand whole records would double our memory.
+        listed = {item["full_name"]: Repository.read(item) for page, _ in pages for item in page}
+        names = sorted(name for name, info in listed.items() if not info.archived)
+        self._infos |= {name.lower(): listed[name] for name in names}
         self._listed |= dict.fromkeys(map(str.lower, names), found)
         return names
+
+    def listed(self, repo: str) -> Repository | None:
+        return self._infos.get(repo.lower())
 
     def _installation(self, repo: str, found: Json) -> "Installation":
         if found.get("suspended_at"):
@@ -246,6 +256,9 @@ class TokenAccount:
             f"{owner}/* means all that an App is installed on. Set GH_APP_ID and its key, or name "
             "each repository in REPO."
         )
+
+    def listed(self, repo: str) -> Repository | None:
+        return None
 
     @cached_property
     def login(self) -> str:

@@ -1,10 +1,11 @@
 """Open the database that AGENTS_DB_URL names, so that a tick can go on even if it is down."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 from urllib.parse import unquote
 
 from platformdirs import user_state_path
@@ -35,6 +36,7 @@ class MemoryConnection:
         self.failure: Exception | None = None
         """The error because of which this run goes on without its database, if there was one."""
         self._thread_lock = threading.RLock()
+        self._users, self._lock_holders = 1, Counter[str]()
         self._database = _empty_database()
         database = None
         try:
@@ -69,16 +71,39 @@ class MemoryConnection:
             self.use(action)
 
     def try_lock(self, name: str) -> bool:
-        is_ours = self._call(lambda database: database.try_lock(name))
-        if isinstance(self.failure, Crowded):
-            raise _busy_error(self.failure)
-        return is_ours
+        """A lock keeps other processes out. It ends when all who took it here have unlocked it."""
+        with self._thread_lock:
+            is_ours = self._lock_holders[name] > 0 or self._call(lambda db: db.try_lock(name))
+            if isinstance(self.failure, Crowded):
+                raise _busy_error(self.failure)
+            if is_ours:
+                self._lock_holders[name] += 1
+            return is_ours
 
     def unlock(self, name: str) -> None:
-        self._call(lambda database: database.unlock(name))
+        with self._thread_lock:
+            self._lock_holders[name] -= 1
+            if not self._lock_holders[name]:
+                del self._lock_holders[name]
+                self._call(lambda database: database.unlock(name))
+
+    def share(self) -> Self | None:
+        """Return this connection for one more user, who must close it too. None if it is closed or
+        has failed."""
+        with self._thread_lock:
+            if self.failure or not self._users:
+                return None
+            self._users += 1
+            return self
 
     def close(self) -> None:
-        with self._thread_lock, suppress(*self._database.errors):
+        with self._thread_lock:
+            self._users -= 1
+            if not self._users:
+                self._close_database()
+
+    def _close_database(self) -> None:
+        with suppress(*self._database.errors):
             self._database.close()
 
     def _call(self, action: Callable[[Database], T]) -> T:
@@ -87,7 +112,7 @@ class MemoryConnection:
                 return action(self._database)
             except self._database.errors as error:
                 self._go_without(error)
-                self.close()
+                self._close_database()
                 self._database, self.lasts = _empty_database(), False
                 return action(self._database)
 

@@ -21,12 +21,11 @@ from lib.memory.lessons import Lessons
 from lib.memory.outbox import Outbox
 from lib.memory.posts import RecentPosts
 from lib.memory.reports import Report, Reports
-from lib.memory.rows import marks, upsert
+from lib.memory.rows import batches, marks, upsert
 
 PARK_AFTER = 3
 PARK_AFTER_IN_AN_OUTAGE = 20
 """This is some hours of ticks. A server that fails longer probably fails on this one post."""
-_BATCH = 500
 _HORIZON = "horizon"
 ONE_STEP_OF = "one step of "
 """It begins the version of stored effects after which the work goes on."""
@@ -52,6 +51,13 @@ class Waiting:
     until: datetime | None = None
     """If set, nothing is to be done or said before this time."""
     urgency: int = 0
+    is_untold: bool = False
+    """The people concerned have yet to be told that it waits."""
+
+    @property
+    def is_restful(self) -> bool:
+        """Whether we know when to try again, so that nothing need be read before then."""
+        return bool(self.calls or self.until) and not self.is_untold
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,10 @@ class SubjectRecord:
     @property
     def version_of_work(self) -> str:
         return self.version.removeprefix(ONE_STEP_OF)
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.state is SubjectState.OPEN and self.effects is None
 
     @property
     def why_parked(self) -> str:
@@ -102,6 +112,7 @@ class Memory:
         self.outbox = Outbox(connection)
         self.calls = Calls(connection, repo.lower(), agent)
         self._lock_name = " ".join(self._key.values())
+        self._holders: list[None] = []  # threads can share a list, which they cannot a number
         self._is_overtaken = False
         self._seen: dict[str, SubjectRecord | None] = {}
         """Each subject as this run last read or wrote it. Comparing shows another run's changes."""
@@ -112,14 +123,20 @@ class Memory:
 
     @contextmanager
     def lock(self) -> Iterator[bool]:
-        """Take the lock for this repository and agent, and yield whether we got it."""
+        """Take the lock for this repository and agent, and yield whether we got it.
+
+        The threads of one process share it.
+        """
         if self._connection.read_only:
             yield True
         elif self._connection.try_lock(self._lock_name):
-            self._is_overtaken, self._seen = False, {}
+            if not self._holders:
+                self._is_overtaken, self._seen = False, {}
+            self._holders.append(None)
             try:
                 yield True
             finally:
+                self._holders.pop()
                 self._connection.unlock(self._lock_name)
         else:
             yield False
@@ -216,10 +233,9 @@ class Memory:
         )
 
     def _find(self, database: Database, subjects: Sequence[str]) -> dict[str, SubjectRecord]:
-        batches = (subjects[start : start + _BATCH] for start in range(0, len(subjects), _BATCH))
         return {
             found.subject: found
-            for batch in batches
+            for batch in batches(subjects)
             for found in self._select(database, f"subject IN ({marks(len(batch))})", batch)
         }
 

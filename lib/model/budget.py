@@ -35,10 +35,6 @@ class NeverFits(Wait):
     """This subject alone has used up a limit, so a later tick would have no more room for it."""
 
 
-class NotYet(Exception):
-    """The call could start, and must wait until its repository's turn comes."""
-
-
 @dataclass(frozen=True)
 class Reservation:
     """Room for one call within the caps. It must be used or given back."""
@@ -60,7 +56,8 @@ class Budget:
         self._calls: Counter[bool] = Counter()  # the key says whether the calls were for a stranger
         self._failed_models: set[str] = set()  # the names of models that would fail for any subject
         self._lock = threading.RLock()
-        self.scouting = False
+        self._today: Today | None = None
+        """The day's count, if it was read since this run last asked for a call."""
         self.spent = Usage()
         """What all the calls of this run have used."""
 
@@ -80,6 +77,12 @@ class Budget:
             return self.obstacle(limits, used)
         return self._over_a_cap(stranger, len(limits), used, today) or self.obstacle(limits, used)
 
+    def lasting_refusal(self, memory: Memory, stranger: bool, limits: Limits) -> Wait | None:
+        """`refusal`, cheap enough to be asked for each of thousands of subjects that wait."""
+        with self._lock:
+            self._today = today = self._today or memory.calls.today()
+        return self.refusal(today, stranger, limits)
+
     def obstacle(self, limits: Limits, used: int) -> Wait | None:
         """What stops even calls that are reserved."""
         if self._has_failed(limits):
@@ -92,10 +95,9 @@ class Budget:
 
     def admit(self, memory: Memory, stranger: bool, limits: Limits, used: int = 0) -> None:
         """Raise unless these calls could start now. Other work may yet take their room."""
+        self._today = None
         if refusal := self.refusal(memory.calls.today(), stranger, limits, used):
             raise refusal
-        if self.scouting:
-            raise NotYet
         for name, _ in limits:
             try:
                 self._model.check(name)
@@ -117,6 +119,7 @@ class Budget:
     def give_back(self, unused: Reservation) -> None:
         with self._lock:
             self._calls[unused.stranger] -= 1
+            self._today = None
             unused.memory.calls.give_back(unused.call)
 
     def room(self, question: Question) -> int:
@@ -140,7 +143,8 @@ class Budget:
         finally:
             with self._lock:
                 self.spent += meter.usage
-            calls.set_cost(reservation.call, meter.usage.cost_usd)
+                calls.set_cost(reservation.call, meter.usage.cost_usd)
+                self._today = None
 
     def _has_failed(self, limits: Limits) -> bool:
         return any(name in self._failed_models for name, _ in limits)

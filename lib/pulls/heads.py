@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from lib.base.clock import today
-from lib.base.errors import Wait
+from lib.base.errors import WaitForTomorrow
 from lib.effects.kinds import Basis, Comment
 from lib.github.marker import Marker, MarkerData
 from lib.github.records import Pull
@@ -15,7 +15,7 @@ from lib.repo.repo import Repo
 MOST_A_DAY = 5
 
 
-class DailyLimit(Wait):
+class DailyLimit(WaitForTomorrow):
     """A pull request has had all of an agent's comments for today."""
 
 

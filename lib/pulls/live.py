@@ -7,7 +7,7 @@ from lib.task.agent import Work
 
 
 def work_on(pull: Pull) -> Work[Pull]:
-    return Work(Subject.of(Kind.PULL, pull.number), pull.head, pull)
+    return Work(Subject.of(Kind.PULL, pull.number), pull.head, pull, thread=pull)
 
 
 def recent_pulls(repo: Repo) -> list[Pull]:

@@ -16,6 +16,7 @@ from lib.config.rules import Rules
 from lib.config.settings import Settings
 from lib.github.actions import Actions
 from lib.github.auto_merge import SetToMerge, set_to_merge
+from lib.github.client import Client
 from lib.github.errors import Forbidden, Missing, MissingPermission, Moved
 from lib.github.lag import Lag, PostMemory
 from lib.github.lists import Lists
@@ -33,6 +34,12 @@ if TYPE_CHECKING:  # an idle tick runs no git
 CANNOT_PUSH = "no change can be proposed without write access to Contents and Pull requests"
 
 
+def read_repository(name: str, client: Client) -> tuple[Repository, datetime | None]:
+    """Also the time of the reply, by GitHub's clock."""
+    found, found_at = client.get_dated(f"/repos/{name}")
+    return Repository.read(found), found_at
+
+
 class Repo:
     """It holds no token that can write, and all the agents of a tick share it."""
 
@@ -45,14 +52,15 @@ class Repo:
         own_posts: PostMemory,
         scratch: Path,
         remembered_config: ConfigFile | None = None,
+        read: tuple[Client, Repository, datetime | None] | None = None,
     ) -> None:
+        """`read` is a client that can only read, with what `read_repository` has got through it."""
         self.name, self.settings, self.scratch = name, settings, scratch
         self._access, self._log = access, log
         self.opened_at = now()
-        """Everything that this object has read from GitHub was read after this time."""
-        self.client = access.client(READ_ONLY)
-        found, found_at = self.client.get_dated(f"/repos/{name}")
-        self.info = Repository.read(found)
+        """All the lists that this object has read from GitHub were read after this time."""
+        self.client = read[0] if read else access.client(READ_ONLY)
+        self.info, found_at = read[1:] if read else read_repository(name, self.client)
         pushed_at = self.info.pushed_at
         is_settled = pushed_at and found_at and found_at > pushed_at
         self.last_push = stamp(pushed_at) if pushed_at and is_settled else ""
@@ -86,6 +94,11 @@ class Repo:
 
         env = {"PATH": self.settings.path, **self.settings.network.child_env}
         return Remote(self.scratch / "git", env, self.info.clone_url, self.client)
+
+    def move_to(self, scratch: Path) -> None:
+        """The last folder is gone, so what is needed from git will be fetched again."""
+        self.scratch = scratch
+        vars(self).pop("remote", None)
 
     @property
     def login(self) -> str:

@@ -9,6 +9,7 @@ from lib.memory.store import Memory
 from lib.model.budget import Budget
 from lib.repo.repo import Repo
 from lib.runner.outcome import Outcome
+from lib.runner.workspace import Workspace
 from lib.task.agent import Agent, Options
 
 
@@ -23,3 +24,4 @@ class Assignment:
     budget: Budget
     options: Options
     outcome: Outcome
+    workspace: Workspace

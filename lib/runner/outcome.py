@@ -1,19 +1,31 @@
 """What came of an agent's turn, for the closing line, `--json` and the exit code."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
 from lib.base.clock import now, stamp
-from lib.base.errors import Capped, CredentialRejected, Failure, NeedsPerson, StopsEverything
+from lib.base.errors import (
+    Capped,
+    CredentialRejected,
+    Failure,
+    NeedsPerson,
+    StopsEverything,
+    as_failure,
+)
+from lib.base.log import Log
 from lib.base.secrets import Secrets
 from lib.base.text import count
 from lib.base.usage import Usage, dollars
 from lib.config.config_file import BrokenConfig
 from lib.memory.runs import LastTurn
+from lib.memory.store import Waiting
+from lib.task.agent import Reminder
 
 LOCKED = "skipped: another run holds the lock"
+NOT_LOOKED_AT = "skipped: GitHub's hourly quota is short, so a later tick looks here"
 _STATUSES = ("posted", "applied", "previewed", "waiting", "parked", "failed")
 
 
@@ -51,6 +63,15 @@ class Outcome:
     sure_reach: Reach = Reach.NOTHING
     """The widest reach among the errors that cannot be a passing fault."""
     possible_reach: Reach = Reach.NOTHING
+    waiting: dict[str, Waiting] = field(default_factory=dict)
+    """What each subject waits for, where we know it."""
+    reminders: Sequence[Reminder] = ()
+    is_repeated: bool = False
+    """Nothing has changed in the repository, so this is how the agent's last turn ended."""
+
+    @property
+    def unfinished(self) -> list[Item]:
+        return [item for item in self.items if item.status in ("waiting", "parked", "failed")]
 
     @property
     def is_off(self) -> bool:
@@ -58,9 +79,9 @@ class Outcome:
 
     @property
     def was_cut_short(self) -> bool:
-        """Whether a passing fault or another run's lock may have kept the turn from seeing all its
-        work."""
-        return self.note == LOCKED or self.exit_code == 1
+        """Whether the turn may not have met all the trouble that its work has."""
+        is_unseen = self.note in (LOCKED, NOT_LOOKED_AT) or (self.is_repeated and bool(self.items))
+        return is_unseen or self.exit_code == 1
 
     def met(self, error: Exception, during: Reach = Reach.ITEM) -> None:
         """`during` says what was being worked on: one subject, or the repository as a whole."""
@@ -79,6 +100,15 @@ class Outcome:
         self.note, self.logged = str(failure), logged
         self.met(failure, during)
 
+    def fail(self, error: Exception, log: Log | None) -> Failure:
+        """End the turn with an error that is not about one subject. With no `log`, it has been
+        logged already."""
+        failure = as_failure(error)
+        if log:
+            log.error(str(failure))
+        self.stop(failure, logged=True, during=Reach.REPOSITORY)
+        return failure
+
     def closing_line(self, in_log: bool = False) -> str:
         counts = Counter(item.status for item in self.items)
         parts = [f"{counts[status]} {status}" for status in _STATUSES if counts[status]]
@@ -92,8 +122,7 @@ class Outcome:
     def for_status(self, secrets: Secrets) -> LastTurn:
         unfinished = [
             {"subject": item.subject, "status": item.status, "note": secrets.scrub(item.note)}
-            for item in self.items
-            if item.status in ("waiting", "parked", "failed")
+            for item in self.unfinished
         ]
         summary = secrets.scrub(self.closing_line())
         return LastTurn(self.repo, self.agent, stamp(now()), self.exit_code, summary, unfinished)

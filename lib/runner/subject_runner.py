@@ -7,7 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from lib.base.conversion import to_plain
-from lib.base.errors import Failure, NeedsPerson, Stopped, Wait, as_failure
+from lib.base.errors import Failure, NeedsPerson, Off, Stopped, Wait, as_failure
 from lib.effects.kinds import Effect, Label, Learn, Relabel, Retire, read_effect
 from lib.effects.preview import text_of
 from lib.effects.sealing import seal
@@ -20,6 +20,7 @@ from lib.memory.store import (
     PARK_AFTER_IN_AN_OUTAGE,
     SubjectRecord,
     SubjectState,
+    Waiting,
 )
 from lib.publishing.notices import notify, quoted
 from lib.publishing.publisher import Publisher
@@ -27,7 +28,7 @@ from lib.publishing.signature import signature
 from lib.runner.assignment import Assignment
 from lib.runner.failed_calls import counts_towards_parking, returns_the_attempt
 from lib.runner.outcome import Item, Reach
-from lib.task.agent import Work
+from lib.task.agent import Urgency, Work
 from lib.task.task import Task, TaskContext, open_task
 
 
@@ -42,8 +43,11 @@ class SubjectRunner:
         self._refused = False
         self.stepped = False
         """Whether a subject has had effects. That ends the run of an agent with `one_step`."""
+        self.untold = 0
+        """How many subjects wait, and could not be told so."""
         self.goes_on: set[str] = set()
         """The subjects whose last step is published, and that have another."""
+        self.have_called: set[str] = set()
         self._context = TaskContext(
             agent.name,
             repo.settings,
@@ -56,9 +60,11 @@ class SubjectRunner:
             self._check_may_post,
             self._claim,
             default_tip=repo.default_tip,
+            while_the_model_works=assignment.workspace.letting_others_work,
         )
 
     def work(self, work: Work[Any], subject: SubjectRecord) -> Item | None:
+        self.goes_on.discard(work.subject)
         if owed := self._memory.drafts.take(self._undo_name(work.subject)):
             self._give_back(work.subject, owed["effects"])
         with open_task(self._context, work.subject) as task:
@@ -70,6 +76,7 @@ class SubjectRunner:
                 signed = signature(task.role, task.usage, task.settings, self._repo.info.private)
                 sealed = [to_plain(seal(effect, task.secrets, signed)) for effect in effects]
             except Exception as error:
+                subject = self._keep_waiting(work, subject, task, error)
                 if counts_towards_parking(error, task.usage):
                     self._count_failure(subject, error)
                 if task.usage.calls:  # the history and the digest count what was spent
@@ -85,6 +92,8 @@ class SubjectRunner:
             finally:
                 self._outcome.usage += task.usage
                 self.stepped |= bool(task.undo)
+                if task.usage.calls:
+                    self.have_called.add(work.subject)
             if task.trouble:
                 self._outcome.stop(task.trouble)
             version = ONE_STEP_OF + work.version if task.has_next_step else work.version
@@ -126,6 +135,26 @@ class SubjectRunner:
         silent = any(isinstance(effect, Label | Relabel | Learn | Retire) for effect in effects)
         silent |= self._publisher.quiet_writes > quiet_writes
         return Item(subject.subject, "applied", effects=data) if silent else None
+
+    def _keep_waiting(
+        self, work: Work[Any], subject: SubjectRecord, task: Task, error: Exception
+    ) -> SubjectRecord:
+        """Remember why the work is not done, so that it is not read again while that holds."""
+        if isinstance(error, Off):
+            return subject
+        is_wait = isinstance(error, Wait)
+        waiting = self._outcome.waiting[work.subject] = Waiting(
+            since=subject.waiting.since if subject.waiting else work.arose_at,
+            why=str(error if is_wait else as_failure(error)),
+            calls=task.refused_calls if is_wait else 0,
+            for_stranger=task.for_stranger,
+            until=error.until if isinstance(error, Wait) else None,
+            urgency=Urgency.OTHERS if task.for_stranger else work.urgency,
+            is_untold=task.has_more_to_say,
+        )
+        self.untold += task.has_more_to_say
+        # `--pr` and the like also run work that is done, or that no tick would take.
+        return subject if self._options.only else self._memory.wait(subject, waiting)
 
     def _claim(self, effects: Sequence[Effect]) -> None:
         if not self._options.dry_run:

@@ -1,81 +1,89 @@
-"""One agent's turn on one repository: find work, finish what was begun, see to the rest."""
+"""One agent's turn on one repository: find work, finish what was begun, and queue the rest."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from lib.base.errors import NeedsPerson, Off, Wait, as_failure
+from lib.base.errors import Failure, Wait
 from lib.github.errors import OUTAGES
-from lib.memory.store import SubjectRecord, SubjectState
-from lib.model.budget import NotYet
+from lib.github.records import Pull
+from lib.memory.store import SubjectRecord, SubjectState, Waiting
 from lib.runner.assignment import Assignment
 from lib.runner.outcome import Item
-from lib.task.agent import Search, Work
+from lib.runner.steps import Steps
+from lib.runner.work_queue import Job, Step
+from lib.task.agent import Search, Urgency, Work, thread_lane
 
-if TYPE_CHECKING:
-    from lib.runner.subject_runner import SubjectRunner
-
-_UNFINISHED = ("waiting", "failed")
+_ANOTHER_RUN = "another run is working on it"
 
 
 class Turn:
-    def __init__(self, assignment: Assignment) -> None:
-        self._assignment = assignment
+    def __init__(self, assignment: Assignment, when_over: Callable[[], None]) -> None:
+        """`when_over` is called once for each job, when it has let go of all that it held."""
+        self._assignment, self._when_over = assignment, when_over
         self._agent, self._repo = assignment.agent, assignment.repo
-        self._memory, self._log = assignment.memory, assignment.log
-        self._options, self._outcome = assignment.options, assignment.outcome
-        self._loaded_runner: SubjectRunner | None = None
+        self._memory, self._options = assignment.memory, assignment.options
+        self._outcome, self._steps = assignment.outcome, Steps(assignment)
+        self._found: dict[str, Work[Any]] = {}
+        self._known: dict[str, SubjectRecord] = {}
+        """What memory had on each subject when this turn last read it."""
+        self._jobs: dict[str, Job] = {}
+        self._is_broken_off = False
 
-    def run(self) -> Iterator[None]:
-        """This generator pauses wherever another repository may have the model first."""
-        search = Search(self._repo.settings, self._options, self._memory, self._log)
-        found = self._agent.find_work(self._repo, search)
-        if not self._agent.catches_up or self._options.only:
-            yield from self._attend_all(found)
-            return
-        if times := [work.time for work in found if work.time]:  # in case this run is killed
-            self._memory.set_horizon(min(times))
-        yield from self._attend_all(found)
-        # Parked work holds the horizon too, or --retry-parked would no longer find it.
-        left = {i.subject for i in self._outcome.items if i.status in (*_UNFINISHED, "parked")}
-        times = [work.time for work in found if work.time and work.subject in left]
-        self._memory.set_horizon(min(times, default=self._repo.opened_at))
+    def look(self, under_way: Collection[tuple[str, str]]) -> list[Job]:
+        """Do all that is sure to need no model, and return the rest. The caller holds the lock.
 
-    def _is_unfinished(self, subject: str) -> bool:
-        items = (item for item in self._outcome.items if item.subject == subject)
-        return any(item.status in _UNFINISHED for item in items)
-
-    def _attend_all(self, found: Sequence[Work[Any]]) -> Iterator[None]:
-        works: dict[str, Work[Any]] = {work.subject: work for work in found}
-        known = self._memory.recall(list(works))
+        `under_way` names the jobs that an earlier tick of this process is still running.
+        """
+        search = Search(self._repo.settings, self._options, self._memory, self._assignment.log)
+        self._found = {work.subject: work for work in self._agent.find_work(self._repo, search)}
+        self._outcome.reminders = search.reminders
+        if self._keeps_a_horizon and (times := [w.time for w in self._found.values() if w.time]):
+            self._memory.set_horizon(min(times))  # in case this run is killed
+        self._known = self._memory.recall(list(self._found))
+        busy = {subject for agent, subject in under_way if agent == self._agent.name}
+        works = dict(self._found)
         for stored in self._begun(works):
-            yield from self._in_turn(stored.subject, partial(self._runner().publish, stored))
-            if (work := works.pop(stored.subject, None)) is not None:
-                yield from self._later_steps(work)
-        for work in map(self._ahead_if_held_up, works.values()):
-            subject = known.get(work.subject)
-            if not subject or subject.version_of_work != work.version:
-                subject = SubjectRecord(work.subject, work.version)
-            elif subject.state is SubjectState.DONE and not self._options.only:
-                continue
-            elif subject.state is SubjectState.PARKED and not self._options.retry_parked:
-                self._record(Item(work.subject, "parked", subject.why_parked))
-                continue
-            yield from self._in_turn(work.subject, partial(self._work, work, _unparked(subject)))
-            yield from self._later_steps(work)
+            if stored.subject not in busy:
+                self._steps.publish(stored)
+                if (work := works.pop(stored.subject, None)) and self._steps.goes_on(work):
+                    self._start_afresh(work)
+                    self._queue(work)
+        for work in works.values():
+            follows_a_job = any(subject in self._jobs for subject in work.after)
+            if work.subject in busy:
+                self._steps.wait(work.subject, Wait("an earlier tick is still working on it"))
+            elif follows_a_job and work.goes_ahead:  # its version depends on how that job ends
+                self._queue(work)
+            elif due := self._if_due(work):
+                if follows_a_job or not self._is_done_at_once(work):
+                    self._queue(work)
+                elif not self._steps.still_waits(*due):
+                    self._steps.work(*due)
+        return [*self._jobs.values()]
 
-    def _ahead_if_held_up(self, work: Work[Any]) -> Work[Any]:
-        if work.goes_ahead and any(map(self._is_unfinished, work.after)):
-            return replace(work, version=f"{work.version} ahead", after=())
-        return work
+    def end(self) -> None:
+        """Call this when the look and all the jobs are over."""
+        self._jobs.clear()
+        places = {subject: place for place, subject in enumerate(self._found)}
+        self._outcome.items.sort(key=lambda item: places.get(item.subject, -1))
+        if not self._keeps_a_horizon or self._is_broken_off:
+            return
+        # Parked work holds the horizon too, or --retry-parked would no longer find it.
+        left = {item.subject for item in self._outcome.unfinished}
+        times = [work.time for work in self._found.values() if work.time and work.subject in left]
+        with suppress(Failure), self._memory.lock() as held:  # an older horizon loses nothing
+            if held:
+                self._memory.set_horizon(min(times, default=self._repo.opened_at))
 
-    def _later_steps(self, work: Work[Any]) -> Iterator[None]:
-        while work.subject in (goes_on := self._runner().goes_on):
-            goes_on.remove(work.subject)
-            subject = SubjectRecord(work.subject, work.version)
-            yield from self._in_turn(work.subject, partial(self._work, work, subject))
+    @property
+    def _keeps_a_horizon(self) -> bool:
+        return self._agent.catches_up and not self._options.only
+
+    def _is_done_at_once(self, work: Work[Any]) -> bool:
+        return work.urgency is Urgency.AT_ONCE or not self._agent.default_model
 
     def _begun(self, works: Mapping[str, Work[Any]]) -> list[SubjectRecord]:
         """The stored reports that are paid for and not yet posted, unless newer work has replaced
@@ -98,59 +106,113 @@ class Turn:
             if not work or work.version == stored.version_of_work or self._agent.one_step
         ]
 
-    def _in_turn(self, subject: str, step: Callable[[], Item | None]) -> Iterator[None]:
-        calls = self._outcome.usage.calls
-        try:
-            self._attend(subject, step)
-        except NotYet:
-            yield
-            self._attend(subject, step)
-        if self._outcome.usage.calls > calls:
-            yield
+    def _if_due(self, work: Work[Any]) -> tuple[Work[Any], SubjectRecord] | None:
+        """The work and its record, unless it is done or parked."""
+        if work.goes_ahead and self._steps.first_unfinished(work.after):
+            work = replace(work, version=f"{work.version} ahead", after=())
+        known = self._known.get(work.subject)
+        if not known or known.version_of_work != work.version:
+            was = known.waiting if known else None
+            waiting = was and replace(was, calls=0, until=None)
+            return work, SubjectRecord(work.subject, work.version, waiting=waiting)
+        if known.state is SubjectState.DONE and not self._options.only:
+            return None
+        if known.state is SubjectState.PARKED and not self._options.retry_parked:
+            self._steps.record(Item(work.subject, "parked", known.why_parked))
+            return None
+        return work, _unparked(known)
 
-    def _attend(self, subject: str, step: Callable[[], Item | None]) -> None:
-        """Take one step on a subject, and record how it went. Its failure does not stop the other
-        subjects."""
-        if self._agent.one_step and self._runner().stepped:
-            return
+    def _queue(self, work: Work[Any]) -> None:
+        known = self._known.get(work.subject)
+        waiting = known.waiting if known else None
+        after = [self._jobs[subject] for subject in work.after if subject in self._jobs]
+        urgency = self._urgency(work, waiting)
+        work = replace(work, urgency=max([urgency, *(job.urgency for job in after)]))
+        lanes = [*work.lanes, *([thread_lane(work.thread.number)] if work.thread else [])]
+        since = waiting.since if waiting else work.arose_at
+        if self._agent.one_step:  # it has an order of its own, which must hold
+            lanes, since = [self._agent.name], self._repo.opened_at
+        self._jobs[work.subject] = Job(
+            self._repo.name.lower(),
+            (self._agent.name, work.subject),
+            work.urgency,
+            since,
+            lanes,
+            after,
+            partial(self._prepare, work),
+            partial(self._drop, work),
+        )
+
+    def _urgency(self, work: Work[Any], waiting: Waiting | None) -> Urgency:
+        if work.urgency is not Urgency.PEOPLE or not (thread := work.thread):
+            return work.urgency
+        if waiting:
+            return Urgency(waiting.urgency)
+        if thread.author.endswith("[bot]"):
+            return Urgency.OTHERS
+        # With no memory all work looks new in each tick, and to ask about each author would be
+        # costly. Whoever has a branch in the repository can nearly always write there.
+        if self._memory.lasts or not isinstance(thread, Pull) or thread.from_fork:
+            with suppress(Failure):  # the work itself will meet that error, and report it
+                return Urgency.PEOPLE if self._repo.trusts(thread.author) else Urgency.OTHERS
+        return Urgency.PEOPLE
+
+    def _drop(self, work: Work[Any]) -> None:
+        self._steps.wait(work.subject, Wait("the next tick takes it over"), quietly=True)
+        self._when_over()
+
+    def _prepare(self, work: Work[Any], held: ExitStack) -> Callable[[], Step]:
+        """Work that must still wait takes no lock and no folder, and sends no request."""
+        is_over = True
+        held.callback(lambda: is_over and self._when_over())
+        due = None if self._is_broken_off else self._if_due(work)
+        if not due or self._steps.still_waits(*due):
+            return Step
         try:
-            if time.monotonic() > self._assignment.budget.ends:
-                raise Wait("TICK_TIMEOUT is reached")
-            self._memory.confirm_lock()
-            if item := step():
-                self._record(item)
-        except Wait as reason:
-            self._outcome.met(reason)
-            self._record(Item(subject, "waiting", str(reason)))
-        except Off as reason:
-            self._outcome.note = f"off: {reason}"
-        except (NotYet, *OUTAGES):
-            raise
+            held.enter_context(self._assignment.workspace.folder())
+            is_ours = held.enter_context(self._memory.lock())
         except Exception as error:  # noqa: BLE001
-            self._outcome.met(failure := as_failure(error))
-            # The next run tries a subject again, up to a bound, so a doubtful error needs nobody.
-            code = 1 if isinstance(failure, NeedsPerson) and failure.may_pass else failure.exit_code
-            self._outcome.exit_code = max(self._outcome.exit_code, code)
-            self._record(Item(subject, "failed", str(failure)))
+            self._break_off(error)
+            return Step
 
-    def _work(self, work: Work[Any], subject: SubjectRecord) -> Item | None:
-        for earlier in filter(self._is_unfinished, work.after):
-            raise Wait(f"{earlier} comes first")
-        return self._runner().work(work, subject)
+        def take_step() -> Step:
+            nonlocal is_over
+            is_over = False  # if we are stopped, the turn must not end as if the work were done
+            with self._assignment.workspace.alone:
+                step = self._take_step(*due, is_ours)
+            is_over = not step.goes_on
+            return step
 
-    def _runner(self) -> "SubjectRunner":
-        """An idle tick has no subject, so it loads neither templates, git nor the publisher."""
-        from lib.runner.subject_runner import SubjectRunner  # noqa: PLC0415
+        return take_step
 
-        self._loaded_runner = self._loaded_runner or SubjectRunner(self._assignment)
-        return self._loaded_runner
+    def _take_step(self, work: Work[Any], record: SubjectRecord, has_lock: bool) -> Step:
+        stored = self._memory.recall([work.subject]).get(work.subject)
+        if stored and stored != self._known.get(work.subject) and not stored.is_undecided:
+            if (stored.state, stored.version) != (SubjectState.DONE, work.version):
+                self._steps.wait(work.subject, Wait(_ANOTHER_RUN))
+            return Step()
+        if not has_lock:
+            self._steps.wait(work.subject, Wait(_ANOTHER_RUN))
+            return Step()
+        try:
+            made_a_call = self._steps.work(work, record)
+        except OUTAGES as error:
+            self._break_off(error)
+            return Step()
+        if goes_on := self._steps.goes_on(work):
+            self._start_afresh(work)
+        return Step(made_a_call, goes_on)
 
-    def _record(self, item: Item) -> None:
-        self._outcome.items.append(item)
-        if item.status == "failed":
-            self._log.error(f"{item.subject}: {item.note}")
-        else:
-            self._log.info(f"{item.subject}: {item.status}{': ' if item.note else ''}{item.note}")
+    def _start_afresh(self, work: Work[Any]) -> None:
+        """One step is published. What memory now has is ours, and not another run's."""
+        self._known.pop(work.subject, None)
+        self._known |= self._memory.recall([work.subject])
+
+    def _break_off(self, error: Exception) -> None:
+        """The error would stop every other subject too, so the next run takes them."""
+        if not self._is_broken_off:
+            self._outcome.fail(error, self._assignment.log)
+        self._is_broken_off = True
 
 
 def _unparked(subject: SubjectRecord) -> SubjectRecord:

@@ -1,8 +1,9 @@
 """What an agent is. An idle tick imports this module, so it imports nothing heavy."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from enum import IntEnum
 from typing import Generic, TypeVar
 
 from lib.base.clock import CLOCK_SLACK, now
@@ -13,6 +14,7 @@ from lib.base.subject import Subject
 from lib.config.models import DEFAULT_MODEL, ModelRole, model_variable
 from lib.config.settings import Settings
 from lib.github.errors import missing_permission
+from lib.github.records import Issue, Pull
 from lib.github.tokens import Permissions
 from lib.memory.store import Memory
 from lib.repo.repo import Repo
@@ -35,6 +37,12 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Reminder:
+    time: datetime
+    can_wait: bool
+
+
+@dataclass(frozen=True)
 class Search:
     """What an agent has, besides the repository, while it looks for work."""
 
@@ -42,12 +50,40 @@ class Search:
     options: Options
     memory: Memory
     log: Log
+    reminders: list[Reminder] = field(default_factory=list)
+
+    def look_again(self, time: datetime, can_wait: bool = False) -> None:
+        """Ask for a turn from this time on, even if nothing changes in the repository.
+
+        An agent must call this for work that comes with time, or with a change that the quick look
+        (`lib/runner/signs.py`) does not show. A turn that `can_wait` needs quota to spare.
+        """
+        self.reminders.append(Reminder(time, can_wait))
 
     def since(self, lookback: timedelta, longest: timedelta) -> datetime:
         """How far back to look: by `lookback`, or up to `longest` if older work is unfinished."""
         horizon = self.memory.horizon()
         behind = min(now() - horizon + CLOCK_SLACK, longest) if horizon else lookback
         return self.settings.oldest_work(max(lookback, behind))
+
+
+class Urgency(IntEnum):
+    """The order in which work gets the model."""
+
+    AT_ONCE = 0
+    """The work never needs the model, so it does not wait for it."""
+    DEPLOY = 1
+    ASKED = 2
+    PEOPLE = 3
+    OTHERS = 4
+    """The runner puts the threads of bots and strangers here."""
+
+
+FIXES_LANE = "fixes"
+
+
+def thread_lane(number: int) -> str:
+    return f"thread {number}"
 
 
 @dataclass(frozen=True)
@@ -64,6 +100,15 @@ class Work(Generic[T]):
     """When it arose. While the work is unfinished, `Search.since` reaches back to this time."""
     goes_ahead: bool = False
     """It does not wait for `after`. It is done at once, and again when those are finished."""
+    urgency: Urgency = Urgency.PEOPLE
+    thread: Issue | Pull | None = None
+    """The issue or pull request that it is about. One agent at a time works on a thread."""
+    lanes: Sequence[str] = ()
+    """Work in one repository that shares a lane does not run side by side."""
+
+    @property
+    def arose_at(self) -> datetime:
+        return self.time or (self.thread.updated_at if self.thread else now())
 
 
 @dataclass(frozen=True)
