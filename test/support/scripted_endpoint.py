@@ -87,15 +87,16 @@ def skip_pauses(world):
 
 
 _NO_PAUSES = """
-import sys, time
+import sys
+from lib.base import stopping
 
-def sleep(seconds, really=time.sleep):
+def sleep(seconds, really=stopping.sleep):
     if not sys._getframe(1).f_globals["__name__"].startswith("lib.model"):
         return really(seconds)
     with open({record!r}, "a") as record:
         print(seconds, file=record)
 
-time.sleep = sleep
+stopping.sleep = sleep
 """
 
 

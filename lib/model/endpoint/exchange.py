@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from lib.base.stopping import sleep
+from lib.base import stopping
 from lib.base.usage import Usage
 from lib.config.endpoint import PREFIX, EndpointSettings
 from lib.model.causes import Cause
@@ -91,7 +91,7 @@ class Exchange:
             if tries >= len(pauses) or (pause := max(pauses[tries], got.retry_after)) > most:
                 raise error
             self._question.progress(f"trying again in {pause:.0f} s, after {error}")
-            sleep(pause)
+            stopping.sleep(pause)
             tries, waited = tries + 1, waited + pause
             try:
                 reply, got = self._send(messages, options)
