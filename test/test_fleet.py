@@ -8,14 +8,10 @@ from collections import Counter
 import psutil
 import pytest
 from support.cases import diagnosis, done, failed_deploy, ready_issue, write
+from support.load import fleet
 from support.ticks import as_token, logless_deploy, sql
 
 DOCTOR = "deploy-doctor"
-
-
-def fleet(world, size):
-    world.env["REPO"] = "acme/*"
-    return [world.repo, *(world.hub.add_repo(f"acme/site{n}") for n in range(1, size))]
 
 
 def visited(result):

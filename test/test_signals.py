@@ -7,23 +7,16 @@ import pty
 import signal
 import subprocess
 import threading
-import time
 
 import psutil
 import pytest
 from support.cases import ERROR, actions_log, diagnosis, failed_deploy
+from support.load import wait_until
 from support.world import AGENT, TIMEOUT
 
 pytestmark = pytest.mark.no_shortcuts
 
 READ = {"tool": "Read", "input": {"file_path": "logs/1.log"}}
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
 
 
 def on_a_terminal(world, screen, **env):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import IntEnum
 from typing import Any
 
@@ -65,6 +66,8 @@ class Outcome:
     possible_reach: Reach = Reach.NOTHING
     waiting: dict[str, Waiting] = field(default_factory=dict)
     """What each subject waits for, where we know it."""
+    arose_at: dict[str, datetime] = field(default_factory=dict)
+    """When the work of each item arose, where GitHub says so."""
     reminders: Sequence[Reminder] = ()
     is_repeated: bool = False
     """Nothing has changed in the repository, so this is how the agent's last turn ended."""

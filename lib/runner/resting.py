@@ -69,11 +69,21 @@ def as_last_time(repo: str, last: LastVisit, budget: Budget, memory: Memory) -> 
     return outcomes
 
 
-def expecting_nothing(last: LastVisit) -> set[str]:
-    """The agents that should find no work in a visit for which the quick look gave no cause."""
+def unshown_work(outcomes: Sequence[Outcome], last: LastVisit, signs: Signs) -> list[str]:
+    """Name the work that was there when the quick look showed no change.
+
+    An agent that asked for the visit, or whose work was waiting, is expected to find some.
+    """
     if last.active_at + LONGEST_LAG > last.at:  # a list may have shown a comment late
-        return set()
-    return {turn.agent for turn in last.turns if not (turn.has_reminders or turn.items)}
+        return []
+    expected = {turn.agent for turn in last.turns if turn.has_reminders or turn.items}
+    return [
+        f"{outcome.agent} {subject}"
+        for outcome in outcomes
+        if outcome.agent not in expected
+        for subject, time in outcome.arose_at.items()
+        if time < signs.read_at
+    ]
 
 
 def _is_resting(outcome: Outcome) -> bool:

@@ -30,6 +30,8 @@ class Signs:
     """Empty if the same signs later would not prove that nothing has changed."""
     changed_at: datetime = BEGINNING
     """The time of the latest change, by our clock."""
+    read_at: datetime = BEGINNING
+    """By GitHub's clock."""
 
 
 def read_signs(
@@ -49,7 +51,8 @@ def read_signs(
     rights = [access.allows(each, level) for each in READ_ONLY for level in ("read", "write")]
     seen = repr([info, threads, runs, rights, _in_order(settings)]).encode(errors="replace")
     # GitHub's times are whole seconds. Another change in the same one might leave no sign.
-    return Signs(hashlib.sha256(seen).hexdigest()[:32] if age > timedelta() else "", now() - age)
+    digest = hashlib.sha256(seen).hexdigest()[:32] if age > timedelta() else ""
+    return Signs(digest, now() - age, latest + age)
 
 
 def _latest_runs(name: str, access: Access, client: Client) -> list[dict[str, Any]]:

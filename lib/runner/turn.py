@@ -69,6 +69,8 @@ class Turn:
         self._jobs.clear()
         places = {subject: place for place, subject in enumerate(self._found)}
         self._outcome.items.sort(key=lambda item: places.get(item.subject, -1))
+        works = filter(None, (self._found.get(item.subject) for item in self._outcome.items))
+        self._outcome.arose_at = {w.subject: w.arose_at for w in works if w.time or w.thread}
         if not self._keeps_a_horizon or self._is_broken_off:
             return
         # Parked work holds the horizon too, or --retry-parked would no longer find it.

@@ -27,7 +27,7 @@ from lib.repo.repo import Repo, read_repository
 from lib.runner.assignment import Assignment
 from lib.runner.outcome import LOCKED, NOT_LOOKED_AT, Outcome
 from lib.runner.pool import Pool
-from lib.runner.resting import as_last_time, expecting_nothing, what_to_remember
+from lib.runner.resting import as_last_time, unshown_work, what_to_remember
 from lib.runner.signs import Signs, read_signs
 from lib.runner.turn import Turn
 from lib.runner.work_queue import Job
@@ -72,8 +72,6 @@ class Visit:
         self._read: tuple[Repository, datetime | None] | None = None
         self._failure: Failure | None = None
         """An error that every agent would meet."""
-        self._surprised: set[str] = set()
-        """The agents that have found work of which the quick look showed no sign."""
         self._turns: list[Turn] = []
         self._parts_left, self._counting = 1, threading.Lock()  # the look, and then each job
 
@@ -111,15 +109,6 @@ class Visit:
             self._failure = as_failure(error)
             for agent in context.agents[len(self.outcomes) :]:
                 self._look(agent, workspace, Path(), under_way)
-        has_work = {job.name[0] for job in jobs} | {o.agent for o in self.outcomes if o.items}
-        surprised = has_work & expecting_nothing(self.last.visit) if self.is_unchanged else set()
-        if surprised and workspace.repo:  # the work may have come since the quick look
-            info = context.account.listed(self.name) or workspace.repo.info
-            if (
-                read_signs(self.name, info, *self._signed_in, context.settings).digest
-                == self._signs.digest
-            ):
-                self._surprised = surprised
         self._parts_left += len(jobs)
         context.pool.add(jobs)
         self._part_is_over()
@@ -213,8 +202,9 @@ class Visit:
         Reports(context.memory, name).drop_old_inputs(now() - context.settings.keep_inputs)
         visit = what_to_remember(self.outcomes, self._signs, self._started, self._log.secrets)
         context.looks.keep(name, visit)
-        surprised = (outcome for outcome in self.outcomes if outcome.agent in self._surprised)
-        if missed := [f"{each.agent} {item.subject}" for each in surprised for item in each.items]:
+        if self.is_unchanged and (
+            missed := unshown_work(self.outcomes, self.last.visit, self._signs)
+        ):
             self._log.warn(
                 "a full visit found work that the quick look had not shown, so it was done late "
                 f"({', '.join(missed[:3])}). If this keeps happening, please report it as a bug."
