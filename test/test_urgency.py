@@ -12,23 +12,23 @@ def is_reviewed(pull):
 
 
 def test_deploys_then_people_who_asked_then_people_then_bots_and_strangers(world):
-    first, second, third = fleet(world, 3)
+    second, first, third = fleet(world, 3)
     open_pull(first, branch="bot", author="renovate[bot]")
     open_pull(first, branch="fork", author="stranger", fork=True)
     open_pull(second)
     ask(second)
     third.add_workflow("deploy")
     failed_deploy(third)
-    world.model.play(diagnosis(), reply("# site1"), review() | {"repeat": 3})
+    world.model.play(diagnosis(), reply(), review() | {"repeat": 3})
 
     result = world.tick("--json")
 
     assert calls_made(world) == [
         ("site2", "deploy-doctor"),
-        ("site1", "mentions"),
+        ("shop", "mentions"),
+        ("shop", "pr-reviewer"),
         ("site1", "pr-reviewer"),
-        ("shop", "pr-reviewer"),
-        ("shop", "pr-reviewer"),
+        ("site1", "pr-reviewer"),
     ], result
     turns = [(each["repo"], each["agent"]) for each in result.json["agents"]]
     assert [repo for repo, _ in turns[::6]] == ["acme/shop", "acme/site1", "acme/site2"]

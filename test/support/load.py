@@ -26,9 +26,9 @@ def ask(repo, words="what does total do?"):
     return issue
 
 
-def reply(quote="Sells things."):
+def reply():
     """A turn of the scripted model."""
-    evidence = [{"file": "repo/README.md", "quote": quote}]
+    evidence = [{"file": "repo/README.md", "quote": "Sells things."}]
     return {"answer": {"answer": "It adds them up.", "evidence": evidence}}
 
 
