@@ -18,6 +18,7 @@ from lib.ci.deploys import may_be_failed_deploy
 from lib.ci.other_checks import CheckState, OtherChecks, other_checks
 from lib.ci.readings import Readings
 from lib.effects.kinds import Effect
+from lib.effects.reasons import because, reason_for
 from lib.github.runs import Run
 from lib.logs.fingerprint import combined
 from lib.model.interface import ModelFailure
@@ -27,13 +28,17 @@ from lib.task.task import Task
 
 MOST_A_HEAD, MOST_A_DAY = 3, 10
 _MOST_RULED = 50
+_NO_FAILURE = "no check of its head has failed within LOOKBACK_HOURS"
 _NEXT = "its turn comes next"
 _MODEL_FAILED = "the model could not be asked"
 """The service's own words may name an account or a host, so they stay in our log."""
 
 
 def run(work: Work[Candidate], repo: Repo, task: Task) -> list[Effect]:
-    return [] if work.item.pull.locked else Visit(work.item, repo, task).effects()
+    if work.item.pull.locked:
+        return because("its conversation is locked")
+    effects = Visit(work.item, repo, task).effects()
+    return effects or because(reason_for(effects) or "its comment matches the checks")
 
 
 class Visit:
@@ -57,9 +62,11 @@ class Visit:
         candidate, comment, repo, task = self._candidate, self._comment, self._repo, self._task
         if self._pull.draft:
             data = structs.replace(self._data, is_settled=True)
-            return comment.one_line("draft", data) if comment.exists else []
+            return because(
+                "it is a draft", comment.one_line("draft", data) if comment.exists else []
+            )
         if not comment.exists and not self._may_have_new_failure():
-            return []
+            return because(_NO_FAILURE)
         if not candidate.is_left:
             polled = repr(self._others) if candidate.news.is_polled else ""
             self._data = structs.replace(
@@ -69,13 +76,13 @@ class Visit:
                 return []
         runs = runs_on_head(self._pull, candidate.news, repo)
         if not comment.exists and not self._has_new_failure(runs):
-            return []
+            return because(_NO_FAILURE)
         task.admit(needs_model=False)
         readings = Readings(repo, task)
         checks = read_checks(runs, self._others, readings)
         self._data = structs.replace(self._data, failed=checks.unproven(self._data.failed))
         if not checks.failed:
-            return self._without_failure(checks) if comment.exists else []
+            return self._without_failure(checks) if comment.exists else because(_NO_FAILURE)
         causes = sort_out(checks.failures, self._data.ruled, self._pull, readings, repo, task)
         ruled = {cause.way: cause.attempts for cause in causes if cause.is_by_rule}
         latest = [*(self._data.ruled | ruled | self._data.ruled).items()][-_MOST_RULED:]

@@ -24,6 +24,7 @@ from lib.ci.failures import failed_jobs
 from lib.ci.reports import FailureData, Report, reports_in
 from lib.effects.kinds import Comment, Effect, NewIssue
 from lib.effects.labels import FAILURE, WRONG
+from lib.effects.reasons import because
 from lib.effects.sealing import final_title
 from lib.evidence.dossier import Source
 from lib.github.marker import Marker
@@ -43,9 +44,11 @@ class FailedDeploy:
     def effects(self) -> list[Effect]:
         run, repo, task = self._run, self._repo, self._task
         if self._known.attempts and self._known.attempts[-1].covers(run):
-            return self._what_is_missing(self._known.attempts[-1])
+            report = self._known.attempts[-1]
+            reported = f"it has reported this failed deploy in #{report.issue.number}"
+            return because(reported, self._what_is_missing(report))
         if (failed := failed_jobs(run, repo)) is None:
-            return []
+            return because("no job of this deploy has failed")
         may_be_free = self._known.attempts or repo.config.deploy.group or repo.config.groups_repeats
         task.admit(needs_model=not may_be_free)
         green = last_green(run, repo) if failed else None

@@ -15,8 +15,9 @@ from lib.base.subject import Kind, Subject
 from lib.ci.deploys import as_deploys, with_its_deploy_jobs
 from lib.editing.attempt import Target, add_attempts, attempt
 from lib.editing.notes import Note, state_of
-from lib.editing.states import AttemptData, AttemptState
+from lib.editing.states import WORDING, AttemptData, AttemptState
 from lib.effects.kinds import Comment, Effect, Guard
+from lib.effects.reasons import because
 from lib.github.errors import Missing, Moved
 from lib.github.marker import Marker
 from lib.github.posts import Post
@@ -105,18 +106,19 @@ def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
     """Take the next step, if there is one."""
     data, opened = followed_fix(listed, repo), repo.posts.numbered(listed.number)
     if not data or not opened or not opened.open or opened.locked:
-        return []
+        return because("its fix is closed or locked")
     fix = _Fix.read(Issue.read(opened.item), data, repo)
     if fix.last is AttemptState.CHARGED:
         return [_say(AttemptState.DIED, fix, None, task)]
     if fix.has("recovered"):
-        return []
+        return because("the deploy has recovered without this fix")
     if recovery := fix.recovery():
         return [_unneeded("recovered", fix, recovery, task)]
     if fix.has_ended:
-        return []
+        return because(f"it no longer follows this fix: {WORDING[fix.last].status}")
     if not (issue := fix.open_issue()):
-        return [] if fix.has("issue-closed") else [_unneeded("issue-closed", fix, None, task)]
+        said = [] if fix.has("issue-closed") else [_unneeded("issue-closed", fix, None, task)]
+        return because(f"its report, #{data.report}, is closed", said)
 
     following, since = follow(opened, fix.notes, repo, task), parse_time(data.since)
     comments = repo.threads.every_comment(issue)
@@ -136,7 +138,8 @@ def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
         return [_say(AttemptState(step.detail), fix, following, task)]
     if step.action is Action.WAIT and following.review:
         raise Wait(step.detail)
-    return []  # whatever else we wait for gives the work a new version
+    # Whatever else we wait for gives the work a new version.
+    return because(step.detail if step.action is Action.WAIT else "its fix needs no repair")
 
 
 def is_answered_by_a_fix(remark: Remark, pull: Issue, repo: Repo) -> bool:

@@ -6,6 +6,7 @@ from functools import partial
 from agents.flake_annotator.agent import NAME
 from agents.flake_annotator.inputs import add_inputs, read_update
 from lib.effects.kinds import Effect
+from lib.effects.reasons import because
 from lib.evidence.quotes import Citation, Rejected
 from lib.github.records import Json, Pull
 from lib.model.interface import READING
@@ -22,7 +23,7 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     pull = work.item
     reviewed = ReviewedHead.read(NAME, pull, repo, each_head=True)
     if reviewed.is_current:
-        return []
+        return because(f"it has commented on {pull.head[:7]}, which is still the head")
     reviewed.check_daily_limit()
     task.admit(pull, stranger=repo.is_from_stranger(pull))
     fork, head = repo.remote.pull(pull)

@@ -15,6 +15,7 @@ from lib.base.errors import Wait
 from lib.editing.notes import state_of
 from lib.editing.states import UNFINISHED, AttemptState
 from lib.effects.kinds import Comment, Effect
+from lib.effects.reasons import because
 from lib.repo.repo import Repo
 from lib.task.agent import Work
 from lib.task.task import Task
@@ -24,19 +25,22 @@ MOST_A_DAY = 30
 
 
 def run(work: Work[Heard], repo: Repo, task: Task) -> list[Effect]:
-    if not repo.trusts(work.item.remark.author) or not (found := request_in(work.item, repo)):
-        return []
+    author = work.item.remark.author
+    if not repo.trusts(author):
+        return because(f"{author} is not trusted: they cannot write here, or are a bot")
+    if not (found := request_in(work.item, repo)):
+        return because(f"what {author} wrote asks nothing of it")
     asked, request = found
     replies = [post for post in repo.posts.replies_near(asked) if post.marker.agent == NAME]
     earlier = next((post for post in replies if post.marker.subject == work.subject), None)
     if earlier and state_of(earlier) not in UNFINISHED:
-        return follow_up(earlier, repo, task)
+        return follow_up(earlier, repo, task) or because(f"it has replied to {author}")
     if sum(post.item["created_at"].startswith(today()) for post in replies) >= MOST_A_DAY:
         raise Wait(f"its thread has had its {MOST_A_DAY} replies for today (UTC)")
     issue = repo.threads.issue(asked.number)
     repaired = (is_answered_by_a_repair, is_answered_by_a_fix)
     if not request.command and any(is_so(asked, issue, repo) for is_so in repaired):
-        return []
+        return because("a repair of the pull request has answered it")
     task.admit(issue, needs_model=False, writes=["pull_requests" if issue.is_pull else "issues"])
     mention = Mention(asked, request, issue, repo, task)
     if earlier and state_of(earlier) is AttemptState.CHARGED:

@@ -13,6 +13,7 @@ from lib.editing.mirrors import Mirrors
 from lib.editing.notes import Note
 from lib.editing.states import UNFINISHED, AttemptData, AttemptState
 from lib.effects.kinds import Effect, Guard
+from lib.effects.reasons import because
 from lib.evidence.diff import file_diffs
 from lib.github.marker import Marker
 from lib.github.records import Pull
@@ -23,6 +24,7 @@ from lib.task.agent import Work
 from lib.task.task import Task
 
 MOST_FILES, MOST_LINES = 20, 2000
+_IN_STEP = "it leaves no mirror behind"
 
 
 class MirrorData(AttemptData, frozen=True, kw_only=True, omit_defaults=True):
@@ -35,16 +37,18 @@ class MirrorData(AttemptData, frozen=True, kw_only=True, omit_defaults=True):
 def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     pull, files = work.item, repo.paths(work.item.base_branch)
     mirrors = Mirrors(repo.rules)
-    if not any(any(mirrors.of(path, files)) for path in files) or not repo.trusts(pull.author):
-        return []
+    if not any(any(mirrors.of(path, files)) for path in files):
+        return because("no document here has a mirror")
+    if not repo.trusts(pull.author):
+        return because(f"its author, {pull.author}, is not trusted")
     if pull.branch == repo.info.default_branch or pull.branch.startswith("agents/mirror-"):
-        return []
+        return because("it comes from the default branch, or is itself a mirror's")
     marker = Marker(NAME, work.subject)
     earlier = repo.posts.listed_comment(marker, pull.number, pull.created_at)
     was = earlier.marker.read(MirrorData) if earlier else MirrorData()
     fork, head = repo.remote.pull(pull)
     if not fork:
-        return []
+        return because("it shares no history with its base")
     plain = {path for path, mode in head.modes().items() if mode.startswith("100")}
     behind = mirrors.left_behind(head.changed_since(fork), plain)
     is_protected = repo.rules.paths("protected.txt")
@@ -52,10 +56,10 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     diff = "\n".join(f.patch() for f in file_diffs(fork, head, only=lambda p: p in behind.values()))
     documents = hashlib.sha256(diff.encode(errors="replace")).hexdigest()[:12]
     if not behind and not earlier:
-        return []
+        return because(_IN_STEP)
     same = was.documents == documents
     if same and was.state not in UNFINISHED:
-        return []
+        return because("its note here is about the documents as they are now")
     task.admit(pull, needs_model=False)
     note = Note(marker, pull.number, "mirror", data=was).with_data(documents=documents)
     if earlier and same and was.state is AttemptState.CHARGED:
@@ -67,14 +71,14 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     if not behind:
         if last and last.open:
             return [note.say(task, AttemptState.UNNEEDED, into=f"#{last.number}")]
-        return []
+        return because(_IN_STEP)
     if last and not last.open:
         return [note.say(task, AttemptState.CLOSED, into=f"#{last.number}")]
     if last and last.head not in (was.sha, ours[-1].marker.read(MirrorData).sha):
         return [note.say(task, AttemptState.THEIRS, into=f"#{last.number}")]
     threads = [pull.number, *([last.number] if last else [])]
     if any(says_stop(repo.threads.conversation(n), pull.created_at, 0, repo) for n in threads):
-        return []
+        return because("a maintainer has said `stop`")
     if len(behind) > MOST_FILES:
         too_many = Refusal(f"{len(behind)} mirrors lag behind, and the limit is {MOST_FILES}")
         return [note.say(task, AttemptState.REFUSED, refusals=[too_many])]

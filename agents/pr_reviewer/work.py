@@ -7,6 +7,7 @@ from agents.pr_reviewer.requests import review_on_request
 from agents.pr_reviewer.status import Hold, not_reviewed
 from lib.base.errors import Failure, Wait
 from lib.effects.kinds import Effect
+from lib.effects.reasons import because
 from lib.model.interface import ModelFailure
 from lib.pulls.heads import MOST_A_DAY, DailyLimit
 from lib.repo.repo import Repo
@@ -25,14 +26,15 @@ def run(work: Work[Candidate], repo: Repo, task: Task) -> list[Effect]:
         if not review.reviewed.is_current:
             raise Wait("its head has no review")
         return review.check_run(review.status, candidate.queued_as)
+    is_reviewed = f"it is reviewed at {pull.head[:7]}, and the review is current"
     if review.is_current and review.is_by_first_release:
-        return review.check_run(review.status)
+        return because(is_reviewed, review.check_run(review.status))
     if review.is_current and review.data.progress is Progress.DONE:
-        return []
+        return because(is_reviewed)
     if why := _why_passed_over(candidate, review, repo):
         hold = Hold(Progress.PASSED_OVER if pull.open else Progress.CLOSED, why)
         if not review.reviewed.head:  # nobody wants a comment here
-            return review.check_run(not_reviewed(pull.head, hold))
+            return because(why, review.check_run(not_reviewed(pull.head, hold)))
         return _say(hold, candidate, review, task)
     task.admit(pull, needs_model=False)
     try:
@@ -60,7 +62,7 @@ def _read_or_say(candidate: Candidate, review: PullReview, repo: Repo, task: Tas
         and review.data.progress is Progress.PAUSED
         and _is_paused(candidate, review)
     ):
-        return []
+        return because(_PAUSED.why)
     # This comes before git is run, so that a pull request which has to wait costs little.
     if not review.is_under_way:
         review.reviewed.check_daily_limit()
@@ -87,10 +89,10 @@ def _why_it_waits(reason: Exception) -> str:
 
 def _say(hold: Hold, candidate: Candidate, review: PullReview, task: Task) -> list[Effect]:
     if review.is_current and Hold(review.data.progress, review.data.why) == hold:
-        return []
+        return because(hold.why)
     task.admit(review.pull, needs_model=False)
     candidate.updates.count(review.pull)
-    return review.without_model(hold)
+    return because(hold.why, review.without_model(hold))
 
 
 def _is_paused(candidate: Candidate, review: PullReview) -> bool:

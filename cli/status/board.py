@@ -40,6 +40,7 @@ def as_html(status: Json) -> str:
     return environment.from_string(template).render(
         status,
         no_memory=text.NO_MEMORY,
+        most_given_up=text.MOST_GIVEN_UP,
         needs_a_person=_NEEDS_A_PERSON,
         passed=_total([repo["deploys"] and repo["deploys"]["passed"] for repo in repos]),
         failed=_total([repo["deploys"] and repo["deploys"]["failed"] for repo in repos]),

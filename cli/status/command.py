@@ -37,6 +37,12 @@ _WHOLE_FLEET_AND_NO_FILES = {"SHARDS": "1", "KEEP_DOSSIER": ""}
     help="Say why this issue is or is not picked up.",
 )
 @click.option(
+    "--pr",
+    type=click.IntRange(min=1),
+    metavar="NUMBER",
+    help="Say what each agent makes of this pull request, and why.",
+)
+@click.option(
     "--html",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
@@ -45,11 +51,20 @@ _WHOLE_FLEET_AND_NO_FILES = {"SHARDS": "1", "KEEP_DOSSIER": ""}
 @json_option
 @guarded
 def status(
-    log: Log, repos: tuple[str, ...], issue: int | None, html: Path | None, as_json: bool
+    log: Log,
+    repos: tuple[str, ...],
+    issue: int | None,
+    pr: int | None,
+    html: Path | None,
+    as_json: bool,
 ) -> int:
     """Show what each agent last did, what waits and why, and what was spent."""
     if issue and html:
         raise NeedsPerson("The board shows every issue. Leave out --issue or --html.")
+    if pr and issue:
+        raise NeedsPerson("--pr and --issue each ask about one thing. Leave one of them out.")
+    if pr and html:
+        raise NeedsPerson("The board shows whole repositories. Leave out --pr or --html.")
     env, reader = Environment(os.environ), Reader()
     named = repos or [settings_for((), _WHOLE_FLEET_AND_NO_FILES).repos, env.text("LOOP_REPO")]
     settings = settings_for(named, _WHOLE_FLEET_AND_NO_FILES)
@@ -60,7 +75,7 @@ def status(
         # Only the loop with an App of its own is set up here.
         settings, workers = replace(settings, github=workers[-1].settings.github), workers[-1:]
     survey = Survey(settings, Models(settings), log, reader)
-    found = log.secrets.scrub_data(survey.take(agents, workers, issue))
+    found = log.secrets.scrub_data(survey.take(agents, workers, issue, pr))
     if html:
         try:
             html.write_text(as_html(found), encoding="utf-8", errors="replace")
@@ -70,7 +85,7 @@ def status(
     if as_json:
         log.data(found)
     else:
-        log.document(as_text(found, only_work=bool(issue)))
+        log.document(as_text(found, issue, pr))
     return int(found["exit_code"])
 
 

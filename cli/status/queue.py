@@ -8,32 +8,19 @@ from agents.issue_worker.executor import NEEDS_NOBODY
 from agents.issue_worker.markers import round_of
 from agents.issue_worker.progress import notes_in
 from agents.issue_worker.work import decide
+from cli.status.entries import QueueEntry, Verdict, held_in_memory, why_it_cannot_post
 from cli.status.reading import Reader
 from lib.base.errors import Off, Wait
 from lib.base.subject import Kind, Subject
 from lib.config.policy import Policy
 from lib.editing.states import WORDING, AttemptState
-from lib.github.errors import missing_permission
 from lib.github.records import Issue
-from lib.memory.store import SubjectState
 from lib.model.budget import Budget
 from lib.publishing.proposals import WouldMerge
 from lib.pulls.steps import Action
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Search, Work
 from lib.task.task import TaskContext, open_task
-
-
-@dataclass(frozen=True)
-class QueueEntry:
-    agent: str
-    subject: str
-    status: str
-    why: str
-    title: str = ""
-    url: str = ""
-    live: bool = True
-    """True if we read this from GitHub just now, and False if it is from the agent's last turn."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +36,8 @@ class Queue:
 
     def entries(self, named: Issue | None) -> list[QueueEntry]:
         """List the issues in the order that the worker takes them, or only the `named` one."""
-        for permission in self.agent.writes:
-            if not self.repo.may(permission, "write"):
-                why = str(missing_permission(f"{permission}: write", self.agent.name))
-                return [self._entry(named, "off", why)]
+        if why := why_it_cannot_post(self.agent, self.repo):
+            return [self._entry(named, "off", why)]
         try:
             works = [work for work in self.agent.find_work(self.repo, self.search) if work.item]
         except Off as reason:
@@ -81,15 +66,11 @@ class Queue:
             entries.append(entry)
         return entries
 
-    def _verdict(self, work: Work[Issue]) -> tuple[str, str]:
+    def _verdict(self, work: Work[Issue]) -> Verdict:
         name, policy, repo = self.agent.name, self.policy, self.repo
         settings, memory = self.search.settings, self.search.memory
-        known = memory.recall([work.subject]).get(work.subject)
-        if known and known.state is SubjectState.PARKED and known.version == work.version:
-            return "blocked", f"parked ({known.error}). Fix that, then run with --retry-parked."
-        if known and known.state is SubjectState.OPEN and known.effects:
-            why = f" (the last try: {known.error})" if known.error else ""
-            return "waiting", f"its last step is kept, and a later run sends it to GitHub{why}"
+        if held := held_in_memory(memory.recall([work.subject]).get(work.subject), work):
+            return held
         context = TaskContext(
             name, settings, self.search.log, self.budget, repo.rules, repo.config, memory
         )
@@ -120,7 +101,7 @@ class Queue:
                 return "next", f"{run} reports that {WORDING[AttemptState(state)].status}"
         return self._outside(work.item, progress.state.last)
 
-    def _outside(self, issue: Issue, last: AttemptState | None = None) -> tuple[str, str]:
+    def _outside(self, issue: Issue, last: AttemptState | None = None) -> Verdict:
         """Return the status and the reason for an issue on which no round is under way.
 
         `last` is how its last round ended, if we know that.

@@ -14,13 +14,17 @@ from typing import TypeVar
 
 from agents.health_digest.endings import Endings
 from agents.health_digest.figures import count_deploys, deploys_since, last_days
-from cli.status.queue import Queue, QueueEntry
+from cli.status.concerns import CONCERNS
+from cli.status.entries import QueueEntry
+from cli.status.pull import PullStatus, named_pull
+from cli.status.queue import Queue
 from cli.status.reading import Reader
 from cli.status.workers import Worker, workers_of
 from lib.base.clock import now, stamp
 from lib.base.errors import NeedsPerson
 from lib.base.log import Log
 from lib.base.stopping import stop_other_threads
+from lib.base.subject import Kind, Subject
 from lib.config.settings import Settings
 from lib.github.connection import Connection
 from lib.github.errors import Missing, Moved, missing_permission
@@ -28,6 +32,7 @@ from lib.github.records import Json
 from lib.github.tokens import sign_in
 from lib.memory.calls import Calls
 from lib.memory.connect import MemoryConnection
+from lib.memory.given_up import GivenUp, given_up_lately
 from lib.memory.probe import probe_memory
 from lib.memory.runs import LastTurn, Runs
 from lib.memory.store import Memory
@@ -67,18 +72,22 @@ class Survey:
         self._memory = "unknown" if "memory" in reader.failures else "ok" if found else "none"
         self._runs = Runs(self._memory_connection)
 
-    def take(self, agents: Sequence[str], workers: Sequence[Worker], issue: int | None) -> Json:
+    def take(
+        self, agents: Sequence[str], workers: Sequence[Worker], issue: int | None, pr: int | None
+    ) -> Json:
         """Return the status of everything. Each of `agents` is listed even if it has never run."""
         names, failures = members(self._settings, self._account)
         self._reader.failures |= failures
-        if issue and len(names) > 1:
-            raise NeedsPerson("--issue needs one repository. Name it with --repo.")
+        if (issue or pr) and len(names) > 1:
+            flag = "--issue" if issue else "--pr"
+            raise NeedsPerson(f"{flag} needs one repository. Name it with --repo.")
         with closing(self._memory_connection):
             costs = self._recall(self._reader, "cost", partial(self._runs.costs, self._days[0]))
             today = self._today(costs if self._is_counting else None)
             pool = ThreadPoolExecutor(self._settings.workers)
             try:
-                repos = list(pool.map(partial(self._repo, agents, workers, issue, costs), names))
+                each = partial(self._repo, agents, workers, issue, pr, costs)
+                repos = list(pool.map(each, names))
             except BaseException:
                 stop_other_threads()
                 raise
@@ -111,6 +120,7 @@ class Survey:
             "cost_usd": None if costs is None else round(sum(costs.get(today, {}).values()), 6),
             "max_calls_per_day": self._settings.model.calls_per_day,
             "max_calls_per_tick": self._settings.model.calls_per_tick,
+            "max_usd_per_day": self._settings.model.usd_per_day,
         }
 
     def _repo(
@@ -118,11 +128,16 @@ class Survey:
         agents: Sequence[str],
         workers: Sequence[Worker],
         issue: int | None,
+        pr: int | None,
         costs: Mapping[str, Mapping[str, float]] | None,
         name: str,
     ) -> Json:
         reader = Reader()
         turns = self._recall(reader, "turns", partial(self._runs.last_turns, name))
+        drafts = self._memory_of(name, "").drafts
+        given_up = self._recall(reader, "what was given up", partial(given_up_lately, drafts))
+        if given_up and (issue or pr):
+            given_up = [each for each in given_up if each.number == (issue or pr)]
         workers, entries = workers_of(name, workers, turns or ()), list[QueueEntry]()
         with TemporaryDirectory(prefix="agent-repo-") as scratch:
             settings = workers[0].settings if workers else self._settings
@@ -130,7 +145,10 @@ class Survey:
             repo = reader.ask_github("the repository", opening)
             if repo:
                 reader.read("config.yml", repo.config_file.check)
-            for worker in workers:
+            if pr and repo and not repo.config_file.error:
+                asking = partial(self._pull, pr, repo, workers, turns or (), given_up or (), reader)
+                entries += reader.ask_github("the pull request", asking) or ()
+            for worker in () if pr else workers:
                 whose, found = worker.agent.name, None
                 if repo and repo.config_file.error:
                     found = [QueueEntry(whose, "", "blocked", "config.yml must be mended first")]
@@ -145,7 +163,11 @@ class Survey:
         if issue and any(entry.status not in ("idle", "off", "unknown") for entry in entries):
             entries = [entry for entry in entries if entry.status != "idle"]  # it is not theirs
         live = [worker.agent.name for worker in workers]
-        entries += (e for turn in turns or () for e in _left_over(turn, live, issue))
+        if pr:
+            asked = {entry.agent for entry in entries if entry.status != "off"}
+            entries += (e for turn in turns or () if turn.agent in asked for e in _failure(turn))
+        else:
+            entries += (e for turn in turns or () for e in _left_over(turn, live, issue))
         daily = (costs.get(day.isoformat(), {}) for day in self._days) if costs is not None else ()
         return {
             "repo": name,
@@ -153,6 +175,7 @@ class Survey:
             "exit_code": reader.exit_code,
             "turns": None if turns is None else _turns([*agents, *live], turns),
             "work": [asdict(entry) for entry in entries],
+            "given_up": given_up and [asdict(e) | {"time": stamp(e.time)} for e in given_up],
             "open": ours,
             "deploys": deploys,
             "deploys_unchecked": unchecked,
@@ -165,18 +188,49 @@ class Survey:
         account = self._account
         if settings.github != self._settings.github:  # a loop with an App of its own
             account = sign_in(settings.github, self._connection)
-        memory = Memory(self._memory_connection, self._log.secrets, name, "")
-        log = self._log.about(name)
+        memory, log = self._memory_of(name, ""), self._log.about(name)
         return Repo(
             name, account.access(name), settings, log, memory.posts, scratch, memory.config.recall()
         )
+
+    def _memory_of(self, repo: str, agent: str) -> Memory:
+        return Memory(self._memory_connection, self._log.secrets, repo, agent)
+
+    def _pull(
+        self,
+        number: int,
+        repo: Repo,
+        workers: Sequence[Worker],
+        turns: Sequence[LastTurn],
+        given_up: Sequence[GivenUp],
+        reader: Reader,
+    ) -> list[QueueEntry]:
+        pull, entries = named_pull(number, repo), []
+        # `repo` may have been opened with the settings of a loop.
+        is_same = repo.settings == self._settings
+        in_tick = repo if is_same else self._open(repo.name, self._settings, repo.scratch)
+        for concern in CONCERNS:
+            name = concern.agent.name
+            memory, log = self._memory_of(repo.name, name), self._log.about(repo.name, name)
+            search = Search(in_tick.settings, Options(), memory, log)
+            its = [each for each in given_up if each.agent == name]
+            turn = next((each for each in turns if each.agent == name), None)
+            status = PullStatus(concern, pull, in_tick, search, its, turn)
+            found = reader.ask_github(name, status.entries)
+            subject = Subject.of(Kind.PULL, number)
+            entries += found or [QueueEntry(name, subject, "unknown", "it could not be read")]
+        if (marker := repo.posts.marker_of(pull)) and marker.subject.is_a(Kind.ISSUE):
+            for worker in (each for each in workers if each.agent.name == marker.agent):
+                queue = partial(self._queue, worker, repo, marker.subject.number, reader)
+                entries += reader.ask_github(marker.agent, queue) or ()
+        return entries
 
     def _queue(
         self, worker: Worker, repo: Repo, issue: int | None, reader: Reader
     ) -> list[QueueEntry]:
         if worker.settings.github != repo.settings.github:
             repo = self._open(repo.name, worker.settings, repo.scratch)
-        memory = Memory(self._memory_connection, self._log.secrets, repo.name, worker.agent.name)
+        memory = self._memory_of(repo.name, worker.agent.name)
         search = Search(worker.settings, Options(), memory, self._log.about(repo.name))
         try:
             named = repo.threads.issue(issue) if issue else None
@@ -216,6 +270,11 @@ def _left_over(turn: LastTurn, live: Sequence[str], issue: int | None) -> Iterat
         if is_asked and (turn.agent not in live or item["status"] == "failed"):
             status = "blocked" if item["status"] == "parked" else item["status"]
             yield QueueEntry(turn.agent, item["subject"], status, item["note"], live=False)
+    yield from _failure(turn)
+
+
+def _failure(turn: LastTurn) -> Iterator[QueueEntry]:
+    """Yield the failure of a turn as a whole, which no one subject caused."""
     if turn.exit_code and all(item["status"] != "failed" for item in turn.unfinished):
         yield QueueEntry(turn.agent, "", "failed", turn.summary, live=False)
 

@@ -1,6 +1,7 @@
 """The status for a terminal, and the wording that the board shares with it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from tabulate import tabulate
 
@@ -10,6 +11,7 @@ from lib.base.usage import dollars
 from lib.github.records import Json
 
 NO_MEMORY = "There is no memory (AGENTS_DB_URL), so turns, calls and cost are not recorded."
+MOST_GIVEN_UP = 20
 
 
 def age(time: str, now: str) -> str:
@@ -36,12 +38,15 @@ def nothing_waits(repo: Json) -> str:
     return "Nothing waits, and nothing is blocked."
 
 
-def as_text(status: Json, only_work: bool) -> str:
+def as_text(status: Json, issue: int | None, pr: int | None) -> str:
+    only_work = issue or pr
     lines = [] if only_work else [*_today(status)]
     lines += _unknown(status)
     for repo in status["repos"]:
         lines += ["", repo["repo"], *(f"  {line}" for line in _unknown(repo))]
-        parts = _work(repo) if only_work else _repo(repo, status["time"])
+        parts = _repo(repo, status["time"])
+        if only_work:
+            parts = _pull(repo, pr) if pr else chain(_work(repo), _given_up(repo, status["time"]))
         lines += (f"  {line}" for line in parts)
     if not status["repos"] and not status["unknown"]:
         lines.append("There is no repository: see REPO and the App's installation.")
@@ -53,7 +58,11 @@ def _today(status: Json) -> Iterator[str]:
     calls = "unknown"
     if today["calls"] is not None:
         calls = f"{today['calls']:,} ({today['calls_for_strangers']:,} for strangers)"
-    yield f"Today (UTC): model calls {calls}, cost {money(today['cost_usd'])}"
+    most = today["max_usd_per_day"]
+    cost = money(today["cost_usd"]) + (
+        "" if most is None else f" of {money(most)} (MAX_USD_PER_DAY)"
+    )
+    yield f"Today (UTC): model calls {calls}, cost {cost}"
     yield (
         f"Caps: {count(today['max_calls_per_day'], 'call')} a day, "
         f"{today['max_calls_per_tick']:,} a tick"
@@ -78,6 +87,7 @@ def _repo(repo: Json, now: str) -> Iterator[str]:
     yield from _section("Last turns", turns)
     yield "Waiting and blocked:"
     yield from (f"  {line}" for line in _work(repo))
+    yield from _given_up(repo, now)
     ours = repo["open"] and [
         (f"#{each['number']}", each["kind"], each["agent"], one_line(each["title"], 70))
         for each in repo["open"]
@@ -98,6 +108,27 @@ def _work(repo: Json) -> Iterator[str]:
         yield f"{'':8} {spaced(each['why'])}"
     if not repo["work"]:
         yield nothing_waits(repo)
+
+
+def _pull(repo: Json, number: int) -> Iterator[str]:
+    """One line for each agent. The subject is named only where it is not the pull request."""
+    own = f"pull/{number}"
+    for title in [e["title"] for e in repo["work"] if e["subject"] == own and e["title"]][:1]:
+        yield f"#{number} {one_line(title, 70)}"
+    for each in repo["work"]:
+        about = "" if each["subject"] == own else f"{each['subject'] or 'its last turn'}: "
+        yield f"{each['agent']:15}  {each['status']:7}  {about}{spaced(each['why'])}"
+
+
+def _given_up(repo: Json, now: str) -> Iterator[str]:
+    if given_up := repo["given_up"]:
+        yield "Given up in the last week:"
+        for each in given_up[:MOST_GIVEN_UP]:
+            about = spaced(f"{each['agent']} {each['subject']} {one_line(each['title'], 70)}")
+            yield f"  {about} ({age(each['time'], now)})"
+            yield f"    {spaced(each['why'])}"
+        if more := len(given_up[MOST_GIVEN_UP:]):
+            yield f"  and {more:,} more, which --json lists"
 
 
 def _section(title: str, rows: Sequence[Sequence[str]] | None) -> Iterator[str]:

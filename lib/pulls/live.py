@@ -5,6 +5,8 @@ from lib.github.records import Pull
 from lib.repo.repo import Repo
 from lib.task.agent import Work
 
+IDLE = "it has been idle for longer than PR_MAX_AGE_DAYS"
+
 
 def work_on(pull: Pull) -> Work[Pull]:
     return Work(Subject.of(Kind.PULL, pull.number), pull.head, pull)
@@ -16,4 +18,18 @@ def recent_pulls(repo: Repo) -> list[Pull]:
 
 
 def live_pulls(repo: Repo) -> list[Pull]:
-    return [pull for pull in recent_pulls(repo) if not pull.draft]
+    return [pull for pull in recent_pulls(repo) if not why_not_live(pull, repo)]
+
+
+def why_not_recent(pull: Pull, repo: Repo) -> str:
+    """Why `recent_pulls` leaves it out. Empty if it does not."""
+    settings = repo.settings
+    if not pull.open:
+        return f"it is {'merged' if pull.merged else 'closed'}"
+    if settings.ignore_before and pull.updated_at < settings.ignore_before:
+        return "it has not changed since IGNORE_BEFORE"
+    return IDLE if pull.updated_at < settings.oldest_work(settings.pr_max_age) else ""
+
+
+def why_not_live(pull: Pull, repo: Repo) -> str:
+    return "it is a draft" if pull.open and pull.draft else why_not_recent(pull, repo)
