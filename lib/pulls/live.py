@@ -9,7 +9,7 @@ IDLE = "it has been idle for longer than PR_MAX_AGE_DAYS"
 
 
 def work_on(pull: Pull) -> Work[Pull]:
-    return Work(Subject.of(Kind.PULL, pull.number), pull.head, pull)
+    return Work(Subject.of(Kind.PULL, pull.number), pull.head, pull, thread=pull)
 
 
 def recent_pulls(repo: Repo) -> list[Pull]:
