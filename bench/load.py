@@ -86,13 +86,18 @@ def idle(bench):
 
 def day(bench):
     size, hours = bench.options.repos, bench.options.hours
-    ours, old = bench.both(lambda world: Day(world, size).run(1 if world.release else hours))
+
+    def run(world):
+        """The release never settles, since it uses up the limit in two ticks."""
+        return Day(world, size).run(*((1, 1) if world.release else (hours, 2)))
+
+    ours, old = bench.both(run)
 
     def row(what, figure, most=None, detail=""):
         say(f"  {what}", figure(ours), most, detail, figure(old))
 
     print(f"{size:,} repositories, {len(ours.active)} active, for {hours} h (the release for 1 h)")
-    print(f"  the hour before, from an empty memory: {ours.first_hour}; was {old.first_hour}")
+    print(f"  the two hours before, from an empty memory: {ours.settling}")
     row("counted requests an hour, mean", lambda day: mean(day.hourly()), ours.limit)
     row("in the worst hour", lambda day: max(day.hourly()))
     row("requests refused for the limit", lambda day: day.refused, 0)

@@ -75,7 +75,7 @@ class People:
 
 
 class Day:
-    """Every tenth repository is active. Memory starts empty, so the first hour is kept apart."""
+    """Every tenth repository is active. Memory starts empty, so the first hours are kept apart."""
 
     def __init__(self, world, size):
         self._world, self._hub, self._people = world, world.hub, People(world.hub)
@@ -97,11 +97,11 @@ class Day:
         self._start, self._ticks = self._hub.clock.now(), 0
         self._start_counting()
 
-    def run(self, hours):
+    def run(self, hours, settling):
         gc.freeze()  # or the stand-in's collector would walk the whole fleet again and again
-        for _ in range(TICKS_AN_HOUR):
+        for _ in range(settling * TICKS_AN_HOUR):
             self._tick()
-        self.first_hour = f"{sum(self.counted):,} requests, {self.refused} refused"
+        self.settling = f"{sum(self.counted):,} requests, {self.refused} refused"
         first_peak = self.peak
         self._start_counting()
         for _ in range(hours * TICKS_AN_HOUR):
@@ -143,8 +143,12 @@ class Day:
             self.delays[event.is_active].append((self._hub.clock.now() - event.at) / MINUTE)
         self._ticks += 1
         if self._ticks % TICKS_AN_HOUR == 0:
-            hour = self._ticks // TICKS_AN_HOUR
-            print(f"hour {hour}: {self.hourly()[-1]:,} requests", file=sys.stderr)
+            print(
+                f"hour {self._ticks // TICKS_AN_HOUR}: {self.hourly()[-1]:,} requests. So far "
+                f"{self.refused} refused, gaps of {self.longest_gap(self.active):g} and "
+                f"{self.longest_gap(self.quiet):g} minutes, {self.peak:.0f} MB",
+                file=sys.stderr,
+            )
 
     def _let_people_act(self, since):
         chosen = []
