@@ -40,9 +40,9 @@ def idle(folder, repeat):
 
 
 def start_up(world, repeat):
-    [(time, peak, detail)] = over_the_floor(4 * repeat, world)
-    say("  time over the floor's", time, 1.5, detail)
-    say("  memory over the floor's", peak, 1.5)
+    [(ratio, detail)] = over_the_floor(4 * repeat, world)
+    say("  time over the floor's", ratio.seconds, 1.5, detail)
+    say("  memory over the floor's", ratio.peak, 1.5)
 
 
 def fleet(folder, repeat):

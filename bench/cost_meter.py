@@ -96,7 +96,7 @@ def least(repeat, *measures):
 
 
 def over_the_floor(repeat, *worlds):
-    """For each world, a tick's time and its memory over the floor's, and the figures in words."""
+    """For each world, what a tick takes divided by what the floor takes, and both in words."""
     for world in worlds:
         _answer_from_cache(world.hub)
     floor, *ticks = least(
@@ -104,9 +104,11 @@ def over_the_floor(repeat, *worlds):
         lambda: measure(worlds[0], sys.executable, "-c", FLOOR),
         *(lambda world=world: measure(world, AGENT, "tick") for world in worlds),
     )
-    words = "{0:.3f} s and {1:.0f} MB".format
     return [
-        (tick[0] / floor[0], tick[1] / floor[1], f"{words(*tick)}, over {words(*floor)}")
+        (
+            Taken(*(ours / theirs for ours, theirs in zip(tick, floor, strict=True))),
+            f"{tick[0]:.3f} s and {tick[1]:.0f} MB, over {floor[0]:.3f} s and {floor[1]:.0f} MB",
+        )
         for tick in ticks
     ]
 

@@ -216,9 +216,10 @@ def floor(bench):
         for each in (world, earlier):
             busy_repository(each, pulls=100, issues=1000)
             each.warm()
-        ours, old = over_the_floor(bench.options.repeat, world, earlier)
-    say("an idle tick: time over the floor's", ours[0], old[0] * NOISE, ours[2], old[0])
-    say("  memory over the floor's", ours[1], old[1] * NOISE, before=old[1])
+        (ours, detail), (old, _) = over_the_floor(bench.options.repeat, world, earlier)
+    print(f"an idle tick over the floor: {detail}")
+    for name, now, before in zip(("time", "memory", "CPU"), ours, old, strict=True):
+        say(f"  {name}", now, before * NOISE, before=before)
 
 
 def shards(bench):

@@ -5,6 +5,7 @@ import gzip
 import os
 import time
 from datetime import timedelta
+from email.utils import parsedate_to_datetime
 
 import pytest
 import requests
@@ -27,6 +28,17 @@ def test_a_jwt_is_judged_by_the_servers_clock(api, skew, message):
     reply = api("GET", "/app", token=api.jwt())
     assert reply.status_code == (401 if message else 200)
     assert (message or "slug") in reply.text
+
+
+def test_jwts_can_follow_the_clock_that_a_test_moves(api):
+    api.hub.advance(7200)
+    later = int(time.time()) + 7200
+    tokens = [api.jwt(), api.jwt(iat=later - 60, exp=later + 540)]
+    assert [api("GET", "/app", token=token).status_code for token in tokens] == [200, 401]
+    api.hub.jwts_follow_clock = True
+    replies = [api("GET", "/app", token=token) for token in tokens]
+    assert [reply.status_code for reply in replies] == [401, 200]
+    assert parsedate_to_datetime(replies[1].headers["date"]).timestamp() >= later
 
 
 def test_a_jwt_must_be_the_apps_own_and_short_lived(api):

@@ -158,6 +158,10 @@ def test_the_tokens_of_an_installation_share_one_quota(api):
     assert api.git("ls-remote", "origin").returncode == 0
     api.hub.advance(3600)
     assert api("GET", R, token=api.only(issues="read")).headers["x-ratelimit-remaining"] == "4999"
+    api.hub.quota_limit = 12_500
+    api.hub.advance(3600)
+    said = api("GET", R, token=api.only(issues="read")).headers
+    assert (said["x-ratelimit-limit"], said["x-ratelimit-remaining"]) == ("12500", "12499")
 
 
 def test_the_comments_of_a_large_repository_time_out(api):
