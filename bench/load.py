@@ -11,7 +11,7 @@ import argparse
 import os
 import sys
 import time
-from collections import Counter
+from collections import Counter, namedtuple
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory, mkdtemp
@@ -169,6 +169,9 @@ def mention(bench):
     say("  its tick", ours[1], 1, before=old[1])
 
 
+Waiting = namedtuple("Waiting", "ticks unchanged visit beyond most_beyond cpu")
+
+
 def waiting(bench):
     def settled(add, count):
         def measure(world):
@@ -187,7 +190,7 @@ def waiting(bench):
             unchanged = len(world.hub.requests)
             visits = [full_visit(world) for _ in range(1 if world.release else 3)]
             cpu, requests, beyond = zip(*visits, strict=True)
-            return min(cpu), max(requests), max(beyond), unchanged, ticks
+            return Waiting(ticks, unchanged, min(requests), min(beyond), max(beyond), min(cpu))
 
         return bench.both(measure)
 
@@ -202,13 +205,14 @@ def waiting(bench):
         ("pull requests", cases.open_pulls, pulls),
     ):
         ours, old = settled(add, count)
-        print(f"{count:,} {name} wait for the daily cap, settled after {ours[4]} ticks")
-        say("  requests when nothing has changed", ours[3], before=old[3])
-        say("  requests of a full visit", ours[1], before=old[1])
-        say("  of those, not the later pages of a list", ours[2], 12, before=old[2])
+        print(f"{count:,} {name} wait for the daily cap, settled after {ours.ticks} ticks")
+        say("  requests when nothing has changed", ours.unchanged, before=old.unchanged)
+        say("  requests of a full visit", ours.visit, before=old.visit)
+        say("  of those, not the later pages of a list", ours.beyond, 12, before=old.beyond)
+        say("  the most of three visits, one of which may sweep reactions", ours.most_beyond)
     few, old_few = settled(cases.open_pulls, pulls // 10)
-    detail = f"{ours[0]:.2f} s, {few[0]:.2f} s; was {old[0]:.2f} s, {old_few[0]:.2f} s"
-    say(f"  CPU over that of {pulls // 10}", ours[0] / few[0], 10, detail, old[0] / old_few[0])
+    detail = f"{ours.cpu:.2f} s, {few.cpu:.2f} s; was {old.cpu:.2f} s, {old_few.cpu:.2f} s"
+    say(f"  CPU over that of {pulls // 10}", ours.cpu / few.cpu, 10, detail, old.cpu / old_few.cpu)
 
 
 def floor(bench):
