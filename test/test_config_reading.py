@@ -4,6 +4,7 @@ import re
 import signal
 import time
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from support.cases import open_pull
@@ -99,6 +100,9 @@ def test_a_reply_that_holds_null_and_an_error_is_not_taken_for_no_file(world):
     world.hub.fault(
         "POST", "/graphql", status=None, call=lambda: world.hub.permissions.pop("contents")
     )
+    # The permission is back for any later read, so that only the read of config.yml can fail.
+    restore = partial(world.hub.permissions.update, dict(world.hub.permissions))
+    world.hub.fault("GET", "/actions/", status=None, call=restore)
 
     result = world.agent("deploy-doctor")
 

@@ -129,6 +129,19 @@ def test_pages_that_shift_hide_no_post_of_ours(world):
     assert len(world.repo.issues) == 4, results
 
 
+def test_an_issue_that_falls_between_two_pages_is_not_opened_again(world):
+    world.repo.add_issue()
+    logless_deploy(world.repo)
+    killed_tick(world, "POST", "/issues$", "after", command="deploy-doctor")
+    for _ in range(2):  # ours becomes the first of the second page, which the first reading skips
+        world.repo.add_issue()
+    world.hub.max_per_page, world.hub.shifting_lists = 2, True
+
+    result = world.agent("deploy-doctor")
+
+    assert (result.code, len(world.repo.issues)) == (0, 4), result
+
+
 def test_a_log_that_is_not_there_yet_is_waited_for(world):
     world.hub.log_lag = 30
     failed_deploy(world.repo, age=timedelta(seconds=6), jobs=[failed_job(minutes=0.1)])

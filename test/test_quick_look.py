@@ -117,6 +117,53 @@ def test_a_read_that_fails_is_not_taken_for_no_change(world):
     assert len(world.repo.issues) == 1
 
 
+def test_nor_are_two_that_fail_in_a_row(world):
+    settle(world)
+    world.hub.fault("GET", "/shop/actions/runs$", 422)
+    tick(world)
+    logless_deploy(world.repo)
+    world.hub.fault("GET", "/shop/actions/runs$", 422)
+
+    tick(world)
+
+    assert len(world.repo.issues) == 1
+
+
+def test_a_second_change_in_the_second_of_a_look_is_not_missed(world, monkeypatch):
+    # An App could not sign in for long to a GitHub whose clock stands still.
+    world.env |= {"MENTION_NAME": "bot", **as_token(world.hub.user_token("maintainer"))}
+    second = world.hub.clock.now()
+    monkeypatch.setattr(world.hub.clock, "now", lambda: second)
+    issue = world.repo.add_issue()
+    comment = world.repo.add_comment(issue.number, "Hello")
+    tick(world)
+
+    comment.body = "@bot help"
+    tick(world)
+
+    assert len(issue.comments) == 2
+
+
+def test_a_visit_that_failed_is_made_again_although_nothing_has_changed(world):
+    issue = ask(world.repo, "help")
+    world.hub.advance(180)
+    fault = world.hub.fault("GET", "/issues/comments$", 422, times=None)
+    assert world.tick().code != 0
+    fault.times = fault.hits
+
+    tick(world)
+
+    assert len(issue.comments) == 2
+
+
+def test_a_post_that_the_quick_look_cannot_see_yet_is_not_told_of_twice(world):
+    logless_deploy(world.repo)
+    world.hub.advance(180)
+    world.hub.list_lag = 600
+
+    assert ["1 posted" in tick(world).out for _ in range(2)] == [True, False]
+
+
 def test_a_fresh_change_gets_a_second_visit_when_the_lists_have_caught_up(world):
     world.repo.add_issue()
     world.hub.advance(5)

@@ -88,8 +88,14 @@ def test_the_only_mutation_resolves_a_thread():
 
 
 def test_the_client_refuses_before_it_needs_a_connection_or_a_token():
+    class Unneeded:
+        def __getattr__(self, name):
+            pytest.fail(f"the client went on to use {name}")
+
+    client = Client(Unneeded(), Unneeded(), Unneeded())
+
     with pytest.raises(NeedsPerson, match="was not sent"):
-        Client(None, None, None).post(f"{R}/merges", {"base": "main", "head": "topic"})
+        client.post(f"{R}/merges", {"base": "main", "head": "topic"})
 
 
 def test_each_path_that_the_code_spells_out_is_listed():

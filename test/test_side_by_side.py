@@ -3,9 +3,10 @@
 import psutil
 import pytest
 from support.cases import diagnosis, failed_deploy, open_pull, review
-from support.load import Gate, ask, calls_made, fleet, open_pulls, reply, wait_until
+from support.load import Gate, ask, calls_made, counted_reads, fleet, open_pulls, reply, wait_until
 from support.scripted_endpoint import use_endpoint
 from support.ticks import sql
+from test_triage import triaged
 
 
 def test_that_many_reviews_of_one_repository_run_at_once_and_no_more(world, memory_url):
@@ -20,6 +21,7 @@ def test_that_many_reviews_of_one_repository_run_at_once_and_no_more(world, memo
     result = world.finish(process)
 
     assert result.code == 0 and "5 posted, 5 model calls" in result.out, result
+    assert result.err.partition(": posted")[0].count(": asking") == 3
     assert [len(pull.comments) for pull in pulls] == [1] * 5
     assert list(world.tmp.iterdir()) == []
 
@@ -129,10 +131,10 @@ def test_sigterm_ends_every_child_and_the_next_tick_goes_on(world):
     children = psutil.Process(process.pid).children(recursive=True)
 
     process.terminate()
+    wait_until(lambda: not any(child.is_running() for child in children))
     result = world.finish(process)
 
     assert result.code == 1 and len(children) >= 2, result
-    assert [child for child in children if child.is_running()] == []
     assert (list(world.tmp.iterdir()), world.hub.writes()) == ([], [])
     gate.open()
     assert world.tick(CONCURRENT_CALLS=2).code == 0
@@ -168,6 +170,20 @@ def test_queued_work_that_another_run_has_done_is_not_paid_for_again(world):
     assert (world.finish(process).code, world.model.calls, len(pull.comments)) == (0, 2, 1)
 
 
+def test_nor_is_work_that_left_no_post_on_github(world):
+    failed_deploy(world.repo)
+    world.repo.add_issue()
+    gate = Gate(world)
+    world.model.play(gate.turn, triaged(), diagnosis(), triaged())
+    process = world.start("tick", TICK_AGENTS="deploy-doctor,triage")
+    gate.wait_for(1)
+
+    assert "1 model call" in world.agent("triage").out
+    gate.open()
+
+    assert (world.finish(process).code, world.model.calls) == (0, 2)
+
+
 def test_watch_answers_a_mention_before_the_rest_of_a_batch_and_stops_during_a_call(world):
     pulls, gate = open_pulls(world.repo, 3), Gate(world)
     world.model.play(gate.turn, review(), reply(), review() | {"repeat": 2})
@@ -189,3 +205,18 @@ def test_watch_answers_a_mention_before_the_rest_of_a_batch_and_stops_during_a_c
     assert agents == ["pr-reviewer", "mentions", "pr-reviewer", "pr-reviewer"], result
     assert [len(pull.comments) for pull in pulls] == [1] * 3
     assert (result.code, list(world.tmp.iterdir())) == (0, [])
+
+
+def test_a_later_tick_of_watch_leaves_alone_what_an_earlier_one_is_working_on(world):
+    pull, gate = open_pull(world.repo), Gate(world)
+    world.model.play(gate.turn | {"repeat": 2}, review() | {"repeat": "forever"})
+    process = world.start("watch", "--every", "1s", CONCURRENT_CALLS=2)
+    gate.wait_for(1)
+
+    world.hub.requests.clear()
+    wait_until(lambda: counted_reads(world).count("/repos/acme/shop") >= 3)
+    process.terminate()
+    result = world.finish(process)
+
+    assert (len(calls_made(world)), pull.comments) == (1, []), result
+    assert "pull/1: waiting: an earlier tick is still working on it" in result.err

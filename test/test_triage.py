@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 from support.cases import INVENTED, open_pull
+from support.load import Gate
 from support.ticks import killed_tick, logless_deploy, sql
 
 from lib.base.clock import now, stamp
@@ -120,6 +121,24 @@ def test_an_issue_that_waits_for_days_is_not_passed(world):
     triage(world)
 
     assert (len(too_old.comments), len(issue.comments)) == (0, 1)
+
+
+@pytest.mark.no_shortcuts
+def test_an_old_issue_whose_call_is_stopped_is_not_passed(world):
+    triage(world)
+    outage = f"UPDATE subjects SET version = '{stamp(now() - OLD)}' WHERE subject = 'horizon'"
+    sql(world.env["AGENTS_DB_URL"], outage)
+    issue, gate = world.repo.add_issue(age=timedelta(days=3)), Gate(world)
+    world.model.play(gate.turn, triaged(questions=[QUESTION]) | {"repeat": "forever"})
+    process = world.start("triage")
+    gate.wait_for(1)
+    process.terminate()
+    assert (world.finish(process).code, issue.comments) == (1, [])
+    gate.open()
+
+    triage(world)
+
+    assert len(issue.comments) == 1
 
 
 def test_a_kill_between_the_labels_and_the_comment_is_finished(world):

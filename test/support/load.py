@@ -65,4 +65,4 @@ class Gate:
 
     def _wait(self):
         self.arrived.append(None)
-        self._is_open.wait(TIMEOUT)
+        self._is_open.wait(2 * TIMEOUT)  # a test that waits in vain must give up first
