@@ -7,7 +7,9 @@ from datetime import datetime, timedelta
 import pytest
 from support.cases import diagnosis, failed_deploy, finding, open_pull, review
 from support.load import LONG_AGO, ask, counted_reads, fleet, open_pulls, reply
-from support.ticks import as_token, logless_deploy, sql
+from support.ticks import as_token, killed_tick, logless_deploy, sql
+
+from lib.base.clock import today
 
 QUICK_LOOK = ["/repos/acme/shop", "/repos/acme/shop/issues", "/repos/acme/shop/actions/runs"]
 
@@ -205,3 +207,26 @@ def test_each_tick_tells_more_of_a_long_backlog_that_it_waits(world):
     assert sum(len(pull.comments) for pull in pulls) == 20
     tick(world, MAX_CALLS_PER_TICK=0)
     assert sum(len(pull.comments) for pull in pulls) == 30
+
+
+def test_a_report_that_a_kill_left_unposted_is_not_taken_for_work_that_still_waits(world):
+    failed_deploy(world.repo)
+    world.env["MAX_CALLS_PER_DAY"] = "1"
+    url = world.env["AGENTS_DB_URL"]
+    assert world.agent("feedback").code == 0
+    sql(url, f"INSERT INTO calls (day, repo, agent, stranger) VALUES ('{today()}', '', '', 0)")
+    settle(world)
+    sql(url, "DELETE FROM calls")
+    world.model.play(diagnosis())
+    killed_tick(world, "POST", "/shop/labels$", "before")
+
+    tick(world)
+
+    assert (len(world.repo.issues), world.model.calls) == (1, 1)
+
+
+def test_a_record_in_another_form_costs_only_a_visit(world):
+    settle(world)
+    sql(world.env["AGENTS_DB_URL"], """UPDATE looks SET visit = '{"turns": 7}'""")
+
+    assert tick(world).err == "" and len(counted_reads(world)) > 3

@@ -60,3 +60,14 @@ def test_too_little_for_one_tick_still_gets_work_done_and_gives_all_their_turn(w
         calls.append(world.model.calls)
 
     assert len(seen) == len(pulls) and 0 < calls[0] < calls[1] < calls[2]
+
+
+def test_a_repository_that_github_refused_keeps_its_place(world):
+    quiet_fleet(world, 2)
+    url = world.env["AGENTS_DB_URL"]
+    sql(url, f"UPDATE looks SET looked_at = '{LONG_AGO}'")
+    world.hub.quota["acme"] = 0
+
+    assert world.tick(REPO="acme/site1").code == 1
+
+    assert sql(url, "SELECT looked_at FROM looks") == [(LONG_AGO,)] * 2

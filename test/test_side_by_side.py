@@ -93,15 +93,16 @@ def test_no_call_starts_once_the_days_money_is_spent(world, memory_url):
     assert "MAX_USD_PER_DAY" in pulls[-1].comments[0].body.replace("\\", "")
 
 
-def test_a_call_under_way_counts_as_the_days_average_call(world):
+def test_a_call_under_way_counts_as_an_average_call_even_at_the_start_of_a_day(world):
     open_pull(world.repo)
     world.model.play(review())
     cost = world.agent("pr-reviewer", "--json").json["agents"][0]["cost_usd"]
+    sql(world.env["AGENTS_DB_URL"], "UPDATE calls SET day = '2001-01-01'")
     open_pulls(world.repo, 4)
     gate = Gate(world)
     world.model.play(gate.turn | {"repeat": 2}, review() | {"repeat": 4})
 
-    process = world.start("pr-reviewer", CONCURRENT_CALLS=4, MAX_USD_PER_DAY=f"{2.5 * cost:.9f}")
+    process = world.start("pr-reviewer", CONCURRENT_CALLS=4, MAX_USD_PER_DAY=f"{1.5 * cost:.9f}")
     gate.wait_for(2)
     wait_until(lambda: sum(len(pull.comments) for pull in world.repo.pulls) == 3)
     gate.open()

@@ -90,7 +90,7 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
         unread = (work for work in new if not _has_waited(work, known.get(work.subject)))
         green = {work.subject for work in unread if _shows_green(work, repo)}
         works.sort(key=lambda work: work.subject not in green)
-    return works if only else [*works, *_in_merge_queue(candidates, repo)]
+    return works if only else [*works, *_in_merge_queue(candidates, repo, search)]
 
 
 def _left_waiting(listed: list[Pull], repo: Repo, search: Search) -> Iterator[Pull]:
@@ -114,10 +114,13 @@ def _why_left(pull: Pull) -> str:
     return f"this was {'merged' if pull.merged else 'closed'} before the model's turn came"
 
 
-def _in_merge_queue(candidates: list[Candidate], repo: Repo) -> Iterator[Work[Candidate]]:
+def _in_merge_queue(
+    candidates: list[Candidate], repo: Repo, search: Search
+) -> Iterator[Work[Candidate]]:
     """A merge queue waits for each required check again, on a commit of its own."""
     if not (candidates and repo.config.review.block and repo.may_run_checks()):
         return
+    search.look_again(now())  # the quick look may not show a new branch of the queue
     by_number = {each.pull.number: each for each in candidates if each.pull.open}
     for branch, commit in repo.remote.heads(_QUEUE).items():
         if (found := _QUEUED_PULL.search(branch)) and (each := by_number.get(int(found[1]))):

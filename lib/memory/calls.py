@@ -14,7 +14,7 @@ class Today:
     calls: int
     for_strangers: int
     cost_usd: float
-    """A call that has not ended, or whose run was killed, counts as the day's average call."""
+    """A call that has not ended, or whose run was killed, counts as the average of the last 50."""
 
 
 class Calls:
@@ -57,6 +57,10 @@ class Calls:
 
 
 def _today(database: Database) -> Today:
-    sql = "SELECT COUNT(*), SUM(stranger), AVG(cost_usd) FROM calls WHERE day = ?"
-    ((calls, for_strangers, average),) = database.run(sql, (today(),))
-    return Today(calls, for_strangers or 0, calls * (average or 0.0))
+    sql = "SELECT COUNT(*), SUM(stranger), COUNT(cost_usd), SUM(cost_usd) FROM calls WHERE day = ?"
+    ((calls, for_strangers, ended, cost),) = database.run(sql, (today(),))
+    usual = 0.0
+    if ended < calls:
+        latest = "SELECT cost_usd FROM calls WHERE cost_usd IS NOT NULL ORDER BY id DESC LIMIT 50"
+        usual = database.run(f"SELECT AVG(cost_usd) FROM ({latest}) AS latest")[0][0] or 0.0
+    return Today(calls, for_strangers or 0, (cost or 0.0) + (calls - ended) * usual)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from msgspec import ValidationError
+
 from lib.base.clock import BEGINNING, now, parse_time, stamp
 from lib.base.conversion import from_plain, to_plain
 from lib.memory.connect import MemoryConnection
@@ -53,7 +55,7 @@ class Looks:
     def recall(self, repos: Sequence[str]) -> dict[str, LastLook]:
         sql = "SELECT repo, looked_at, visit FROM looks WHERE agents = ? AND repo IN"
         return {
-            repo: LastLook(parse_time(at), from_plain(json.loads(visit), LastVisit))
+            repo: LastLook(parse_time(at), _read(visit))
             for batch in batches(repos)
             for repo, at, visit in self._connection.read(
                 f"{sql} ({marks(len(batch))})", self._agents, *batch
@@ -79,3 +81,11 @@ class Looks:
 
         if repos:
             self._connection.change(write)
+
+
+def _read(visit: str) -> LastVisit:
+    """A record that another release wrote in another form only costs one full visit."""
+    try:
+        return from_plain(json.loads(visit), LastVisit)
+    except ValidationError:
+        return LastVisit()

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from lib.base.errors import Failure, Off, as_failure
 from lib.base.log import Log
 from lib.config.settings import Settings
 from lib.github.client import Client
-from lib.github.errors import RateLimited
+from lib.github.errors import OUTAGES, RateLimited
 from lib.github.records import Repository
 from lib.github.tokens import READ_ONLY, Access, Account
 from lib.memory.connect import MemoryConnection
@@ -99,6 +99,8 @@ class Visit:
     def go_in(self) -> None:
         """Let each agent look for work. The visit ends when the pool has finished their jobs."""
         context, workspace, jobs = self._context, Workspace(), list[Job]()
+        if self.is_unchanged:  # if this run is killed, the next must not take the work for resting
+            context.looks.keep(self.name.lower(), replace(self.last.visit, signs=""))
         under_way = context.pool.take_over(self.name.lower())
         try:
             with workspace.folder() as folder:
@@ -201,7 +203,10 @@ class Visit:
         Runs(context.memory).keep([outcome.for_status(self._log.secrets) for outcome in ended])
         Reports(context.memory, name).drop_old_inputs(now() - context.settings.keep_inputs)
         visit = what_to_remember(self.outcomes, self._signs, self._started, self._log.secrets)
-        context.looks.keep(name, visit)
+        if not visit.signs:
+            visit = replace(visit, active_at=max(visit.active_at, self.last.visit.active_at))
+        if not isinstance(self._failure, OUTAGES):  # that was no look, so it keeps its place
+            context.looks.keep(name, visit)
         if self.is_unchanged and (
             missed := unshown_work(self.outcomes, self.last.visit, self._signs)
         ):
