@@ -33,6 +33,10 @@ jobs:
           # A login of yours to answer to. Until it is set, mentions are off.
           MENTION_NAME: ${{ vars.MENTION_NAME }}
           MENTIONS_LOOKBACK_MINUTES: "360"
+          # How many model calls run at once. Unset, it is 1.
+          CONCURRENT_CALLS: ${{ vars.CONCURRENT_CALLS }}
+          # With no memory, this caps each run, and not the day.
+          MAX_USD_PER_DAY: ${{ vars.MAX_USD_PER_DAY }}
           # These two leave out what needs `contents: write` or a memory.
           TICK_AGENTS: deploy-doctor pr-reviewer mentions flake-annotator
           FIX_PRS: "0"

@@ -45,6 +45,8 @@ class Repo(Conversations):
         self.rulesets: list[Ruleset] = []
         self.protected_branches: set[str] = set()
         self.collaborators = {"maintainer": "write"}
+        self.private_members: set[str] = set()
+        """Collaborators whom the list leaves out, though their permission can be asked for."""
         self.workflows: list[Workflow] = []
         self.runs: list[Run] = []
         self.check_runs: list[CheckRun] = []  # oldest first

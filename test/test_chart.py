@@ -7,6 +7,7 @@ import pytest
 from support.kubernetes import CHART, IMAGE, Release
 from support.manual import DOCS
 
+from cli.setup.sizing import Room
 from lib.base.environment import Environment
 from lib.config.settings import read_settings
 
@@ -124,6 +125,8 @@ def test_a_wrong_value_is_refused_with_its_fix(cluster):
         "loop.enabled=true": "Set loop.repo",
         "loop.enabled=true,loop.repo=acme/shop": "Set loop.approvers",
         "env.WORK_TIMEOUT=1h": "a whole number of seconds",
+        "env.CONCURRENT_CALLS=33": "a whole number from 1 to 32",
+        "resources.limits.memory=2GB": "Write it like 512Mi or 2Gi",
         "env.SHARDS=2": "use the value shards",
         "databaseSecret=db,env.AGENTS_DB_URL=none": "Take it out of env",
         "databaseSecret=postgresql://host/db": "/databaseSecret",
@@ -162,3 +165,48 @@ def test_the_manuals_values_give_every_pod_an_identity_in_the_cloud(release):
     release.install(ALL + "serviceAccount: {name: default}")
     assert release.pod("tick")["serviceAccountName"] == "default"
     assert "agents" not in [a["metadata"]["name"] for a in release.get("sa")["items"]]
+
+
+def calls_at_once(release):
+    return {
+        name: int(release.variables(release.pod(name))["CONCURRENT_CALLS"]) for name in release.jobs
+    }
+
+
+def test_calls_at_once_follow_the_memory_limit_unless_env_sets_them(release):
+    release.secret("more", CONCURRENT_CALLS=30, MAX_USD_PER_DAY=9)
+    jobs = "issueWorker: {resources: {limits: {memory: 768Mi}}}\nextraSecrets: [more]\n"
+    release.install(ALL + jobs + "tick: {env: {CONCURRENT_CALLS: 12, MAX_USD_PER_DAY: 7.50}}")
+    assert calls_at_once(release) == {"tick": 12, "issue-worker": 3, "health-digest": 5, "loop": 5}
+    caps = [release.variables(release.pod(name))["MAX_USD_PER_DAY"] for name in ("tick", "loop")]
+    assert caps == ["7.5", "9"]
+
+    release.install(ALL + "resources: {limits: null, requests: {memory: 640Mi}}")
+    assert set(calls_at_once(release).values()) == {2}
+    release.install(ALL + "resources: null\nenv: {CONCURRENT_CALLS: null}")
+    assert set(calls_at_once(release).values()) == {1}
+
+    release.install("""
+repos: acme/shop
+resources: {limits: {memory: 1.5Gi}}
+volumes: [{name: fast, emptyDir: {medium: Memory}}, {name: ca, configMap: {name: ca}}]
+volumeMounts: [{name: fast, mountPath: /fast/}, {name: ca, mountPath: /ca}]
+tick: {env: {TMPDIR: /fast}}
+issueWorker: {env: {TMPDIR: /faster}}
+""")
+    assert calls_at_once(release) == {"tick": 3, "issue-worker": 8, "health-digest": 8}
+    assert Room(1536 << 20, "", temp_is_in_memory=True).calls == 3
+
+
+def test_the_chart_reads_any_quantity_and_chooses_as_setup_does(cluster, tmp_path):
+    sizes = {"1Gi": 1 << 30, "0.75Gi": 768 << 20, ".5Gi": 1 << 29, "1G": 10**9, "900M": 9 * 10**8}
+    sizes |= {"1e9": 10**9, "'1E9'": 10**9, "'+1Gi'": 1 << 30, "1073741824": 1 << 30, "0": 0}
+    sizes |= {"786432Ki": 768 << 20, "1288490188800m": 1288490188, "1Ti": 1 << 40, "1E": 10**18}
+    values = tmp_path / "values.yaml"
+    for written, size in sizes.items():
+        values.write_text(f"{{image: a, repos: a/b, resources: {{limits: {{memory: {written}}}}}}}")
+        chosen = re.findall(
+            r'CONCURRENT_CALLS"\s+value: "(.*)"',
+            cluster.helm("template", CHART, "-f", values).stdout,
+        )
+        assert chosen == [str(Room(size, "", temp_is_in_memory=False).calls)] * 3, written

@@ -3,6 +3,7 @@
 import re
 
 import psycopg
+from support.scripted_endpoint import ScriptedEndpoint
 from support.ticks import as_token, sql
 
 from cli.check.spelling import misspelt
@@ -228,3 +229,18 @@ def test_check_runs_are_optional_unless_a_merge_is_to_be_blocked(world):
     hub.permissions["checks"] = "write"
     code, lines = check(world)
     assert (code, lines[name]) == (0, "ok: write")
+
+
+def test_it_says_when_the_cap_on_money_cannot_work_as_expected(world):
+    def cap(amount="$25", **env):
+        return check(world, MAX_USD_PER_DAY=amount, **env)[1].get("money cap")
+
+    assert cap(None) is None
+    assert cap() == "ok: no call starts once a UTC day has cost $25.00"
+    assert "no model is asked" in cap("0")
+    assert re.match("problem: .* one run only", cap(AGENTS_DB_URL="none"))
+    with ScriptedEndpoint() as endpoint:
+        world.env |= {"LLM_BASE_URL": endpoint.url, "LLM_MODEL": "small"}
+        assert re.match("unknown: .* never stops them. Set LLM_INPUT_PRICE and", cap())
+        assert re.match("unknown: .* set LLM_OUTPUT_PRICE", cap(LLM_INPUT_PRICE=1))
+        assert cap(LLM_INPUT_PRICE=1, LLM_OUTPUT_PRICE=2).startswith("ok")

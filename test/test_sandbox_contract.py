@@ -57,6 +57,7 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     assert api.get(f"/users/{hub.slug}%5Bbot%5D")["id"] == comment["user"]["id"]
     repo.commit({"shop.py": "rewritten\n"}, branch="topic")
     for path in f"""
+        /collaborators
         /collaborators/maintainer/permission /contents/app.py /actions/workflows /actions/runs
         /actions/workflows/deploy.yml/runs /actions/runs/{run.id} /actions/runs/{run.id}/jobs
         /commits/{pull.head}/pulls /issues /issues/1 /issues/comments /issues/3/comments /labels

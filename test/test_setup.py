@@ -7,9 +7,14 @@ import re
 import signal
 import socket
 import subprocess
+import tempfile
+from pathlib import Path
 
+import psutil
 import pytest
 import requests
+
+from cli.setup.sizing import room_here
 
 NO_APP = {"GH_APP_ID": None, "GH_APP_PRIVATE_KEY_B64": None}
 LEAST = {
@@ -64,7 +69,8 @@ def test_from_nothing_to_a_passing_check_on_an_enterprise_server(make_world):
     file = world.cwd / "agents.env"
     values = dict(line.split("=", 1) for line in file.read_text().splitlines())
     assert (result.code, opened.read_text().strip()) == (0, url)
-    assert values == {**world.hub.env(), "REPO": "acme/shop"}
+    calls = re.search(r"CONCURRENT_CALLS=([1-8]), .* memory.* is \d+ MiB", result.out)[1]
+    assert values == {**world.hub.env(), "REPO": "acme/shop", "CONCURRENT_CALLS": calls}
     assert file.stat().st_mode & 0o777 == 0o600
     assert reply.headers["Location"].endswith("/apps/tick-agents/installations/new")
     assert reply.headers["Location"] in result.out
@@ -147,3 +153,30 @@ def test_print_gives_just_the_manifest(world, api, web):
     assert (manifest["url"], manifest["public"], manifest["default_events"]) == (web, False, [])
     assert "hook_attributes" not in manifest
     assert list(world.cwd.iterdir()) == []
+
+
+def test_the_operators_number_of_calls_is_kept(world):
+    process, url = start(world, CONCURRENT_CALLS=" 20 ")
+    browse(confirm(world, browse(url).text)[1])
+    assert "CONCURRENT_CALLS=20, " in world.finish(process).out
+    assert "CONCURRENT_CALLS=20\n" in (world.cwd / "agents.env").read_text()
+
+
+@pytest.mark.parametrize(
+    ("groups", "limits", "temp", "calls"),
+    [
+        ("0::/", {"memory.max": 768 << 20}, "ext4", 3),
+        ("0::/", {"memory.max": 768 << 20}, "tmpfs", 1),
+        ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": 640 << 20}, "ext4", 2),
+        ("5:cpu:/\n4:memory:/docker/1", {"memory/memory.limit_in_bytes": 64 << 20}, "ext4", 1),
+    ],
+)
+def test_calls_fit_a_containers_limit(tmp_path, groups, limits, temp, calls):
+    mounts = f"none / tmpfs rw 0 0\nnone {Path(tempfile.gettempdir()).resolve()} {temp} rw 0 0\n"
+    files = {"proc/self/cgroup": groups, "proc/self/mounts": mounts}
+    assert room_here(tmp_path).size == psutil.virtual_memory().total // 2
+    for name, text in (files | {f"sys/fs/cgroup/{n}": text for n, text in limits.items()}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}".strip() + "\n")
+    room = room_here(tmp_path)
+    assert (room.calls, room.meaning) == (calls, "this container's memory limit")

@@ -9,7 +9,7 @@ from lib.editing.attempt import add_posts
 from lib.editing.checks import Limits
 from lib.effects.sealing import unsealed
 from lib.github.edits import edited_by_stranger, issue_text
-from lib.github.records import Json, Remark, author
+from lib.github.records import Json, Remark
 from lib.github.runs import Run
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -50,7 +50,7 @@ def add_task(
 ) -> None:
     task.open_dossier().add("task.md", f"{text}\n\n{_NOT_TRANSIENT}" if has_recurred else text)
     others = (item for item in comments if not repo.posts.ours([item]))
-    add_posts(task, "replies.md", (item for item in others if repo.trusts(author(item))))
+    add_posts(task, "replies.md", repo.by_trusted(others))
 
 
 def recovery_of(run: Run, repo: Repo) -> Run | None:

@@ -102,13 +102,15 @@ class Thumbs:
 
     def objections(self) -> Iterator[Objection]:
         """The 👎 that trusted people gave."""
-        for post in self._posts:
-            for reaction in self._on(post.path) or ():
-                person, time = author(reaction), parse_time(reaction["created_at"])
-                if self._repo.trusts(person):
-                    reason = _reason(post, person, time, time - _JUST_BEFORE, self._repo)
-                    source = Subject.of(Kind.THUMB, post.path) / person.lower()
-                    yield Objection(source, post, person, reason, time)
+        given = [(post, each) for post in self._posts for each in self._on(post.path) or ()]
+        oldest_first = sorted((each for _, each in given), key=lambda each: each["created_at"])
+        trusts = self._repo.trust_among(map(author, oldest_first))
+        for post, reaction in given:
+            person, time = author(reaction), parse_time(reaction["created_at"])
+            if trusts(person):
+                reason = _reason(post, person, time, time - _JUST_BEFORE, self._repo)
+                source = Subject.of(Kind.THUMB, post.path) / person.lower()
+                yield Objection(source, post, person, reason, time)
 
     def taken_back(self, sources: Sequence[Subject], on_older_posts: bool) -> Iterator[Subject]:
         """The sources whose 👎 is gone. Each older post that has a lesson costs a request."""

@@ -10,7 +10,7 @@ from lib.editing.attempt import pulls_of
 from lib.editing.states import AttemptState
 from lib.github.edits import IssueText, edited_by_stranger, issue_text
 from lib.github.posts import Post
-from lib.github.records import Event, Issue, Json, author, last_added
+from lib.github.records import Event, Issue, Json, last_added
 from lib.pulls.following import Following, asks_something, follow
 from lib.pulls.repairs import attempts_made, failures_repaired, last_state
 from lib.pulls.steps import RoundState
@@ -60,12 +60,11 @@ def read_progress(
 
     current = [post for post in notes if round_of(post).go == go.id]
     data = [round_of(post) for post in current]
-    replies = [
+    replies = repo.by_trusted(
         item
         for item in comments
         if notes and item["id"] > notes[0].id and not repo.posts.ours([item])
-        if repo.trusts(author(item))
-    ]
+    )
     opened = _pull_of_round(notes, go, repo)
     following = follow(opened, notes, repo, task) if opened else None
     heard = comments + (following.posts if following else [])

@@ -1,6 +1,7 @@
 """A thread in the dossier: what trusted people and we ourselves wrote, and what it is about."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from textwrap import indent
 
@@ -54,15 +55,17 @@ def add_thread(
     dossier, number, is_pull = task.open_dossier(), issue.number, issue.is_pull
     items = repo.threads.conversation(number) if is_pull else repo.threads.comments(number)
     answered = (pointed_at if to_edit else answered_by)(asked, items)
-    heard = [item for item in items if repo.posts.ours([item]) or repo.trusts(author(item))]
+    trusts = repo.trust_among([*map(author, (*items, *answered)), issue.author])
+    heard = [item for item in items if repo.posts.ours([item]) or trusts(author(item))]
     if (older := len(heard) - _MOST_COMMENTS) > 0:
         dossier.notes.append(f"The thread's first {count(older, 'comment')} went unread.")
     chosen = {api_path(item) for item in (*heard[-_MOST_COMMENTS:], *answered[-_MOST_COMMENTS:])}
     shown = [_as_first_post(issue), *(item for item in items if api_path(item) in chosen)]
     posts = {f"thread/{n}.md": item for n, item in enumerate(shown)}
-    _add_posts(dossier, posts, repo)
+    _add_posts(dossier, posts, trusts, repo)
     before = turns_before(asked, items)
-    if withheld := sum(item not in shown and item not in heard for item in before):
+    known = {api_path(item) for item in heard} | chosen
+    if withheld := sum(api_path(item) not in known for item in before):
         dossier.notes.append(
             f"I left out {count(withheld, 'comment')} of this thread whose author is not trusted. "
             "To have me read one, link to it in a new request."
@@ -105,13 +108,15 @@ def _as_first_post(issue: Issue) -> Json:
     }
 
 
-def _add_posts(dossier: Dossier, posts: dict[str, Json], repo: Repo) -> None:
+def _add_posts(
+    dossier: Dossier, posts: dict[str, Json], trusts: Callable[[str], bool], repo: Repo
+) -> None:
     """Each post is a file, so that a quote from it can link to it. `thread.md` has them all
     together, for reading."""
     parts = {}
     for name, item in posts.items():
         login = author(item)
-        standing = "ours" if repo.posts.ours([item]) else "trusted" if repo.trusts(login) else ""
+        standing = "ours" if repo.posts.ours([item]) else "trusted" if trusts(login) else ""
         # A review's decision is in its text, so that a bare approval can be quoted.
         decision = f"Review by {login}: {item['state']}" if "submitted_at" in item else ""
         text = "\n\n".join(filter(None, (item.get("title"), decision, item.get("body"))))

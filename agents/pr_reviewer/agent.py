@@ -59,9 +59,10 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
     updates, only = Updates(), search.options.only
     named = [repo.threads.open_pull(only)] if only else []
     pulls = recent_pulls(repo)
+    surroundings_of = Surroundings.among(pulls, repo)
 
     def candidate_for(pull: Pull, why: str = "") -> Candidate:
-        return Candidate(pull, updates, Surroundings.of(pull, pulls, repo), why, bool(only))
+        return Candidate(pull, updates, surroundings_of(pull), why, bool(only))
 
     candidates = [*map(candidate_for, named)] or [
         *(candidate_for(pull, _why_passed_over(pull, repo.config.review)) for pull in pulls),

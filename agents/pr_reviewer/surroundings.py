@@ -1,12 +1,14 @@
 """What can put a review out of date while its pull request's head stays the same."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 from lib.github.records import Pull
 from lib.repo.repo import Repo
+
+_MOST_TWINS = 100
+"""If more pull requests than this share a head, their numbers are hashed once for all of them."""
 
 
 @dataclass(frozen=True)
@@ -19,18 +21,39 @@ class Surroundings:
     """It changes with whatever else decides what the comment and the check run say."""
 
     @classmethod
-    def of(cls, pull: Pull, open_pulls: Sequence[Pull], repo: Repo) -> Self:
-        others = [other for other in open_pulls if other.number != pull.number]
-        # GitHub's `base.sha` lags. In a stack, the pull request below tells us where the base is.
-        is_stacked = pull.base_branch != repo.info.default_branch
-        below = [o.head for o in others if o.branch == pull.base_branch and not o.from_fork]
-        config, has_checks = repo.config.review, repo.may_run_checks()
-        # A check belongs to a commit, so one pull request can hold back another with its head.
-        twins = sorted(other.number for other in others if has_checks and other.head == pull.head)
-        return cls(
-            below[0] if is_stacked and below else pull.base_sha,
-            short_hash(config.skip.paths, config.min_severity, config.block, has_checks, *twins),
-        )
+    def of(cls, pull: Pull, open_pulls: Sequence[Pull], repo: Repo) -> "Surroundings":
+        return cls.among(open_pulls, repo)(pull)
+
+    @classmethod
+    def among(cls, open_pulls: Sequence[Pull], repo: Repo) -> Callable[[Pull], "Surroundings"]:
+        """Return `of` for any number of pull requests. It goes through the list only once."""
+        by_branch: dict[str, list[Pull]] = {}
+        by_head: dict[str, list[int]] = {}
+        for other in open_pulls:
+            by_head.setdefault(other.head, []).append(other.number)
+            if not other.from_fork:
+                by_branch.setdefault(other.branch, []).append(other)
+        crowds = {
+            head: [short_hash(*sorted(numbers))]
+            for head, numbers in by_head.items()
+            if len(numbers) > _MOST_TWINS
+        }
+
+        def of(pull: Pull) -> "Surroundings":
+            # GitHub's `base.sha` lags. In a stack, the pull request below says where the base is.
+            is_stacked = pull.base_branch != repo.info.default_branch
+            bases = by_branch.get(pull.base_branch, ()) if is_stacked else ()
+            below = (other.head for other in bases if other.number != pull.number)
+            config, has_checks = repo.config.review, repo.may_run_checks()
+            # A check belongs to a commit, so one pull request can hold back another with its head.
+            others = (number for number in by_head.get(pull.head, ()) if number != pull.number)
+            twins = (
+                (crowds[pull.head] if pull.head in crowds else sorted(others)) if has_checks else []
+            )
+            settings = config.skip.paths, config.min_severity, config.block, has_checks
+            return cls(next(below, pull.base_sha), short_hash(*settings, *twins))
+
+        return of
 
 
 def short_hash(*values: object) -> str:

@@ -92,8 +92,8 @@ class FindingThreads:
         return {thread.comment: thread for thread in self._repo.review_threads(self._pull.number)}
 
     def _trusts_any(self, logins: Sequence[str]) -> bool:
-        people = filter(None, logins)
-        return any(map(self._repo.trusts, people))
+        people = [*filter(None, logins)]
+        return any(map(self._repo.trust_among(people), people))
 
     def _thread(self, name: str) -> ReviewThread | None:
         return self._by_root.get(root) if (root := self._root(name)) else None

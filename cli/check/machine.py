@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 
 from agents.health_digest.snapshot import read_snapshot
+from cli.check.spending import spending_lines
 from lib.base.check_lines import CheckLine, attempt, ok, problem, unknown
 from lib.base.clock import now
 from lib.base.secrets import Secrets
@@ -31,7 +32,9 @@ def _prompts(settings: Settings, secrets: Secrets) -> Iterator[CheckLine]:
 
 def _database(settings: Settings) -> Iterator[CheckLine]:
     none = "none, so no lessons, locks or daily cap. To have them, set AGENTS_DB_URL."
-    yield ok("database", probe_memory(settings) or none)
+    memory = probe_memory(settings)
+    yield ok("database", memory or none)
+    yield from spending_lines(settings.model, has_memory=bool(memory))
 
 
 def _snapshot(health: HealthSettings, secrets: Secrets) -> Iterator[CheckLine]:

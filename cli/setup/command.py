@@ -19,7 +19,8 @@ from cli.settings import settings_for
 from cli.setup import key_file
 from cli.setup.loopback import Loopback, query_of
 from cli.setup.manifest import convert, form_url, manifest
-from lib.base.environment import home_expanded
+from cli.setup.sizing import room_here
+from lib.base.environment import Environment, home_expanded
 from lib.base.errors import NeedsPerson
 from lib.base.log import Log
 from lib.config.settings import Settings, repo_names
@@ -100,9 +101,18 @@ def _guide(flow: Loopback, no_browser: bool, log: Log) -> None:
                 log.warn("that is not the address of this run. Paste all of it, from http:// on.")
 
 
+def _concurrent_calls(settings: Settings) -> tuple[int, str]:
+    """The value for the file, and the reason for it."""
+    if Environment(os.environ).text("CONCURRENT_CALLS"):
+        return settings.model.concurrent_calls, "you have set that"
+    room = room_here()
+    return room.calls, str(room)
+
+
 def _finish(code: str, path: Path, repos: list[str], settings: Settings, log: Log) -> str:
     """Trade the code for the App's key and save it. Return the address that installs the App."""
     log.secrets.add(code)
+    calls, why = _concurrent_calls(settings)
     # GitHub gives the key only once, so no signal may stop us now.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
@@ -114,6 +124,7 @@ def _finish(code: str, path: Path, repos: list[str], settings: Settings, log: Lo
             "GH_APP_PRIVATE_KEY_B64": base64.b64encode(app["pem"].encode()).decode(),
             "GITHUB_API_URL": "" if api_url == "https://api.github.com" else api_url,
             "REPO": ",".join(repos),
+            "CONCURRENT_CALLS": str(calls),
         },
     )
     if not saved:
@@ -132,7 +143,8 @@ def _finish(code: str, path: Path, repos: list[str], settings: Settings, log: Lo
     install, file = f"{app['html_url']}/installations/new", shlex.quote(str(saved))
     log.document(
         f"The App {app.get('slug', app['name'])} is made. Its key is in {saved}: keep that file "
-        "out of git.\n\n"
+        "out of git.\n"
+        f"It also has CONCURRENT_CALLS={calls}, the number of model calls at once: {why}.\n\n"
         f"1. Install it: {install}\n"
         f"2. Add to the file, without quotes: {'' if repos else 'REPO=owner/name, and '}"
         "ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN (from `claude setup-token`)\n"

@@ -20,6 +20,7 @@ databaseSecretKey: AGENTS_DB_URL
 shards: 1
 
 # Settings for every job. Time limits belong here, not in a Secret: the deadlines follow them.
+# So does CONCURRENT_CALLS, if you want another value than the one that fits the memory limit.
 env: {}
 
 # Who the pods are to a cloud, for Bedrock, Vertex or Foundry without a key. See docs/providers.md.
@@ -63,6 +64,7 @@ loop:
   # Or gramatico-loop.
   command: loop
 
+# The memory limit decides how many model calls run at once: 5 in 1Gi, and at most 8.
 resources:
   requests:
     cpu: 100m

@@ -9,6 +9,11 @@ from lib.base.text import printable, without_colour
 
 REDACTED = "[redacted]"
 _SHORTEST_SECRET = 6  # a shorter value would match ordinary words
+_Values = dict[tuple[str, int], set[str]]
+"""Secrets by their first characters and their length. A fleet mints thousands of tokens that are
+alike in both, and one search for those characters finds them all."""
+_SHARED_START = len("ghs_")
+_MOST_SOUGHT_SINGLY = 4
 _LONG_TEXT = 10_000
 # For a shorter prefix, `in` is no faster than the regular expression itself.
 _SHORTEST_PREFIX_TO_FIND = 6
@@ -27,9 +32,10 @@ _MAY_HOLD_A_COMMENT = re.compile(r"\(\?(?:#|[a-zA-Z]*x)")
 class Secrets:
     """Knows the secret values and the patterns of credentials, and replaces both in text."""
 
-    def __init__(self, shapes: Iterable[re.Pattern[str]], values: set[str] | None = None) -> None:
+    def __init__(self, shapes: Iterable[re.Pattern[str]], values: Iterable[str] = ()) -> None:
         self._shapes = tuple(shapes)
-        self._values = set() if values is None else values
+        self._values: _Values = {}
+        self.add(*values)
 
     def add(self, *values: str) -> None:
         """Hide these values from now on.
@@ -37,15 +43,20 @@ class Secrets:
         Each line of a value is also hidden where it stands alone.
         """
         lines = (line.strip() for value in values for line in value.splitlines())
-        self._values.update(line for line in lines if len(line) >= _SHORTEST_SECRET)
+        for line in lines:
+            if len(line) >= _SHORTEST_SECRET:
+                self._values.setdefault((line[:_SHARED_START], len(line)), set()).add(line)
 
     def with_shapes(self, shapes: Iterable[re.Pattern[str]]) -> "Secrets":
         """Return a Secrets with other shapes. It shares our values, even those added later."""
-        return Secrets(shapes, self._values)
+        other = Secrets(shapes)
+        other._values = self._values
+        return other
 
     def copy(self) -> "Secrets":
         """Return a copy. Values that are added to the copy are not added to the original."""
-        return Secrets(self._shapes, set(self._values))
+        groups = tuple(self._values.values())  # another thread may add to them
+        return Secrets(self._shapes, set().union(*groups))
 
     def scrub(self, text: str) -> str:
         """Replace each secret with [redacted].
@@ -97,11 +108,13 @@ class Secrets:
 
     def value_spans(self, text: str) -> Iterator[tuple[int, int]]:
         """Yield the start and end of each of our own secrets in the text."""
-        for value in tuple(self._values):
-            start = text.find(value)
-            while start >= 0:
-                yield start, start + len(value)
-                start = text.find(value, start + len(value))
+        for (beginning, length), group in tuple(self._values.items()):
+            for wanted in tuple(group) if len(group) <= _MOST_SOUGHT_SINGLY else (beginning,):
+                start = text.find(wanted)
+                while start >= 0:
+                    if text[start : start + length] in group:
+                        yield start, start + length
+                    start = text.find(wanted, start + (length if wanted in group else 1))
 
     def shape_matches(self, text: str) -> Iterator[re.Match[str]]:
         """Yield the matches of one shape after another."""

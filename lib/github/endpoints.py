@@ -22,6 +22,7 @@ REST = (
     # A repository
     ("GET", _REPO),
     ("GET", _REPO + "/installation"),
+    ("GET", _REPO + "/collaborators"),
     ("GET", _REPO + "/collaborators/{username}/permission"),
     ("GET", _REPO + "/contents/{path}"),
     ("GET", _REPO + "/git/trees/{tree_sha}"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from lib.base.clock import BEGINNING, now, parse_time, stamp
 from lib.github.client import Client
-from lib.github.records import Json
+from lib.github.records import Json, Pull, thread_number
 
 _USUAL_WINDOW = timedelta(days=15)
 """This is a little more than any agent looks back by default, so one read serves them all."""
@@ -33,7 +33,7 @@ class Listing:
         return list(self._items.values())
 
     def add(self, item: Json) -> None:
-        """Add an item that we posted after the list was read."""
+        """Keep an item from a page, or one that we posted after the list was read."""
         self._items[item["id"]] = item
 
     def covers(self, time: datetime) -> bool:
@@ -47,7 +47,8 @@ class Listing:
         pages, self._pages = self._pages_towards(towards), None
         page, last = next(pages)
         self._pages, self.pages_read = pages, self.pages_read + 1
-        self._items |= {item["id"]: item for item in page}
+        for item in page:
+            self.add(item)
         if last or page:
             reached = self._start if last else parse_time(page[-1][self._by])
             self._reached = min(self._reached, reached)
@@ -59,12 +60,31 @@ class Listing:
 
     def back_to(self, time: datetime, most_pages: float = float("inf")) -> list[Json]:
         """Return all items from `time` on, and the older ones that shared a page with them."""
+        self.read_back_to(time, most_pages)
+        return self.items
+
+    def read_back_to(self, time: datetime, most_pages: float = float("inf")) -> None:
         while not self.covers(time) and self.pages_read < most_pages:
             self.read_page(time)
-        return self.items
 
     def _pages_towards(self, time: datetime) -> Iterator[tuple[list[Json], bool]]:
         return self._pages or self._open()
+
+
+class PullListing(Listing):
+    """Lists the open or the closed pull requests, and parses each once for all who ask."""
+
+    def __init__(self, client: Client, path: str, state: str) -> None:
+        super().__init__(client, path, "updated_at", state=state, sort="updated", direction="desc")
+        self._pulls: dict[int, Pull] = {}
+
+    def add(self, item: Json) -> None:
+        super().add(item)
+        self._pulls[item["id"]] = Pull.read(item)
+
+    def pulls_back_to(self, time: datetime) -> list[Pull]:
+        self.read_back_to(time)
+        return list(self._pulls.values())
 
 
 class CommentListing(Listing):
@@ -72,6 +92,15 @@ class CommentListing(Listing):
 
     def __init__(self, client: Client, path: str) -> None:
         super().__init__(client, path, "updated_at", sort="updated", direction="desc")
+        self._by_thread: dict[int, dict[int, Json]] = {}
+
+    def add(self, item: Json) -> None:
+        super().add(item)
+        self._by_thread.setdefault(thread_number(item), {})[item["id"]] = item
+
+    def in_thread(self, number: int) -> list[Json]:
+        """The comments read so far that are on one issue or pull request."""
+        return list(self._by_thread.get(number, {}).values())
 
     def _pages_towards(self, time: datetime) -> Iterator[tuple[list[Json], bool]]:
         if self._pages and self._start < time:

@@ -143,5 +143,5 @@ class Posts:
         return login.lower() == self._access.login.lower()
 
     def _listed(self, number: int) -> list[Json]:
-        listed = (item for item in self._comments.items if thread_number(item) == number)
+        listed = self._comments.in_thread(number)
         return self._lag.with_own_posts(f"issues/{number}/comments", listed)

@@ -9,7 +9,7 @@ from lib.base.errors import NeedsPerson
 from lib.github.client import Client
 from lib.github.errors import Deleted, Invalid, Missing, MissingPermission, Moved
 from lib.github.lag import Lag, pull_list
-from lib.github.listing import Listing
+from lib.github.listing import PullListing
 from lib.github.records import Event, Issue, Json, Pull, explain_labels
 
 _LINK = (
@@ -25,21 +25,18 @@ class Threads:
     def __init__(self, client: Client, repo: str, lag: Lag) -> None:
         self._client, self._repo, self._path = client, repo, f"/repos/{repo}"
         self._lag = lag
-        latest_first = {"sort": "updated", "direction": "desc"}
-        self._open_pulls, self._closed_pulls = (
-            Listing(client, f"{self._path}/pulls", "updated_at", "", state=state, **latest_first)
-            for state in ("open", "closed")
-        )
+        self._open_pulls = PullListing(client, f"{self._path}/pulls", "open")
+        self._closed_pulls = PullListing(client, f"{self._path}/pulls", "closed")
 
     def open_pulls(self, since: datetime) -> list[Pull]:
         """List the open pull requests that changed from `since` on, the longest waiting first."""
-        pulls = map(Pull.read, self._open_pulls.back_to(since))
+        pulls = self._open_pulls.pulls_back_to(since)
         recent = (pull for pull in pulls if pull.updated_at >= since)
         return sorted(recent, key=lambda pull: (pull.updated_at, pull.number))
 
     def merged_pulls(self, since: datetime) -> list[Pull]:
         """List the pull requests that were merged from `since` on, and some earlier ones."""
-        return [pull for pull in map(Pull.read, self._closed_pulls.back_to(since)) if pull.merged]
+        return [pull for pull in self._closed_pulls.pulls_back_to(since) if pull.merged]
 
     def pulls_from(self, branch: str) -> list[Json]:
         """List the pull requests, open or closed, that come from a branch of this repository."""

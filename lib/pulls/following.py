@@ -97,6 +97,7 @@ def review_to_act_on(reviews: list[Json], inline: list[Json], repo: Repo) -> dic
     by_id = {item["id"]: item for item in reviews}
     found = {}
     for kind, items in (("review", reviews), ("inline", inline)):
+        trusts = repo.trust_among(map(author, items))
         for item in items:
             whole = item if kind == "review" else by_id.get(item["pull_request_review_id"], {})
             command = command_in(item.get("body") or "", repo)
@@ -104,7 +105,7 @@ def review_to_act_on(reviews: list[Json], inline: list[Json], repo: Repo) -> dic
                 whole.get("state") not in ("APPROVED", "DISMISSED", "PENDING")
                 and not repo.posts.ours([item])
                 and (command is None or (not command and item.get("state") == "CHANGES_REQUESTED"))
-                and repo.trusts(author(item))
+                and trusts(author(item))
             ):
                 # An inline comment is dated when it was drafted, and seen when it is submitted.
                 times = filter(None, (whole.get("submitted_at"), item.get("updated_at")))
@@ -115,11 +116,12 @@ def review_to_act_on(reviews: list[Json], inline: list[Json], repo: Repo) -> dic
 def _context(review: Collection[Json], posts: list[Json], repo: Repo) -> list[Json]:
     """An untrusted post is included only if a trusted person points at it."""
     published = [item for item in posts if item.get("state") != "PENDING"]
+    trusts = repo.trust_among(map(author, published))
     found: dict[str, Json] = {}
     for remark in map(Remark.read, review):
         found |= {api_path(item): item for item in pointed_at(remark, published)}
         for item in turns_before(remark, published):
-            if repo.posts.ours([item]) or repo.trusts(author(item)):
+            if repo.posts.ours([item]) or trusts(author(item)):
                 found[api_path(item)] = item
     asking = {api_path(item) for item in review}
     return [item for path, item in found.items() if path not in asking]

@@ -1,6 +1,7 @@
 """A watched repository as agents see it: read-only, and each thing read once in a tick."""
 
 import base64
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -16,14 +17,15 @@ from lib.config.rules import Rules
 from lib.config.settings import Settings
 from lib.github.actions import Actions
 from lib.github.auto_merge import SetToMerge, set_to_merge
-from lib.github.errors import Forbidden, Missing, MissingPermission, Moved
+from lib.github.errors import Missing, MissingPermission, Moved
 from lib.github.lag import Lag, PostMemory
 from lib.github.lists import Lists
 from lib.github.posts import Posts
-from lib.github.records import Json, Pull, Repository
+from lib.github.records import Json, Pull, Repository, author
 from lib.github.review_threads import ReviewThread, review_threads
 from lib.github.threads import Threads
 from lib.github.tokens import READ_ONLY, Access
+from lib.github.writers import Writers
 from lib.repo.config_reading import current_config
 
 if TYPE_CHECKING:  # an idle tick runs no git
@@ -31,6 +33,7 @@ if TYPE_CHECKING:  # an idle tick runs no git
     from lib.git.remote import Remote
 
 CANNOT_PUSH = "no change can be proposed without write access to Contents and Pull requests"
+_MOST_ASKED = 30
 
 
 class Repo:
@@ -68,8 +71,7 @@ class Repo:
         self.lists = Lists(self.client, name)
         self.posts = Posts(self.lists, self.threads, self.lag, access)
         self.rules = Rules(self._on_default_branch)
-        self._writers: dict[str, bool] = {}
-        self._sees_permissions = True
+        self._writers = Writers(self.client, name, self.info, log)
         self._committer = ""
         self._paths: dict[str, set[str]] = {}
         self._files: dict[tuple[str, str], bytes | None] = {}
@@ -182,16 +184,32 @@ class Repo:
         return next(filter(None, (set_to_merge(self.client, self.name, n) for n in numbers)), None)
 
     def trusts(self, login: str) -> bool:
-        """A bot is never trusted, even if TRUSTED_USERS names it."""
-        login = login.lower()
-        if login.endswith("[bot]") or login == "ghost":
-            return False
-        return login in self.settings.trusted_users or self.can_write(login)
+        """It may cost a request. For the authors of a list of any length, use `trust_among`."""
+        return self._trusts(login.lower(), self._writers.ask_about)
+
+    def trust_among(self, logins: Iterable[str]) -> Callable[[str], bool]:
+        """Return a `trusts` for these people, oldest first, that does not cost more for a crowd.
+
+        GitHub is asked about each of the latest. The others must be in its list of writers.
+        """
+        latest_first = dict.fromkeys(login.lower() for login in reversed([*logins]))
+        latest = set([*latest_first][:_MOST_ASKED])
+
+        def trusts(login: str) -> bool:
+            if login.lower() in latest:
+                return self.trusts(login)
+            return self._trusts(login.lower(), self._writers.look_up)
+
+        return trusts
+
+    def by_trusted(self, posts: Iterable[Json]) -> list[Json]:
+        """Those of these posts or reactions, oldest first, whose authors are trusted."""
+        posts = list(posts)
+        trusts = self.trust_among(map(author, posts))
+        return [item for item in posts if trusts(author(item))]
 
     def can_write(self, login: str) -> bool:
-        if (login := login.lower()) not in self._writers:
-            self._writers[login] = self._has_write_role(login)
-        return self._writers[login]
+        return self._writers.ask_about(login.lower())
 
     def may_edit(self, login: str) -> bool:
         """Whether an issue that this account has edited can still instruct a model. We edit the
@@ -219,20 +237,11 @@ class Repo:
                 self._files[path, sha] = None
         return self._files[path, sha]
 
-    def _has_write_role(self, login: str) -> bool:
-        if not self._sees_permissions:
+    def _trusts(self, login: str, can_write: Callable[[str], bool]) -> bool:
+        """A bot is never trusted, even if TRUSTED_USERS names it."""
+        if login.endswith("[bot]") or login == "ghost":
             return False
-        try:
-            found = self.client.get(f"/repos/{self.name}/collaborators/{quote(login)}/permission")
-        except Missing:
-            return False
-        except Forbidden as refusal:  # GitHub tells only those who can write
-            if not self.info.read_only and not isinstance(refusal, MissingPermission):
-                raise
-            self._sees_permissions = False
-            self._log.warn("this token may not see who can write here, so only TRUSTED_USERS count")
-            return False
-        return found["permission"] in ("admin", "write")
+        return login in self.settings.trusted_users or can_write(login)
 
     def _on_default_branch(self, path: str) -> bytes | None:
         listed = self._paths.get(self.info.default_branch)

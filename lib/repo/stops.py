@@ -21,11 +21,12 @@ def command_in(body: str, repo: Repo) -> str | None:
 def says_stop(posts: Iterable[Json], since: datetime, after: int, repo: Repo) -> bool:
     """Whether a trusted person said `stop` from `since` on, in a comment or a review. GitHub's
     times are whole seconds, so the conversation's comments up to the id `after` are left out."""
-    return any(
-        command_in(remark.body, repo) == "stop" and repo.trusts(remark.author)
+    recent = (
+        remark
         for remark in _remarks(posts, repo)
         if remark.created_at >= since and not 0 < remark.comment_id <= after
     )
+    return _latest_command(recent, repo, "stop") is not None
 
 
 def description_says_stop(thread: Issue | Pull, since: datetime, repo: Repo) -> bool:
@@ -39,20 +40,23 @@ def description_says_stop(thread: Issue | Pull, since: datetime, repo: Repo) -> 
 def reviews_are_paused(conversation: list[Json], pull: Pull, repo: Repo) -> bool:
     """Whether the latest of trusted people's `stop` and `review` commands is `stop`. The
     conversation must be oldest first."""
-    for remark in reversed(_remarks(conversation, repo)):
-        command = command_in(remark.body, repo)
-        if command in ("stop", "review") and repo.trusts(remark.author):
-            later = remark.created_at + timedelta(seconds=1)
-            return command == "stop" or description_says_stop(pull, later, repo)
+    if remark := _latest_command(_remarks(conversation, repo), repo, "stop", "review"):
+        later = remark.created_at + timedelta(seconds=1)
+        return command_in(remark.body, repo) == "stop" or description_says_stop(pull, later, repo)
     return description_says_stop(pull, BEGINNING, repo)
 
 
 def latest_review_request(conversation: list[Json], repo: Repo) -> int:
     """The id of the latest comment in which a trusted person says `review`, or 0."""
-    for remark in reversed(_remarks(conversation, repo)):
-        if command_in(remark.body, repo) == "review" and repo.trusts(remark.author):
-            return remark.id
-    return 0
+    remark = _latest_command(_remarks(conversation, repo), repo, "review")
+    return remark.id if remark else 0
+
+
+def _latest_command(remarks: Iterable[Remark], repo: Repo, *commands: str) -> Remark | None:
+    """The last of the remarks in which a trusted person gives one of these commands."""
+    given = [remark for remark in remarks if command_in(remark.body, repo) in commands]
+    trusts = repo.trust_among(remark.author for remark in given)
+    return next((remark for remark in reversed(given) if trusts(remark.author)), None)
 
 
 def _remarks(posts: Iterable[Json], repo: Repo) -> list[Remark]:

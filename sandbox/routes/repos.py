@@ -22,6 +22,23 @@ def get_repo(call: Call) -> Json:
     return payload
 
 
+@route("GET", REPO + "/collaborators", "metadata=read")
+def list_collaborators(call: Call) -> list[Json]:
+    repo = call.repo
+    if lacks_role(call.token, repo, "write"):
+        raise Refusal(403, "Must have push access to view repository collaborators.")
+    wanted = call.choice("permission", "pull", "triage", "push", "maintain", "admin")
+    visible = (login for login in repo.collaborators if login not in repo.private_members)
+    return [
+        {
+            **account(call.hub, login),
+            "permissions": abilities(repo, login),
+            "role_name": repo.role(login),
+        }
+        for login in call.page([login for login in visible if abilities(repo, login)[wanted]])
+    ]
+
+
 @route("GET", REPO + "/collaborators/{username}/permission", "metadata=read")
 def get_permission(call: Call) -> Json:
     if lacks_role(call.token, call.repo, "write"):

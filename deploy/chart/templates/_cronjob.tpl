@@ -5,6 +5,8 @@ attempt (the name and default of its time limit) and account.
 {{- define "agents.cronJob" -}}
 {{- $values := .root.Values -}}
 {{- $_ := set . "shards" (.shards | default 1 | int) -}}
+{{- $resources := deepCopy ($values.resources | default dict) -}}
+{{- $_ := set . "resources" (mergeOverwrite $resources (.job.resources | default dict)) -}}
 {{- $_ := set . "env" (include "agents.env" . | fromJson) -}}
 {{- $labels := include "agents.labels" .root | fromYaml | merge (dict "app.kubernetes.io/component" .name) -}}
 apiVersion: batch/v1
@@ -87,8 +89,7 @@ spec:
                 - name: {{ quote $name }}
                   value: {{ quote $value }}
                 {{- end }}
-              {{- $resources := deepCopy ($values.resources | default dict) }}
-              resources: {{- mergeOverwrite $resources (.job.resources | default dict) | toYaml | nindent 16 }}
+              resources: {{- toYaml .resources | nindent 16 }}
               terminationMessagePolicy: FallbackToLogsOnError
               securityContext:
                 allowPrivilegeEscalation: false

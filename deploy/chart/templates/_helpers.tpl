@@ -54,7 +54,8 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 
 {{/*
 A job's variables, as JSON. The time limits are always among them, so that no Secret can
-make a run outlast its deadline.
+make a run outlast its deadline. So is CONCURRENT_CALLS, since a Secret made from agents.env
+holds the value that fitted another machine.
 */}}
 {{- define "agents.env" -}}
 {{- $values := .root.Values -}}
@@ -76,6 +77,11 @@ make a run outlast its deadline.
 {{- fail (printf "%s is %q. Set it to a whole number of seconds." $name $seconds) -}}
 {{- end -}}
 {{- $_ := set $env $name $seconds -}}
+{{- end -}}
+{{- if not (get $env "CONCURRENT_CALLS") -}}
+{{- $_ := set $env "CONCURRENT_CALLS" (include "agents.concurrentCalls" (dict "root" .root "env" $env "resources" .resources)) -}}
+{{- else if not (regexMatch `^0*([1-9]|[12][0-9]|3[0-2])$` $env.CONCURRENT_CALLS) -}}
+{{- fail (printf "CONCURRENT_CALLS is %q. Set it to a whole number from 1 to 32, or take it out of env." $env.CONCURRENT_CALLS) -}}
 {{- end -}}
 {{- if and $values.databaseSecret (hasKey $env "AGENTS_DB_URL") -}}
 {{- fail "Both databaseSecret and env give AGENTS_DB_URL. Take it out of env." -}}
