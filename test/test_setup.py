@@ -100,6 +100,7 @@ def test_a_browser_elsewhere_and_a_file_that_appears_meanwhile(world, cluster):
     )
     data = json.loads(getattr(made, "stdout", made))["data"]
     values = {name: base64.b64decode(value).decode() for name, value in data.items()}
+    assert 1 <= int(values.pop("CONCURRENT_CALLS")) <= 8
     assert values == {**world.hub.env(), "REPO": "acme/*,acme/shop"}
 
 
