@@ -44,12 +44,15 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
     if not pulls and not left:
         return []
     news, works = read_news([*pulls, *left], since, repo, search), []
+    # A failure that waits for its diagnosis stays new, however long that takes.
+    waiting_since = {r.subject: r.waiting.since for r in search.memory.unfinished() if r.waiting}
     for pull, is_left in [*((pull, False) for pull in pulls), *((pull, True) for pull in left)]:
         subject, heard = _subject(pull), news[pull.number]
         # If our comment is about runs that are older than all we know, the base still matters.
         with_base = heard.has_failure or (subject in followed and not heard.runs)
         version = "left" if is_left else heard.version(with_base, search.options.by_name)
-        candidate = Candidate(pull, heard, None if only else since, is_left, search.options.dry_run)
+        its_since = None if only else min(since, waiting_since.get(subject, since))
+        candidate = Candidate(pull, heard, its_since, is_left, search.options.dry_run)
         time = heard.failed_at if heard.failed_at and heard.failed_at >= since else None
         works.append(Work(subject, version, candidate, time=time, thread=pull))
         if now() - heard.changed_at < _CHECKS_SETTLE_IN:

@@ -22,8 +22,10 @@ from lib.effects.reasons import because, reason_for
 from lib.github.runs import Run
 from lib.logs.fingerprint import combined
 from lib.model.interface import ModelFailure
+from lib.pulls.live import IDLE
 from lib.repo.repo import Repo
 from lib.task.agent import Work
+from lib.task.expiry import Expired
 from lib.task.task import Task
 
 MOST_A_HEAD, MOST_A_DAY = 3, 10
@@ -67,6 +69,8 @@ class Visit:
             )
         if not comment.exists and not self._may_have_new_failure():
             return because(_NO_FAILURE)
+        if candidate.is_left and comment.data.waits and (pull := self._pull).open:
+            Expired(IDLE, pull.number, pull.title, pull.url).remember(task, comment.data.waits)
         if not candidate.is_left:
             polled = repr(self._others) if candidate.news.is_polled else ""
             self._data = structs.replace(

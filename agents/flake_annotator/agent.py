@@ -1,7 +1,8 @@
 """Find the pull requests that update dependencies."""
 
+from agents.flake_annotator.choice import why_no_update
 from lib.github.records import Pull
-from lib.pulls.live import live_pulls, work_on
+from lib.pulls.live import recent_pulls, work_on
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Search, Work
 
@@ -11,8 +12,7 @@ NAME = "flake-annotator"
 def find(repo: Repo, search: Search) -> list[Work[Pull]]:
     if search.options.only:
         return [work_on(repo.threads.open_pull(search.options.only))]
-    wanted = repo.settings.update_labels
-    return [work_on(pull) for pull in live_pulls(repo) if not wanted.isdisjoint(pull.labels)]
+    return [work_on(pull) for pull in recent_pulls(repo) if not why_no_update(pull, repo)]
 
 
 FLAKE_ANNOTATOR = Agent(

@@ -11,6 +11,7 @@ from lib.base.errors import Off
 from lib.base.subject import Kind, Subject
 from lib.github.posts import Post
 from lib.github.records import Json, Remark
+from lib.memory.store import SubjectRecord
 from lib.repo.repo import Repo
 from lib.repo.request import name_pattern
 from lib.repo.stops import command_in
@@ -18,6 +19,8 @@ from lib.task.agent import FIXES_LANE, Agent, Search, Urgency, Work, thread_lane
 
 NAME = "mentions"
 LONGEST_WAIT = timedelta(days=1)
+IS_IN_PULL = "pull request of "
+"""With a review's subject, this names a draft in memory. GitHub finds no review by its id alone."""
 _NO_NAME = "a token has no name of its own to be called by; set MENTION_NAME"
 _WITHOUT_THE_MODEL = ("stop", "help", "remember", "implement", "rerun", "revert")
 _MAY_FIX = ("try a fix", "retry")
@@ -49,11 +52,21 @@ def find(repo: Repo, search: Search) -> list[Work[Heard]]:
         for item in (*named, *_replies_to_findings(comments, new_since, repo))
         if not repo.posts.ours([item])
     ]
+    known = search.memory.recall([remark.subject for remark in remarks])
+    for review in (each for each in remarks if each.subject.is_a(Kind.REVIEW)):
+        if review.subject not in known:
+            search.memory.drafts.keep(IS_IN_PULL + review.subject, {"number": review.number})
     return [
-        _work_on(remark, new_since, repo)
+        _work_on(remark, heard_since(known.get(remark.subject), new_since), repo)
         for remark in sorted(set(remarks), key=lambda remark: (remark.created_at, remark.id))
         if not oldest or remark.created_at >= oldest or remark.subject.is_a(Kind.DESCRIPTION)
     ]
+
+
+def heard_since(record: SubjectRecord | None, new_since: datetime) -> datetime:
+    """What was new when it began to wait still counts as new."""
+    waiting = record.waiting if record else None
+    return min(new_since, waiting.since - LONGEST_WAIT) if waiting else new_since
 
 
 def finding_id(post: Post) -> str:

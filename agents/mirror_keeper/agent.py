@@ -1,8 +1,8 @@
 """Find the pull requests whose mirrors may lag behind."""
 
-from lib.base.clock import now
+from agents.mirror_keeper.choice import why_not_mirrored
 from lib.github.records import Pull
-from lib.pulls.live import live_pulls, work_on
+from lib.pulls.live import recent_pulls, work_on
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Search, Work
 
@@ -10,13 +10,11 @@ NAME = "mirror-keeper"
 
 
 def find(repo: Repo, search: Search) -> list[Work[Pull]]:
-    pulls = (
-        [repo.threads.open_pull(search.options.only)] if search.options.only else live_pulls(repo)
-    )
-    if not search.memory.lasts and not search.options.only:
-        # Without memory, each pull request would be fetched again at every tick.
-        pulls = [pull for pull in pulls if pull.updated_at >= now() - repo.settings.lookback]
-    return [work_on(pull) for pull in pulls if not pull.from_fork]
+    if search.options.only:
+        pull = repo.threads.open_pull(search.options.only)
+        return [] if pull.from_fork else [work_on(pull)]
+    has_memory = search.memory.lasts
+    return [work_on(p) for p in recent_pulls(repo) if not why_not_mirrored(p, repo, has_memory)]
 
 
 MIRROR_KEEPER = Agent(

@@ -5,12 +5,10 @@ from lib.github.records import Pull
 from lib.pulls.live import why_not_live
 from lib.repo.repo import Repo
 
-FROM_A_FORK = "it comes from a fork"
-
 
 def why_not_mirrored(pull: Pull, repo: Repo, has_memory: bool) -> str:
     """Empty if a tick takes it up."""
-    if why := FROM_A_FORK if pull.from_fork else why_not_live(pull, repo):
+    if why := "it comes from a fork" if pull.from_fork else why_not_live(pull, repo):
         return why
     # Without memory, each pull request would be fetched again at every tick.
     if not has_memory and pull.updated_at < now() - repo.settings.lookback:

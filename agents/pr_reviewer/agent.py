@@ -65,7 +65,7 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
 
     candidates = [*map(candidate_for, named)] or [
         *(candidate_for(pull, _why_passed_over(pull, repo.config.review)) for pull in pulls),
-        *(candidate_for(pull, _why_left(pull)) for pull in _left_waiting(pulls, repo, search)),
+        *(candidate_for(pull, why_left(pull)) for pull in _left_waiting(pulls, repo, search)),
     ]
     subjects = [work_on(candidate.pull).subject for candidate in candidates]
     known, watched = search.memory.recall(subjects), search.memory.drafts.names(HAS_OPEN_FINDINGS)
@@ -94,10 +94,13 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
 
 
 def _left_waiting(listed: list[Pull], repo: Repo, search: Search) -> Iterator[Pull]:
-    """Those that were closed, or have grown too old, while their comment said to wait."""
+    """Those that were closed, or have grown too old, while their comment said to wait. Where
+    memory still has the work as unfinished, expiry.py sees to it."""
     drafts, settings = search.memory.drafts, repo.settings
     waiting = {Subject(name.removeprefix(IS_WAITING)) for name in drafts.names(IS_WAITING)}
-    for subject in sorted(waiting - {work_on(pull).subject for pull in listed}):
+    if waiting := waiting - {work_on(pull).subject for pull in listed}:
+        waiting -= {Subject(record.subject) for record in search.memory.unfinished()}
+    for subject in sorted(waiting):
         try:
             pull = repo.threads.pull(subject.number)
         except (Missing, Moved):
@@ -108,7 +111,7 @@ def _left_waiting(listed: list[Pull], repo: Repo, search: Search) -> Iterator[Pu
             yield pull
 
 
-def _why_left(pull: Pull) -> str:
+def why_left(pull: Pull) -> str:
     if pull.open:
         return "this has been idle for too long"
     return f"this was {'merged' if pull.merged else 'closed'} before the model's turn came"

@@ -7,6 +7,9 @@ from lib.base.clock import now
 from lib.base.conversion import from_plain, to_plain
 from lib.memory.drafts import Drafts
 
+OVER = "over"
+"""The version of work that ended undone. No work has it, so if its subject is listed again, it is
+taken up afresh."""
 _NAME = "given up "
 _LATELY = timedelta(days=7)
 

@@ -17,10 +17,6 @@ def recent_pulls(repo: Repo) -> list[Pull]:
     return repo.threads.open_pulls(repo.settings.oldest_work(repo.settings.pr_max_age))
 
 
-def live_pulls(repo: Repo) -> list[Pull]:
-    return [pull for pull in recent_pulls(repo) if not why_not_live(pull, repo)]
-
-
 def why_not_recent(pull: Pull, repo: Repo) -> str:
     """Why `recent_pulls` leaves it out. Empty if it does not."""
     settings = repo.settings

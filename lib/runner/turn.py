@@ -6,9 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from lib.base.errors import Failure, Wait
+from lib.base.clock import now
+from lib.base.errors import Failure, Off, Wait
 from lib.github.errors import OUTAGES
 from lib.github.records import Pull
+from lib.memory.given_up import OVER
 from lib.memory.store import SubjectRecord, SubjectState, Waiting
 from lib.runner.assignment import Assignment
 from lib.runner.outcome import Item
@@ -38,7 +40,12 @@ class Turn:
         `under_way` names the jobs that an earlier tick of this process is still running.
         """
         search = Search(self._repo.settings, self._options, self._memory, self._assignment.log)
-        self._found = {work.subject: work for work in self._agent.find_work(self._repo, search)}
+        try:
+            self._found = {work.subject: work for work in self._agent.find_work(self._repo, search)}
+        except Off:
+            for record in (each for each in self._left_over(()) if each.is_undecided):
+                self._memory.settle(record.subject, OVER)
+            raise
         self._outcome.reminders = search.reminders
         if self._keeps_a_horizon and (times := [w.time for w in self._found.values() if w.time]):
             self._memory.set_horizon(min(times))  # in case this run is killed
@@ -62,6 +69,11 @@ class Turn:
                     self._queue(work)
                 elif not self._steps.still_waits(*due):
                     self._steps.work(*due)
+        if left_over := self._left_over(busy):
+            from lib.runner.leftovers import Leftovers  # noqa: PLC0415 - an idle tick has none
+
+            search.look_again(now())  # a tick ends only so many
+            Leftovers(self._assignment, self._steps).end(left_over)
         return [*self._jobs.values()]
 
     def end(self) -> None:
@@ -81,6 +93,11 @@ class Turn:
     @property
     def _keeps_a_horizon(self) -> bool:
         return self._agent.catches_up and not self._options.only
+
+    def _left_over(self, busy: Collection[str]) -> list[SubjectRecord]:
+        """The unfinished work that `find` no longer lists."""
+        unfinished = () if self._options.only else self._memory.unfinished()
+        return [r for r in unfinished if r.subject not in self._found and r.subject not in busy]
 
     def _is_done_at_once(self, work: Work[Any]) -> bool:
         return work.urgency is Urgency.AT_ONCE or not self._agent.default_model
