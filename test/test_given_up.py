@@ -52,7 +52,7 @@ def pass_days(world, days):
             data["since"] = stamp(parse_time(data["since"]) - time)
             text = json.dumps(data).replace("'", "''")
             sql(url, f"UPDATE subjects SET waiting = '{text}' {where}")
-    if days >= 7:
+    if days >= 7:  # memory keeps them for a week
         sql(url, "DELETE FROM drafts")
 
 
@@ -235,10 +235,11 @@ def test_the_reviewer_says_it_in_its_own_comment(world):
     assert "; it has waited since 2" in said(world, idle)["pr-reviewer"]
     world.repo.merge(merged)
     run(world, "pr-reviewer")
+    assert [*given_up(world)] == [("pr-reviewer", "pull/2")]
     pass_days(world, 15)
     run(world, "pr-reviewer")
     assert "idle for too long" in first_line(idle) and "merged before" in first_line(merged)
-    assert sorted(given_up(world)) == [("pr-reviewer", "pull/1"), ("pr-reviewer", "pull/2")]
+    assert [*given_up(world)] == [("pr-reviewer", "pull/1")]
     world.repo.add_comment(idle.number, "Still wanted.")
     world.model.play(review())
     run(world, "pr-reviewer", MAX_CALLS_PER_DAY=9)

@@ -158,6 +158,10 @@ class PullReview:
         report = Report(review, self._task, hold, self._name, last_read)
         return self._comment(report.text(), report.status, self._earlier, hold, asked_in)
 
+    def renew_promise(self) -> None:
+        """Memory forgets after a week that the comment says to wait, and a wait can be longer."""
+        self._watch(IS_WAITING, self.data.progress in _QUEUED)
+
     def check_run(self, status: Status, commit: str = "") -> list[Effect]:
         """It is for the present head, unless another commit is given."""
         pull = replace(self.pull, head=commit or self.pull.head)

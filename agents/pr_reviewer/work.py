@@ -41,6 +41,7 @@ def run(work: Work[Candidate], repo: Repo, task: Task) -> list[Effect]:
         return _read_or_say(candidate, review, repo, task)
     except (Wait, ModelFailure) as reason:
         if review.is_current and review.data.progress in (Progress.WAITING, Progress.PAUSED):
+            review.renew_promise()
             raise
         waiting = Hold(Progress.WAITING, _why_it_waits(reason))
         try:
