@@ -137,9 +137,9 @@ def test_a_tick_posts_ten_and_an_error_stays_private(world):
     world.env["MAX_CALLS_PER_DAY"] = 99
     assert world.agent("mentions", CLAUDE_BIN="/secret/claude").code
     pass_days(world, 2)
-    run(world, "mentions")
+    run(world, "tick")
     assert len(ours(issue.comments)) == 10
-    run(world, "mentions")
+    run(world, "tick")
     assert len(ours(issue.comments)) == 12 and "/secret" not in str(ours(issue.comments))
     assert "/secret/claude" in str(given_up(world))
 
