@@ -12,6 +12,7 @@ from lib.base.subject import Kind, Subject
 from lib.effects.labels import WRONG
 from lib.github.records import Remark
 from lib.memory.lessons import Lesson
+from lib.memory.store import Memory
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Search, Work
 
@@ -35,14 +36,12 @@ def find(repo: Repo, search: Search) -> list[Work[Reading]]:
     labelled = {work.subject for work in works}
     sources = [Subject(lesson.source) for lesson in active]
     gone = [source for source in sources if source.is_a(Kind.LABEL) and source not in labelled]
-    started, last = now(), search.memory.recall([SWEEP]).get(SWEEP)
-    since = parse_time(last.version) if last and not search.options.by_name else BEGINNING
+    started, since = now(), BEGINNING if search.options.by_name else _last_sweep(search.memory)
     if sweeping := sweep_is_due(since, active, repo):
         posts = [post for post in recent_posts(repo) if post.marker.agent != NAME]
         thumbs = Thumbs(posts, repo)
         works += map(work_on, thumbs.objections())
         gone += thumbs.taken_back(sources, on_older_posts=since.date() < started.date())
-    search.look_again((started if sweeping else since) + _SWEEP_EVERY, can_wait=True)
     works += [Work(source, "taken back", lambda: None) for source in gone]
     return [*works, Work(SWEEP, started.isoformat(), lambda: None)] if sweeping else works
 
@@ -50,6 +49,11 @@ def find(repo: Repo, search: Search) -> list[Work[Reading]]:
 def work_on(objection: Objection) -> Work[Reading]:
     version = hashlib.sha256(objection.reason.encode()).hexdigest()[:12]
     return Work(objection.source, version, lambda: objection)
+
+
+def _last_sweep(memory: Memory) -> datetime:
+    last = memory.recall([SWEEP]).get(SWEEP)
+    return parse_time(last.version) if last else BEGINNING
 
 
 def sweep_is_due(since: datetime, active: list[Lesson], repo: Repo) -> bool:
@@ -72,6 +76,7 @@ FEEDBACK = Agent(
     find,
     "agents.feedback.work:run",
     default_model="",
+    has_a_chore=lambda memory: _last_sweep(memory) < now() - _SWEEP_EVERY,
     reads=("issues",),
     may_write=("issues", "pull_requests"),
 )

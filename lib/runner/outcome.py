@@ -23,7 +23,6 @@ from lib.base.usage import Usage, dollars
 from lib.config.config_file import BrokenConfig
 from lib.memory.runs import LastTurn
 from lib.memory.store import Waiting
-from lib.task.agent import Reminder
 
 LOCKED = "skipped: another run holds the lock"
 NOT_LOOKED_AT = "skipped: GitHub's hourly quota is short, so a later tick looks here"
@@ -68,7 +67,7 @@ class Outcome:
     """What each subject waits for, where we know it."""
     arose_at: dict[str, datetime] = field(default_factory=dict)
     """When the work of each item arose, where GitHub says so."""
-    reminders: Sequence[Reminder] = ()
+    reminders: Sequence[datetime] = ()
     is_repeated: bool = False
     """Nothing has changed in the repository, so this is how the agent's last turn ended."""
 

@@ -25,8 +25,7 @@ def what_to_remember(
         has_work = any(outcome.items for outcome in outcomes)
         return LastVisit(started, started if has_work else signs.changed_at)
     waits = [waiting for outcome in outcomes for waiting in outcome.waiting.values()]
-    reminders = [reminder for outcome in outcomes for reminder in outcome.reminders]
-    needed = [started + _SLOWEST_ROTATION, *(each.time for each in reminders if not each.can_wait)]
+    needed = [started + _SLOWEST_ROTATION, *(time for each in outcomes for time in each.reminders)]
     needed += (waiting.until for waiting in waits if waiting.until)
     # The list of comments may not yet have had the one that changed its thread.
     if (caught_up := signs.changed_at + LONGEST_LAG) > started:
@@ -37,7 +36,7 @@ def what_to_remember(
         signs.changed_at,
         signs.digest,
         min(needed),
-        min([started + _ROTATION, *needed, *(each.time for each in reminders)]),
+        min([started + _ROTATION, *needed]),
         [
             RestingTurn(
                 outcome.agent,

@@ -37,7 +37,7 @@ class Rota:
         drawn = random.sample(self._visits, len(self._visits))
         self._each(self._look, sorted(drawn, key=self._place))
         unchanged = [visit for visit in drawn if visit.is_unchanged]
-        wanted = [visit for visit in unchanged if visit.last.visit.wanted_at <= self._now]
+        wanted = [visit for visit in unchanged if visit.is_wanted]
         wanted.sort(key=lambda visit: visit.last.visit.needed_at)
         needed = [visit for visit in wanted if visit.last.visit.needed_at <= self._now]
         first = _next_for_the_model(unchanged, calls_left, last_calls)

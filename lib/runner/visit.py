@@ -86,6 +86,15 @@ class Visit:
             self._failure = as_failure(error)
         self.is_unchanged = bool(self._signs.digest) and self._signs.digest == self.last.visit.signs
 
+    @property
+    def is_wanted(self) -> bool:
+        """Whether it is time for a full visit, even though nothing has changed."""
+        on = {turn.agent for turn in self.last.visit.turns if not turn.note}
+        agents = (a for a in (*self._context.agents, *self._context.optional) if a.name in on)
+        return self.last.visit.wanted_at <= now() or any(
+            agent.has_a_chore(self._memory(agent.name)) for agent in agents
+        )
+
     def pass_by(self) -> None:
         """End with no turns, because nothing has changed or the quota is short."""
         context = self._context

@@ -37,12 +37,6 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Reminder:
-    time: datetime
-    can_wait: bool
-
-
-@dataclass(frozen=True)
 class Search:
     """What an agent has, besides the repository, while it looks for work."""
 
@@ -50,15 +44,15 @@ class Search:
     options: Options
     memory: Memory
     log: Log
-    reminders: list[Reminder] = field(default_factory=list)
+    reminders: list[datetime] = field(default_factory=list)
 
-    def look_again(self, time: datetime, can_wait: bool = False) -> None:
+    def look_again(self, time: datetime) -> None:
         """Ask for a turn from this time on, even if nothing changes in the repository.
 
         An agent must call this for work that comes with time, or with a change that the quick look
-        (`lib/runner/signs.py`) does not show. A turn that `can_wait` needs quota to spare.
+        (`lib/runner/signs.py`) does not show.
         """
-        self.reminders.append(Reminder(time, can_wait))
+        self.reminders.append(time)
 
     def since(self, lookback: timedelta, longest: timedelta) -> datetime:
         """How far back to look: by `lookback`, or up to `longest` if older work is unfinished."""
@@ -138,6 +132,8 @@ class Agent(Generic[T]):
     """The help text of `--force`, if the command has that option."""
     catches_up: bool = False
     """It uses `Search.since`, so memory keeps the time up to which all its work is done."""
+    has_a_chore: Callable[[Memory], bool] = lambda memory: False
+    """Whether it wants a turn in an unchanged repository, if there is quota to spare."""
     one_step: bool = False
     """A run ends with the first subject that has effects. Such an agent is no part of a tick."""
     operators_only: bool = False
