@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 from support.cases import done, failed_job, rounding, write
-from support.ticks import killed_tick
+from support.ticks import killed_tick, sql
 from test_fixes import LOST, reported, say, tick
 
 from lib.github.marker import read_marker
@@ -121,6 +121,7 @@ def test_a_killed_repair_is_not_paid_for_twice(world, pull, memory):
 def test_a_quiet_fix_costs_one_request_and_still_hears_of_its_checks(world, pull):
     def requests(**env):
         world.hub.requests.clear()
+        sql(world.env["AGENTS_DB_URL"], "DELETE FROM looks")  # so that it is a full visit
         tick(world, "deploy-doctor,pr-reviewer", **env)
         return len(world.hub.requests)
 

@@ -64,6 +64,10 @@ class WaitForTomorrow(Wait):
         self.until = parse_time(today()) + timedelta(days=1)
 
 
+class NotItsTurn(Wait):
+    """Other work has the model first."""
+
+
 class Capped(Wait):
     """The work waits because a limit on spending is reached."""
 

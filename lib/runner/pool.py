@@ -37,13 +37,13 @@ class Pool:
                 self._queue.add(job)
             self._start_threads()
 
-    def take_over(self, repo: str) -> set[tuple[str, str]]:
-        """Drop the jobs that earlier ticks have queued there, and name those that are under way."""
+    def take_over(self, repo: str) -> list[Job]:
+        """Drop the jobs that earlier ticks have queued there, and return those under way."""
         with self._changed:
             queued, under_way = self._queue.withdraw(repo), self._queue.under_way(repo)
         for job in queued:
             job.drop()
-        return {job.name for job in under_way}
+        return under_way
 
     def wait_for(self, has_happened: Callable[[], bool], seconds: float | None = None) -> bool:
         """Wait for what a job's end brings about. An error that no job handled is raised here."""

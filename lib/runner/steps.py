@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from lib.base.clock import now
-from lib.base.errors import NeedsPerson, Off, Wait, as_failure
+from lib.base.errors import NeedsPerson, NotItsTurn, Off, Wait, as_failure
 from lib.github.errors import OUTAGES
 from lib.memory.store import SubjectRecord, Waiting
 from lib.runner.assignment import Assignment
@@ -15,6 +15,7 @@ from lib.task.agent import Work
 if TYPE_CHECKING:
     from lib.runner.subject_runner import SubjectRunner
 
+_TIME_IS_UP, _TAKEN_OVER = "TICK_TIMEOUT is reached", "the next tick takes it over"
 _MOST_WAITS_LOGGED = 20
 _MOST_UNTOLD = 3
 """Once this many subjects could not be told that they wait, the others are left to later ticks."""
@@ -33,8 +34,35 @@ class Steps:
 
     def work(self, work: Work[Any], record: SubjectRecord) -> bool:
         """Returns whether the model was asked."""
+        if time.monotonic() > self._assignment.budget.ends:
+            self._remember(work, record, _TIME_IS_UP)
         self._take(work.subject, lambda: self._runner().work(work, record))
         return self._loaded_runner is not None and work.subject in self._loaded_runner.have_called
+
+    def leave_behind(self, work: Work[Any], record: SubjectRecord) -> None:
+        """The next tick of `agent watch` has come before this work's turn."""
+        self._remember(work, record, _TAKEN_OVER)
+        self.wait(work.subject, Wait(_TAKEN_OVER), quietly=True)
+
+    def is_left_behind(self, record: SubjectRecord) -> bool:
+        """Whether that happened to it, and we can still say so in this tick."""
+        return self._can_tell and record.waiting is not None and record.waiting.why == _TAKEN_OVER
+
+    def work_up_to_the_model(self, work: Work[Any], record: SubjectRecord) -> bool:
+        """Do the work if it needs no model. Otherwise let it say that it waits, and return True."""
+        waits = False
+
+        def step() -> Item | None:
+            nonlocal waits
+            try:
+                return self._runner().work(work, record, may_ask=False)
+            except NotItsTurn:
+                waits = True
+                del self._outcome.waiting[work.subject]
+                return None
+
+        self._take(work.subject, step)
+        return waits
 
     def goes_on(self, work: Work[Any]) -> bool:
         """Whether the step just taken was published, and the work has another."""
@@ -79,9 +107,20 @@ class Steps:
         runner = self._loaded_runner
         return self._assignment.agent.one_step and runner is not None and runner.stepped
 
+    @property
+    def _can_tell(self) -> bool:
+        return not self._loaded_runner or self._loaded_runner.untold < _MOST_UNTOLD
+
+    def _remember(self, work: Work[Any], record: SubjectRecord, why: str) -> None:
+        """Memory must know of work that no tick has tried, or it would expire unsaid."""
+        was = record.waiting
+        if not (was and was.is_restful) and not self._assignment.options.only:
+            since = was.since if was else work.arose_at
+            self._assignment.memory.wait(record, Waiting(since, why, urgency=work.urgency))
+
     def _lasting_reason(self, waiting: Waiting) -> Wait | None:
-        assignment, runner = self._assignment, self._loaded_runner
-        if waiting.is_untold and (runner.untold if runner else 0) < _MOST_UNTOLD:
+        assignment = self._assignment
+        if waiting.is_untold and self._can_tell:
             return None
         if waiting.until and now() < waiting.until:
             return Wait(waiting.why)
@@ -95,7 +134,7 @@ class Steps:
             return
         try:
             if time.monotonic() > self._assignment.budget.ends:
-                raise Wait("TICK_TIMEOUT is reached")
+                raise Wait(_TIME_IS_UP)
             self._assignment.memory.confirm_lock()
             if item := step():
                 self.record(item)

@@ -63,11 +63,11 @@ class SubjectRunner:
             while_the_model_works=assignment.workspace.letting_others_work,
         )
 
-    def work(self, work: Work[Any], subject: SubjectRecord) -> Item | None:
+    def work(self, work: Work[Any], subject: SubjectRecord, may_ask: bool = True) -> Item | None:
         self.goes_on.discard(work.subject)
         if owed := self._memory.drafts.take(self._undo_name(work.subject)):
             self._give_back(work.subject, owed["effects"])
-        with open_task(self._context, work.subject) as task:
+        with open_task(replace(self._context, may_ask=may_ask), work.subject) as task:
             try:
                 effects: Sequence[Effect] = resolve_name(self._agent.run)(work, self._repo, task)
                 if not effects and not task.usage.calls:

@@ -34,10 +34,10 @@ class Turn:
         self._jobs: dict[str, Job] = {}
         self._is_broken_off = False
 
-    def look(self, under_way: Collection[tuple[str, str]]) -> list[Job]:
+    def look(self, under_way: Collection[Job]) -> list[Job]:
         """Do all that is sure to need no model, and return the rest. The caller holds the lock.
 
-        `under_way` names the jobs that an earlier tick of this process is still running.
+        `under_way` has the jobs that an earlier tick of this process is still running.
         """
         search = Search(self._repo.settings, self._options, self._memory, self._assignment.log)
         try:
@@ -50,7 +50,8 @@ class Turn:
         if self._keeps_a_horizon and (times := [w.time for w in self._found.values() if w.time]):
             self._memory.set_horizon(min(times))  # in case this run is killed
         self._known = self._memory.recall(list(self._found))
-        busy = {subject for agent, subject in under_way if agent == self._agent.name}
+        busy = {job.name[1] for job in under_way if job.name[0] == self._agent.name}
+        busy_lanes = {lane for job in under_way for lane in job.lanes}
         works = dict(self._found)
         for stored in self._begun(works):
             if stored.subject not in busy:
@@ -65,7 +66,10 @@ class Turn:
             elif follows_a_job and work.goes_ahead:  # its version depends on how that job ends
                 self._queue(work)
             elif due := self._if_due(work):
-                if follows_a_job or not self._is_done_at_once(work):
+                is_free = work.thread and thread_lane(work.thread.number) not in busy_lanes
+                if is_free and self._steps.is_left_behind(due[1]):
+                    self._tell_then_queue(*due)
+                elif follows_a_job or not self._is_done_at_once(work):
                     self._queue(work)
                 elif not self._steps.still_waits(*due):
                     self._steps.work(*due)
@@ -162,6 +166,14 @@ class Turn:
             partial(self._drop, work),
         )
 
+    def _tell_then_queue(self, work: Work[Any], record: SubjectRecord) -> None:
+        """A whole tick has gone by without reaching this work, so a ✅ there may be out of date."""
+        if self._steps.work_up_to_the_model(
+            replace(work, urgency=self._urgency(work, record.waiting)), record
+        ):
+            self._start_afresh(work)
+            self._queue(work)
+
     def _urgency(self, work: Work[Any], waiting: Waiting | None) -> Urgency:
         if work.urgency is not Urgency.PEOPLE or not (thread := work.thread):
             return work.urgency
@@ -177,7 +189,8 @@ class Turn:
         return Urgency.PEOPLE
 
     def _drop(self, work: Work[Any]) -> None:
-        self._steps.wait(work.subject, Wait("the next tick takes it over"), quietly=True)
+        if not self._is_broken_off and (due := self._if_due(work)):
+            self._steps.leave_behind(*due)
         self._when_over()
 
     def _prepare(self, work: Work[Any], held: ExitStack) -> Callable[[], Step]:
@@ -223,7 +236,7 @@ class Turn:
         return Step(made_a_call, goes_on)
 
     def _start_afresh(self, work: Work[Any]) -> None:
-        """One step is published. What memory now has is ours, and not another run's."""
+        """We have taken a step. What memory now has is ours, and not another run's."""
         self._known.pop(work.subject, None)
         self._known |= self._memory.recall([work.subject])
 

@@ -161,7 +161,7 @@ class Visit:
         return Memory(self._context.memory, self._log.secrets, self.name, agent)
 
     def _look(
-        self, agent: Agent[Any], workspace: Workspace, folder: Path, under_way: set[tuple[str, str]]
+        self, agent: Agent[Any], workspace: Workspace, folder: Path, under_way: list[Job]
     ) -> list[Job]:
         context, memory = self._context, self._memory(agent.name)
         outcome, log = Outcome(self.name, agent.name), self._log.about(self.name, agent.name)

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
-from lib.base.errors import Failure, NeedsPerson, Wait
+from lib.base.errors import Failure, NeedsPerson, NotItsTurn, Wait
 from lib.base.log import Log
 from lib.base.secrets import Secrets
 from lib.base.subject import Subject
@@ -48,6 +48,7 @@ class TaskContext:
     """Fetches the default branch, which is where a task's guidance usually comes from."""
     while_the_model_works: Callable[[], AbstractContextManager[None]] = nullcontext
     """Inside this, other work in the repository may go on."""
+    may_ask: bool = True
 
 
 def check_unlocked(thread: Issue | Pull) -> None:
@@ -196,6 +197,8 @@ class Task:
     def _noting_a_refusal(self, calls: int) -> Iterator[None]:
         self.refused_calls = 0
         try:
+            if not self.context.may_ask:
+                raise NotItsTurn("other work has the model first")
             yield
         except Wait:
             self.refused_calls = calls
