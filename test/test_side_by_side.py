@@ -95,15 +95,16 @@ def test_no_call_starts_once_the_days_money_is_spent(world, memory_url):
     assert "MAX_USD_PER_DAY" in pulls[-1].comments[0].body.replace("\\", "")
 
 
-def test_a_call_under_way_counts_as_the_days_average_call(world):
+def test_a_call_under_way_counts_as_an_average_call_even_at_the_start_of_a_day(world):
     open_pull(world.repo)
     world.model.play(review())
     cost = world.agent("pr-reviewer", "--json").json["agents"][0]["cost_usd"]
+    sql(world.env["AGENTS_DB_URL"], "UPDATE calls SET day = '2001-01-01'")
     open_pulls(world.repo, 4)
     gate = Gate(world)
     world.model.play(gate.turn | {"repeat": 2}, review() | {"repeat": 4})
 
-    process = world.start("pr-reviewer", CONCURRENT_CALLS=4, MAX_USD_PER_DAY=f"{2.5 * cost:.9f}")
+    process = world.start("pr-reviewer", CONCURRENT_CALLS=4, MAX_USD_PER_DAY=f"{1.5 * cost:.9f}")
     gate.wait_for(2)
     wait_until(lambda: sum(len(pull.comments) for pull in world.repo.pulls) == 3)
     gate.open()
@@ -196,8 +197,9 @@ def test_watch_answers_a_mention_before_the_rest_of_a_batch_and_stops_during_a_c
     wait_until(lambda: len(labelled.comments) == 2)
     looks = len(world.hub.requests)  # the next look begins only when this one has queued its work
     wait_until(lambda: any(r.path == "/repos/acme/shop" for r in world.hub.requests[looks:]))
+    assert all("other work has the model first" in pull.comments[0].body for pull in pulls[1:])
     gate.open()
-    wait_until(lambda: all(pull.comments for pull in pulls))
+    wait_until(lambda: all("No problems" in c.body for pull in pulls for c in pull.comments))
     process.terminate()
     result = world.finish(process)
 
