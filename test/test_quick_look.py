@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from datetime import datetime, timedelta
 
 import pytest
@@ -212,6 +213,7 @@ def test_work_over_a_cap_costs_nothing_until_it_can_run(world):
     world.env["MAX_CALLS_PER_DAY"] = "0"
     tick(world)
     assert all(pull.comments[0].body.startswith("⚪ **Waiting**") for pull in pulls)
+    time.sleep(1.1)  # reviews are read again until the second of that comment is over
     settle(world)
 
     make_due(world, "wanted_at")
