@@ -101,7 +101,8 @@ def _start_over(mention: Mention) -> list[Effect]:
     if mention.on_pull:
         return [mention.say("nothing to retry")]
     if label := _last_label(mention):
-        return _queue(mention, label)
+        # A later `stop` has not waited for this request, so it has been obeyed already.
+        return [mention.say("not begun")] if is_stopped(mention) else _queue(mention, label)
     return (
         try_a_fix(mention)
         if diagnosed_run(mention.issue, mention.repo)
