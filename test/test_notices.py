@@ -6,7 +6,18 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support import outages
-from support.cases import diagnosis, done, failed_deploy, failed_job, ready_issue, rounding, write
+from support.cases import (
+    diagnosis,
+    done,
+    failed_deploy,
+    failed_job,
+    open_pull,
+    ready_issue,
+    review,
+    rounding,
+    write,
+)
+from support.load import Gate, open_pulls, wait_for_looks, wait_until
 from support.ticks import as_token, logless_deploy, sql
 
 DOCTOR = "deploy-doctor"
@@ -165,6 +176,27 @@ def test_a_cap_is_announced_when_it_begins(world, hook, told):
     assert told(DOCTOR) == []
     failed_deploy(world.repo)
     assert told(DOCTOR) == cap
+
+
+def test_watch_does_not_announce_a_cap_again_because_a_call_has_outlasted_a_tick(world, hook):
+    world.env |= {"MAX_CALLS_PER_DAY": 3, "TICK_AGENTS": "pr-reviewer"}
+    open_pulls(world.repo, 2, author="stranger")
+    world.model.play(review())
+    assert world.tick().code == 0
+    pull, gate = open_pull(world.repo), Gate(world)
+    world.model.play(gate.turn, review())
+
+    process = world.start("watch", "--every", "1s")
+    gate.wait_for(1)
+    wait_for_looks(world, 3)
+    gate.open()
+    wait_until(lambda: pull.comments)
+    wait_for_looks(world, 3)
+    process.terminate()
+
+    assert world.finish(process).code == 0
+    cap = "acme/shop: the strangers' half of MAX_CALLS_PER_DAY (3) is reached"
+    assert [body["text"] for body in hook.bodies] == [cap]
 
 
 def test_a_rejected_credential_is_one_message_for_a_fleet(world, told):

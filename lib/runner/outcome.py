@@ -26,6 +26,9 @@ from lib.memory.store import Waiting
 
 LOCKED = "skipped: another run holds the lock"
 NOT_LOOKED_AT = "skipped: GitHub's hourly quota is short, so a later tick looks here"
+ANOTHER_RUN = "another run is working on it"
+EARLIER_TICK = "an earlier tick is still working on it"
+TAKEN_OVER = "the next tick takes it over"
 _STATUSES = ("posted", "applied", "previewed", "waiting", "parked", "failed")
 
 
@@ -83,7 +86,8 @@ class Outcome:
     def was_cut_short(self) -> bool:
         """Whether the turn may not have met all the trouble that its work has."""
         is_unseen = self.note in (LOCKED, NOT_LOOKED_AT) or (self.is_repeated and bool(self.items))
-        return is_unseen or self.exit_code == 1
+        is_shared = any(item.note in (ANOTHER_RUN, EARLIER_TICK, TAKEN_OVER) for item in self.items)
+        return is_unseen or is_shared or self.exit_code == 1
 
     def met(self, error: Exception, during: Reach = Reach.ITEM) -> None:
         """`during` says what was being worked on: one subject, or the repository as a whole."""

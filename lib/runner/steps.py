@@ -9,13 +9,13 @@ from lib.base.errors import NeedsPerson, NotItsTurn, Off, Wait, as_failure
 from lib.github.errors import OUTAGES
 from lib.memory.store import SubjectRecord, Waiting
 from lib.runner.assignment import Assignment
-from lib.runner.outcome import Item
+from lib.runner.outcome import TAKEN_OVER, Item
 from lib.task.agent import Work
 
 if TYPE_CHECKING:
     from lib.runner.subject_runner import SubjectRunner
 
-_TIME_IS_UP, _TAKEN_OVER = "TICK_TIMEOUT is reached", "the next tick takes it over"
+_TIME_IS_UP = "TICK_TIMEOUT is reached"
 _MOST_WAITS_LOGGED = 20
 _MOST_UNTOLD = 3
 """Once this many subjects could not be told that they wait, the others are left to later ticks."""
@@ -41,12 +41,12 @@ class Steps:
 
     def leave_behind(self, work: Work[Any], record: SubjectRecord) -> None:
         """The next tick of `agent watch` has come before this work's turn."""
-        self._remember(work, record, _TAKEN_OVER)
-        self.wait(work.subject, Wait(_TAKEN_OVER), quietly=True)
+        self._remember(work, record, TAKEN_OVER)
+        self.wait(work.subject, Wait(TAKEN_OVER), quietly=True)
 
     def is_left_behind(self, record: SubjectRecord) -> bool:
         """Whether that happened to it, and we can still say so in this tick."""
-        return self._can_tell and record.waiting is not None and record.waiting.why == _TAKEN_OVER
+        return self._can_tell and record.waiting is not None and record.waiting.why == TAKEN_OVER
 
     def work_up_to_the_model(self, work: Work[Any], record: SubjectRecord) -> bool:
         """Do the work if it needs no model. Otherwise let it say that it waits, and return True."""

@@ -13,12 +13,10 @@ from lib.github.records import Pull
 from lib.memory.given_up import OVER
 from lib.memory.store import SubjectRecord, SubjectState, Waiting
 from lib.runner.assignment import Assignment
-from lib.runner.outcome import Item
+from lib.runner.outcome import ANOTHER_RUN, EARLIER_TICK, Item
 from lib.runner.steps import Steps
 from lib.runner.work_queue import Job, Step
 from lib.task.agent import Search, Urgency, Work, thread_lane
-
-_ANOTHER_RUN = "another run is working on it"
 
 
 class Turn:
@@ -62,7 +60,7 @@ class Turn:
         for work in works.values():
             follows_a_job = any(subject in self._jobs for subject in work.after)
             if work.subject in busy:
-                self._steps.wait(work.subject, Wait("an earlier tick is still working on it"))
+                self._steps.wait(work.subject, Wait(EARLIER_TICK))
             elif follows_a_job and work.goes_ahead:  # its version depends on how that job ends
                 self._queue(work)
             elif due := self._if_due(work):
@@ -221,10 +219,10 @@ class Turn:
         stored = self._memory.recall([work.subject]).get(work.subject)
         if stored and stored != self._known.get(work.subject) and not stored.is_undecided:
             if (stored.state, stored.version) != (SubjectState.DONE, work.version):
-                self._steps.wait(work.subject, Wait(_ANOTHER_RUN))
+                self._steps.wait(work.subject, Wait(ANOTHER_RUN))
             return Step()
         if not has_lock:
-            self._steps.wait(work.subject, Wait(_ANOTHER_RUN))
+            self._steps.wait(work.subject, Wait(ANOTHER_RUN))
             return Step()
         try:
             made_a_call = self._steps.work(work, record)

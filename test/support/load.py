@@ -51,6 +51,12 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
+def wait_for_looks(world, count):
+    """Wait until `agent watch` has begun this many more looks at the world's repository."""
+    path, earlier = f"/repos/{world.repo.full_name}", len(world.hub.requests)
+    wait_until(lambda: sum(r.path == path for r in world.hub.requests[earlier:]) >= count)
+
+
 class Gate:
     """Holds the model's calls until it is opened. Play `turn` before each call's own turns."""
 
