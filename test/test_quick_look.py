@@ -229,6 +229,19 @@ def test_work_over_a_cap_costs_nothing_until_it_can_run(world):
     assert all("No problems found" in pull.comments[0].body for pull in pulls)
 
 
+def test_so_does_work_over_the_strangers_half_of_the_day(world):
+    world.env["MAX_CALLS_PER_DAY"] = 2
+    open_pulls(world.repo, 2, author="stranger")
+    world.model.play(review() | {"repeat": 2})
+    tick(world)
+    time.sleep(1.1)  # reviews are read again until the second of that comment is over
+    settle(world)
+
+    assert "1 waiting" in tick(world).out and counted_reads(world) == QUICK_LOOK
+    sql(world.env["AGENTS_DB_URL"], "UPDATE calls SET day = '2001-01-01'")
+    assert "1 posted" in tick(world).out
+
+
 def test_a_backlog_goes_on_in_an_unchanged_repository_when_the_day_turns(world):
     _, other = fleet(world, 2)
     other.add_workflow("deploy")

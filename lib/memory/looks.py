@@ -39,6 +39,7 @@ class LastVisit:
     urgency: int | None = None
     """That of the most urgent work that waits for the model, if any does."""
     waiting_since: datetime | None = None
+    only_strangers_wait: bool = False
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,9 @@ class Budget:
         in_tick = self._settings.calls_per_tick - self._calls.total()
         return min(in_tick, self._settings.calls_per_day - today.calls)
 
+    def has_room_for_strangers(self, today: Today) -> bool:
+        return not self._over_a_cap(True, 1, 0, today)
+
     def refusal(self, today: Today, stranger: bool, limits: Limits, used: int = 0) -> Wait | None:
         """Why these calls cannot all be made, one after another, starting now. None if they can.
 

@@ -48,6 +48,7 @@ def what_to_remember(
         ],
         min((waiting.urgency for waiting in for_the_model), default=None),
         min((waiting.since for waiting in for_the_model), default=None),
+        {waiting.for_stranger for waiting in for_the_model} == {True},
     )
 
 

@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta
 
 from lib.base.clock import BEGINNING, now
+from lib.memory.calls import Today
+from lib.model.budget import Budget
 from lib.runner.quota import Quota
 from lib.runner.visit import TickContext, Visit
 from lib.runner.work_queue import LONG_WAIT
@@ -31,7 +33,7 @@ class Rota:
         active.sort(key=self._active_at, reverse=True)
         self._activity_rank = {visit: rank for rank, visit in enumerate(active)}
 
-    def go_round(self, calls_left: int, last_calls: Mapping[str, int]) -> None:
+    def go_round(self, today: Today, last_calls: Mapping[str, int]) -> None:
         """When this returns, each visit has ended or has its jobs in the pool."""
         # Equals draw lots, or with no memory the same repositories would always be left out.
         drawn = random.sample(self._visits, len(self._visits))
@@ -40,7 +42,7 @@ class Rota:
         wanted = [visit for visit in unchanged if visit.is_wanted]
         wanted.sort(key=lambda visit: visit.last.visit.needed_at)
         needed = [visit for visit in wanted if visit.last.visit.needed_at <= self._now]
-        first = _next_for_the_model(unchanged, calls_left, last_calls)
+        first = _next_for_the_model(unchanged, self._context.budget, today, last_calls)
         first += needed[: 1 + len(drawn) // _REPOS_FOR_A_NEEDED_VISIT]
         chosen = dict.fromkeys([*first, *wanted])
         self._each(lambda visit: self._visit(visit, can_wait=visit not in first), [*chosen])
@@ -94,9 +96,12 @@ class Rota:
 
 
 def _next_for_the_model(
-    unchanged: Sequence[Visit], calls_left: int, last_calls: Mapping[str, int]
+    unchanged: Sequence[Visit], budget: Budget, today: Today, last_calls: Mapping[str, int]
 ) -> list[Visit]:
     """Of those whose work waits for a cap, as many as this tick has calls for."""
+    calls_left = budget.calls_left(today)
+    if not budget.has_room_for_strangers(today):
+        unchanged = [visit for visit in unchanged if not visit.last.visit.only_strangers_wait]
     waiting = {v: since for v in unchanged if (since := v.last.visit.waiting_since)}
     if calls_left <= 0 or not waiting:
         return []

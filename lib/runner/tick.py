@@ -85,7 +85,7 @@ class Tick:
         self._visits = [Visit(n, context, last.get(n.lower()) or LastLook()) for n in names]
         last_calls, today = Runs(context.memory).last_calls(), Calls(context.memory, "", "").today()
         with self.pool.filling(WorkQueue(last_calls, today.calls)):
-            Rota(self._visits, context).go_round(self.budget.calls_left(today), last_calls)
+            Rota(self._visits, context).go_round(today, last_calls)
 
     @property
     def is_for_many(self) -> bool:
