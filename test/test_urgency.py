@@ -1,10 +1,15 @@
 """Who gets the model first."""
 
+import weakref
 from datetime import timedelta
 
 import pytest
 from support.cases import diagnosis, failed_deploy, open_pull, review
 from support.load import ask, calls_made, fleet, open_pulls, reply
+
+from lib.base.clock import now
+from lib.runner.work_queue import Job, WorkQueue
+from lib.task.agent import Urgency
 
 
 def is_reviewed(pull):
@@ -83,3 +88,14 @@ def test_stop_is_obeyed_before_any_call_starts(world):
     assert world.tick().code == 0
 
     assert at_the_call == [2] and not world.repo.has_label(issue, "agent-ready")
+
+
+def test_the_queue_lets_go_of_old_work_that_a_later_tick_has_taken_over():
+    queue = WorkQueue({}, calls_today=3)
+    for days, repo in enumerate(["acme/shop", "acme/blog", "acme/docs"], 1):
+        since = now() - timedelta(days=days)
+        queue.add(Job(repo, ("pr-reviewer", "pull/1"), Urgency.OTHERS, since, [], [], None, None))
+
+    (taken_over,) = map(weakref.ref, queue.withdraw("acme/shop"))
+
+    assert (taken_over(), queue.take().repo) == (None, "acme/docs")

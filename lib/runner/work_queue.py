@@ -88,7 +88,11 @@ class WorkQueue:
 
     def withdraw(self, repo: str) -> list[Job]:
         """Remove and return a repository's jobs that have not started."""
-        return [job for lines in self._lines.values() for job in lines.pop(repo, ())]
+        jobs = [job for lines in self._lines.values() for job in lines.pop(repo, ())]
+        if jobs:  # each holds all that its tick has read, and `agent watch` may never run dry
+            self._long_waiting = [each for each in self._long_waiting if each[-1].repo != repo]
+            heapq.heapify(self._long_waiting)
+        return jobs
 
     def _most_urgent(self) -> Job | None:
         for lines in self._lines.values():
