@@ -2,12 +2,15 @@
 
 import json
 import re
+import time
 from datetime import datetime, timedelta
 
 import pytest
 from support.cases import diagnosis, failed_deploy, finding, open_pull, review
 from support.load import LONG_AGO, ask, counted_reads, fleet, open_pulls, reply
-from support.ticks import as_token, logless_deploy, sql
+from support.ticks import as_token, killed_tick, logless_deploy, sql
+
+from lib.base.clock import today
 
 QUICK_LOOK = ["/repos/acme/shop", "/repos/acme/shop/issues", "/repos/acme/shop/actions/runs"]
 
@@ -117,6 +120,53 @@ def test_a_read_that_fails_is_not_taken_for_no_change(world):
     assert len(world.repo.issues) == 1
 
 
+def test_nor_are_two_that_fail_in_a_row(world):
+    settle(world)
+    world.hub.fault("GET", "/shop/actions/runs$", 422)
+    tick(world)
+    logless_deploy(world.repo)
+    world.hub.fault("GET", "/shop/actions/runs$", 422)
+
+    tick(world)
+
+    assert len(world.repo.issues) == 1
+
+
+def test_a_second_change_in_the_second_of_a_look_is_not_missed(world, monkeypatch):
+    # An App could not sign in for long to a GitHub whose clock stands still.
+    world.env |= {"MENTION_NAME": "bot", **as_token(world.hub.user_token("maintainer"))}
+    second = world.hub.clock.now()
+    monkeypatch.setattr(world.hub.clock, "now", lambda: second)
+    issue = world.repo.add_issue()
+    comment = world.repo.add_comment(issue.number, "Hello")
+    tick(world)
+
+    comment.body = "@bot help"
+    tick(world)
+
+    assert len(issue.comments) == 2
+
+
+def test_a_visit_that_failed_is_made_again_although_nothing_has_changed(world):
+    issue = ask(world.repo, "help")
+    world.hub.advance(180)
+    fault = world.hub.fault("GET", "/issues/comments$", 422, times=None)
+    assert world.tick().code != 0
+    fault.times = fault.hits
+
+    tick(world)
+
+    assert len(issue.comments) == 2
+
+
+def test_a_post_that_the_quick_look_cannot_see_yet_is_not_told_of_twice(world):
+    logless_deploy(world.repo)
+    world.hub.advance(180)
+    world.hub.list_lag = 600
+
+    assert ["1 posted" in tick(world).out for _ in range(2)] == [True, False]
+
+
 def test_a_fresh_change_gets_a_second_visit_when_the_lists_have_caught_up(world):
     world.repo.add_issue()
     world.hub.advance(5)
@@ -163,6 +213,7 @@ def test_work_over_a_cap_costs_nothing_until_it_can_run(world):
     world.env["MAX_CALLS_PER_DAY"] = "0"
     tick(world)
     assert all(pull.comments[0].body.startswith("⚪ **Waiting**") for pull in pulls)
+    time.sleep(1.1)  # reviews are read again until the second of that comment is over
     settle(world)
 
     make_due(world, "wanted_at")
@@ -176,6 +227,19 @@ def test_work_over_a_cap_costs_nothing_until_it_can_run(world):
     world.model.play(diagnosis() | {"repeat": 3}, reply(), review() | {"repeat": 3})
     tick(world, MAX_CALLS_PER_DAY=20)
     assert all("No problems found" in pull.comments[0].body for pull in pulls)
+
+
+def test_so_does_work_over_the_strangers_half_of_the_day(world):
+    world.env["MAX_CALLS_PER_DAY"] = 2
+    open_pulls(world.repo, 2, author="stranger")
+    world.model.play(review() | {"repeat": 2})
+    tick(world)
+    time.sleep(1.1)  # reviews are read again until the second of that comment is over
+    settle(world)
+
+    assert "1 waiting" in tick(world).out and counted_reads(world) == QUICK_LOOK
+    sql(world.env["AGENTS_DB_URL"], "UPDATE calls SET day = '2001-01-01'")
+    assert "1 posted" in tick(world).out
 
 
 def test_a_backlog_goes_on_in_an_unchanged_repository_when_the_day_turns(world):
@@ -205,3 +269,26 @@ def test_each_tick_tells_more_of_a_long_backlog_that_it_waits(world):
     assert sum(len(pull.comments) for pull in pulls) == 20
     tick(world, MAX_CALLS_PER_TICK=0)
     assert sum(len(pull.comments) for pull in pulls) == 30
+
+
+def test_a_report_that_a_kill_left_unposted_is_not_taken_for_work_that_still_waits(world):
+    failed_deploy(world.repo)
+    world.env["MAX_CALLS_PER_DAY"] = "1"
+    url = world.env["AGENTS_DB_URL"]
+    assert world.agent("feedback").code == 0
+    sql(url, f"INSERT INTO calls (day, repo, agent, stranger) VALUES ('{today()}', '', '', 0)")
+    settle(world)
+    sql(url, "DELETE FROM calls")
+    world.model.play(diagnosis())
+    killed_tick(world, "POST", "/shop/labels$", "before")
+
+    tick(world)
+
+    assert (len(world.repo.issues), world.model.calls) == (1, 1)
+
+
+def test_a_record_in_another_form_costs_only_a_visit(world):
+    settle(world)
+    sql(world.env["AGENTS_DB_URL"], """UPDATE looks SET visit = '{"turns": 7}'""")
+
+    assert tick(world).err == "" and len(counted_reads(world)) > 3

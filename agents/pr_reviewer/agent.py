@@ -59,13 +59,14 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
     updates, only = Updates(), search.options.only
     named = [repo.threads.open_pull(only)] if only else []
     pulls = recent_pulls(repo)
+    surroundings_of = Surroundings.among(pulls, repo)
 
     def candidate_for(pull: Pull, why: str = "") -> Candidate:
-        return Candidate(pull, updates, Surroundings.of(pull, pulls, repo), why, bool(only))
+        return Candidate(pull, updates, surroundings_of(pull), why, bool(only))
 
     candidates = [*map(candidate_for, named)] or [
         *(candidate_for(pull, _why_passed_over(pull, repo.config.review)) for pull in pulls),
-        *(candidate_for(pull, _why_left(pull)) for pull in _left_waiting(pulls, repo, search)),
+        *(candidate_for(pull, why_left(pull)) for pull in _left_waiting(pulls, repo, search)),
     ]
     subjects = [work_on(candidate.pull).subject for candidate in candidates]
     known, watched = search.memory.recall(subjects), search.memory.drafts.names(HAS_OPEN_FINDINGS)
@@ -90,14 +91,17 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
         unread = (work for work in new if not _has_waited(work, known.get(work.subject)))
         green = {work.subject for work in unread if _shows_green(work, repo)}
         works.sort(key=lambda work: work.subject not in green)
-    return works if only else [*works, *_in_merge_queue(candidates, repo)]
+    return works if only else [*works, *_in_merge_queue(candidates, repo, search)]
 
 
 def _left_waiting(listed: list[Pull], repo: Repo, search: Search) -> Iterator[Pull]:
-    """Those that were closed, or have grown too old, while their comment said to wait."""
+    """Those that were closed, or have grown too old, while their comment said to wait. Where
+    memory still has the work as unfinished, expiry.py sees to it."""
     drafts, settings = search.memory.drafts, repo.settings
     waiting = {Subject(name.removeprefix(IS_WAITING)) for name in drafts.names(IS_WAITING)}
-    for subject in sorted(waiting - {work_on(pull).subject for pull in listed}):
+    if waiting := waiting - {work_on(pull).subject for pull in listed}:
+        waiting -= {Subject(record.subject) for record in search.memory.unfinished()}
+    for subject in sorted(waiting):
         try:
             pull = repo.threads.pull(subject.number)
         except (Missing, Moved):
@@ -108,16 +112,19 @@ def _left_waiting(listed: list[Pull], repo: Repo, search: Search) -> Iterator[Pu
             yield pull
 
 
-def _why_left(pull: Pull) -> str:
+def why_left(pull: Pull) -> str:
     if pull.open:
         return "this has been idle for too long"
     return f"this was {'merged' if pull.merged else 'closed'} before the model's turn came"
 
 
-def _in_merge_queue(candidates: list[Candidate], repo: Repo) -> Iterator[Work[Candidate]]:
+def _in_merge_queue(
+    candidates: list[Candidate], repo: Repo, search: Search
+) -> Iterator[Work[Candidate]]:
     """A merge queue waits for each required check again, on a commit of its own."""
     if not (candidates and repo.config.review.block and repo.may_run_checks()):
         return
+    search.look_again(now())  # the quick look may not show a new branch of the queue
     by_number = {each.pull.number: each for each in candidates if each.pull.open}
     for branch, commit in repo.remote.heads(_QUEUE).items():
         if (found := _QUEUED_PULL.search(branch)) and (each := by_number.get(int(found[1]))):

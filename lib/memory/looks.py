@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from msgspec import ValidationError
+
 from lib.base.clock import BEGINNING, now, parse_time, stamp
 from lib.base.conversion import from_plain, to_plain
 from lib.memory.connect import MemoryConnection
@@ -37,6 +39,7 @@ class LastVisit:
     urgency: int | None = None
     """That of the most urgent work that waits for the model, if any does."""
     waiting_since: datetime | None = None
+    only_strangers_wait: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Looks:
     def recall(self, repos: Sequence[str]) -> dict[str, LastLook]:
         sql = "SELECT repo, looked_at, visit FROM looks WHERE agents = ? AND repo IN"
         return {
-            repo: LastLook(parse_time(at), from_plain(json.loads(visit), LastVisit))
+            repo: LastLook(parse_time(at), _read(visit))
             for batch in batches(repos)
             for repo, at, visit in self._connection.read(
                 f"{sql} ({marks(len(batch))})", self._agents, *batch
@@ -79,3 +82,11 @@ class Looks:
 
         if repos:
             self._connection.change(write)
+
+
+def _read(visit: str) -> LastVisit:
+    """A record that another release wrote in another form only costs one full visit."""
+    try:
+        return from_plain(json.loads(visit), LastVisit)
+    except ValidationError:
+        return LastVisit()

@@ -6,17 +6,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from lib.base.errors import Failure, Wait
+from lib.base.clock import now
+from lib.base.errors import Failure, Off, Wait
 from lib.github.errors import OUTAGES
 from lib.github.records import Pull
+from lib.memory.given_up import OVER
 from lib.memory.store import SubjectRecord, SubjectState, Waiting
 from lib.runner.assignment import Assignment
-from lib.runner.outcome import Item
+from lib.runner.outcome import ANOTHER_RUN, EARLIER_TICK, Item
 from lib.runner.steps import Steps
 from lib.runner.work_queue import Job, Step
 from lib.task.agent import Search, Urgency, Work, thread_lane
-
-_ANOTHER_RUN = "another run is working on it"
 
 
 class Turn:
@@ -32,18 +32,24 @@ class Turn:
         self._jobs: dict[str, Job] = {}
         self._is_broken_off = False
 
-    def look(self, under_way: Collection[tuple[str, str]]) -> list[Job]:
+    def look(self, under_way: Collection[Job]) -> list[Job]:
         """Do all that is sure to need no model, and return the rest. The caller holds the lock.
 
-        `under_way` names the jobs that an earlier tick of this process is still running.
+        `under_way` has the jobs that an earlier tick of this process is still running.
         """
         search = Search(self._repo.settings, self._options, self._memory, self._assignment.log)
-        self._found = {work.subject: work for work in self._agent.find_work(self._repo, search)}
+        try:
+            self._found = {work.subject: work for work in self._agent.find_work(self._repo, search)}
+        except Off:
+            for record in (each for each in self._left_over(()) if each.is_undecided):
+                self._memory.settle(record.subject, OVER)
+            raise
         self._outcome.reminders = search.reminders
         if self._keeps_a_horizon and (times := [w.time for w in self._found.values() if w.time]):
             self._memory.set_horizon(min(times))  # in case this run is killed
         self._known = self._memory.recall(list(self._found))
-        busy = {subject for agent, subject in under_way if agent == self._agent.name}
+        busy = {job.name[1] for job in under_way if job.name[0] == self._agent.name}
+        busy_lanes = {lane for job in under_way for lane in job.lanes}
         works = dict(self._found)
         for stored in self._begun(works):
             if stored.subject not in busy:
@@ -54,14 +60,22 @@ class Turn:
         for work in works.values():
             follows_a_job = any(subject in self._jobs for subject in work.after)
             if work.subject in busy:
-                self._steps.wait(work.subject, Wait("an earlier tick is still working on it"))
+                self._steps.wait(work.subject, Wait(EARLIER_TICK))
             elif follows_a_job and work.goes_ahead:  # its version depends on how that job ends
                 self._queue(work)
             elif due := self._if_due(work):
-                if follows_a_job or not self._is_done_at_once(work):
+                is_free = work.thread and thread_lane(work.thread.number) not in busy_lanes
+                if is_free and self._steps.is_left_behind(due[1]):
+                    self._tell_then_queue(*due)
+                elif follows_a_job or not self._is_done_at_once(work):
                     self._queue(work)
                 elif not self._steps.still_waits(*due):
                     self._steps.work(*due)
+        if left_over := self._left_over(busy):
+            from lib.runner.leftovers import Leftovers  # noqa: PLC0415 - an idle tick has none
+
+            search.look_again(now())  # a tick ends only so many
+            Leftovers(self._assignment, self._steps).end(left_over)
         return [*self._jobs.values()]
 
     def end(self) -> None:
@@ -83,6 +97,11 @@ class Turn:
     @property
     def _keeps_a_horizon(self) -> bool:
         return self._agent.catches_up and not self._options.only
+
+    def _left_over(self, busy: Collection[str]) -> list[SubjectRecord]:
+        """The unfinished work that `find` no longer lists."""
+        unfinished = () if self._options.only else self._memory.unfinished()
+        return [r for r in unfinished if r.subject not in self._found and r.subject not in busy]
 
     def _is_done_at_once(self, work: Work[Any]) -> bool:
         return work.urgency is Urgency.AT_ONCE or not self._agent.default_model
@@ -145,6 +164,14 @@ class Turn:
             partial(self._drop, work),
         )
 
+    def _tell_then_queue(self, work: Work[Any], record: SubjectRecord) -> None:
+        """A whole tick has gone by without reaching this work, so a ✅ there may be out of date."""
+        if self._steps.work_up_to_the_model(
+            replace(work, urgency=self._urgency(work, record.waiting)), record
+        ):
+            self._start_afresh(work)
+            self._queue(work)
+
     def _urgency(self, work: Work[Any], waiting: Waiting | None) -> Urgency:
         if work.urgency is not Urgency.PEOPLE or not (thread := work.thread):
             return work.urgency
@@ -160,7 +187,8 @@ class Turn:
         return Urgency.PEOPLE
 
     def _drop(self, work: Work[Any]) -> None:
-        self._steps.wait(work.subject, Wait("the next tick takes it over"), quietly=True)
+        if not self._is_broken_off and (due := self._if_due(work)):
+            self._steps.leave_behind(*due)
         self._when_over()
 
     def _prepare(self, work: Work[Any], held: ExitStack) -> Callable[[], Step]:
@@ -191,10 +219,10 @@ class Turn:
         stored = self._memory.recall([work.subject]).get(work.subject)
         if stored and stored != self._known.get(work.subject) and not stored.is_undecided:
             if (stored.state, stored.version) != (SubjectState.DONE, work.version):
-                self._steps.wait(work.subject, Wait(_ANOTHER_RUN))
+                self._steps.wait(work.subject, Wait(ANOTHER_RUN))
             return Step()
         if not has_lock:
-            self._steps.wait(work.subject, Wait(_ANOTHER_RUN))
+            self._steps.wait(work.subject, Wait(ANOTHER_RUN))
             return Step()
         try:
             made_a_call = self._steps.work(work, record)
@@ -206,7 +234,7 @@ class Turn:
         return Step(made_a_call, goes_on)
 
     def _start_afresh(self, work: Work[Any]) -> None:
-        """One step is published. What memory now has is ours, and not another run's."""
+        """We have taken a step. What memory now has is ours, and not another run's."""
         self._known.pop(work.subject, None)
         self._known |= self._memory.recall([work.subject])
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from lib.base.errors import Failure, Off, as_failure
 from lib.base.log import Log
 from lib.config.settings import Settings
 from lib.github.client import Client
-from lib.github.errors import RateLimited
+from lib.github.errors import OUTAGES, RateLimited
 from lib.github.records import Repository
 from lib.github.tokens import READ_ONLY, Access, Account
 from lib.memory.connect import MemoryConnection
@@ -86,6 +86,15 @@ class Visit:
             self._failure = as_failure(error)
         self.is_unchanged = bool(self._signs.digest) and self._signs.digest == self.last.visit.signs
 
+    @property
+    def is_wanted(self) -> bool:
+        """Whether it is time for a full visit, even though nothing has changed."""
+        on = {turn.agent for turn in self.last.visit.turns if not turn.note}
+        agents = (a for a in (*self._context.agents, *self._context.optional) if a.name in on)
+        return self.last.visit.wanted_at <= now() or any(
+            agent.has_a_chore(self._memory(agent.name)) for agent in agents
+        )
+
     def pass_by(self) -> None:
         """End with no turns, because nothing has changed or the quota is short."""
         context = self._context
@@ -99,6 +108,8 @@ class Visit:
     def go_in(self) -> None:
         """Let each agent look for work. The visit ends when the pool has finished their jobs."""
         context, workspace, jobs = self._context, Workspace(), list[Job]()
+        if self.is_unchanged:  # if this run is killed, the next must not take the work for resting
+            context.looks.keep(self.name.lower(), replace(self.last.visit, signs=""))
         under_way = context.pool.take_over(self.name.lower())
         try:
             with workspace.folder() as folder:
@@ -150,7 +161,7 @@ class Visit:
         return Memory(self._context.memory, self._log.secrets, self.name, agent)
 
     def _look(
-        self, agent: Agent[Any], workspace: Workspace, folder: Path, under_way: set[tuple[str, str]]
+        self, agent: Agent[Any], workspace: Workspace, folder: Path, under_way: list[Job]
     ) -> list[Job]:
         context, memory = self._context, self._memory(agent.name)
         outcome, log = Outcome(self.name, agent.name), self._log.about(self.name, agent.name)
@@ -201,7 +212,10 @@ class Visit:
         Runs(context.memory).keep([outcome.for_status(self._log.secrets) for outcome in ended])
         Reports(context.memory, name).drop_old_inputs(now() - context.settings.keep_inputs)
         visit = what_to_remember(self.outcomes, self._signs, self._started, self._log.secrets)
-        context.looks.keep(name, visit)
+        if not visit.signs:
+            visit = replace(visit, active_at=max(visit.active_at, self.last.visit.active_at))
+        if not isinstance(self._failure, OUTAGES):  # that was no look, so it keeps its place
+            context.looks.keep(name, visit)
         if self.is_unchanged and (
             missed := unshown_work(self.outcomes, self.last.visit, self._signs)
         ):
