@@ -2,7 +2,7 @@
 
 import psutil
 import pytest
-from support.cases import diagnosis, failed_deploy, open_pull, review
+from support.cases import INVENTED, diagnosis, failed_deploy, finding, open_pull, review
 from support.load import Gate, ask, calls_made, counted_reads, fleet, open_pulls, reply, wait_until
 from support.scripted_endpoint import use_endpoint
 from support.ticks import sql
@@ -57,6 +57,19 @@ def test_threads_keep_a_cap_exactly(world, cap):
 
     assert (result.code, world.model.calls) == (0, 4), result
     assert result.out.count("1 waiting") == 2
+
+
+def test_first_calls_that_fill_the_cap_together_are_not_paid_for_again_in_every_tick(world):
+    open_pulls(world.repo, 2)
+    gate = Gate(world)
+    world.model.play(gate.turn | {"repeat": 2}, review(finding(INVENTED)) | {"repeat": 2})
+
+    process = world.start("pr-reviewer", CONCURRENT_CALLS=2, MAX_CALLS_PER_TICK=2)
+    gate.wait_for(2)
+    gate.open()
+
+    assert "2 posted, 2 model calls" in world.finish(process).out
+    assert "nothing to do" in world.agent("pr-reviewer").out
 
 
 def test_three_shards_keep_one_daily_cap_exactly(world, postgres_url):

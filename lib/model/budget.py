@@ -32,7 +32,8 @@ Limits = Sequence[tuple[str, int]]
 
 
 class NeverFits(Wait):
-    """This subject alone has used up a limit, so a later tick would have no more room for it."""
+    """This subject has used up a limit, alone or with those that start beside it. So a later tick
+    would have no more room for it."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Budget:
         if self._has_failed(limits):
             return Wait("the model failed earlier in this run")
         if time.monotonic() + sum(seconds for _, seconds in limits) > self.ends:
-            return (NeverFits if used >= self._calls.total() > 0 else Wait)(
+            return (NeverFits if self._side_by_side(used) >= self._calls.total() > 0 else Wait)(
                 "a model call could not finish within TICK_TIMEOUT"
             )
         return None
@@ -149,6 +150,10 @@ class Budget:
                 calls.set_cost(reservation.call, meter.usage.cost_usd)
                 self._today = None
 
+    def _side_by_side(self, used: int) -> int:
+        """The calls made if each thread has had as many as this subject."""
+        return used * self._settings.concurrent_calls
+
     def _has_failed(self, limits: Limits) -> bool:
         return any(name in self._failed_models for name, _ in limits)
 
@@ -163,7 +168,7 @@ class Budget:
             full = by_all + wanted > limit
             if full or (stranger and by_strangers >= share):
                 part = "the cap" if full else "the strangers' half of"
-                return (NeverFits if used >= share > 0 else Capped)(
+                return (NeverFits if self._side_by_side(used) >= share > 0 else Capped)(
                     f"{part} {name} ({limit}) is reached"
                 )
         # With no memory, and in a dry run, only this run knows what it has spent.
