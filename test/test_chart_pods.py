@@ -95,9 +95,13 @@ def test_shards_cover_the_fleet_once_and_one_failure_ends_no_other(release, worl
         assert job["backoffLimit"] > 100
     assert release.variables(release.pod("health-digest"))["SHARDS"] == "1"
 
-    runs = [release.run(release.pod("tick"), JOB_COMPLETION_INDEX=n) for n in range(2)]
-    shares = [[name for name in names if name in run.out] for run in runs]
-    assert [run.code for run in runs] == [0, 0], runs
+    shares = []
+    for index in range(2):
+        world.hub.requests.clear()
+        run = release.run(release.pod("tick"), JOB_COMPLETION_INDEX=index)
+        assert run.code == 0, run
+        paths = {request.path for request in world.hub.requests}
+        shares.append([name for name in names if f"/repos/{name}" in paths])
     assert all(shares)
     assert sorted(shares[0] + shares[1]) == names
 

@@ -181,7 +181,7 @@ def test_a_tick_warns_once_and_check_names_what_has_no_effect(world):
     push(world, {CONFIG: text, CONFIG.replace(".yml", ".yaml"): BROKEN})
     world.env["TICK_AGENTS"] = "deploy-doctor mentions"
 
-    ticks, check = [world.tick(), world.tick()], world.agent("check", "--json")
+    ticks, check = [world.tick(), world.tick("--retry-parked")], world.agent("check", "--json")
 
     warning = f"{CONFIG} line 4: the key 'deploy.gruop' is unknown, and is ignored."
     assert [(tick.code, tick.err.count(warning)) for tick in ticks] == [(0, 1), (0, 1)]

@@ -7,7 +7,7 @@ import time
 import jwt
 import pytest
 from support.cases import ERROR, diagnosis, failed_deploy, finding, open_pull, review
-from support.ticks import as_token, logless_deploy
+from support.ticks import as_token, logless_deploy, sql
 
 from lib.base.errors import NeedsPerson
 from lib.base.secrets import Secrets
@@ -236,8 +236,12 @@ def test_trust_is_write_permission_or_trusted_users(world):
     pulls = [open_pull(world.repo, branch=author, author=author) for author in authors]
     world.model.play(review() | {"repeat": 3})
 
-    # Strangers may use one of the three calls.
+    # Strangers come last, so they get the one call that is left.
     result = world.tick(MAX_CALLS_PER_TICK=3, TRUSTED_USERS="friend")
 
     assert [pull.comments[0].body[0] for pull in pulls] == ["✅", "⚪", "✅", "✅"], result
-    assert "strangers' half" in result.err
+    assert sql(world.env["AGENTS_DB_URL"], "SELECT stranger FROM calls ORDER BY id") == [
+        (0,),
+        (0,),
+        (1,),
+    ]

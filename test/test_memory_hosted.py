@@ -119,7 +119,7 @@ def test_one_connection_serves_a_fleet_and_a_run_that_gets_none_does_nothing(
 
     assert (result.code, [len(repo.issues) for repo in repos]) == (0, [1] * 4), result
     locks, second = seen
-    assert (locks, counts(postgres_url)) == ([(4,)], (4, 4))
+    assert (locks, counts(postgres_url)) == ([(1,)], (4, 4))
     assert (second.code, "no free connection" in second.err, second.out) == (1, True, ""), second
 
 
@@ -208,7 +208,7 @@ def test_what_another_run_did_meanwhile_is_neither_posted_nor_paid_for_again(wor
     world.model.play({"call": lambda: while_paused(first, take_over)}, diagnosis() | {"repeat": 3})
     result = world.finish(first := world.start("tick"))
 
-    assert (result.code, result.err.count(TAKEN_OVER)) == (0, 2), result
+    assert (result.code, result.err.count(TAKEN_OVER)) == (0, 1), result
     assert (len(world.repo.issues), world.model.calls, counts(postgres_url)) == (2, 3, (3, 3))
     assert sql(postgres_url, "SELECT DISTINCT state FROM subjects") == [("done",)]
 

@@ -175,7 +175,8 @@ def test_a_merged_pull_requests_deploy_is_rerun_while_its_merge_is_the_tip(world
     world.repo.finish(run, "failure", [failed_job(SSH_TIMEOUT)])
     world.repo.commit({"README.md": "New\n"})
     world.hub.advance(2)
-    assert "main has moved on" in ask(world, issue)
+    ask(world, issue)  # the reply needs no model, so it comes before the second diagnosis
+    assert "main has moved on" in issue.comments[-2].body
     assert run.attempt == 2
 
 

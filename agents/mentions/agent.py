@@ -22,7 +22,6 @@ LONGEST_WAIT = timedelta(days=1)
 IS_IN_PULL = "pull request of "
 """With a review's subject, this names a draft in memory. GitHub finds no review by its id alone."""
 _NO_NAME = "a token has no name of its own to be called by; set MENTION_NAME"
-_WITHOUT_THE_MODEL = ("stop", "help", "remember", "implement", "rerun", "revert")
 _MAY_FIX = ("try a fix", "retry")
 _LISTENING = Subject("listening")
 """Its version in memory is the time since which we hear more than comments that name us."""
@@ -76,15 +75,15 @@ def finding_id(post: Post) -> str:
 
 
 def _work_on(remark: Remark, new_since: datetime, repo: Repo) -> Work[Heard]:
-    # What a description asks for is known only once its edits have been read.
-    command = None if remark.subject.is_a(Kind.DESCRIPTION) else command_in(remark.body, repo)
+    may_fix = command_in(remark.body, repo) in _MAY_FIX
     return Work(
         remark.subject,
         remark.version,
         Heard(remark, new_since),
         time=remark.updated_at,
-        urgency=Urgency.AT_ONCE if command in _WITHOUT_THE_MODEL else Urgency.ASKED,
-        lanes=[thread_lane(remark.number), *([FIXES_LANE] if command in _MAY_FIX else [])],
+        urgency=Urgency.ASKED,
+        starts_at_once=True,
+        lanes=[thread_lane(remark.number), *([FIXES_LANE] if may_fix else [])],
     )
 
 

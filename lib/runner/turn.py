@@ -64,9 +64,8 @@ class Turn:
             elif follows_a_job and work.goes_ahead:  # its version depends on how that job ends
                 self._queue(work)
             elif due := self._if_due(work):
-                is_free = work.thread and thread_lane(work.thread.number) not in busy_lanes
-                if is_free and self._steps.is_left_behind(due[1]):
-                    self._tell_then_queue(*due)
+                if self._goes_up_to_the_model(*due, busy_lanes):
+                    self._try_then_queue(*due)
                 elif follows_a_job or not self._is_done_at_once(work):
                     self._queue(work)
                 elif not self._steps.still_waits(*due):
@@ -164,11 +163,18 @@ class Turn:
             partial(self._drop, work),
         )
 
-    def _tell_then_queue(self, work: Work[Any], record: SubjectRecord) -> None:
-        """A whole tick has gone by without reaching this work, so a ✅ there may be out of date."""
-        if self._steps.work_up_to_the_model(
-            replace(work, urgency=self._urgency(work, record.waiting)), record
-        ):
+    def _goes_up_to_the_model(
+        self, work: Work[Any], record: SubjectRecord, busy_lanes: Collection[str]
+    ) -> bool:
+        if work.starts_at_once:
+            return not (record.waiting and record.waiting.is_restful)
+        # If a whole tick has gone by without reaching it, a ✅ on its thread may be out of date.
+        is_free = work.thread is not None and thread_lane(work.thread.number) not in busy_lanes
+        return is_free and self._steps.is_left_behind(record)
+
+    def _try_then_queue(self, work: Work[Any], record: SubjectRecord) -> None:
+        work = replace(work, urgency=self._urgency(work, record.waiting))
+        if self._steps.work_up_to_the_model(work, record) or self._steps.goes_on(work):
             self._start_afresh(work)
             self._queue(work)
 

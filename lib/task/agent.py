@@ -95,6 +95,8 @@ class Work(Generic[T]):
     goes_ahead: bool = False
     """It does not wait for `after`. It is done at once, and again when those are finished."""
     urgency: Urgency = Urgency.PEOPLE
+    starts_at_once: bool = False
+    """It may need no model, as with `stop`. So it is run at once, and queued only if it does."""
     thread: Issue | Pull | None = None
     """The issue or pull request that it is about. One agent at a time works on a thread."""
     lanes: Sequence[str] = ()
