@@ -57,6 +57,7 @@ POSTS = [
     r"Pull deploy-doctor revert/\d+ asked",
     r"Pull .+",
 ]
+_CHANGED_BY_A_TICK = {"subjects", "turns", "posts", "drafts", "looks"}
 
 
 def lists_of_posts(repo):
@@ -102,7 +103,7 @@ def test_a_memory_of_each_format_opens_whole_and_nothing_is_repeated(world, vers
     assert (texts(world.repo), world.model.calls) == (posts, 0)
     after = tables(memory_url)
     assert (len(after["migrations"]), waiting(after)) == (NEWEST, [])
-    for table in before.keys() - {"subjects", "turns", "posts", "drafts"}:  # a tick changes those
+    for table in before.keys() - _CHANGED_BY_A_TICK:
         for row in before[table]:
             assert any(row.items() <= kept.items() for kept in after[table]), (table, row)
     done = {(row["agent"], row["subject"]) for row in after["subjects"] if row["state"] == "done"}

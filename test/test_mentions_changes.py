@@ -128,14 +128,14 @@ def test_implement_stop_retry_and_the_worker(world):
     assert (pull.branch, issue.labels, world.model.calls) == ("agents/issue-1", [], 1)
 
 
-def test_a_stop_holds_although_it_is_obeyed_before_the_retry_that_it_follows(world):
+def test_a_stop_holds_against_the_retry_that_it_follows(world):
     issue = world.repo.add_issue()
     say(world, issue, "implement")
     world.repo.add_comment(issue.number, "@bot retry")
     world.repo.add_comment(issue.number, "@bot stop")
     tick(world, "mentions")
 
-    assert issue.labels == [] and "before I began" in issue.comments[-1].body
+    assert issue.labels == [] and "before I began" in issue.comments[-2].body
 
 
 def test_implement_does_not_cover_a_later_edit_by_a_stranger(world):

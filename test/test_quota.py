@@ -38,7 +38,7 @@ def test_with_little_the_active_the_pushed_to_and_the_overdue_are(world):
     sql(url, f"UPDATE looks SET looked_at = '{stamp(now() - timedelta(minutes=5))}'")
     sql(url, f"UPDATE looks SET looked_at = '{LONG_AGO}' WHERE repo = '{overdue.full_name}'")
     pushed_to.commit({"more.txt": "More\n"})
-    world.hub.quota["acme"] = 250
+    world.hub.quota["acme"] = 150
 
     assert looked_at(world) == {"shop", pushed_to.name, overdue.name}
     result = world.tick()

@@ -5,38 +5,48 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from enum import Enum, auto
 
 from lib.github.rate_limit import RateLimit
-from lib.runner.signs import READS
 
 _HOUR = 3600
-_VISIT_READS = 12
-_HEAD_START = 300
-"""We may be this many seconds ahead of an even pace, since a tick spends all at once."""
+_JUST_RENEWED = 3300
+"""With this many seconds to go, the quota was renewed within the last five minutes."""
+# What a look costs: at worst, on average where things happen, and in an hour where nothing does.
+_FULL_VISIT, _ACTIVE_LOOK, _QUIET_HOUR = 12, 4, 5
+
+
+class Need(Enum):
+    """How much a look matters. Each kind leaves enough of the quota for those above it."""
+
+    ACTIVE = auto()
+    OVERDUE = auto()
+    CAN_WAIT = auto()
 
 
 class Quota:
     """It goes by what GitHub's last reply said, so it also sees what other pods have used."""
 
-    def __init__(self, limit: RateLimit, repos: int, shards: int, interval: timedelta) -> None:
-        """`repos` is how many this shard has there, and `interval` the time since the last tick."""
-        self._said, self._repos, self._shards = limit.said, repos, shards
-        self._ticks_an_hour = _HOUR / min(max(interval.total_seconds(), 60), _HOUR)
-        self._reserve: int | None = None
+    def __init__(
+        self, limit: RateLimit, repos: int, active: int, shards: int, interval: timedelta
+    ) -> None:
+        """`repos` and `active` count this shard's, and `interval` is the time between two ticks."""
+        self._said, self._repos, self._active, self._shards = limit.said, repos, active, shards
+        ticks_an_hour = _HOUR / min(max(interval.total_seconds(), 60), _HOUR)
+        self._active_hour = ticks_an_hour * _ACTIVE_LOOK * shards
+        self._at_the_start = 0
         self._looking, self._counting = 0, threading.Lock()
 
     @property
     def most_active(self) -> float:
-        """A third of the quota lets us look at this many repositories in every tick."""
-        if not self._said:
-            return self._repos
-        return self._said["limit"] / 3 / self._shards / self._ticks_an_hour / (READS - 1)
+        """Half of the quota lets us look at this many repositories in every tick."""
+        return self._said["limit"] / 2 / self._active_hour if self._said else self._repos
 
     @contextmanager
-    def look(self, can_wait: bool) -> Iterator[bool]:
+    def look(self, need: Need) -> Iterator[bool]:
         """Yield whether a look at one repository can be afforded."""
         with self._counting:
-            is_affordable = self._can_afford(can_wait)
+            is_affordable = self._can_afford(need)
             self._looking += is_affordable
         try:
             yield is_affordable
@@ -44,17 +54,18 @@ class Quota:
             with self._counting:
                 self._looking -= is_affordable
 
-    def _can_afford(self, can_wait: bool) -> bool:
+    def _can_afford(self, need: Need) -> bool:
         said = dict(self._said)
-        seconds = said.get("reset", 0) - time.time()
+        seconds = min(said.get("reset", 0) - time.time(), _HOUR)
         # A quota that is used up refuses the look itself, and that is reported as a failure.
         if seconds <= 0 or not said["remaining"]:
             return True
-        if self._reserve is None:  # this much is kept for the work that the looks find
-            self._reserve = min(said["limit"] // 10, said["remaining"] // 3)
-        spare = said["remaining"] - self._reserve - self._looking * _VISIT_READS
-        if spare <= 0 or not can_wait:
-            return spare > 0
-        for_all = self._repos * self._shards * (READS * self._ticks_an_hour + _VISIT_READS)
-        even_pace = (said["limit"] - self._reserve) * (min(seconds, _HOUR) - _HEAD_START) / _HOUR
-        return spare >= min(for_all * seconds / _HOUR, even_pace)
+        self._at_the_start = self._at_the_start or said["remaining"]
+        kept = min(said["limit"] / 10, self._at_the_start / 3)  # for the work that the looks find
+        if need is not Need.ACTIVE:
+            kept += min(self._active, self.most_active) * self._active_hour * seconds / _HOUR
+        if need is Need.CAN_WAIT:
+            kept += self._repos * self._shards * _QUIET_HOUR * seconds / _HOUR
+        elif seconds > _JUST_RENEWED:  # however small the quota, each repository gets its turn
+            kept = min(kept, self._at_the_start / 2)
+        return said["remaining"] - self._looking * _FULL_VISIT > kept

@@ -17,8 +17,6 @@ from lib.github.errors import MissingPermission
 from lib.github.records import Repository
 from lib.github.tokens import READ_ONLY, Access
 
-READS = 3
-"""One fewer where `owner/*` has listed the repository."""
 _THREADS = {"state": "all", "sort": "updated", "direction": "desc", "per_page": 30}
 _RUNS = {"per_page": 100}
 _OF_A_RUN = ("id", "run_attempt", "status", "conclusion", "updated_at")
