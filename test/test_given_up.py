@@ -1,10 +1,10 @@
 """Work that waits for too long is given up, and that is said on GitHub and in `agent status`."""
 
-import json
 from datetime import timedelta
 
 import pytest
 from support.cases import diagnosis, failed_deploy, open_pull, review
+from support.load import pass_days
 from support.reviews import first_line, words
 from support.ticks import killed_tick, sql
 from test_ci_doctor import ZERO, blame, check
@@ -14,8 +14,6 @@ from test_mentions import answer
 from test_mirrors import lagging
 from test_status import status
 from test_status_pull import said
-
-from lib.base.clock import parse_time, stamp
 
 CAP = "the cap MAX_CALLS_PER_DAY (0) is reached"
 
@@ -31,29 +29,6 @@ def run(world, agent, *args, **env):
     result = world.agent(agent, *args, **env)
     assert result.code == 0, result
     return len(world.hub.requests) - before
-
-
-def pass_days(world, days):
-    """Move all that GitHub and memory hold into the past."""
-    repo, url, time = world.repo, world.env["AGENTS_DB_URL"], timedelta(days=days)
-    things = [*repo.runs, *repo.threads, *(c for t in repo.threads for c in t.comments)]
-    things += (each for pull in repo.pulls for each in (*pull.reviews, *pull.review_comments))
-    for thing in things:
-        for name in {"created_at", "updated_at", "started_at"} & vars(thing).keys():
-            setattr(thing, name, getattr(thing, name) - time)
-    for agent, subject, version, waiting in sql(
-        url, "SELECT agent, subject, version, waiting FROM subjects"
-    ):
-        where = f"WHERE agent = '{agent}' AND subject = '{subject}'"
-        if subject in ("horizon", "listening"):
-            sql(url, f"UPDATE subjects SET version = '{stamp(parse_time(version) - time)}' {where}")
-        elif waiting:
-            data = json.loads(waiting)
-            data["since"] = stamp(parse_time(data["since"]) - time)
-            text = json.dumps(data).replace("'", "''")
-            sql(url, f"UPDATE subjects SET waiting = '{text}' {where}")
-    if days >= 7:  # memory keeps them for a week
-        sql(url, "DELETE FROM drafts")
 
 
 def unfinished(world):

@@ -10,8 +10,8 @@ from enum import Enum, auto
 from lib.github.rate_limit import RateLimit
 
 _HOUR = 3600
-_JUST_RENEWED = 3300
-"""With this many seconds to go, the quota was renewed within the last five minutes."""
+_JUST_RENEWED = 3480
+"""With this many seconds to go, the quota was renewed within the last two minutes."""
 # What a look costs: at worst, on average where things happen, and in an hour where nothing does.
 _FULL_VISIT, _ACTIVE_LOOK, _QUIET_HOUR = 12, 4, 5
 

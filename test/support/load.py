@@ -1,8 +1,11 @@
 """Many repositories, many pull requests and a model that makes them wait."""
 
+import json
 import threading
 import time
+from datetime import timedelta
 
+from lib.base.clock import parse_time, stamp
 from support.cases import open_pull
 from support.ticks import sql
 from support.world import TIMEOUT
@@ -42,6 +45,29 @@ def counted_reads(world):
     """The paths of the requests that GitHub counts against the installation's hourly limit."""
     requests = (r for r in world.hub.requests if r.token and r.kind == "api")
     return [r.path for r in requests if r.method == "GET"]
+
+
+def pass_days(world, days):
+    """Move all that GitHub and memory hold into the past."""
+    repo, url, time = world.repo, world.env["AGENTS_DB_URL"], timedelta(days=days)
+    things = [*repo.runs, *repo.threads, *(c for t in repo.threads for c in t.comments)]
+    things += (each for pull in repo.pulls for each in (*pull.reviews, *pull.review_comments))
+    for thing in things:
+        for name in {"created_at", "updated_at", "started_at"} & vars(thing).keys():
+            setattr(thing, name, getattr(thing, name) - time)
+    for agent, subject, version, waiting in sql(
+        url, "SELECT agent, subject, version, waiting FROM subjects"
+    ):
+        where = f"WHERE agent = '{agent}' AND subject = '{subject}'"
+        if subject in ("horizon", "listening"):
+            sql(url, f"UPDATE subjects SET version = '{stamp(parse_time(version) - time)}' {where}")
+        elif waiting:
+            data = json.loads(waiting)
+            data["since"] = stamp(parse_time(data["since"]) - time)
+            text = json.dumps(data).replace("'", "''")
+            sql(url, f"UPDATE subjects SET waiting = '{text}' {where}")
+    if days >= 7:  # memory keeps them for a week
+        sql(url, "DELETE FROM drafts")
 
 
 def wait_until(condition):
