@@ -29,6 +29,21 @@ class CiConfig:
 
 
 @dataclass(frozen=True)
+class ChangesConfig:
+    sign_off: bool = False
+    lock: str = ""
+    setup: str = ""
+    format: str = ""
+    test: str = ""
+
+    @property
+    def commands(self) -> dict[str, str]:
+        """The lines for `sh -c` that are set, by name and in the order in which they run."""
+        lines = {"lock": self.lock, "setup": self.setup, "format": self.format, "test": self.test}
+        return {name: line.strip() for name, line in lines.items() if line.strip()}
+
+
+@dataclass(frozen=True)
 class SkipConfig:
     labels: tuple[str, ...] = ()
     authors: tuple[str, ...] = ()
@@ -64,6 +79,7 @@ class RepoConfig:
     """None leaves the choice to the operator."""
     deploy: DeployConfig = DeployConfig()
     ci: CiConfig = CiConfig()
+    changes: ChangesConfig = ChangesConfig()
     review: ReviewConfig = field(default_factory=ReviewConfig)
     file: ConfigFile = field(default_factory=ConfigFile)
     """What the repository itself said."""

@@ -12,6 +12,7 @@ from lib.base.errors import NeedsPerson
 from lib.config.models import CHECKER, ModelRole, ModelSettings, own_names
 from lib.config.network import Network
 from lib.config.policy import WorkSettings
+from lib.config.runner import RunnerSettings
 
 _SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 
@@ -42,6 +43,7 @@ class Settings:
     model: ModelSettings
     health: HealthSettings
     work: WorkSettings
+    runner: RunnerSettings
     network: Network
     path: str
     repos: str
@@ -95,6 +97,7 @@ def read_settings(env: Environment, roles: Sequence[ModelRole]) -> Settings:
         model=ModelSettings.read(env, roles),
         health=_health(env),
         work=WorkSettings.read(env),
+        runner=RunnerSettings.read(env),
         network=Network.read(env),
         path=env.text("PATH"),
         repos=env.text("REPO") or env.text("GITHUB_REPOSITORY"),

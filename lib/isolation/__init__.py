@@ -1,0 +1,1 @@
+"""Run a repository's own commands where there is no credential or private file to take."""
