@@ -33,9 +33,8 @@ from lib.pulls.repairs import (
     last_state,
     outcome_of,
     repair_job,
-    repair_key,
-    was_taken_up,
 )
+from lib.pulls.requests import repair_key, was_taken_up
 from lib.pulls.steps import Action, RoundState, is_ending, next_step
 from lib.repo.repo import Repo
 from lib.repo.stops import says_stop

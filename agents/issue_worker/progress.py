@@ -11,8 +11,9 @@ from lib.editing.states import AttemptState
 from lib.github.edits import IssueText, edited_by_stranger, issue_text
 from lib.github.posts import Post
 from lib.github.records import Event, Issue, Json, last_added
-from lib.pulls.following import Following, asks_something, follow
+from lib.pulls.following import Following, follow
 from lib.pulls.repairs import attempts_made, failures_repaired, last_state
+from lib.pulls.requests import asks_something
 from lib.pulls.steps import RoundState
 from lib.repo.repo import Repo
 from lib.repo.stops import says_stop

@@ -4,7 +4,7 @@ from agents.issue_worker.markers import RoundData
 from lib.base.errors import Wait
 from lib.github.errors import Missing, Moved
 from lib.github.records import Issue, Remark
-from lib.pulls.repairs import repair_key, was_taken_up
+from lib.pulls.requests import repair_key, was_taken_up
 from lib.repo.repo import Repo
 
 

@@ -1,20 +1,19 @@
 """What has happened to our pull request: its commits, its runs and its reviews."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from lib.base.clock import now, parse_time
+from lib.base.clock import now
 from lib.ci.deploys import FAILED
 from lib.ci.failures import failed_jobs
 from lib.ci.other_checks import CheckState, other_checks, yet_to_report
 from lib.ci.runs import about_checks, add_runs, latest_runs
 from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
-from lib.github.records import Json, Pull, Remark, api_path, author, subject_of
+from lib.github.records import Json, Pull
+from lib.pulls.requests import requests_on
 from lib.pulls.steps import PATIENCE, PullState
-from lib.repo.replies import pointed_at, says_more_than, turns_before
 from lib.repo.repo import Repo
-from lib.repo.stops import command_in
 from lib.task.task import Task
 
 
@@ -48,31 +47,17 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
         return Following(pull, PullState("open", ours=False), posts)
 
     done = {key for post in pushes.values() for key in _data(post).review or ()}
-    answered = {post.marker.subject for post in repo.posts.ours(posts)}
-    review = {
-        key: item
-        for key, item in review_to_act_on(reviews, inline, repo).items()
-        if key not in done and subject_of(item) not in answered
-    }
-    times = [parse_time(i.get("submitted_at") or i["updated_at"]) for i in review.values()]
-    review = {key: item for key, item in review.items() if asks_something(item, repo)}
+    asked = requests_on(pull, comments, reviews, inline, done, repo)
     state = PullState(
         "open",
         conflicts=pull.mergeable is False,
         age=now() - pushes[pull.head].created_at,
-        review_age=now() - max(times) if review else None,
+        review_age=asked.age,
         told=frozenset(d.state for d in map(_data, notes) if d.state and d.at == pull.head),
     )
-    context = _context(review.values(), posts, repo)
     parent = _data(pushes[pull.head]).parent or ""
     state = _with_runs(state, pull, parent if parent in pushes else "", repo, task)
-    return Following(pull, state, posts, review, context)
-
-
-def asks_something(item: Json, repo: Repo) -> bool:
-    """Whether a comment wants something of us: it is more than thanks, and is no command."""
-    text = item.get("body") or ""
-    return not command_in(text, repo) and says_more_than(text, repo, "pleasantries.txt")
+    return Following(pull, state, posts, asked.review, asked.context)
 
 
 def _data(post: Post) -> AttemptData:
@@ -87,44 +72,6 @@ def _is_ours(head: str, first: str, pushes: dict[str, Post]) -> bool:
             break
         head = _data(pushes[head]).parent or ""
     return head == first
-
-
-def review_to_act_on(reviews: list[Json], inline: list[Json], repo: Repo) -> dict[str, Json]:
-    """The trusted reviews and inline comments that call for a repair, by their keys in markers.
-
-    One that names us gets a reply instead, unless it requests changes and gives no command.
-    """
-    by_id = {item["id"]: item for item in reviews}
-    found = {}
-    for kind, items in (("review", reviews), ("inline", inline)):
-        trusts = repo.trust_among(map(author, items))
-        for item in items:
-            whole = item if kind == "review" else by_id.get(item["pull_request_review_id"], {})
-            command = command_in(item.get("body") or "", repo)
-            if (
-                whole.get("state") not in ("APPROVED", "DISMISSED", "PENDING")
-                and not repo.posts.ours([item])
-                and (command is None or (not command and item.get("state") == "CHANGES_REQUESTED"))
-                and trusts(author(item))
-            ):
-                # An inline comment is dated when it was drafted, and seen when it is submitted.
-                times = filter(None, (whole.get("submitted_at"), item.get("updated_at")))
-                found[f"{kind}/{item['id']}"] = {**item, "submitted_at": max(times)}
-    return found
-
-
-def _context(review: Collection[Json], posts: list[Json], repo: Repo) -> list[Json]:
-    """An untrusted post is included only if a trusted person points at it."""
-    published = [item for item in posts if item.get("state") != "PENDING"]
-    trusts = repo.trust_among(map(author, published))
-    found: dict[str, Json] = {}
-    for remark in map(Remark.read, review):
-        found |= {api_path(item): item for item in pointed_at(remark, published)}
-        for item in turns_before(remark, published):
-            if repo.posts.ours([item]) or trusts(author(item)):
-                found[api_path(item)] = item
-    asking = {api_path(item) for item in review}
-    return [item for path, item in found.items() if path not in asking]
 
 
 def _with_runs(state: PullState, pull: Pull, before: str, repo: Repo, task: Task) -> PullState:

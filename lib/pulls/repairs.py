@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from lib.base.subject import Kind
 from lib.editing.attempt import add_posts
 from lib.editing.checks import Limits
 from lib.editing.engine import EditJob
@@ -13,8 +12,8 @@ from lib.editing.states import AttemptData, AttemptState
 from lib.evidence.diff import file_diffs
 from lib.github.marker import Marker
 from lib.github.posts import Post
-from lib.github.records import Json, Remark, author, inline_root
-from lib.pulls.following import Following, asks_something, review_to_act_on
+from lib.github.records import Json, author, inline_root
+from lib.pulls.following import Following
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
@@ -81,22 +80,6 @@ def facts_of(
         base = repo.remote.branch(following.pull.base_branch)
         values["files"] = head.conflicts_with(base) if base else []
     return values
-
-
-def repair_key(remark: Remark, repo: Repo) -> str:
-    """How markers name this review or inline comment. Empty unless it calls for a repair."""
-    if not remark.inline_root and not remark.subject.is_a(Kind.REVIEW):
-        return ""
-    threads, key = repo.threads, f"{'inline' if remark.inline_root else 'review'}/{remark.id}"
-    reviews, inline = threads.reviews(remark.number), threads.inline_comments(remark.number)
-    item = review_to_act_on(reviews, inline, repo).get(key)
-    return key if item and asks_something(item, repo) else ""
-
-
-def was_taken_up(key: str, notes: Sequence[Post]) -> bool:
-    """Whether an attempt was made for the review or inline comment with this `repair_key`."""
-    data = (post.marker.read(AttemptData) for post in notes)
-    return any(key in (each.review or ()) and each.state is AttemptState.CHARGED for each in data)
 
 
 def _add_review(following: Following, repo: Repo, task: Task) -> None:
