@@ -36,6 +36,7 @@ class Repo(Conversations):
         self.installed = True
         self.has_issues = True
         self.has_pull_requests = True
+        self.has_drafts = True  # some plans have no draft pull requests in a private repository
         self.actions_may_open_pulls = False  # "Allow GitHub Actions to create ... pull requests"
         self.large = False  # the list of all inline comments times out without `since`
         self.largest_page: int | None = None  # a larger page of all comments times out

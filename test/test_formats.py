@@ -18,6 +18,7 @@ IN_TICK = "deploy-doctor pr-reviewer mentions feedback mirror-keeper flake-annot
 IN_TICK += " ci-doctor"
 FIRST_KINDS = {"label", "issue", "comment", "review"}
 KINDS = {kind.__struct_config__.tag for kind in get_args(Effect)} - {"eyes"}  # 👀 is never stored
+KINDS -= {"amend"}  # newer than the newest fixture
 STORED = {
     1: FIRST_KINDS,
     2: FIRST_KINDS | {"relabel", "learn", "retire", "propose"},

@@ -69,6 +69,7 @@ def test_the_stand_in_serves_every_listed_request(tmp_path):
         ("PUT", f"{R}/pulls/1/merge", None),
         ("POST", f"{R}/merges", None),
         ("PATCH", f"{R}/pulls/1", None),
+        ("PATCH", f"{R}/pulls/1", {"title": "Round", "base": "release"}),
         ("GET", f"{R}/issues/events", None),
         ("DELETE", f"{R}/issues/1/labels/a/b", None),
         ("POST", "/graphql", {"query": "mutation { mergePullRequest }"}),
@@ -80,11 +81,11 @@ def test_a_request_that_is_not_listed_is_refused(method, path, body):
         endpoints.check(method, path, body)
 
 
-def test_the_only_mutation_resolves_a_thread():
+def test_the_only_mutations_resolve_a_thread_and_switch_a_draft():
     operations = [each for query in endpoints.QUERIES for each in parse(query).definitions]
     changing = [each for each in operations if each.operation is not OperationType.QUERY]
     fields = [field.name.value for each in changing for field in each.selection_set.selections]
-    assert fields == ["resolveReviewThread"]
+    assert fields == ["resolveReviewThread", "markPullRequestReadyForReview", "convertPullRequestToDraft"]
 
 
 def test_the_client_refuses_before_it_needs_a_connection_or_a_token():

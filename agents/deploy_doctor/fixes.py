@@ -22,7 +22,8 @@ from lib.base.subject import Kind, Subject
 from lib.ci.outages import History
 from lib.ci.reports import Report, reports_in
 from lib.ci.runs import add_runs
-from lib.editing.attempt import Target, add_attempts, attempt, pulls_of
+from lib.editing.attempt import add_attempts, attempt, pulls_of
+from lib.editing.opening import Target
 from lib.editing.engine import EditJob
 from lib.editing.notes import Note, state_of
 from lib.editing.states import AttemptState

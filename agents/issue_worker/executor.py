@@ -10,7 +10,8 @@ from lib.base.clock import stamp
 from lib.base.errors import Wait
 from lib.base.subject import Kind, Subject
 from lib.config.policy import Policy
-from lib.editing.attempt import Target, add_attempts, add_posts, attempt
+from lib.editing.attempt import add_attempts, add_posts, attempt
+from lib.editing.opening import Target
 from lib.editing.checks import Limits
 from lib.editing.engine import EditJob
 from lib.editing.notes import Note

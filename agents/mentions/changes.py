@@ -14,7 +14,8 @@ from agents.mentions.thread import add_thread
 from lib.base.clock import stamp
 from lib.base.errors import Off, Wait
 from lib.ci.reruns import deploy_guard, why_no_rerun
-from lib.editing.attempt import Target, add_attempts, attempt
+from lib.editing.attempt import add_attempts, attempt
+from lib.editing.opening import Target
 from lib.editing.checks import Limits
 from lib.editing.engine import EditJob
 from lib.editing.notes import Note

@@ -5,7 +5,8 @@ import hashlib
 from agents.mirror_keeper.agent import NAME
 from lib.base.clock import stamp, today
 from lib.base.errors import Wait
-from lib.editing.attempt import Target, add_attempts, attempt
+from lib.editing.attempt import add_attempts, attempt
+from lib.editing.opening import Target
 from lib.editing.checks import Limits
 from lib.editing.copy import Refusal
 from lib.editing.engine import EditJob

@@ -13,6 +13,7 @@ from lib.base.clock import today
 from lib.editing.copy import WorkingCopy
 from lib.editing.engine import EditJob, Result, edit
 from lib.editing.notes import Note, state_of
+from lib.editing.opening import Target, opening_of
 from lib.editing.patch import with_patch
 from lib.editing.states import UNFINISHED, AttemptData, AttemptState
 from lib.effects.kinds import THE_ISSUE, THE_REASON, Effect, Guard, Opening, Propose
@@ -24,19 +25,6 @@ from lib.repo.repo import Repo
 from lib.task.task import Task
 
 _MOST_POSTS = 50
-
-
-@dataclass(frozen=True)
-class Target:
-    """The pull request that a change goes into."""
-
-    number: int = 0
-    """The pull request's number, or 0 to open a new one into `base`."""
-    base: str = ""
-    closes: int = 0
-    mirrors: int = 0
-    mends: int = 0
-    """The issue about the failing deploy that the change is to mend."""
 
 
 def attempt(
@@ -84,7 +72,7 @@ def attempt(
         if result.patch:
             said = with_patch(said, result.patch, result.answer["summary"], task)
         return [said, *ending(result.state)]
-    opening = None if target.number else _opening(target, result, outcome, task)
+    opening = None if target.number else opening_of(target, result, outcome, task)
     withdrawn = [
         result_note.say(task, AttemptState.WITHDRAWN, why=THE_REASON),
         *ending(AttemptState.WITHDRAWN),
@@ -125,21 +113,3 @@ def add_attempts(task: Task, posts: Iterable[Post]) -> None:
     """Add what came of earlier attempts to the dossier: refusals, objections and questions."""
     told = (p.item for p in posts if state_of(p) not in (None, AttemptState.NOT_TRIED, *UNFINISHED))
     add_posts(task, "attempts.md", told)
-
-
-def _opening(target: Target, result: Result, note: Note, task: Task) -> Opening:
-    answer, languages = result.answer, task.settings.work.languages
-    given = {t["language"].lower(): t["summary"] for t in answer.get("translations", ())}
-    summaries = {_primary(tag): text for tag, text in given.items()} | given
-    summaries[languages[0].lower()] = answer["summary"]
-    sections = [
-        (_primary(tag), summaries.get(tag) or summaries.get(_primary(tag)))
-        for tag in map(str.lower, languages)
-    ]
-    body = task.render("_pull.md", sections=sections, target=target)
-    ours = note.marker.holding(structs.replace(note.data, sha=result.sha))
-    return Opening(ours, target.base, answer["title"], body)
-
-
-def _primary(language: str) -> str:
-    return language.partition("-")[0]

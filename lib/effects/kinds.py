@@ -13,6 +13,9 @@ THE_ISSUE = "<!--issue-->"
 """In a comment, stands for the issue or pull request that an earlier effect opened."""
 THE_REASON = "<!--reason-->"
 """Stands for why a proposal or a re-run was withdrawn."""
+STATEMENT_START = "<!-- tick-agents:tried -->"
+STATEMENT_END = "<!-- tick-agents:end -->"
+"""In the description of our pull request, these two lines enclose what `AmendPull` may replace."""
 
 
 class _Effect(Struct, frozen=True, tag_field="kind"):
@@ -159,6 +162,20 @@ class Opening(Struct, frozen=True):
     base: str
     title: str
     body: str
+    draft: bool = False
+    """Where GitHub offers no drafts, it is opened as a normal pull request."""
+
+
+class AmendPull(_Effect, frozen=True, tag="amend"):
+    """Edit our own pull request, if it is open. What is not given stays as it is."""
+
+    number: int
+    title: str = ""
+    old_title: str = ""
+    """The title changes only while it is still this one."""
+    draft: bool | None = None
+    statement: str | None = None
+    """The new text between the two hidden lines. If a person has removed them, nothing changes."""
 
 
 class Guard(Struct, frozen=True):
@@ -232,6 +249,7 @@ Effect = (
     | Learn
     | Retire
     | Propose
+    | AmendPull
     | Rerun
 )
 

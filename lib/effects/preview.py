@@ -2,6 +2,7 @@
 
 from lib.effects.kinds import (
     THE_ISSUE,
+    AmendPull,
     Assign,
     CheckRun,
     Comment,
@@ -36,9 +37,15 @@ def text_of(effect: Effect, lead: str = "") -> str:
         case Propose():
             what = f"push {effect.sha[:7]} to {effect.branch}\n\n{effect.draft.describe()}"
             if new := effect.opening:
-                what += (
-                    f"\n--- and open a pull request into {new.base}: {new.title}\n\n{new.body}\n"
-                )
+                pull = "a draft pull request" if new.draft else "a pull request"
+                what += f"\n--- and open {pull} into {new.base}: {new.title}\n\n{new.body}\n"
+        case AmendPull():
+            edits = (
+                effect.title and f"set its title to {effect.title}",
+                {True: "make it a draft", False: "mark it as ready", None: ""}[effect.draft],
+                effect.statement and f"state in its description\n\n{effect.statement}\n",
+            )
+            what = f"edit #{effect.number}: {'; '.join(filter(None, edits))}"
         case Rerun():
             what = f"re-run the failed jobs of run {effect.run}, attempt {effect.attempt}"
         case CheckRun():

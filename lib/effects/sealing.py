@@ -9,6 +9,7 @@ from lib.base.markdown import defuse, fit
 from lib.base.secrets import Secrets
 from lib.base.text import one_line
 from lib.effects.kinds import (
+    AmendPull,
     CheckRun,
     Comment,
     Effect,
@@ -46,6 +47,9 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
             )
             otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
             return replace(effect, opening=opening, otherwise=otherwise)
+        case AmendPull():
+            statement = effect.statement and secrets.scrub_markdown(effect.statement).strip()
+            return replace(effect, title=commit_title(effect.title, secrets), statement=statement)
         case Rerun():
             otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
             return replace(effect, otherwise=otherwise)

@@ -63,6 +63,7 @@ REST = (
     ("GET", _REPO + "/pulls"),
     ("POST", _REPO + "/pulls"),
     ("GET", _REPO + "/pulls/{pull_number}"),
+    ("PATCH", _REPO + "/pulls/{pull_number}"),
     ("GET", _REPO + "/commits/{commit_sha}/pulls"),
     ("GET", _REPO + "/pulls/{pull_number}/reviews"),
     ("POST", _REPO + "/pulls/{pull_number}/reviews"),
@@ -182,7 +183,17 @@ mutation($thread: ID!) {
   resolveReviewThread(input: {threadId: $thread}) { thread { isResolved } }
 }
 """
-"""The only mutation. GitHub's REST API cannot resolve a thread."""
+MARK_READY = """
+mutation($pull: ID!) {
+  markPullRequestReadyForReview(input: {pullRequestId: $pull}) { pullRequest { isDraft } }
+}
+"""
+CONVERT_TO_DRAFT = """
+mutation($pull: ID!) {
+  convertPullRequestToDraft(input: {pullRequestId: $pull}) { pullRequest { isDraft } }
+}
+"""
+"""These three are the only mutations. GitHub's REST API can do none of them."""
 QUERIES = (
     VIEWER,
     ISSUE_EDITS,
@@ -193,22 +204,33 @@ QUERIES = (
     REVIEW_THREADS,
     CHECK_COUNTS,
     RESOLVE_THREAD,
+    MARK_READY,
+    CONVERT_TO_DRAFT,
 )
 
 
 def check(method: str, path: str, body: object = None) -> None:
-    """Raise unless the request is listed above. `body` matters only for a GraphQL request."""
+    """Raise unless the request is listed above. For a few requests, `body` matters too."""
     if (method, path) == ("POST", "/graphql"):
         is_listed = isinstance(body, dict) and body.get("query") in QUERIES
     else:
         # Comparing the fixed end first spares an idle tick from compiling most of the patterns.
         templates = (t for m, t in REST if m == method and path.endswith(t.rpartition("}")[2]))
-        is_listed = any(re.fullmatch(_pattern(template), path) for template in templates)
+        found = next((t for t in templates if re.fullmatch(_pattern(t), path)), None)
+        is_listed = found is not None and _is_harmless(method, found, body)
     if not is_listed:
         raise NeedsPerson(
             f"{method} {path} was not sent, because lib/github/endpoints.py does not list it. "
             "This is a bug: please report it."
         )
+
+
+def _is_harmless(method: str, template: str, body: object) -> bool:
+    """Some requests could do more than we ever mean to, with another body."""
+    sent = body if isinstance(body, dict) else {}
+    if (method, template) == ("PATCH", _REPO + "/pulls/{pull_number}"):
+        return bool(sent) and sent.keys() <= {"title", "body"}
+    return True
 
 
 def _pattern(template: str) -> str:

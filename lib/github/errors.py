@@ -196,6 +196,8 @@ def partial_graphql(errors: list[dict[str, Any]]) -> Failure:
     said = " ".join(str(error.get("message")) for error in errors)
     if kinds == {"FORBIDDEN"} and re.search("not accessible by|the correct permissions", said):
         return MissingPermission(f"GitHub refused a GraphQL query: {said}", may_pass=True)
+    if kinds == {"UNPROCESSABLE"}:
+        return Invalid(f"GitHub refused a GraphQL query: {said}")
     if kinds == {"NOT_FOUND"}:  # which is also what a token gets that was minted a moment ago
         return RepositoryMissing(f"GitHub refused a GraphQL query: {said}", may_pass=True)
     return ServerTrouble(f"GitHub's GraphQL API failed ({said}). A later run tries again.")

@@ -12,7 +12,7 @@ from lib.base.conversion import from_plain, to_plain
 from lib.base.subject import Subject
 
 _VERSION = 1
-_START = "<!-- tick-agents:"
+_START = "<!-- tick-agents:v"
 _LINE = re.compile(r"<!-- tick-agents:v[0-9]+ (\{[^<>\n]*\}) -->")
 _QUOTING_TAG = re.compile(r"<(/?)(?:blockquote|code|pre)\b", re.IGNORECASE)
 # What could end the comment, or act as a mention or a reference if it were ever shown.

@@ -3,6 +3,8 @@
 import re
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from lib.base.clock import parse_time
 from lib.base.errors import TryAgain, Wait
 from lib.effects.kinds import Guard, Opening, Propose
@@ -21,6 +23,7 @@ _TO_OPEN = {"pull_requests": "write", "contents": "read"}
 """In a private repository, GitHub opens a pull request only for a token that can read its refs."""
 _NEVER_OPENS = re.compile(r"No commits between|no history in common|not permitted to create")
 _BASE_IS_GONE = "base is invalid"
+_NO_DRAFTS = "Draft pull requests are not supported"
 _ALREADY_OPEN = "A pull request already exists"
 
 
@@ -121,7 +124,8 @@ def _hold(effect: Propose, repo: Repo) -> None:
 
 
 def _open(branch: str, opening: Opening, repo: Repo, access: Access) -> Json:
-    content = {"head": branch, "base": opening.base, "title": opening.title, "body": opening.body}
+    content: Json = {"head": branch, "base": opening.base, "title": opening.title}
+    content |= {"body": opening.body, **({"draft": True} if opening.draft else {})}
     writer = access.client(_TO_OPEN)
     try:
         # It may be repeated, since GitHub refuses a second pull request between two branches.
@@ -129,6 +133,8 @@ def _open(branch: str, opening: Opening, repo: Repo, access: Access) -> Json:
     except RateLimited:
         raise
     except (TryAgain, Forbidden) as error:
+        if opening.draft and _NO_DRAFTS in str(error):
+            return _open(branch, replace(opening, draft=False), repo, access)
         is_taken = isinstance(error, Invalid) and _ALREADY_OPEN in str(error)
         if is_taken:
             repo.threads.wait_for_open_pull(branch)

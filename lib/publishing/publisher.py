@@ -13,6 +13,7 @@ from lib.base.text import one_line
 from lib.effects.kinds import (
     THE_ISSUE,
     THE_REASON,
+    AmendPull,
     Assign,
     CheckRun,
     Comment,
@@ -38,6 +39,7 @@ from lib.github.errors import (
 from lib.github.tokens import Access, Permissions
 from lib.memory.lessons import Standing
 from lib.memory.store import Memory
+from lib.publishing.amending import amend
 from lib.publishing.check_runs import CheckRuns
 from lib.publishing.held import held_by_error, held_by_merge
 from lib.publishing.labelling import Labeller
@@ -63,7 +65,7 @@ class Publisher:
         self._gone: list[str] = []
         self.check = Rights(repo, access, writer).check
         self.quiet_writes = 0
-        """How many check runs, resolved threads and re-runs were written. None has an address."""
+        """How many writes had no address, such as check runs, resolved threads and re-runs."""
 
     def resume(self, effects: Sequence[Effect]) -> list[str]:
         """Publish what an earlier run stored, and may have published in part.
@@ -138,6 +140,8 @@ class Publisher:
                     self._writer.repeatable("POST", f"{effect.path}/reactions", content="eyes")
             case Propose():
                 return self._propose(effect)
+            case AmendPull():
+                self.quiet_writes += amend(effect, self._repo, self._access, self._log)
             case Rerun():
                 self._check_not_withdrawn(effect)
                 self.quiet_writes += rerun(effect, self._repo, self._access)
@@ -220,7 +224,7 @@ def _place_of(effect: Effect) -> str:
     match effect:
         case Comment() if effect.reply_to:
             return f"pulls/comments/{effect.reply_to}"
-        case Comment() | Relabel() | Restate() | Assign() if effect.number:
+        case Comment() | Relabel() | Restate() | Assign() | AmendPull() if effect.number:
             return f"issues/{effect.number}"
         case React():
             return effect.path

@@ -10,7 +10,7 @@ from sandbox.clock import stamp
 from sandbox.messages import Json
 from sandbox.records import Edit, Issue, Pull
 from sandbox.repo import Repo
-from sandbox.routes import graphql_checks, graphql_threads
+from sandbox.routes import graphql_checks, graphql_drafts, graphql_threads
 from sandbox.routes.graphql_fields import FieldError, connection, require
 from sandbox.routing import ANY_TOKEN, Call, route
 
@@ -75,6 +75,12 @@ def graphql(call: Call) -> Json:
         "resolveReviewThread": lambda _, **given: graphql_threads.resolve(
             call, given["input"]["threadId"]
         ),
+        "convertPullRequestToDraft": lambda _, **given: graphql_drafts.set_draft(
+            call, given["input"]["pullRequestId"], True
+        ),
+        "markPullRequestReadyForReview": lambda _, **given: graphql_drafts.set_draft(
+            call, given["input"]["pullRequestId"], False
+        ),
     }
     schema, variables = _schema(call.hub.old_schema), call.body.get("variables")
     result = graphql_sync(schema, call.body["query"], root, variable_values=variables)
@@ -87,7 +93,7 @@ def graphql(call: Call) -> Json:
 
 @functools.cache
 def _schema(old: bool) -> GraphQLSchema:
-    whole = SCHEMA + graphql_threads.SCHEMA + graphql_checks.SCHEMA
+    whole = SCHEMA + graphql_threads.SCHEMA + graphql_checks.SCHEMA + graphql_drafts.SCHEMA
     return build_schema(whole.replace("isInMergeQueue: Boolean!", "") if old else whole)
 
 

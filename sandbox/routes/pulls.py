@@ -4,6 +4,7 @@ from sandbox.access import holds, lacks_role
 from sandbox.messages import Json, Refusal, Response, invalid
 from sandbox.payloads import pulls as payloads
 from sandbox.records import Pull
+from sandbox.routes.graphql_drafts import NO_DRAFTS
 from sandbox.routes.issues import MAX_TITLE, check_text
 from sandbox.routing import MAX_BODY, REPO, Call, route
 
@@ -89,6 +90,8 @@ def create_pull(call: Call) -> Response:
     body = check_text(call, "PullRequest", "body", MAX_BODY, may_be_blank=True)
     if call.token.kind == "actions" and not repo.actions_may_open_pulls:
         raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests.")
+    if call.body.get("draft") and not repo.has_drafts:
+        raise _refuse(NO_DRAFTS)
     pull = repo.add_pull(head, title, body, call.token.login, base, call.body.get("draft", False))
     return Response(201, payloads.detail(call.hub, repo, pull))
 

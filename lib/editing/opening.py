@@ -1,0 +1,43 @@
+"""The title and description of a pull request that we open."""
+
+from dataclasses import dataclass
+
+from msgspec import structs
+
+from lib.editing.engine import Result
+from lib.editing.notes import Note
+from lib.effects.kinds import Opening
+from lib.task.task import Task
+
+
+@dataclass(frozen=True)
+class Target:
+    """The pull request that a change goes into."""
+
+    number: int = 0
+    """The pull request's number, or 0 to open a new one into `base`."""
+    base: str = ""
+    closes: int = 0
+    mirrors: int = 0
+    mends: int = 0
+    """The issue about the failing deploy that the change is to mend."""
+
+
+def opening_of(
+    target: Target, result: Result, note: Note, task: Task, draft: bool = False
+) -> Opening:
+    answer, languages = result.answer, task.settings.work.languages
+    given = {t["language"].lower(): t["summary"] for t in answer.get("translations", ())}
+    summaries = {_primary(tag): text for tag, text in given.items()} | given
+    summaries[languages[0].lower()] = answer["summary"]
+    sections = [
+        (_primary(tag), summaries.get(tag) or summaries.get(_primary(tag)))
+        for tag in map(str.lower, languages)
+    ]
+    body = task.render("_pull.md", sections=sections, target=target, result=result)
+    ours = note.marker.holding(structs.replace(note.data, sha=result.sha))
+    return Opening(ours, target.base, answer["title"], body, draft)
+
+
+def _primary(language: str) -> str:
+    return language.partition("-")[0]
