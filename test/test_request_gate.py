@@ -85,7 +85,11 @@ def test_the_only_mutations_resolve_a_thread_and_switch_a_draft():
     operations = [each for query in endpoints.QUERIES for each in parse(query).definitions]
     changing = [each for each in operations if each.operation is not OperationType.QUERY]
     fields = [field.name.value for each in changing for field in each.selection_set.selections]
-    assert fields == ["resolveReviewThread", "markPullRequestReadyForReview", "convertPullRequestToDraft"]
+    assert fields == [
+        "resolveReviewThread",
+        "markPullRequestReadyForReview",
+        "convertPullRequestToDraft",
+    ]
 
 
 def test_the_client_refuses_before_it_needs_a_connection_or_a_token():

@@ -15,10 +15,10 @@ from lib.base.clock import stamp
 from lib.base.errors import Off, Wait
 from lib.ci.reruns import deploy_guard, why_no_rerun
 from lib.editing.attempt import add_attempts, attempt
-from lib.editing.opening import Target
 from lib.editing.checks import Limits
 from lib.editing.engine import EditJob
 from lib.editing.notes import Note
+from lib.editing.opening import Target
 from lib.effects.kinds import Effect, Guard, Relabel
 from lib.github.records import inline_root
 from lib.repo.stops import description_says_stop, says_stop

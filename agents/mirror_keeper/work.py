@@ -6,12 +6,12 @@ from agents.mirror_keeper.agent import NAME
 from lib.base.clock import stamp, today
 from lib.base.errors import Wait
 from lib.editing.attempt import add_attempts, attempt
-from lib.editing.opening import Target
 from lib.editing.checks import Limits
 from lib.editing.copy import Refusal
 from lib.editing.engine import EditJob
 from lib.editing.mirrors import Mirrors
 from lib.editing.notes import Note
+from lib.editing.opening import Target
 from lib.editing.states import UNFINISHED, AttemptData, AttemptState
 from lib.effects.kinds import Effect, Guard
 from lib.effects.reasons import because

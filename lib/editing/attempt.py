@@ -4,19 +4,17 @@ A comment counts (charges) the attempt before the model runs, and later tells it
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from textwrap import indent
-
-from msgspec import structs
 
 from lib.base.clock import today
 from lib.editing.copy import WorkingCopy
-from lib.editing.engine import EditJob, Result, edit
+from lib.editing.engine import EditJob, edit
 from lib.editing.notes import Note, state_of
 from lib.editing.opening import Target, opening_of
 from lib.editing.patch import with_patch
 from lib.editing.states import UNFINISHED, AttemptData, AttemptState
-from lib.effects.kinds import THE_ISSUE, THE_REASON, Effect, Guard, Opening, Propose
+from lib.effects.kinds import THE_ISSUE, THE_REASON, Effect, Guard, Propose
 from lib.github.posts import Post
 from lib.github.records import Json, author
 from lib.publishing.held import held_by_merge

@@ -1,4 +1,4 @@
-"""Edit our own open pull request: its title, its statement of results, and whether it is a draft."""
+"""Edit our own open pull request: its title, its statement of results and its draft state."""
 
 from lib.base.log import Log
 from lib.effects.kinds import STATEMENT_END, STATEMENT_START, AmendPull

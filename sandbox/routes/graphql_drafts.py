@@ -37,6 +37,6 @@ def set_draft(call: Call, node_id: str, draft: bool) -> Json:
             raise FieldError("UNPROCESSABLE", NO_DRAFTS)
         pull.draft = draft
         if draft:
-            pull.auto_merge = False
+            pull.auto_merge = None
         return {"pullRequest": {"isDraft": draft}}
     raise FieldError("NOT_FOUND", f"Could not resolve to a node with the global id of '{node_id}'")
