@@ -33,11 +33,18 @@ class Limits:
         return ["protected.txt", "loop-protected.txt"] if self.strict else ["protected.txt"]
 
 
-def check_paths(edits: Sequence[FileEdit], limits: Limits, rules: Rules) -> Iterator[Refusal]:
+def check_paths(
+    edits: Sequence[FileEdit], limits: Limits, rules: Rules, not_counted: Collection[str] = ()
+) -> Iterator[Refusal]:
+    """`not_counted` names renewed lock files, for which only `protected.txt` holds."""
     protected = [rules.paths(name) for name in limits.lists]
-    yield from _too_many(len(edits), limits.files, "file")
+    counted = [edit for edit in edits if edit.path not in not_counted]
+    yield from _too_many(len(counted), limits.files, "file")
     for edit in edits:
-        if any(matches(edit.path) for matches in protected):
+        if edit.path in not_counted:
+            if rules.paths("protected.txt")(edit.path):
+                yield Refusal(PROTECTED, edit.path)
+        elif any(matches(edit.path) for matches in protected):
             yield Refusal(PROTECTED, edit.path)
         elif limits.only is not None and (edit.path not in limits.only or not edit.mode):
             yield Refusal("only the text of the mirrors may change", edit.path)
@@ -46,10 +53,17 @@ def check_paths(edits: Sequence[FileEdit], limits: Limits, rules: Rules) -> Iter
 
 
 def check_diff(
-    files: Sequence[FileDiff], head: Commit, limits: Limits, rules: Rules, secrets: Secrets
+    files: Sequence[FileDiff],
+    head: Commit,
+    limits: Limits,
+    rules: Rules,
+    secrets: Secrets,
+    not_counted: Collection[str] = (),
 ) -> Iterator[Refusal]:
-    yield from _too_many(len(files), limits.files, "file")
-    changed = sum(line.sign != " " for file in files for line in file.lines())
+    """`not_counted` names renewed lock files, which count towards neither limit on the size."""
+    counted = [file for file in files if file.path not in not_counted]
+    yield from _too_many(len(counted), limits.files, "file")
+    changed = sum(line.sign != " " for file in counted for line in file.lines())
     yield from _too_many(changed, limits.lines, "line")
     for file in files:
         added = "\n".join([file.path, *_lines(file, "+")])

@@ -4,20 +4,14 @@ We walk the folder and do not ask git, so that no git setting can hide a change.
 """
 
 import os
-import re
 import stat
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from lib.editing.lines import splices
-from lib.evidence.tree import LARGEST_FILE
+from lib.editing.files import EXECUTABLE, LINK, EditRefused, file_edit
 from lib.git.commit import Commit
 from lib.git.writing import FileEdit
-
-_PLAIN, _EXECUTABLE, _LINK, _SUBMODULE = "100644", "100755", "120000", "160000"
-# Some file system reads each of these as another name, such as .git.
-_ODD_NAME = re.compile(r"\\|[. ](/|$)|~[0-9](/|$)|(^|/)\.git:", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -27,10 +21,6 @@ class Refusal:
     reason: str
     """We wrote this text, so it holds nothing from the model."""
     path: str = ""
-
-
-class _EditRefused(Exception):
-    pass
 
 
 class WorkingCopy:
@@ -60,43 +50,25 @@ class WorkingCopy:
             if _identity(self._before.get(path)) != _identity(after.get(path)):
                 try:
                     edits += filter(None, [self._edit(path, after.get(path), modes)])
-                except _EditRefused as reason:
+                except EditRefused as reason:
                     refusals.append(Refusal(str(reason), path))
         return edits, refusals
 
     def _edit(
         self, path: str, now: os.stat_result | None, modes: dict[str, str]
     ) -> FileEdit | None:
-        mode, parts = modes.get(path, _PLAIN), PurePosixPath(path)
-        if not path.isprintable() or _ODD_NAME.search(path):
-            raise _EditRefused("its name is not safe on every system")
-        if parts.name.lower() == ".gitmodules" or any(
-            modes.get(str(part)) == _SUBMODULE for part in (parts, *parts.parents)
-        ):
-            raise _EditRefused("it changes a submodule")
-        if mode == _LINK or (now and (not stat.S_ISREG(now.st_mode) or now.st_nlink > 1)):
-            raise _EditRefused("it is a link, or no plain file")
+        if now and (not stat.S_ISREG(now.st_mode) or now.st_nlink > 1):
+            raise EditRefused(LINK)
+        new = (self._folder / path).read_bytes() if now else None
+        edit = file_edit(self._start, path, new, exact=False)
+        parts = PurePosixPath(path)
         if path not in self._before and any(
             str(part) in modes and str(part) not in self._before for part in (parts, *parts.parents)
         ):
-            raise _EditRefused("it would replace a file that the model was not shown")
-        if now and now.st_size > LARGEST_FILE:
-            raise _EditRefused("it is over 5 MB")
-        if now and now.st_mode & 0o111 and mode != _EXECUTABLE:
-            raise _EditRefused("its mode changes")
-        old = (self._start.read(path) or b"") if path in modes else b""
-        new = (self._folder / path).read_bytes() if now else b""
-        if now and path in modes and old == new:
-            return None
-        if b"\0" in old or b"\0" in new:
-            raise _EditRefused("it is a binary file")
-        if not now:
-            return FileEdit(path, "", [])
-        try:
-            changed = splices(old, new)
-        except UnicodeDecodeError:
-            raise _EditRefused("it is a binary file, or a line that changes is not UTF-8") from None
-        return FileEdit(path, mode, changed) if changed or path not in modes else None
+            raise EditRefused("it would replace a file that the model was not shown")
+        if now and now.st_mode & 0o111 and modes.get(path) != EXECUTABLE:
+            raise EditRefused("its mode changes")
+        return edit
 
 
 def _walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:

@@ -43,6 +43,17 @@ def splices(old: bytes, new: bytes) -> list[Splice]:
     return found
 
 
+def exact_splices(old: bytes, new: bytes) -> list[Splice]:
+    """Return the splices that turn `old` into `new`, byte for byte."""
+    before, after = io.BytesIO(old).readlines(), io.BytesIO(new).readlines()
+    starts = [*accumulate(map(len, before), initial=0)]
+    one, other = ([line.decode("latin-1") for line in lines] for lines in (before, after))
+    return [
+        Splice(starts[first], starts[last], b"".join(after[start:end]).decode())
+        for first, last, start, end in _changes(one, other)
+    ]
+
+
 def _changes(old: list[str], new: list[str], rough: bool = True) -> list[tuple[int, int, int, int]]:
     """Return the ranges of old and new lines that differ.
 
