@@ -24,7 +24,8 @@ RUN pip install --no-cache-dir --no-deps --only-binary :all: --target /sdk \
 
 COPY . ./
 RUN python3 -m venv --without-pip /opt/agent \
-    && pip --python /opt/agent/bin/python install --no-cache-dir --constraint constraints.txt . \
+    && pip --python /opt/agent/bin/python install --no-cache-dir --constraint constraints.txt \
+        ".[kubernetes]" \
     && chmod -R a+rX /opt/agent
 
 FROM debian:13.8-slim

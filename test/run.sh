@@ -35,7 +35,7 @@ wanted=$({ echo "$root"; cat "$root/pyproject.toml" "$root/constraints.txt"; } |
 if [ "$wanted" != "$(cat "$venv/installed" 2>/dev/null)" ]; then
   echo "Installing into $venv" >&2
   (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-    --constraint constraints.txt --editable '.[dev,claude]')
+    --constraint constraints.txt --editable '.[dev,claude,kubernetes]')
   echo "$wanted" >"$venv/installed"
 fi
 
