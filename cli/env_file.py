@@ -6,7 +6,7 @@ import os
 import click
 from dotenv.parser import parse_stream
 
-from lib.base.environment import home_expanded
+from lib.base.environment import Environment, home_expanded
 from lib.base.text import decoded
 
 _LARGEST = 1 << 20
@@ -27,6 +27,9 @@ def _load(context: click.Context, option: click.Parameter, names: tuple[str, ...
         raise _Unreadable(
             "--env-file holds a character that this locale lacks. Set PYTHONUTF8=1."
         ) from None
+    if names:  # a repository's own commands must not read these files, wherever they lie
+        hidden = [Environment(os.environ).text("RUNNER_HIDE"), *names]
+        os.environ["RUNNER_HIDE"] = ":".join(filter(None, hidden))
 
 
 def _read(name: str) -> dict[str, str]:

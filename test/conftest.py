@@ -7,6 +7,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 from support import OPENAPI, kubernetes, quick_claude
+from support import bubblewrap as bwrap
 from support import no_network as namespace
 from support.browser import Browser, find_chromium
 from support.contract import violations
@@ -140,6 +141,13 @@ def no_network():
     return namespace.run
 
 
+@pytest.fixture
+def bubblewrap(world):
+    """The `world`, with RUNNER=bubblewrap."""
+    bwrap.turn_on(world)
+    return world
+
+
 @pytest.fixture(params=["sqlite", "postgres", "none"])
 def memory_url(request, tmp_path):
     """Each kind of AGENTS_DB_URL in turn."""
@@ -156,6 +164,7 @@ NO_OPENAPI = "GitHub's OpenAPI description (install npm and run test/run.sh)"
 NO_KUBERNETES = "etcd, kube-apiserver, kubectl and helm (install micromamba and run test/run.sh)"
 NO_CHROMIUM = "Chromium or Chrome (install it, or run test/run.sh where there is apt-get)"
 NO_NAMESPACE = "network namespaces (Linux, with unshare and unprivileged user namespaces)"
+NO_BUBBLEWRAP = "bubblewrap 0.8 or newer, with user namespaces (see docs/runners.md)"
 IN_CI = is_on("CI")
 left_out = {}
 
@@ -169,6 +178,7 @@ def missing_parts():
         NO_KUBERNETES: kubernetes.find_programs(),
         NO_CHROMIUM: find_chromium(),
         NO_NAMESPACE: namespace.is_possible(),
+        NO_BUBBLEWRAP: bwrap.is_possible(),
     }
     return [part for part, found in present.items() if not found]
 
@@ -184,6 +194,8 @@ def needs(item, part):
         return "browser" in item.fixturenames
     if part == NO_NAMESPACE:
         return "no_network" in item.fixturenames
+    if part == NO_BUBBLEWRAP:
+        return "bubblewrap" in item.fixturenames
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     return "postgres_programs" in item.fixturenames or "postgres" in map(str, parameters.values())
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from support import CACHE, OPENAPI, kubernetes
 from support.browser import find_chromium
+from support.bubblewrap import find_bwrap
 from support.pgbouncer import find_pgbouncer
 from support.postgres import CONDA_PREFIX, find_programs
 
@@ -90,6 +91,7 @@ if __name__ == "__main__":
     get_openapi()
     get(find_programs, postgres_installers())
     get(find_pgbouncer, apt_installers("pgbouncer"))
+    get(find_bwrap, apt_installers("bubblewrap"))
     get(find_chromium, apt_installers("chromium"))
     get_from_conda(kubernetes.CONDA_PREFIX, kubernetes.PACKAGES, kubernetes.find_programs)
     get_from_conda(LINTERS_PREFIX, LINTERS, has_linters)

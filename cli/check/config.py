@@ -44,6 +44,13 @@ def config_lines(file: ConfigFile | None, settings: Settings) -> Iterator[CheckL
     for key, variable in turned_off(settings).items():
         if file.values.get("deploy", {}).get(key):
             yield _warning(f"deploy.{key} has no effect, since {variable} is set to off.")
+    changes = file.values.get("changes", {})
+    commands = [
+        f"changes.{name}" for name in ("lock", "setup", "format", "test") if changes.get(name)
+    ]
+    if commands and settings.runner.kind == "none":
+        fix = "Set RUNNER to bubblewrap or kubernetes."
+        yield _warning(f"nothing runs {', '.join(commands)}, since RUNNER is none. {fix}")
     for name in file.values.get("agents", ()):
         if settings.tick_agents and name not in settings.tick_agents:
             yield _warning(f"a tick does not run {name}, since TICK_AGENTS leaves it out.")

@@ -1,4 +1,4 @@
-"""The checks that need no GitHub: git, the prompts, the database and the health snapshot."""
+"""The checks that need no GitHub: git, the runner, prompts, the database and the snapshot."""
 
 import shutil
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from lib.base.check_lines import CheckLine, attempt, ok, problem, unknown
 from lib.base.clock import now
 from lib.base.secrets import Secrets
 from lib.config.settings import HealthSettings, Settings
+from lib.isolation.choice import chosen_runner
 from lib.memory.probe import probe_memory
 from lib.publishing.render import Renderer
 
@@ -18,9 +19,15 @@ def machine_lines(settings: Settings, secrets: Secrets) -> Iterator[CheckLine]:
         yield ok("git", git)
     else:
         yield problem("git", "git is not on the PATH. Install it.")
+    yield from attempt("runner", _runner(settings))
     yield from attempt("prompts", _prompts(settings, secrets))
     yield from attempt("database", _database(settings))
     yield from attempt("snapshot", _snapshot(settings.health, secrets))
+
+
+def _runner(settings: Settings) -> Iterator[CheckLine]:
+    if runner := chosen_runner(settings):
+        yield from runner.inspect()
 
 
 def _prompts(settings: Settings, secrets: Secrets) -> Iterator[CheckLine]:

@@ -1,11 +1,19 @@
 """Where a repository's own commands run, and within which limits."""
 
+import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
-from lib.base.environment import Environment
+from lib.base.environment import Environment, home_expanded
 from lib.base.errors import NeedsPerson
+from lib.config.claude_access import CLOUDS
+
+_SECRET_FILES = (
+    *("PGPASSFILE", "PGSSLKEY", "KUBECONFIG", "CLAUDE_CODE_CLIENT_KEY", "CREDENTIALS_DIRECTORY"),
+    *(name for cloud in CLOUDS for name in cloud.files if "_CA_" not in name),
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +27,10 @@ class RunnerSettings:
     memory_mb: int
     namespace: str
     image: str
+    tools: tuple[Path, ...]
+    """What commands may read under bubblewrap, besides the system's programs."""
+    private: tuple[Path, ...]
+    """What they may not read, even if it lies among those."""
 
     @classmethod
     def read(cls, env: Environment) -> Self:
@@ -30,6 +42,8 @@ class RunnerSettings:
             memory_mb=env.number("RUNNER_MEMORY_MB", 2048, 1_000_000),
             namespace=env.text("RUNNER_NAMESPACE").lower(),
             image=env.text("RUNNER_IMAGE"),
+            tools=_paths(env.text("RUNNER_TOOLS")),
+            private=_paths(env.text("RUNNER_HIDE"), *env.matching(*_SECRET_FILES).values()),
         )
         if settings.kind == "kubernetes" and not (settings.namespace and settings.image):
             raise NeedsPerson("RUNNER is kubernetes. Set RUNNER_NAMESPACE and RUNNER_IMAGE too.")
@@ -38,3 +52,9 @@ class RunnerSettings:
                 f"RUNNER_NAMESPACE is {settings.namespace!r}. Set it to one namespace's name."
             )
         return settings
+
+
+def _paths(*lists: str) -> tuple[Path, ...]:
+    """Each list is written with colons, like PATH."""
+    names = filter(None, map(str.strip, ":".join(lists).split(":")))
+    return tuple(Path(os.path.normpath(home_expanded(name).absolute())) for name in names)

@@ -6,7 +6,7 @@ from lib.config.settings import Settings
 from lib.isolation.interface import Runner
 
 _RUNNERS = {
-    "bubblewrap": "lib.isolation.bubblewrap:Bubblewrap",
+    "bubblewrap": "lib.isolation.bubblewrap.runner:Bubblewrap",
     "kubernetes": "lib.isolation.kubernetes.runner:Kubernetes",
 }
 

@@ -12,6 +12,7 @@ MOST_OUTPUT = 2 << 20
 """The bytes of a command's output that are kept: its end, and if there is more, its start too."""
 LARGEST_READ = 20 << 20
 NO_PLAIN_FILE = "no plain file"
+Limit = Literal["", "time", "output", "disk", "memory"]
 
 
 class NoIsolation(Exception):
@@ -27,7 +28,7 @@ class Ran:
     output: bytes
     """stdout and stderr together. It is untrusted."""
     seconds: float
-    limit: Literal["", "time", "output", "disk", "memory"] = ""
+    limit: Limit = ""
     """The limit at which we or the system ended the command, if that happened."""
 
     @property
