@@ -208,6 +208,16 @@ class Run:
 
 
 @dataclass
+class Push:
+    id: int
+    ref: str
+    before: str | None  # None if it made the branch
+    after: str
+    actor: str
+    created_at: datetime
+
+
+@dataclass
 class Ruleset:
     """It asks for a pull request into the default branch."""
 

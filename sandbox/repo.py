@@ -9,7 +9,7 @@ from typing import Literal
 from sandbox.clock import Clock
 from sandbox.conversations import Conversations
 from sandbox.git import Files, Git
-from sandbox.records import CheckRun, CommitStatus, Job, Pull, Ruleset, Run, Workflow
+from sandbox.records import CheckRun, CommitStatus, Job, Pull, Push, Ruleset, Run, Workflow
 
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
 
@@ -45,6 +45,9 @@ class Repo(Conversations):
         self.plan_has_rules = True
         self.rulesets: list[Ruleset] = []
         self.protected_branches: set[str] = set()
+        self.must_be_up_to_date: set[str] = set()  # the bases that demand it of a pull request
+        self.pushes: list[Push] = []  # oldest first
+        self.lists_activity = True  # an old Enterprise Server does not
         self.collaborators = {"maintainer": "write"}
         self.private_members: set[str] = set()
         """Collaborators whom the list leaves out, though their permission can be asked for."""
@@ -87,6 +90,7 @@ class Repo(Conversations):
         branch: str | None = None,
         message: str = "Change files",
         start: str | None = None,
+        by: str = "maintainer",
     ) -> str:
         """Push a commit. It follows `start`, else the branch, else the default branch."""
         ref = self._ref(branch or self.default_branch)
@@ -94,19 +98,33 @@ class Repo(Conversations):
         sha = self.store.commit(ref, parent, files, message, self.clock.now())
         if ref.startswith("refs/heads/"):  # a push to a fork is no push here
             self.pushed_at = self.clock.now()
-        self.sync_pulls(ref)
+        self.sync_pulls(ref, by)
         return sha
+
+    def update_branch(self, pull: Pull, method: Literal["merge", "rebase"] = "merge") -> str:
+        """Press the button "Update branch"."""
+        now, base = self.clock.now(), self.tip(pull.base)
+        if method == "rebase":
+            self.git("update-ref", pull.source, base)
+            self.store.rebase(pull.source, pull.head, now)
+        else:
+            self.store.merge(pull.source, base, f"Merge branch '{pull.base}'", now)
+        self.pushed_at = now
+        self.sync_pulls(pull.source)
+        return pull.head
 
     def reject_pushes(self, message: str, times: int = 1) -> None:
         """The next pushes over HTTP end with `! [remote rejected] ... (message)`."""
         self.push_rejections += [message] * times
 
-    def sync_pulls(self, ref: str | None = None) -> None:
-        """Move open pull requests to where their branches now are."""
+    def sync_pulls(self, ref: str | None = None, by: str = "maintainer") -> None:
+        """Record the pushes, and move open pull requests to where their branches now are."""
+        if ref:
+            self._record_push(ref, by)
         for pull in self.pulls:
             if pull.state != "open" or ref not in (None, pull.source):
                 continue
-            head = self.store.resolve(pull.source)
+            head = self._record_push(pull.source, by)
             if head is None:
                 self.close(pull)
             elif head != pull.head:
@@ -154,6 +172,7 @@ class Repo(Conversations):
             fork=fork,
         )
         self.git("update-ref", f"refs/pull/{pull.number}/head", head)
+        self._record_push(pull.source, author or "ghost")
         self._open_with(pull, labels)
         self.pulls.append(pull)
         return pull
@@ -297,6 +316,13 @@ class Repo(Conversations):
         self._start_jobs(run, jobs)
         run.updated_at = self.clock.now()
         return run
+
+    def _record_push(self, ref: str, by: str) -> str | None:
+        """Returns where the ref now is."""
+        before = next((push.after for push in reversed(self.pushes) if push.ref == ref), None)
+        if (after := self.store.resolve(ref)) and after != before:
+            self.pushes.append(Push(len(self.pushes) + 1, ref, before, after, by, self.clock.now()))
+        return after
 
     def _start_jobs(self, run: Run, jobs: Sequence[Job] | None) -> None:
         if jobs is None:

@@ -38,7 +38,7 @@ def answer(hub: Hub, request: Request) -> Response:
     if rejection := pushes.workflow_rejection(repo):
         return rejection.response(request)
     repo.pushed_at = hub.clock.now()
-    repo.sync_pulls()
+    repo.sync_pulls(by=token.login)
     return response
 
 

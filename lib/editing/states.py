@@ -42,6 +42,9 @@ class AttemptState(StrEnum):
     CLOSED = "closed"
     THEIRS = "theirs"
     CONFLICT = "conflict"
+    UPDATED = "updated"
+    BEHIND = "behind"
+    REWRITTEN = "rewritten"
     SAME_FAILURE = "same failure"
 
 
@@ -92,10 +95,18 @@ WORDING = dict.fromkeys(AttemptState, Wording()) | {
     ),
     AttemptState.MERGED: Wording("its pull request is merged", "our pull request is merged"),
     AttemptState.CLOSED: Wording("its pull request was closed"),
-    AttemptState.THEIRS: Wording("someone else has pushed to its pull request"),
+    AttemptState.THEIRS: Wording("a person has pushed their own work to its pull request"),
     AttemptState.CONFLICT: Wording(
         "its pull request conflicts with its base",
         _PERSON + "our pull request conflicts with its base",
+    ),
+    AttemptState.BEHIND: Wording(
+        "a person must bring its pull request up to date",
+        _PERSON + "our pull request must be brought up to date",
+    ),
+    AttemptState.REWRITTEN: Wording(
+        "the base of its pull request was rewritten",
+        "our pull request is closed, because its base was rewritten",
     ),
     AttemptState.SAME_FAILURE: Wording(
         "its pull request fails in the same way after a repair",
@@ -115,6 +126,8 @@ class AttemptData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
     """The commit that was pushed."""
     parent: str | None = None
     """Where the branch was before that push. Empty if the branch was new."""
+    base: str = ""
+    """The commit of the base branch that the push merged in."""
     failure: str | UnsetType | None = UNSET
     """For a repair: the fingerprint of the failed runs, or None if no run had failed."""
     review: list[str] | None = None

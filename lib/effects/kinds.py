@@ -176,6 +176,7 @@ class AmendPull(_Effect, frozen=True, tag="amend"):
     draft: bool | None = None
     statement: str | None = None
     """The new text between the two hidden lines. If a person has removed them, nothing changes."""
+    close: bool = False
 
 
 class Guard(Struct, frozen=True):

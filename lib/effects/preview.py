@@ -43,6 +43,7 @@ def text_of(effect: Effect, lead: str = "") -> str:
             edits = (
                 effect.title and f"set its title to {effect.title}",
                 {True: "make it a draft", False: "mark it as ready", None: ""}[effect.draft],
+                "close it" if effect.close else "",
                 effect.statement and f"state in its description\n\n{effect.statement}\n",
             )
             what = f"edit #{effect.number}: {'; '.join(filter(None, edits))}"

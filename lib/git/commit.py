@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -56,13 +55,6 @@ class Commit:
     def changed_since(self, base: "Commit") -> list[str]:
         return self._rows("diff-tree", "-r", "-z", "--name-only", base.sha, self.sha)
 
-    def conflicts_with(self, other: "Commit") -> list[str]:
-        """List the files that would conflict in a merge. Before version 2.38, git names none."""
-        with suppress(GitFailed):
-            if merge := self._merge(self.sha, other.sha):
-                return merge.conflicts
-        return []
-
     def rebased(self, old_base: "Commit", new_base: "Commit") -> "Commit":
         """The tree that this commit would have on another base, with markers where they conflict.
 
@@ -75,15 +67,19 @@ class Commit:
 
     def merged_with(self, other: "Commit", base: "Commit") -> Merge | None:
         """Merge what this commit and `other` have each changed in `base`. None before git 2.38."""
-
-        def copy(commit: Commit, *parent: str) -> str:
-            nobody = {"user.name": "nobody", "user.email": "nobody@invalid"}
-            made = self.git("commit-tree", *parent, f"{commit.sha}^{{tree}}", config=nobody)
-            return made.decode().strip()
-
         # The copies have `base` as their merge base, whatever the real history is.
-        root = copy(base)
-        return self._merge(copy(self, "-p", root), copy(other, "-p", root))
+        root = base.copy()
+        return self._merge(self.copy(root).sha, other.copy(root).sha)
+
+    def copy(self, *parents: "Commit") -> "Commit":
+        """A commit with the same files and these parents. Its SHA depends on nothing else, so the
+        conflict markers that name it are the same in every run."""
+        rows = [f"tree {self.git.text('rev-parse', f'{self.sha}^{{tree}}')}"]
+        rows += [f"parent {each.sha}" for each in parents]
+        rows += [f"{role} nobody <nobody@invalid> 0 +0000" for role in ("author", "committer")]
+        text = "\n".join([*rows, "", ""]).encode()
+        made = self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
+        return Commit(self.git, made.decode().strip())
 
     def parents(self) -> list[str]:
         """All of them, even where a shallow fetch has cut the history."""

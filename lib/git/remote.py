@@ -112,6 +112,10 @@ class Remote:
             return False
         return tip == sha or self._fork(tip, sha)[0] == Commit(self._git, sha)
 
+    def merge_base(self, one: str, other: str) -> Commit | None:
+        """None if the two commits share no history, or if either is gone."""
+        return self._fork(one, other)[0] if self.commit(one) and self.commit(other) else None
+
     def names(self, kind: Literal["heads", "tags"]) -> set[str]:
         """The names of all branches, or of all tags."""
         if kind not in self._names:

@@ -34,6 +34,19 @@ class Undo:
     after: str
 
 
+@dataclass(frozen=True)
+class Merging:
+    """Merge a commit in, before any file is edited."""
+
+    other: str
+    fork: str
+    """The merge base. It is stored, so that building the commit again needs no history."""
+
+
+class CannotMerge(Exception):
+    """git is older than 2.38."""
+
+
 class CannotUndo(Exception):
     """Later changes conflict with an `Undo`, or git cannot work out whether they do."""
 
@@ -58,16 +71,20 @@ class Draft:
     files: list[FileEdit]
     undo: Undo | None = None
     """It takes the place of `files`, and is as small for any size of change."""
+    merge: Merging | None = None
+    """With this, `files` are edits to the result of the merge, conflict markers and all."""
 
     @property
     def needs(self) -> list[str]:
         """The commits that must be fetched before this one is built."""
         undone = [self.undo.before, self.undo.after] if self.undo else []
-        return [self.start, *self.parents, *undone]
+        merged = [self.merge.other, self.merge.fork] if self.merge else []
+        return [self.start, *self.parents, *undone, *merged]
 
     def describe(self) -> str:
         """List each file with its new lines."""
         rows = [f"revert {self.undo.before}..{self.undo.after}"] if self.undo else []
+        rows += [f"merge {self.merge.other}"] if self.merge else []
         for file in self.files:
             rows.append(file.path if file.mode else f"{file.path} (deleted)")
             rows += [f"  +{line}" for each in file.splices for line in each.text.splitlines()]
@@ -79,11 +96,21 @@ def build(draft: Draft, start: "Commit") -> "Commit":
 
     We use no work tree, so no hook, filter, attribute or ignore rule can change the result.
     """
+    if draft.merge:
+        start = merged(replace(start, sha=draft.start), draft.merge)
     tree = _undone(draft.undo, start) if draft.undo else _edited(draft.files, start)
     header = [f"tree {tree}", *(f"parent {sha}" for sha in draft.parents)]
     header += [f"{role} {draft.author} {draft.time} +0000" for role in ("author", "committer")]
     text = "\n".join([*header, "", draft.message, ""])
     return replace(start, sha=_store("commit", text.encode(), start))
+
+
+def merged(start: "Commit", merging: Merging) -> "Commit":
+    """A commit with the files of the merge, which has markers where the two sides conflict."""
+    other, fork = replace(start, sha=merging.other), replace(start, sha=merging.fork)
+    if not (merge := start.merged_with(other, base=fork)):
+        raise CannotMerge("git is older than 2.38")
+    return replace(start, sha=merge.tree).copy()
 
 
 def _edited(files: list[FileEdit], start: "Commit") -> str:

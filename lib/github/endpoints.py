@@ -26,6 +26,7 @@ REST = (
     ("GET", _REPO + "/collaborators/{username}/permission"),
     ("GET", _REPO + "/contents/{path}"),
     ("GET", _REPO + "/git/trees/{tree_sha}"),
+    ("GET", _REPO + "/activity"),
     ("GET", _REPO + "/branches"),
     ("GET", _REPO + "/branches/{branch}"),
     ("GET", _REPO + "/rules/branches/{branch}"),

@@ -218,6 +218,8 @@ class Pull:
     locked: bool
     created_at: datetime
     updated_at: datetime
+    is_behind: bool = False
+    """A rule wants it up to date with its base, and it is not. A list does not say."""
 
     @property
     def merged(self) -> bool:
@@ -236,6 +238,7 @@ class Pull:
             open=item["state"] == "open",
             labels=tuple(label_names(item)),
             mergeable=item.get("mergeable"),
+            is_behind=item.get("mergeable_state") == "behind",
             base_sha=item["base"]["sha"],
             base_branch=item["base"]["ref"],
             branch=item["head"]["ref"],

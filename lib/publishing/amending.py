@@ -1,4 +1,4 @@
-"""Edit our own open pull request: its title, its statement of results and its draft state."""
+"""Edit our own open pull request: its title, its statement of results and its state."""
 
 from lib.base.log import Log
 from lib.effects.kinds import STATEMENT_END, STATEMENT_START, AmendPull
@@ -31,12 +31,14 @@ def amend(effect: AmendPull, repo: Repo, access: Access, log: Log) -> bool:
             access.client(_TO_CHANGE_DRAFT).mutate(mutation, pull=pull["node_id"])
             wrote = True
     except (Locked, Invalid, MissingPermission) as refusal:
+        if effect.close:  # it must not stay open unnoticed
+            raise
         log.warn(f"GitHub refused an edit of #{effect.number}: {refusal}")
     return wrote
 
 
 def _changes(effect: AmendPull, pull: Json) -> dict[str, str]:
-    wanted = {}
+    wanted = {"state": "closed"} if effect.close else {}
     if effect.title and pull["title"] == effect.old_title:
         wanted["title"] = effect.title
     if effect.statement is not None:

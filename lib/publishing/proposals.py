@@ -10,7 +10,7 @@ from lib.base.errors import TryAgain, Wait
 from lib.effects.kinds import Guard, Opening, Propose
 from lib.git.command import GitFailed
 from lib.git.remote import PushNotAllowed, PushRefused
-from lib.git.writing import CannotUndo, build
+from lib.git.writing import CannotMerge, CannotUndo, build
 from lib.github.auto_merge import SetToMerge
 from lib.github.client import Client
 from lib.github.errors import Forbidden, Invalid, Missing, Moved, RateLimited
@@ -95,6 +95,8 @@ def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> None:
         commit = build(effect.draft, start)
     except CannotUndo as error:  # another version of git made the stored change
         raise Withdrawn(f"the revert cannot be built again, since {error}") from None
+    except CannotMerge as error:
+        raise Withdrawn(f"the merge cannot be built again, since {error}") from None
     if commit.sha != effect.sha:
         raise Withdrawn("the stored change is not the one that was checked")
     repo.client.connection.write_pace.wait()

@@ -12,6 +12,7 @@ PATIENCE = timedelta(hours=2)
 _GOES_ON = (
     *(AttemptState.PUSHED, AttemptState.GREEN, AttemptState.PENDING),
     *(AttemptState.RETURNED, AttemptState.OBJECTED, AttemptState.INTERRUPTED),
+    *(AttemptState.CONFLICT, AttemptState.UPDATED, AttemptState.BEHIND, AttemptState.REWRITTEN),
 )
 STRICT_RETRIES = (
     *(AttemptState.REFUSED, AttemptState.UNCHANGED),
@@ -20,13 +21,25 @@ STRICT_RETRIES = (
 """After these a strict policy tries again by itself, where the other hands over to a person."""
 
 
+class MergeBy(StrEnum):
+    """Who can merge the base into our branch."""
+
+    GIT = "git"
+    MODEL = "model"
+    PERSON = "person"
+
+
 @dataclass(frozen=True)
 class PullState:
     state: str
-    """`open`, `closed` or `merged`."""
+    """`open`, `closed` or `merged`; or `replaced`, if we closed it to open a fresh one."""
     ours: bool = True
-    """Whether every commit on the branch is ours."""
+    """Whether the branch is free of other people's own work."""
+    rewritten: bool = False
+    """Whether the base has lost a commit that our branch was built on."""
     conflicts: bool = False
+    merge_by: MergeBy | None = None
+    """None unless it conflicts with its base or must be up to date with it."""
     failure: str | None = None
     """The fingerprint of the failed runs on its head; empty if their logs are missing."""
     passed: bool = False
@@ -68,6 +81,10 @@ class Action(StrEnum):
     ATTEMPT = "attempt"
     SAY = "say"
     """Post a note about a new state."""
+    MERGE = "merge"
+    """Merge the base in, with no model."""
+    CLOSE = "close"
+    """Close the pull request, so that the next step opens a fresh one."""
     TIDY = "tidy"
     """Make the labels match a state that was already told."""
     WAIT = "wait"
@@ -99,13 +116,15 @@ def next_step(state: RoundState, policy: Policy) -> Step:
         return Step(Action.REST)
     if pull and pull.state != "open":
         return Step(Action.SAY, pull.state)
+    if pull and pull.rewritten:
+        return Step(Action.CLOSE)
     if not state.open:
         return Step(Action.TIDY, AttemptState.MERGED) if last else Step(Action.REST)
     if state.not_allowed:
         return Step(Action.WAIT, state.not_allowed)
     if state.stopped:
         return Step(Action.SAY, AttemptState.STOPPED)
-    if pull and (step := _follow(pull, state, resumed)):
+    if pull and (step := _follow(pull, state, resumed, policy)):
         return step
     if state.attempts >= policy.attempts:
         return Step(Action.SAY, AttemptState.SPENT)
@@ -116,12 +135,20 @@ def next_step(state: RoundState, policy: Policy) -> Step:
     return Step(Action.ATTEMPT)
 
 
-def _follow(pull: PullState, state: RoundState, resumed: bool) -> Step | None:
+def _follow(pull: PullState, state: RoundState, resumed: bool, policy: Policy) -> Step | None:
     """None if the pull request needs another attempt."""
     if not pull.ours:
         return Step(Action.SAY, AttemptState.THEIRS)
+    has_asked = bool(pull.told & {AttemptState.CONFLICT, AttemptState.BEHIND})
     if pull.conflicts:
-        return Step(Action.SAY, AttemptState.CONFLICT)
+        if pull.merge_by is MergeBy.GIT:
+            return Step(Action.MERGE)
+        if pull.merge_by is MergeBy.MODEL and state.attempts < policy.attempts:
+            return None
+        if not has_asked:
+            return Step(Action.SAY, AttemptState.CONFLICT)
+        if pull.review_age is None and not resumed:
+            return Step(Action.WAIT, "a person must resolve its pull request's conflict")
     if pull.review_age is not None:
         return (
             Step(Action.WAIT, "a review is still being written")
@@ -134,6 +161,12 @@ def _follow(pull: PullState, state: RoundState, resumed: bool) -> Step | None:
         return (
             Step(Action.SAY, AttemptState.SAME_FAILURE) if pull.failure in state.failures else None
         )
+    # We wait for the checks first: a busy base would otherwise start them again and again.
+    if pull.merge_by and (pull.passed or pull.age >= PATIENCE):
+        if pull.merge_by is MergeBy.GIT:
+            return Step(Action.MERGE)
+        if not has_asked:
+            return Step(Action.SAY, AttemptState.BEHIND)
     if pull.passed:
         done = AttemptState.GREEN in pull.told
         return (

@@ -54,6 +54,8 @@ def detail(hub: Hub, repo: Repo, item: Pull) -> Json:
     additions, deletions = diff.totals()
     base = f"refs/heads/{item.base}"
     mergeable = repo.store.merges_cleanly(base, item.head) if item.state == "open" else None
+    is_strict = mergeable and item.base in repo.must_be_up_to_date
+    is_behind = is_strict and not repo.store.contains(item.head, repo.tip(item.base))
     return {
         **summary(hub, repo, item),
         "additions": additions,
@@ -64,7 +66,7 @@ def detail(hub: Hub, repo: Repo, item: Pull) -> Json:
         "review_comments": len(item.review_comments),
         "maintainer_can_modify": False,
         "mergeable": mergeable,
-        "mergeable_state": MERGEABLE_STATES[mergeable],
+        "mergeable_state": "behind" if is_behind else MERGEABLE_STATES[mergeable],
         "merged": item.merge_sha is not None,
         "merged_by": user(hub, "maintainer" if item.merge_sha else None),
     }

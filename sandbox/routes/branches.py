@@ -2,7 +2,9 @@
 
 from urllib.parse import quote
 
+from sandbox.clock import stamp
 from sandbox.messages import Json, Refusal, not_found
+from sandbox.payloads.accounts import identity, user
 from sandbox.payloads.repos import api_url, web_url
 from sandbox.routing import REPO, Call, route
 
@@ -36,6 +38,32 @@ def get_branch(call: Call) -> Json:
         "protection": {"enabled": name in call.repo.protected_branches},
         "protection_url": f"{url}/protection",
     }
+
+
+@route("GET", REPO + "/activity", "contents=read")
+def list_activity(call: Call) -> list[Json]:
+    repo, ref, found = call.repo, call.query.get("ref"), []
+    if not repo.lists_activity:
+        raise not_found()
+    for push in reversed(call.listed(repo.pushes)):
+        if ref and push.ref not in (ref, f"refs/heads/{ref}"):
+            continue
+        kind = "branch_creation"
+        if push.before:
+            kind = "push" if repo.store.contains(push.after, push.before) else "force_push"
+        if call.query.get("activity_type", kind) == kind:
+            found.append(
+                {
+                    **identity("PSH", push.id),
+                    "ref": push.ref,
+                    "before": push.before or "0" * 40,
+                    "after": push.after,
+                    "timestamp": stamp(push.created_at),
+                    "activity_type": kind,
+                    "actor": user(call.hub, push.actor),
+                }
+            )
+    return found[: call.page_size]
 
 
 @route("GET", REPO + "/rules/branches/{branch}", "metadata=read")

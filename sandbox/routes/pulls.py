@@ -96,7 +96,12 @@ def create_pull(call: Call) -> Response:
     return Response(201, payloads.detail(call.hub, repo, pull))
 
 
-@route("PATCH", REPO + "/pulls/{pull_number}", "pull_requests=write", {"title": str, "body": str})
+@route(
+    "PATCH",
+    REPO + "/pulls/{pull_number}",
+    "pull_requests=write",
+    {"title": str, "body": str, "state": str},
+)
 def edit_pull(call: Call) -> Json:
     pull = find_pull(call)
     if pull.author != call.token.login and lacks_role(call.token, call.repo, "write"):
@@ -105,6 +110,8 @@ def edit_pull(call: Call) -> Json:
         check_text(call, "PullRequest", "title", MAX_TITLE)
     check_text(call, "PullRequest", "body", MAX_BODY, may_be_blank=True)
     call.repo.edit_issue(pull, call.token.login, call.body.get("body"), call.body.get("title"))
+    if call.body.get("state") == "closed":
+        call.repo.close(pull, call.token.login)
     return payloads.detail(call.hub, call.repo, pull)
 
 
