@@ -89,7 +89,7 @@ def day(bench):
 
     def run(world):
         """The release never settles, since it uses up the limit in two ticks."""
-        return Day(world, size).run(*((1, 1) if world.release else (hours, 2)))
+        return Day(world, size).run(*((1, 1) if world.release else (hours, 3)))
 
     ours, old = bench.both(run)
 
@@ -97,7 +97,7 @@ def day(bench):
         say(f"  {what}", figure(ours), most, detail, figure(old))
 
     print(f"{size:,} repositories, {len(ours.active)} active, for {hours} h (the release for 1 h)")
-    print(f"  the two hours before, from an empty memory: {ours.settling}")
+    print(f"  the three hours before, from an empty memory: {ours.settling}")
     row("counted requests an hour, mean", lambda day: mean(day.hourly()), ours.limit)
     row("in the worst hour", lambda day: max(day.hourly()))
     row("requests refused for the limit", lambda day: day.refused, 0)

@@ -102,11 +102,10 @@ class Day:
         for _ in range(settling * TICKS_AN_HOUR):
             self._tick()
         self.settling = f"{sum(self.counted):,} requests, {self.refused} refused"
-        first_peak = self.peak
+        self.settling += f", at most {self.peak:.0f} MB"
         self._start_counting()
         for _ in range(hours * TICKS_AN_HOUR):
             self._tick()
-        self.peak = max(self.peak, first_peak)
         for repo in self._hub.repos:  # one that is still unseen has waited at least this long
             self._saw(repo)
         gc.unfreeze()

@@ -14,7 +14,7 @@ from lib.memory.database import Database
 from lib.memory.rows import batches, marks, upsert
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class RestingTurn:
     """How an agent's turn ended, when it had nothing to do or all its work had to wait."""
 
@@ -25,7 +25,7 @@ class RestingTurn:
     has_reminders: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class LastVisit:
     at: datetime = BEGINNING
     active_at: datetime = BEGINNING
@@ -42,7 +42,7 @@ class LastVisit:
     only_strangers_wait: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class LastLook:
     at: datetime = BEGINNING
     visit: LastVisit = field(default_factory=LastVisit)

@@ -29,6 +29,7 @@ NOT_LOOKED_AT = "skipped: GitHub's hourly quota is short, so a later tick looks 
 ANOTHER_RUN = "another run is working on it"
 EARLIER_TICK = "an earlier tick is still working on it"
 TAKEN_OVER = "the next tick takes it over"
+_NOTHING_USED = Usage()
 _STATUSES = ("posted", "applied", "previewed", "waiting", "parked", "failed")
 
 
@@ -50,12 +51,12 @@ class Item:
     effects: list[dict[str, Any]] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(slots=True)  # a large fleet has thousands
 class Outcome:
     repo: str
     agent: str
     items: list[Item] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage = _NOTHING_USED
     exit_code: int = 0
     note: str = ""
     """What ended the turn early, if anything did."""

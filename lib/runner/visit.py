@@ -103,7 +103,7 @@ class Visit:
             if self.is_unchanged
             else [Outcome(self.name, agent.name, note=NOT_LOOKED_AT) for agent in context.agents]
         )
-        self.has_ended = True
+        self._end()
 
     def go_in(self) -> None:
         """Let each agent look for work. The visit ends when the pool has finished their jobs."""
@@ -204,7 +204,11 @@ class Visit:
             self._turns.pop().end()
         if not self._context.options.only:
             self._remember()
-        self.has_ended = True
+        self._end()
+
+    def _end(self) -> None:
+        vars(self).pop("_signed_in", None)  # a large fleet has no room for a client each
+        self._read, self.has_ended = None, True
 
     def _remember(self) -> None:
         context, name = self._context, self.name.lower()
