@@ -60,7 +60,7 @@ class SubjectRunner:
             self._check_may_post,
             self._claim,
             default_tip=repo.default_tip,
-            while_the_model_works=assignment.workspace.letting_others_work,
+            letting_others_work=assignment.workspace.letting_others_work,
         )
 
     def work(self, work: Work[Any], subject: SubjectRecord, may_ask: bool = True) -> Item | None:

@@ -46,7 +46,7 @@ class TaskContext:
     claim: Callable[[Sequence[Effect]], None] = lambda effects: None
     default_tip: Callable[[], Commit | None] = lambda: None
     """Fetches the default branch, which is where a task's guidance usually comes from."""
-    while_the_model_works: Callable[[], AbstractContextManager[None]] = nullcontext
+    letting_others_work: Callable[[], AbstractContextManager[None]] = nullcontext
     """Inside this, other work in the repository may go on."""
     may_ask: bool = True
 
@@ -133,7 +133,7 @@ class Task:
                 self._reserved = budget.reserve(self.memory, self.for_stranger, limits, used)
             elif obstacle := budget.obstacle(limits, used):
                 raise obstacle
-        with self.context.while_the_model_works():
+        with self.context.letting_others_work():
             return budget.ask(question, self._reserved.pop(0), used)
 
     def give_back_unused_calls(self) -> None:
