@@ -23,7 +23,7 @@ from lib.ci.outages import History
 from lib.ci.reports import Report, reports_in
 from lib.ci.runs import add_runs
 from lib.editing.attempt import add_attempts, attempt, pulls_of
-from lib.editing.engine import EditJob
+from lib.editing.job import EditJob
 from lib.editing.notes import Note, state_of
 from lib.editing.opening import Target
 from lib.editing.states import AttemptState

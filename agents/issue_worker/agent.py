@@ -15,6 +15,8 @@ from lib.task.agent import Agent, Urgency, Work
 
 _RECENTLY = timedelta(days=2)
 _SECONDS_BESIDES_THE_MODEL = 600
+_COMMANDS = 4
+"""A run has time for each of the repository's commands to reach its limit once."""
 IssueWork = Work[Issue | None]
 """With no issue, the work is to create the labels."""
 
@@ -24,7 +26,8 @@ def worker(
 ) -> Agent[Issue | None]:
     def seconds(settings: Settings) -> int:
         calls = settings.model.calls_of_an_edit(name, policy(settings).timeout)
-        return sum(limit for _, limit in calls) + _SECONDS_BESIDES_THE_MODEL
+        commands = 0 if settings.runner.kind == "none" else _COMMANDS * settings.runner.timeout
+        return sum(limit for _, limit in calls) + commands + _SECONDS_BESIDES_THE_MODEL
 
     return Agent(
         name,

@@ -12,7 +12,7 @@ from lib.base.subject import Kind, Subject
 from lib.config.policy import Policy
 from lib.editing.attempt import add_attempts, add_posts, attempt
 from lib.editing.checks import Limits
-from lib.editing.engine import EditJob
+from lib.editing.job import EditJob
 from lib.editing.notes import Note
 from lib.editing.opening import Target
 from lib.editing.states import AttemptState

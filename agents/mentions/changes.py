@@ -16,7 +16,7 @@ from lib.base.errors import Off, Wait
 from lib.ci.reruns import deploy_guard, why_no_rerun
 from lib.editing.attempt import add_attempts, attempt
 from lib.editing.checks import Limits
-from lib.editing.engine import EditJob
+from lib.editing.job import EditJob
 from lib.editing.notes import Note
 from lib.editing.opening import Target
 from lib.effects.kinds import Effect, Guard, Relabel

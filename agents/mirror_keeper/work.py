@@ -8,7 +8,7 @@ from lib.base.errors import Wait
 from lib.editing.attempt import add_attempts, attempt
 from lib.editing.checks import Limits
 from lib.editing.copy import Refusal
-from lib.editing.engine import EditJob
+from lib.editing.job import EditJob
 from lib.editing.mirrors import Mirrors
 from lib.editing.notes import Note
 from lib.editing.opening import Target

@@ -9,10 +9,12 @@ from textwrap import indent
 
 from lib.base.clock import today
 from lib.editing.copy import WorkingCopy
-from lib.editing.engine import EditJob, edit
+from lib.editing.engine import edit
+from lib.editing.job import EditJob
 from lib.editing.notes import Note, state_of
 from lib.editing.opening import Target, opening_of
 from lib.editing.patch import with_patch
+from lib.editing.statement import restated, with_statement
 from lib.editing.states import UNFINISHED, AttemptData, AttemptState
 from lib.effects.kinds import THE_ISSUE, THE_REASON, Effect, Guard, Propose
 from lib.github.posts import Post
@@ -58,6 +60,8 @@ def attempt(
     for name in job.limits.lists:
         repo.rules.paths(name)
     task.prompts().check()
+    will_try = task.config.changes.commands and task.settings.runner.kind != "none"
+    existing = repo.threads.pull(target.number) if target.number and will_try else None
     charge, result_note = (n.with_data(branch=job.branch, day=today()) for n in (note, outcome))
     undo = [charge.say(task, AttemptState.RETURNED)]
     task.claim(*claim, charge.say(task, AttemptState.CHARGED), undo=undo)
@@ -79,9 +83,16 @@ def attempt(
     if not opening:  # a new pull request is news, and one more commit on an old one is not
         pushed = replace(pushed, quiet=[AttemptState.PUSHED])
     pull = f"#{target.number}" if target.number else THE_ISSUE
+    said = pushed.say(task, result.state, **told, into=pull, opened=bool(opening))
+    is_ours = existing is not None and repo.posts.marker_of(existing) is not None
     return [
         Propose(job.branch, job.tip, result.draft, result.sha, opening, guard, withdrawn),
-        pushed.say(task, result.state, **told, into=pull, opened=bool(opening)),
+        *(
+            [restated(existing, result.trial, task)]
+            if existing and is_ours and result.trial
+            else []
+        ),
+        said if opening else with_statement(said, result.trial, task),
         *ending(result.state),
     ]
 

@@ -95,7 +95,9 @@ def _check_strictly(files: Sequence[FileDiff], head: Commit, rules: Rules) -> It
 
 def _too_many(number: int, most: int, noun: str) -> Iterator[Refusal]:
     if number > most:
-        yield Refusal(f"it changes {count(number, noun)}, and the limit is {most:,}")
+        yield Refusal(
+            f"it changes {count(number, noun)}, and the limit is {most:,}", is_for_size=True
+        )
 
 
 def _lines(file: FileDiff, sign: str) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from lib.config.globs import lenient_matcher
+from lib.config.globs import is_glob, matcher
 from lib.git.commit import Commit
 from lib.isolation.interface import NO_PLAIN_FILE, Box, Ran, Runner
 from lib.task.task import Task
@@ -44,7 +44,7 @@ class Commands:
     def run(
         self, commit: Commit, edited: Collection[str] = (), names: Collection[str] | None = None
     ) -> CommandsRun:
-        """Run those that `names` has, or all. A new lock file is looked for beside what is `edited`."""
+        """Run those in `names`, or all. New lock files are looked for near what is `edited`."""
         run = CommandsRun()
         paths = [entry.path for entry in commit.files()]
         with self._runner.box(commit) as box:
@@ -114,8 +114,8 @@ class Commands:
             seconds = max(1, min(task.settings.runner.timeout, left))
             ran = box.run(self.lines[name], seconds, name in WITH_NETWORK)
         if not ran.passed and name in WITH_NETWORK:
-            end = ran.output.decode(errors="replace")
-            task.log.warn(f"{task.subject}: changes.{name} failed: {task.secrets.scrub(end)[-1500:]}")
+            end = task.secrets.scrub(ran.output.decode(errors="replace"))[-1500:]
+            task.log.warn(f"{task.subject}: changes.{name} failed: {end}")
         return ran
 
 
@@ -133,6 +133,8 @@ def _is_ignored(path: str, commit: Commit) -> bool:
     """A library often keeps its lock file out of git."""
     for folder in PurePosixPath(path).parents:
         rules = (commit.read(str(folder / ".gitignore")) or b"").decode(errors="replace")
-        if lenient_matcher(rules.splitlines())(str(PurePosixPath(path).relative_to(folder))):
+        if matcher(filter(is_glob, rules.splitlines()))(
+            str(PurePosixPath(path).relative_to(folder))
+        ):
             return True
     return False

@@ -21,6 +21,7 @@ class Refusal:
     reason: str
     """We wrote this text, so it holds nothing from the model."""
     path: str = ""
+    is_for_size: bool = False
 
 
 class WorkingCopy:

@@ -1,66 +1,54 @@
-"""Turn a task into a checked commit, or say why there is none. Nothing is pushed here."""
+"""Turn a task into a checked and tried commit, or say why there is none. Nothing is pushed here."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
-from lib.base.clock import now
 from lib.base.errors import Failure, Wait
-from lib.config.models import CHECKER
-from lib.editing.checks import PROTECTED, Limits, check_diff, check_paths
-from lib.editing.copy import Refusal, WorkingCopy
-from lib.editing.patch import Patch, patch_of
-from lib.editing.states import AttemptState
-from lib.editing.unchecked import UncheckedEdit, keep, take_up
-from lib.effects.sealing import commit_title
-from lib.evidence.diff import FileDiff, file_diffs
-from lib.evidence.dossier import Source
-from lib.evidence.quotes import Citation
-from lib.git.commit import Commit
-from lib.git.writing import Draft, build
-from lib.model.interface import EDITING, READING, ModelFailure
+from lib.editing.change import Change, Maker
+from lib.editing.checker import objection_to
+from lib.editing.copy import WorkingCopy
+from lib.editing.job import EditJob, Result
+from lib.editing.states import WORDING, AttemptState
+from lib.editing.trial import Trial, Trials
+from lib.editing.unchecked import UncheckedEdit, keep, restore, take_up
+from lib.model.interface import EDITING, ModelFailure
 from lib.repo.repo import Repo
-from lib.task.asking import ask_as_is, ask_with_lessons
+from lib.task.asking import ask_with_lessons
 from lib.task.calls import Inquiry
 from lib.task.task import Task
 
+MOST_ROUNDS = 3
 _MOST_FAILED_CHECKS = 3
 
 
-@dataclass(frozen=True)
-class EditJob:
-    kind: str
-    """Which part of the prompt applies: `issue`, `fix`, `change` or `mirror`."""
-    start: Commit
-    """The commit in the dossier's `repo/`."""
-    limits: Limits
-    branch: str
-    tip: str = ""
-    """The commit that the branch points to. It is empty if the branch is new."""
-    fork: Commit | None = None
-    """The branch's merge base. If it is given, the limits hold for the whole branch."""
-    seconds: int = 0
-
-
-@dataclass(frozen=True)
-class Result:
-    state: AttemptState
-    answer: dict[str, Any] = field(default_factory=dict)
-    refusals: list[Refusal] = field(default_factory=list)
-    objections: list[tuple[str, Citation]] = field(default_factory=list)
-    why: str = ""
-    draft: Draft | None = None
-    sha: str = ""
-    patch: Patch | None = None
-    """For a fix that was refused for a protected path."""
-
-
 def edit(job: EditJob, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
-    if kept := take_up(job.start, task):
-        return _check(kept.answer, kept.failed_checks, job, copy, repo, task)
-    values = {"kind": job.kind, "languages": repo.settings.work.languages}
-    inquiry = Inquiry(
-        task.role, "", list(EDITING), values | _limits_for_prompt(job), "edit", job.seconds
-    )
+    trials = Trials.if_any(job.fork or job.start, job.limits.only is None, task)
+    maker, kept = Maker(job, copy, trials, repo, task), take_up(job.start, task)
+    answer = kept.answer if kept else _ask(job, trials, task)
+    change = answer if isinstance(answer, Result) else maker.make(answer)
+    while isinstance(change, Change) and change.trial and _deserves_a_round(change.trial):
+        change = _next_round(change, change.trial, job, maker, task)
+    if isinstance(change, Result):
+        return change
+    return _past_the_checker(change, kept.failed_checks if kept else 0, job, task)
+
+
+def _ask(
+    job: EditJob, trials: Trials | None, task: Task, is_again: bool = False
+) -> dict[str, Any] | Result:
+    """Return the answer of a model that says it is done, or else how the attempt ends."""
+    # A model that knows the limits wastes fewer attempts, but our code enforces them either way.
+    values = {
+        "kind": job.kind,
+        "languages": task.settings.work.languages,
+        "files": job.limits.files,
+        "lines": job.limits.lines,
+        "strict": job.limits.strict,
+        "commands": list(trials.commands.lines) if trials else [],
+        "is_again": is_again,
+    }
+    addition = "_commands.md" if trials else ""
+    inquiry = Inquiry(task.role, "", list(EDITING), values, "edit", job.seconds, addition=addition)
     try:
         asked = ask_with_lessons(task, inquiry, task.dossier.check)
     except ModelFailure as error:
@@ -71,50 +59,50 @@ def edit(job: EditJob, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
         return Result(AttemptState.INTERRUPTED)
     if not asked.accepted or not (answer := asked.accepted.answer):
         return Result(AttemptState.FAILED, why=asked.failure)
-    if answer["status"] == "blocked":
-        return Result(AttemptState.ASKED, answer)
-    return _check(answer, 0, job, copy, repo, task)
+    return Result(AttemptState.ASKED, answer) if answer["status"] == "blocked" else answer
 
 
-def _check(
-    answer: dict[str, Any],
-    failed_checks: int,
-    job: EditJob,
-    copy: WorkingCopy,
-    repo: Repo,
-    task: Task,
-) -> Result:
-    """Make a commit of the edited copy, if it passes our checks and the checker's."""
-    edits, refusals = copy.edits(answer.get("delete", ()))
-    task.topics.update(each.path for each in edits)
-    refusals += check_paths(edits, job.limits, repo.rules)
-    if refusals and (job.kind != "fix" or any(each.reason != PROTECTED for each in refusals)):
-        return Result(AttemptState.REFUSED, answer, refusals)
-    if not edits:
-        return Result(AttemptState.UNCHANGED, answer)
+def _deserves_a_round(trial: Trial) -> bool:
+    return trial.is_to_blame and trial.rounds < MOST_ROUNDS and not trial.why_no_more
 
-    parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
-    answer = answer | {"title": commit_title(answer["title"], task.secrets)}
-    message = answer["title"]
-    draft = Draft(job.start.sha, parents, repo.committer(), int(now().timestamp()), message, edits)
-    commit = build(draft, job.start)
-    files = list(file_diffs(job.fork or job.start, commit, in_full=True))
-    faults = list(check_diff(files, commit, job.limits, repo.rules, task.secrets))
-    if refusals:
-        paths = [each.path for each in edits]
-        patch = patch_of(job.start, commit, paths, bool(faults), task.secrets)
-        return Result(AttemptState.REFUSED, answer, refusals + faults, patch=patch)
-    if not files:
-        return Result(AttemptState.UNCHANGED, answer)
-    if faults:
-        return Result(AttemptState.REFUSED, answer, faults)
-    calls = task.usage.calls
+
+def _next_round(
+    change: Change, trial: Trial, job: EditJob, maker: Maker, task: Task
+) -> Change | Result:
+    """Show the model what failed. If no better change comes of it, the one that we have stands."""
+    task.dossier.add("tried.md", task.describe("_tried.for-model.md", trial=trial))
     try:
-        objection = _objection(answer, files, task)
+        task.admit_edit()
+        answer = _ask(replace(job, seconds=0), maker.trials, task, is_again=True)
+    except (Wait, ModelFailure) as reason:
+        why = str(reason) if isinstance(reason, Wait) else "the model could not be asked"
+        return replace(change, trial=replace(trial, why_no_more=why))
+    trial = replace(trial, rounds=trial.rounds + 1)
+    later = answer if isinstance(answer, Result) else maker.make(answer, after=change)
+    if isinstance(later, Change):
+        return replace(later, trial=later.trial and replace(later.trial, rounds=trial.rounds))
+    if later.state is AttemptState.ASKED:
+        return later
+    restore(change.by_the_model, maker.touched, job.start, task)
+    return replace(change, trial=replace(trial, why_no_more=_why_it_came_to_nothing(later)))
+
+
+def _why_it_came_to_nothing(result: Result) -> str:
+    if result.refusals:
+        return f"the model's next edit was refused, because {result.refusals[0].reason}"
+    if result.state is AttemptState.UNCHANGED:
+        return WORDING[result.state].status
+    return result.why or "the call to the model failed"
+
+
+def _past_the_checker(change: Change, failed_checks: int, job: EditJob, task: Task) -> Result:
+    calls, answer = task.usage.calls, change.answer
+    try:
+        objection = objection_to(answer, change.files, task)
     except (Failure, Wait) as error:
         failed_checks += task.usage.calls > calls
         if task.memory.lasts and failed_checks < _MOST_FAILED_CHECKS:
-            keep(UncheckedEdit(answer, draft, failed_checks), job.start, task)
+            keep(UncheckedEdit(answer, change.by_the_model, failed_checks), job.start, task)
             task.has_kept_its_edit = True
             raise
         # If we gave the attempt back now, every run would pay for the edit or the checker again.
@@ -122,35 +110,6 @@ def _check(
         return Result(
             AttemptState.UNCHECKED, answer, why="it could not be asked; the run's log says why"
         )
-    return objection or Result(AttemptState.PUSHED, answer, draft=draft, sha=commit.sha)
-
-
-def _limits_for_prompt(job: EditJob) -> dict[str, Any]:
-    """Return the limits for the prompt.
-
-    A model that knows them wastes fewer attempts, but our code enforces them either way.
-    """
-    return {"files": job.limits.files, "lines": job.limits.lines, "strict": job.limits.strict}
-
-
-def _objection(answer: dict[str, Any], files: list[FileDiff], task: Task) -> Result | None:
-    """Ask the checker about the change.
-
-    Return None if there is no checker, or if it says `pass` and raises no objection.
-    """
-    if CHECKER not in task.settings.model.names:
-        return None
-    dossier = task.dossier
-    dossier.html_url = ""  # repo/ is now in no commit that a link could lead to
-    patch = "\n".join(file.patch() for file in files)
-    dossier.add("proposed.diff", patch, Source("the proposed change"))
-    inquiry = Inquiry(CHECKER, "objections", list(READING), {})
-    asked = ask_as_is(task, inquiry, lambda claim: (claim["problem"], dossier.check(claim)))
-    said = [checked.answer for checked in asked.readable if checked.answer]
-    if asked.accepted and all(a["verdict"] == "pass" and not a.get("objections") for a in said):
-        return None
-    if objections := next((a.verified for a in asked.readable if a.verified), []):
-        return Result(AttemptState.OBJECTED, answer, objections=objections)
-    return Result(
-        AttemptState.UNCHECKED, answer, why=asked.failure or "it gave no reason that I could verify"
+    return objection or Result(
+        AttemptState.PUSHED, answer, draft=change.draft, sha=change.commit.sha, trial=change.trial
     )

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from lib.editing.engine import Result
+from lib.editing.job import Result
 from lib.editing.notes import Note
+from lib.editing.statement import for_description
 from lib.effects.kinds import Opening
 from lib.task.task import Task
 
@@ -23,9 +24,7 @@ class Target:
     """The issue about the failing deploy that the change is to mend."""
 
 
-def opening_of(
-    target: Target, result: Result, note: Note, task: Task, draft: bool = False
-) -> Opening:
+def opening_of(target: Target, result: Result, note: Note, task: Task) -> Opening:
     answer, languages = result.answer, task.settings.work.languages
     given = {t["language"].lower(): t["summary"] for t in answer.get("translations", ())}
     summaries = {_primary(tag): text for tag, text in given.items()} | given
@@ -36,6 +35,8 @@ def opening_of(
     ]
     body = task.render("_pull.md", sections=sections, target=target, result=result)
     ours = note.marker.holding(structs.replace(note.data, sha=result.sha))
+    body += for_description(result.trial, task)
+    draft = result.trial is not None and result.trial.is_red
     return Opening(ours, target.base, answer["title"], body, draft)
 
 

@@ -1,6 +1,7 @@
 """Keep an edit while the checker cannot be reached, so the next attempt need not pay for it."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -35,11 +36,19 @@ def take_up(start: Commit, task: Task) -> UncheckedEdit | None:
     draft = kept.draft
     if data["inputs"] != _inputs(draft, start, task):
         return None
-    edited = build(replace(draft, parents=[start.sha]), start)
-    for file in draft.files:
-        if file.mode:  # the answer names the files that are to be deleted
-            _write(task.dossier.folder / "repo" / file.path, edited.read(file.path) or b"")
+    # The answer names the files that are to be deleted.
+    restore(draft, [file.path for file in draft.files if file.mode], start, task)
     return kept
+
+
+def restore(draft: Draft, paths: Iterable[str], start: Commit, task: Task) -> None:
+    """Make these files of the dossier's copy what they are in the draft."""
+    edited, top = build(replace(draft, parents=[start.sha]), start), task.dossier.folder / "repo"
+    for path in paths:
+        if (content := edited.read(path)) is None:
+            (top / path).unlink(missing_ok=True)
+        else:
+            _write(top / path, content)
 
 
 def _name(task: Task) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from lib.editing.attempt import add_posts
 from lib.editing.checks import Limits
-from lib.editing.engine import EditJob
+from lib.editing.job import EditJob
 from lib.editing.notes import Note
 from lib.editing.states import AttemptData, AttemptState
 from lib.evidence.diff import file_diffs

@@ -66,6 +66,8 @@ def ask_as_is(
     schema = prompts.schema(form)
     prompts.check()
     opening = prompts.plain(f"{form}.md", **inquiry.values)
+    if inquiry.addition:
+        opening += "\n" + prompts.plain(inquiry.addition, **inquiry.values)
     if task.dossier.has_guidance:
         opening += "\n" + prompts.plain("_guidance.md")
     if (task.dossier.folder / "lessons.json").exists():

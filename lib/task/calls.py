@@ -25,6 +25,8 @@ class Inquiry:
     """The dossier's files that are sent whole with the prompt. See `room_for_inputs`."""
     most_calls: int = 2
     """With 1, an answer that fails our checks is not asked for again."""
+    addition: str = ""
+    """A prompt that follows the usual one, even if PROMPTS_DIR has replaced that."""
 
     @property
     def edits(self) -> bool:

@@ -1,0 +1,149 @@
+"""Make a commit of the model's edit and of what `lock` and `format` add, checking each in turn."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lib.base.clock import now
+from lib.editing.checks import PROTECTED, check_diff, check_paths
+from lib.editing.commands import FORMAT, LOCK, SETUP, TEST, CommandsRun
+from lib.editing.copy import Refusal, WorkingCopy
+from lib.editing.files import EditRefused, file_edit
+from lib.editing.job import EditJob, Result
+from lib.editing.patch import patch_of
+from lib.editing.states import AttemptState
+from lib.editing.trial import Trial, Trials
+from lib.effects.sealing import commit_title
+from lib.evidence.diff import FileDiff, file_diffs
+from lib.git.commit import Commit
+from lib.git.writing import Draft, FileEdit, build
+from lib.isolation.interface import NoIsolation
+from lib.repo.repo import Repo
+from lib.task.task import Task
+
+_BY_A_COMMAND = "after `changes.lock` or `changes.format` ran, "
+
+
+@dataclass(frozen=True)
+class Change:
+    """A commit that has passed our checks."""
+
+    answer: dict[str, Any]
+    draft: Draft
+    commit: Commit
+    files: list[FileDiff]
+    """Its diff, without renewed lock files."""
+    by_the_model: Draft
+    """The same, without what the commands have changed."""
+    trial: Trial | None = None
+
+
+class Maker:
+    def __init__(
+        self, job: EditJob, copy: WorkingCopy, trials: Trials | None, repo: Repo, task: Task
+    ) -> None:
+        self._job, self._copy, self._repo, self._task = job, copy, repo, task
+        self.trials = trials
+        self.touched: set[str] = set()
+        """The files that the model has changed in any round."""
+
+    def make(self, answer: dict[str, Any], after: Change | None = None) -> Change | Result:
+        """`after` is the change of the round before, which this one must differ from."""
+        edits, refusals = self._copy.edits(answer.get("delete", ()))
+        self.touched.update(each.path for each in edits)
+        self._task.topics.update(self.touched)
+        if after and edits == after.by_the_model.files and not refusals:
+            return Result(AttemptState.UNCHANGED, answer)
+        why = "only `changes.lock` may change a lock file"
+        refusals += (Refusal(why, each.path) for each in edits if self._is_lock_file(each.path))
+        answer = answer | {
+            "title": commit_title(answer["title"], self._task.secrets),
+            "delete": [each.path for each in edits if not each.mode],  # those of every round
+        }
+        change = self._checked(answer, edits, refusals)
+        # With no edit at all, renewing a lock file or formatting may be the whole task.
+        may_add = self.trials and {LOCK, FORMAT} & {*self.trials.commands.lines}
+        if isinstance(change, Change) and self.trials and (edits or may_add):
+            change = self._tried(change, self.trials)
+        if isinstance(change, Change) and not self._differs(change):
+            return Result(AttemptState.UNCHANGED, answer)
+        return change
+
+    def _differs(self, change: Change) -> bool:
+        before = self._job.fork or self._job.start
+        return bool(change.draft.files and change.commit.changed_since(before))
+
+    def _is_lock_file(self, path: str) -> bool:
+        return self.trials is not None and self.trials.commands.is_lock_file(path)
+
+    def _checked(
+        self, answer: dict[str, Any], edits: list[FileEdit], refusals: list[Refusal]
+    ) -> Change | Result:
+        job, rules, secrets = self._job, self._repo.rules, self._task.secrets
+        paths = [each.path for each in edits]
+        refusals = [*refusals, *check_paths(edits, job.limits, rules, self._locks(paths))]
+        if refusals and (job.kind != "fix" or any(each.reason != PROTECTED for each in refusals)):
+            return Result(AttemptState.REFUSED, answer, refusals)
+        parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
+        committer, time = self._repo.committer(), int(now().timestamp())
+        draft = Draft(job.start.sha, parents, committer, time, answer["title"], edits)
+        commit = build(draft, job.start)
+        files = list(file_diffs(job.fork or job.start, commit, in_full=True)) if edits else []
+        locks = self._locks([file.path for file in files])
+        faults = list(check_diff(files, commit, job.limits, rules, secrets, locks))
+        if refusals:
+            patch = patch_of(job.start, commit, paths, bool(faults), secrets)
+            return Result(AttemptState.REFUSED, answer, refusals + faults, patch=patch)
+        if faults:
+            return Result(AttemptState.REFUSED, answer, faults)
+        return Change(answer, draft, commit, [f for f in files if f.path not in locks], draft)
+
+    def _locks(self, paths: Collection[str]) -> set[str]:
+        return set(filter(self._is_lock_file, paths))
+
+    def _tried(self, change: Change, trials: Trials) -> Change | Result:
+        edited = [each.path for each in change.draft.files]
+        try:
+            run = trials.commands.run(change.commit, edited)
+            whole = self._with_what_they_changed(change, run)
+            if not isinstance(whole, Change) or not self._differs(whole):
+                return whole
+            if run.has_left_out:  # what we say was tested must be the commit that we push
+                again = trials.commands.run(whole.commit, names=(SETUP, TEST))
+                run.ran = {name: ran for name, ran in run.ran.items() if name != TEST} | again.ran
+            return replace(whole, trial=trials.judge(run, whole.commit))
+        except NoIsolation as reason:
+            self._task.log.warn(f"{self._task.subject}: no command was run: {reason}")
+            return replace(change, trial=Trial())
+
+    def _with_what_they_changed(self, change: Change, run: CommandsRun) -> Change | Result:
+        whole = self._with_files(change, run.changed, run.unreadable)
+        if isinstance(whole, Change) or not all(each.is_for_size for each in whole.refusals):
+            return whole
+        # The code was not formatted before, and it is not this change's job to format all of it.
+        edited = {each.path for each in change.draft.files}
+        own = {p: new for p, new in run.changed.items() if p in edited or self._is_lock_file(p)}
+        run.has_left_out = True
+        return self._with_files(change, own, [])
+
+    def _with_files(
+        self, change: Change, files: Mapping[str, bytes | None], unreadable: Collection[str]
+    ) -> Change | Result:
+        if not files and not unreadable:
+            return change
+        edits = {each.path: each for each in change.draft.files}
+        modes = {each.path: each.mode for each in change.draft.files}  # as of a script that moved
+        refusals = [Refusal("it is a link, no plain file, or too large", p) for p in unreadable]
+        for path, content in files.items():
+            edits.pop(path, None)
+            try:
+                if edit := file_edit(self._job.start, path, content, exact=True):
+                    mode = edit.mode and (modes.get(path) or edit.mode)
+                    edits[path] = replace(edit, mode=mode)
+            except EditRefused as reason:
+                refusals.append(Refusal(str(reason), path))
+        whole = self._checked(change.answer, [edits[path] for path in sorted(edits)], refusals)
+        if isinstance(whole, Change):
+            return replace(whole, by_the_model=change.by_the_model)
+        said = [replace(each, reason=_BY_A_COMMAND + each.reason) for each in whole.refusals]
+        return replace(whole, refusals=said, patch=None)

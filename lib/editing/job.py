@@ -1,0 +1,43 @@
+"""What the engine is asked to change, and what comes of it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from lib.editing.checks import Limits
+from lib.editing.copy import Refusal
+from lib.editing.patch import Patch
+from lib.editing.states import AttemptState
+from lib.editing.trial import Trial
+from lib.evidence.quotes import Citation
+from lib.git.commit import Commit
+from lib.git.writing import Draft
+
+
+@dataclass(frozen=True)
+class EditJob:
+    kind: str
+    """Which part of the prompt applies: `issue`, `fix`, `change` or `mirror`."""
+    start: Commit
+    """The commit in the dossier's `repo/`."""
+    limits: Limits
+    branch: str
+    tip: str = ""
+    """The commit that the branch points to. It is empty if the branch is new."""
+    fork: Commit | None = None
+    """The branch's merge base. If it is given, the limits hold for the whole branch."""
+    seconds: int = 0
+
+
+@dataclass(frozen=True)
+class Result:
+    state: AttemptState
+    answer: dict[str, Any] = field(default_factory=dict)
+    refusals: list[Refusal] = field(default_factory=list)
+    objections: list[tuple[str, Citation]] = field(default_factory=list)
+    why: str = ""
+    draft: Draft | None = None
+    sha: str = ""
+    patch: Patch | None = None
+    """For a fix that was refused for a protected path."""
+    trial: Trial | None = None
+    """None unless the repository's commands were to be run."""
