@@ -17,9 +17,11 @@ from test_secrets import BEGIN, TOKEN
 
 from lib.base.secrets import Secrets
 from lib.config.rules import Rules
+from lib.editing.trial import CommandResult, Trial
 from lib.effects.kinds import THE_ISSUE, NewIssue
 from lib.effects.sealing import seal
 from lib.github.marker import Marker, read_marker
+from lib.isolation.interface import Ran
 from lib.publishing.render import Renderer
 from lib.pulls.versions.moves import Kind, Move
 from lib.pulls.versions.table import Row, Table
@@ -34,8 +36,8 @@ MORE = [*SPLIT, BEGIN, "x://a:bcd", "pin=1", f"\n{FORGED}\n", "\n</details>\n", 
 texts = st.lists(st.sampled_from(PIECES) | st.sampled_from(MORE), min_size=1, max_size=8)
 CLOSING = r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:[\w.-]+/[\w.-]+)?#\d+"
 FOR_THE_MODEL = re.compile(
-    r"_(guidance|job|lessons|other_checks|retry|rules|runs)\.md|[^_.]+\.md"
-    r"|.*\.(run|deploys|request|task|versions)\.md"
+    r"_(commands|guidance|job|lessons|other_checks|retry|rules|runs)\.md|[^_.]+\.md"
+    r"|.*\.(run|deploys|request|task|versions|for-model)\.md"
 )
 
 
@@ -61,6 +63,14 @@ def red_checks(a, b, cited, run):
     values |= {"unseen": "a sentence"}
     values |= {"others": [Record(name=a, url=URL, summary=b)] * 2, "waits": "a reason"}
     return [values | {"reruns": [(run, ""), (run, "a reason")]}]
+
+
+def trials(a, b):
+    def failed(fails_anyway):
+        return [CommandResult("test", a, Ran(1, b"", 0), fails_anyway, b, b)] * 2
+
+    blamed = Trial("9fceb02d", failed(False), "0a1b2c3d", rounds=2, why_no_more=a or "words")
+    return [Trial(), blamed, Trial("9fceb02d", failed(True), "0a1b2c3d")]
 
 
 def reports(a, b):
@@ -91,7 +101,7 @@ def reports(a, b):
         **{"summary": a, "dropped": 1, "finding": finding, "findings": [finding] * 2},
         **{"answer": answer, "name": "bot", "label": a, "branch": b, "issue": "#7", "into": "#7"},
     }
-    shared["ask"] = "bot"
+    shared |= {"ask": "bot", "result": Record(trial=None)}
     moves = [Record(name=a, lock=b, old=a, new=b)] * 2
     flake = {"watch": claims, "moves": moves, "unreadable": [a], "unread": [b]}
     flake |= {"versions": "", "unseen": b, "partial_answer": None}
@@ -133,6 +143,7 @@ def reports(a, b):
         "_pull.md": [
             {"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8, mends=7)}
         ],
+        "_tried.md": [{"trial": trial} for trial in trials(a, b)],
         "_unrelated.md": [{}],
         "_versions.md": [{"table": table}],
         "ci-doctor.line.md": [

@@ -1,0 +1,245 @@
+"""A change is tried with the repository's own commands, under real bubblewrap, before the push."""
+
+import pytest
+from support.cases import done, failed_job, open_pull, ready_issue, write
+from support.commands import (
+    COMPLAINT,
+    FORMAT,
+    FORMATTED,
+    TEST,
+    right_total,
+    with_commands,
+    wrong_total,
+)
+from test_worker import read, said, step
+
+pytestmark = pytest.mark.usefixtures("bubblewrap")
+LOCK = "sort -o deps.lock deps.txt"
+
+
+def work(world, *turns, code=0, **env):
+    """Label an issue and run the worker. Return the issue, and our pull request if there is one."""
+    issue = ready_issue(world.repo, title="Add up two prices")
+    world.model.play(*turns)
+    issue.run = world.agent("issue-worker", **env)
+    assert issue.run.code == code, issue.run
+    return issue, next(iter(world.repo.pulls), None)
+
+
+def changed(world, pull):
+    return world.repo.git("diff", "--name-only", f"main...{pull.head}").split()
+
+
+def content(world, pull, path):
+    return world.repo.git("show", f"{pull.head}:{path}").rstrip("\n") + "\n"
+
+
+@pytest.mark.no_shortcuts
+def test_the_first_edit_fails_the_second_passes_and_one_green_formatted_pull_request_opens(world):
+    main = with_commands(world.repo)
+    issue, pull = work(world, *wrong_total(), read("tried.md"), *right_total())
+
+    assert COMPLAINT in str(world.model.tool_results())
+    assert (len(world.repo.pulls), pull.draft, world.model.calls) == (1, False, 2)
+    assert world.repo.git("rev-parse", f"{pull.head}^") == main
+    assert world.repo.git("cat-file", "-s", f"{pull.head}:total.sh") == str(len(FORMATTED))
+    assert f"I ran this repository's commands on `{pull.head[:7]}`" in pull.body
+    assert f"✅ format, `{FORMAT}`: passed." in pull.body
+    assert f"✅ test, `{TEST}`: passed." in pull.body
+    assert "no tests" not in pull.body + said(issue)
+    assert list(world.tmp.iterdir()) == []
+
+
+def test_still_red_after_three_rounds_is_a_draft_that_says_why(world):
+    with_commands(world.repo)
+    edits = [turn for n in range(5) for turn in wrong_total(f" # try {n}")]
+    issue, pull = work(world, *edits)
+
+    assert (pull.draft, world.model.calls) == (True, 4)
+    assert "# try 3" in content(world, pull, "total.sh")
+    assert f"❌ test, `{TEST}`: failed with exit status 1." in pull.body
+    assert "after 3 rounds" in pull.body and COMPLAINT in pull.body
+    assert "It is not ready" in said(issue)
+
+
+def test_each_round_counts_against_the_cap_on_calls(world):
+    with_commands(world.repo)
+    edits = [turn for n in range(4) for turn in wrong_total(f" # try {n}")]
+    _, pull = work(world, *edits, MAX_CALLS_PER_DAY="2")
+
+    assert (pull.draft, world.model.calls) == (True, 2)
+    assert "after 1 round of corrections, and I got no further" in pull.body
+
+
+@pytest.mark.parametrize(
+    ("turns", "why", "code"),
+    [
+        ([write(".env", "A=1\n"), *right_total()], "next edit was refused", 0),
+        ([done()], "no further", 0),
+        ([{"status": 400, "message": "no more of that"}], "no further", 1),
+    ],
+    ids=["refused", "unchanged", "the model fails"],
+)
+def test_a_round_that_comes_to_nothing_leaves_the_earlier_change(world, turns, why, code):
+    with_commands(world.repo)
+    _, pull = work(world, *wrong_total(), *turns, code=code)
+
+    assert pull.draft and why in pull.body
+    assert (changed(world, pull), content(world, pull, "total.sh")) == (
+        ["total.sh"],
+        "echo $(($1 * $2))\n",
+    )
+
+
+@pytest.mark.parametrize("broken", ["setup", "test"])
+def test_a_failure_that_is_there_without_the_change_is_not_blamed_on_it(world, broken):
+    main = with_commands(world.repo, **{"setup": "true", "test": TEST, broken: "exit 3"})
+    _, pull = work(world, *right_total())
+
+    assert world.model.calls == 1
+    assert f"status 3. It also fails without this change, on `{main[:7]}`." in pull.body
+    assert "says nothing about this change" in pull.body
+    assert ("not run, because setup failed" in pull.body) == (broken == "setup")
+
+
+@pytest.mark.parametrize("name", ["lock", "setup"])
+def test_only_the_operator_sees_what_lock_and_setup_print(world, name):
+    script = {"fetch.sh": "! grep -qF '*' total.sh || { echo what the network said; exit 7; }\n"}
+    with_commands(world.repo, script, **{name: "sh fetch.sh", "test": TEST})
+    issue, pull = work(world, *wrong_total(), read("tried.md"), done())
+
+    assert "exit status 7" in str(world.model.tool_results())
+    assert "what the network said" in issue.run.err
+    assert "what the network said" not in str(world.model.tool_results()) + pull.body + said(issue)
+
+
+def test_the_commands_run_in_order_and_what_setup_and_test_write_is_not_committed(world):
+    with_commands(
+        world.repo,
+        {"deps.txt": "b\n", "deps.lock": "b\n"},
+        test="test -e formatted && echo tested >> README.md && touch report.xml",
+        format="test -e installed && touch formatted && sed -i 's/ *$//' *.sh *.py",
+        setup="grep -q a deps.lock && touch installed && echo '# built  ' >> app.py",
+        lock=LOCK,
+    )
+    _, pull = work(world, write("deps.txt", "b\na\n"), *right_total())
+
+    assert (pull.draft, pull.body.count("✅")) == (False, 4)
+    assert changed(world, pull) == ["deps.lock", "deps.txt", "total.sh"]
+    assert content(world, pull, "deps.lock") == "a\nb\n"
+
+
+def test_a_lock_file_can_be_the_whole_change_and_does_not_count_towards_the_size(world):
+    with_commands(world.repo, {"deps.lock": "0\n"}, lock="seq 900 > deps.lock; seq 9 > new.lock")
+    _, pull = work(world, done(), MAX_WORK_LINES="5")
+
+    assert changed(world, pull) == ["deps.lock", "new.lock"]
+    assert "I ran no tests, since `changes.test` is not set" in pull.body
+
+
+def test_where_lock_is_set_the_model_may_not_change_a_lock_file(world):
+    with_commands(world.repo, {"deps.txt": "b\n", "deps.lock": "b\n"}, lock=LOCK)
+    issue, pull = work(world, write("deps.lock", "c\n"), done())
+
+    assert not pull and "only `changes.lock` may change a lock file" in said(issue)
+
+
+@pytest.mark.parametrize(
+    ("commands", "path"),
+    [
+        ({"lock": "echo 2 > flake.lock"}, "flake.lock"),
+        ({"format": "echo '# mine' >> .github/workflows/deploy.yml"}, "deploy.yml"),
+        ({"format": "rm app.py; ln -s README.md app.py"}, "app.py"),
+        ({"format": "echo ghp_$(printf 'aB3dE6gH9%.0s' 1 2 3 4) >> app.py"}, "app.py"),
+    ],
+    ids=["flake.lock", "a workflow", "a link", "a credential"],
+)
+def test_what_lock_and_format_change_is_checked_like_the_model_s_edit(world, commands, path):
+    with_commands(world.repo, {"flake.lock": "1\n"}, **commands)
+    issue, pull = work(world, *right_total())
+
+    assert not pull and world.repo.git("branch", "--list", "agents/*") == ""
+    assert f"{path}`: after `changes.lock` or `changes.format` ran" in said(issue)
+
+
+def test_nothing_runs_on_an_edit_that_our_checks_refuse(world):
+    with_commands(world.repo)
+    issue, pull = work(world, write(".env", "A=1\n"), *right_total())
+
+    assert not pull and "refused" in said(issue)
+    assert "running changes." not in issue.run.err
+
+
+def test_a_formatter_that_would_rewrite_the_whole_repository_is_kept_to_our_files(world):
+    with_commands(world.repo, {f"old{n}.sh": "true  \n" for n in range(20)})
+    _, pull = work(world, *right_total())
+
+    assert (changed(world, pull), pull.draft) == (["total.sh"], False)
+    assert f"commands on `{pull.head[:7]}`" in pull.body
+
+
+def test_a_formatter_that_fails_because_it_changed_a_file_has_passed(world):
+    with_commands(world.repo, format=f"if grep -q ' $' *.sh; then {FORMAT}; exit 1; fi")
+    _, pull = work(world, *right_total())
+
+    assert (pull.draft, world.model.calls) == (False, 1)
+    assert content(world, pull, "total.sh") == FORMATTED
+
+
+def test_the_description_and_the_draft_follow_each_repair(world):
+    repo = world.repo
+    with_commands(repo)
+    _, pull = work(world, *wrong_total(), done())
+    red = pull.head
+    pull.body = f"A maintainer's remark.\r\n{pull.body}"
+
+    repo.add_run("ci", branch=pull.branch, event="pull_request", jobs=[failed_job()])
+    world.model.play(*right_total())
+    step(world)
+
+    assert not pull.draft and pull.body.startswith("A maintainer's remark.")
+    assert f"commands on `{pull.head[:7]}`" in pull.body
+    assert "❌" not in pull.body and f"`{red[:7]}`" not in pull.body
+
+
+def test_a_branch_cannot_choose_the_commands(world):
+    repo = world.repo
+    with_commands(repo)
+    theirs = {".github/agents/config.yml": "changes:\n  test: echo from the branch\n"}
+    pull = open_pull(repo, theirs)
+    repo.add_comment(pull.number, f"@{world.hub.slug} change add up two prices")
+    world.model.play(*right_total())
+    step(world, "mentions")
+
+    posted = "".join(each.body for each in pull.comments) + repo.pulls[-1].body
+    assert f"✅ test, `{TEST}`" in posted and "from the branch" not in posted
+
+
+def test_with_no_runner_nothing_runs(world):
+    with_commands(world.repo)
+    issue, pull = work(world, *wrong_total(), RUNNER=None)
+
+    assert (pull.draft, world.model.calls) == (False, 1)
+    assert "ran no tests" in pull.body and "running changes." not in issue.run.err
+
+
+def test_with_no_isolation_nothing_runs_and_the_pull_request_says_so(world):
+    refusing = world.folder / "refusing" / "bwrap"
+    refusing.parent.mkdir()
+    refusing.write_text("#!/bin/sh\necho 'bwrap: Permission denied' >&2\nexit 1\n")
+    refusing.chmod(0o755)
+    with_commands(world.repo)
+    _, pull = work(world, *wrong_total(), PATH=f"{refusing.parent}:{world.env['PATH']}")
+
+    assert "I ran none of this repository's commands" in pull.body
+    assert (pull.draft, world.model.calls) == (False, 1)
+
+
+def test_a_dry_run_tries_the_change_and_pushes_nothing(world):
+    with_commands(world.repo)
+    ready_issue(world.repo)
+    world.model.play(*wrong_total(), *right_total())
+    result = world.agent("issue-worker", "--dry-run")
+
+    assert (result.code, world.hub.writes(), world.model.calls) == (0, [], 2)
+    assert "✅ test" in result.out
