@@ -9,6 +9,10 @@ from datetime import timedelta
 from agents.deploy_doctor.agent import NAME
 from agents.deploy_doctor.fix_task import LIMITS, add_task, recovery_of, task_text
 from agents.deploy_doctor.open_fixes import FixData, followed_fix, follows_fixes
+from agents.deploy_doctor.fixes import fix as make_fix
+from agents.deploy_doctor.reports import diagnosed_run
+from lib.pulls.rewrites import closing, why_closed
+from lib.pulls.updates import merge_cleanly
 from lib.base.clock import now, parse_time
 from lib.base.errors import Wait
 from lib.base.subject import Kind, Subject
@@ -17,7 +21,7 @@ from lib.editing.attempt import add_attempts, attempt
 from lib.editing.notes import Note, state_of
 from lib.editing.opening import Target
 from lib.editing.states import WORDING, AttemptData, AttemptState
-from lib.effects.kinds import Comment, Effect, Guard
+from lib.effects.kinds import AmendPull, Comment, Effect, Guard
 from lib.effects.reasons import because
 from lib.github.errors import Missing, Moved
 from lib.github.marker import Marker
@@ -72,6 +76,14 @@ class _Fix:
         return last_state(self.steps) or AttemptState.PUSHED
 
     @property
+    def before_last(self) -> AttemptState:
+        return last_state(self.steps[:-1]) or AttemptState.PUSHED
+
+    @property
+    def guard(self) -> Guard:
+        return Guard([self.data.report, self.pull.number], self.data.since, self.data.heard)
+
+    @property
     def has_ended(self) -> bool:
         """An attempt that is under way, or whose death we have yet to tell, is no end."""
         is_over = is_ending(self.last, self.repo.settings.work.worker) or self.has("recovered")
@@ -85,6 +97,14 @@ class _Fix:
 
     def note(self, name: str) -> Note:
         return Note(self.marker(name), self.pull.number, "change", quiet=QUIET_STATES)
+
+    def next_note(self, following: Following | None) -> Note:
+        head = following.pull.head if following else ""
+        return self.note(f"note/{len(self.notes)}").with_data(at=head)
+
+    def is_stopped(self, issue: Issue, following: Following) -> bool:
+        posts, since = [*self.repo.threads.every_comment(issue), *following.posts], self.data.since
+        return says_stop(posts, parse_time(since), self.data.heard, self.repo)
 
     def open_issue(self) -> Issue | None:
         try:
@@ -110,17 +130,18 @@ def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
     fix = _Fix.read(Issue.read(opened.item), data, repo)
     if fix.last is AttemptState.CHARGED:
         return [_say(AttemptState.DIED, fix, None, task)]
-    if fix.has("recovered"):
-        return because("the deploy has recovered without this fix")
+    if fix.has_ended or fix.last is AttemptState.REWRITTEN:
+        return _after_the_end(opened, fix, task)
     if recovery := fix.recovery():
         return [_unneeded("recovered", fix, recovery, task)]
-    if fix.has_ended:
-        return because(f"it no longer follows this fix: {WORDING[fix.last].status}")
     if not (issue := fix.open_issue()):
-        said = [] if fix.has("issue-closed") else [_unneeded("issue-closed", fix, None, task)]
+        if fix.has("issue-closed"):
+            said = _after_the_end(opened, fix, task)
+        else:
+            said = [_unneeded("issue-closed", fix, None, task)]
         return because(f"its report, #{data.report}, is closed", said)
 
-    following, since = follow(opened, fix.notes, repo, task), parse_time(data.since)
+    following, since = follow(opened, fix.notes, LIMITS, repo, task), parse_time(data.since)
     comments = repo.threads.every_comment(issue)
     text = task_text(issue.number, data.cause, comments, since, repo)
     state = RoundState(
@@ -134,6 +155,10 @@ def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
     step = next_step(state, repo.settings.work.worker)
     if step.action is Action.ATTEMPT:
         return _repair(state.attempts + 1, text, comments, fix, following, task)
+    if step.action is Action.MERGE and following.merge:
+        return merge_cleanly(following.merge, fix.guard, fix.next_note(following), repo, task)
+    if step.action is Action.CLOSE:
+        return _replace(following.pull, None if state.stopped else issue, fix, task)
     if step.action is Action.SAY and following.pull.open:
         return [_say(AttemptState(step.detail), fix, following, task)]
     if step.action is Action.WAIT and following.review:
@@ -157,10 +182,49 @@ def is_answered_by_a_fix(remark: Remark, pull: Issue, repo: Repo) -> bool:
     return False
 
 
+def _after_the_end(opened: Post, fix: _Fix, task: Task) -> list[Effect]:
+    """A fix that we no longer repair must still bring back nothing that its base has lost. And if
+    it has waited for someone's commit, that may have come."""
+    following = follow(opened, fix.notes, LIMITS, fix.repo, task, has_ended=True)
+    is_given_up = fix.last is AttemptState.REWRITTEN and following.pull.open
+    issue = fix.open_issue() if is_given_up or following.state.helped else None
+    if issue and (fix.has("recovered") or fix.is_stopped(issue, following)):
+        issue = None
+    if is_given_up or following.state.rewritten:
+        was_promised = is_given_up and not is_ending(fix.before_last, task.settings.work.worker)
+        return _replace(following.pull, issue if was_promised else None, fix, task)
+    if issue:
+        task.has_next_step = True
+        return [_say(AttemptState.RESUMED, fix, following, task)]
+    if fix.has("recovered"):
+        return because("the deploy has recovered without this fix")
+    return because(f"it no longer follows this fix: {WORDING[fix.last].status}")
+
+
+def _replace(pull: Pull, issue: Issue | None, fix: _Fix, task: Task) -> list[Effect]:
+    """Close a fix whose base was rewritten. Given its `issue`, make a fresh one first: a fix that is
+    closed is never looked at again. Until then it is a draft, so that nobody merges it."""
+    repo = fix.repo
+    run = diagnosed_run(issue, repo) if issue else None
+    said = why_closed(pull, run is not None, task)
+    if not issue or not run:
+        return [said, closing(pull)]
+    if fix.last is not AttemptState.REWRITTEN or not pull.draft:
+        task.claim(said, AmendPull(pull.number, draft=True))
+    marker = Marker(NAME, Subject.of(Kind.FIX, run.id) / "replaces" / pull.number)
+    note = Note(marker, issue.number, "fix", data=FixData())
+    earlier = repo.posts.find(marker, repo.threads.every_comment(issue))
+    if earlier and state_of(earlier) is AttemptState.CHARGED:
+        return [note.died(task, earlier), closing(pull)]
+    if earlier and state_of(earlier) is not AttemptState.RETURNED:
+        return [closing(pull)]
+    fresh = make_fix(issue, run, note, repo, task, replaces=(pull.number, fix.data))
+    return [said, *fresh, closing(pull)]
+
+
 def _say(state: AttemptState, fix: _Fix, following: Following | None, task: Task) -> Comment:
     task.admit(needs_model=False, writes=["pull_requests"])
-    note = fix.note(f"note/{len(fix.notes)}").with_data(at=following.pull.head if following else "")
-    values = facts_of(state, following, fix.notes, fix.repo)
+    note, values = fix.next_note(following), facts_of(state, following, fix.notes)
     return note.say(task, state, most=task.settings.work.worker.attempts, **values)
 
 
@@ -173,7 +237,7 @@ def _unneeded(name: str, fix: _Fix, recovery: Run | None, task: Task) -> Comment
 def _repair(
     number: int, text: str, comments: list[Json], fix: _Fix, following: Following, task: Task
 ) -> list[Effect]:
-    repo, data, pull = fix.repo, fix.data, fix.pull.number
+    repo, pull = fix.repo, fix.pull.number
     task.admit_edit()
     add_task(text, comments, repo, task)
     add_attempts(task, fix.notes)
@@ -183,5 +247,4 @@ def _repair(
     charge = charge_of_repair(note, following, fix.notes)
     outcome = outcome_of(charge)
     task.take_role(NAME, outcome.marker.subject)
-    guard = Guard([data.report, pull], data.since, data.heard)
-    return attempt(job, Target(pull), guard, charge, repo, task, outcome)
+    return attempt(job, Target(pull), fix.guard, charge, repo, task, outcome)

@@ -16,7 +16,7 @@ from agents.deploy_doctor.fix_task import (
 )
 from agents.deploy_doctor.open_fixes import BRANCH, FixData
 from agents.deploy_doctor.reports import Reports, reports_on
-from lib.base.clock import now, stamp
+from lib.base.clock import now, parse_time, stamp
 from lib.base.errors import Wait
 from lib.base.subject import Kind, Subject
 from lib.ci.outages import History
@@ -46,9 +46,11 @@ _LONGEST_ATTEMPT = timedelta(hours=1)
 
 
 def fix(
-    issue: Issue, run: Run, note: Note, repo: Repo, task: Task, asked: Remark | None = None
+    issue: Issue, run: Run, note: Note, repo: Repo, task: Task, asked: Remark | None = None,
+    replaces: tuple[int, FixData] | None = None,
 ) -> list[Effect]:
-    """`issue` holds our report on `run`, and `asked` is the comment that asked for this."""
+    """`issue` holds our report on `run`, and `asked` is the comment that asked for this. `replaces`
+    is the number and the marker of a fix that we are closing."""
     task.admit_edit()
     number, reports = issue.number, reports_on(issue, repo)
     if not (of_run := [each for each in reports if each.run_id == run.id]):
@@ -56,6 +58,8 @@ def fix(
     report, diagnosis = of_run[-1], diagnosis_of(of_run[-1], reports)
     since, cause = asked.created_at if asked else issue.created_at, cause_of(diagnosis)
     heard, is_over = asked.comment_id if asked else 0, bool(recovery_of(run, repo))
+    if replaces:
+        since, heard = parse_time(replaces[1].since), replaces[1].heard
     data = FixData(
         report=number, cause=cause, run=0 if is_over else run.id, since=stamp(since), heard=heard
     )
@@ -66,7 +70,8 @@ def fix(
         return [note.say(task, AttemptState.NO_BRANCH)]
     comments = repo.threads.comments(number)
     ours = repo.posts.ours(comments)
-    if pull := _open_fix([*ours, *_elsewhere_in_outage(run, number, repo)], repo):
+    closing = replaces[0] if replaces else 0
+    if pull := _open_fix([*ours, *_elsewhere_in_outage(run, number, repo)], repo, closing):
         return [note.say(task, AttemptState.ALREADY_OPEN, into=f"#{pull}")]
     if not (text := task_text(number, cause, comments, since, repo)):
         return [_not_tried(note, task, "edited") if cause else note.say(task, AttemptState.EDITED)]
@@ -177,6 +182,6 @@ def _elsewhere_in_outage(run: Run, number: int, repo: Repo) -> list[Post]:
     ]
 
 
-def _open_fix(notes: Sequence[Post], repo: Repo) -> int:
+def _open_fix(notes: Sequence[Post], repo: Repo, besides: int = 0) -> int:
     """The number of an open pull request that one of these notes tells of, or 0."""
-    return next((pull.number for pull in pulls_of(notes, repo) if pull.open), 0)
+    return next((p.number for p in pulls_of(notes, repo) if p.open and p.number != besides), 0)

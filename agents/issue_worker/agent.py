@@ -63,7 +63,12 @@ def _find(policy: Policy, repo: Repo, only: int | None) -> list[IssueWork]:
     if only and not (found := [issue for issue in found if issue.number == only]):
         raise NeedsPerson(f"Issue #{only} is not open with the label {policy.go}. Add it.")
     works: list[IssueWork] = [
-        Work(Subject.of(Kind.ISSUE, issue.number), _version(issue), issue, urgency=Urgency.ASKED)
+        Work(
+            Subject.of(Kind.ISSUE, issue.number),
+            _version(issue, policy, repo),
+            issue,
+            urgency=Urgency.ASKED,
+        )
         for issue in found
     ]
     # Nobody can add the go label until the repository has it.
@@ -72,8 +77,12 @@ def _find(policy: Policy, repo: Repo, only: int | None) -> list[IssueWork]:
     return works
 
 
-def _version(issue: Issue) -> str:
-    return " ".join([stamp(issue.updated_at), issue.state, str(issue.comments), *issue.labels])
+def _version(issue: Issue, policy: Policy, repo: Repo) -> str:
+    """A blocked issue may be waiting for a commit on its pull request, so a push changes it too."""
+    parts = [stamp(issue.updated_at), issue.state, str(issue.comments), *issue.labels]
+    if policy.strict or policy.blocked in issue.labels:
+        parts.append(repo.last_push or now().isoformat())
+    return " ".join(parts)
 
 
 ISSUE_WORKER = worker(

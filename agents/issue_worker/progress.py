@@ -7,12 +7,13 @@ from agents.issue_worker.markers import QueuedData, round_of
 from lib.base.clock import now, parse_time, today
 from lib.config.policy import Policy
 from lib.editing.attempt import pulls_of
+from lib.editing.checks import Limits
 from lib.editing.states import AttemptState
 from lib.github.edits import IssueText, edited_by_stranger, issue_text
 from lib.github.posts import Post
 from lib.github.records import Event, Issue, Json, last_added
 from lib.pulls.following import Following, follow
-from lib.pulls.repairs import attempts_made, failures_repaired, last_state
+from lib.pulls.repairs import attempts_made, before_rewrite, failures_repaired, last_state
 from lib.pulls.requests import asks_something
 from lib.pulls.steps import RoundState
 from lib.repo.repo import Repo
@@ -51,7 +52,8 @@ def read_progress(
     ours = repo.posts.ours(comments)
     notes = notes_in(ours, agent)
     active = policy.go in names or policy.working in names
-    if not active and not (notes and round_of(notes[-1]).state is AttemptState.ASKED):
+    has_ended = not active and not (notes and round_of(notes[-1]).state is AttemptState.ASKED)
+    if has_ended and not (policy.blocked in names and _may_have_a_pull(notes, policy)):
         return None
     text = issue_text(repo.client, repo.name, number) if is_open else None
     # The events come after the text, so that no new title goes unnoticed.
@@ -67,7 +69,10 @@ def read_progress(
         if notes and item["id"] > notes[0].id and not repo.posts.ours([item])
     )
     opened = _pull_of_round(notes, go, repo)
-    following = follow(opened, notes, repo, task) if opened else None
+    following = follow(opened, notes, limits_of(policy), repo, task, has_ended) if opened else None
+    if following and following.state.state == "replaced":
+        following = None
+    replaced = before_rewrite(data)
     heard = comments + (following.posts if following else [])
     state = RoundState(
         open=is_open,
@@ -79,7 +84,8 @@ def read_progress(
         answered=bool(current)
         and any(item["id"] > current[-1].id and asks_something(item, repo) for item in replies),
         attempts=attempts_made(data),
-        failures=failures_repaired(data),
+        replaced=attempts_made(replaced),
+        failures=failures_repaired(data[len(replaced) :]),
         attempts_today=_attempts_today(agent, repo),
         pull=following.state if following else None,
     )
@@ -88,6 +94,17 @@ def read_progress(
 
 def notes_in(ours: list[Post], agent: str) -> list[Post]:
     return [post for post in ours if post.marker.agent == agent and round_of(post).go]
+
+
+def limits_of(policy: Policy) -> Limits:
+    return Limits(policy.files, policy.lines, policy.strict)
+
+
+def _may_have_a_pull(notes: list[Post], policy: Policy) -> bool:
+    """The branch of a blocked issue is still watched. Only an approver can restart the loop."""
+    states = [round_of(post).state for post in notes]
+    is_over = policy.strict or AttemptState.CLOSED in states[-1:]
+    return AttemptState.PUSHED in states and not is_over
 
 
 def _go(

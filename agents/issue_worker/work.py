@@ -45,6 +45,10 @@ def _run(issue: Issue | None, policy: Policy, repo: Repo, task: Task) -> list[Ef
             return executor.attempt()
         case Action.SAY:
             return executor.say(AttemptState(step.detail))
+        case Action.MERGE:
+            return executor.merge()
+        case Action.CLOSE:
+            return executor.close()
         case Action.TIDY:
             return executor.labels_after(AttemptState(step.detail), issue.labels)
     return []

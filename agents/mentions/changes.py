@@ -1,5 +1,7 @@
 """The commands that change code, or start and stop the work that does."""
 
+import dataclasses
+import re
 from collections.abc import Callable
 from functools import wraps
 
@@ -19,11 +21,19 @@ from lib.editing.checks import Limits
 from lib.editing.job import EditJob
 from lib.editing.notes import Note
 from lib.editing.opening import Target
+from lib.editing.states import AttemptState
+from lib.pulls.updates import merge_cleanly, merge_for, merge_job
 from lib.effects.kinds import Effect, Guard, Relabel
 from lib.github.records import inline_root
 from lib.repo.stops import description_says_stop, says_stop
 
 Command = Callable[[Mention], list[Effect]]
+_MERGE = re.compile(
+    r"(please,? )?(to )?((resolve|fix) (the |these |this )?(merge )?conflicts?( with \S+)?"
+    r"|update (the |this )?branch|merge (in )?(the base( branch)?|main|master)( in)?)"
+    r"(,? please)?[.!]?",
+    re.IGNORECASE,
+)
 
 
 def note_of(mention: Mention) -> Note:
@@ -63,15 +73,24 @@ def change(mention: Mention) -> list[Effect]:
         return [mention.say("fork" if pull.from_fork else "default branch")]
     if is_stopped(mention):
         return [mention.say("not begun")]
+    policy = repo.settings.work.worker
+    limits = Limits(policy.files, policy.lines)
+    guard = Guard([pull.number], stamp(asked.created_at), asked.comment_id)
+    merge = merge_for(pull, limits, repo, task) if _asks_for_a_merge(mention) else None
+    if merge and merge.why_not:
+        values = {"into": f"#{pull.number}", "files": merge.files, "why": merge.why_not}
+        return [note_of(mention).say(task, AttemptState.CONFLICT, is_followed=False, **values)]
+    if merge and not merge.files:
+        return merge_cleanly(merge, guard, note_of(mention), repo, task)
     _begin(mention)
     add_thread(mention.issue, asked, repo, task, to_edit=True)
     if (head := repo.remote.commit(pull.head)) is None or task.dossier.commits["tree"] != pull.head:
         raise Wait("its head has just moved")
     task.dossier.add("task.md", (task.dossier.folder / "request.md").read_text(encoding="utf-8"))
     add_attempts(task, repo.posts.replies_near(asked))
-    policy = repo.settings.work.worker
-    job = EditJob("change", head, Limits(policy.files, policy.lines), pull.branch, head.sha)
-    guard = Guard([pull.number], stamp(asked.created_at), asked.comment_id)
+    job = EditJob("change", head, limits, pull.branch, head.sha)
+    if merge:  # the limits hold for our edit alone, since the rest may be a person's work
+        job = dataclasses.replace(merge_job(merge, limits, task), fork=None)
     return attempt(job, Target(pull.number), guard, note_of(mention), repo, task)
 
 
@@ -154,6 +173,11 @@ def is_stopped(mention: Mention) -> bool:
     if says_stop(later, asked.created_at, asked.comment_id, repo):
         return True
     return description_says_stop(mention.issue, asked.created_at, repo)
+
+
+def _asks_for_a_merge(mention: Mention) -> bool:
+    """Only a request that is about nothing else counts, since a merge does no other work."""
+    return bool(_MERGE.fullmatch(mention.request.text.strip()))
 
 
 def _begin(mention: Mention) -> None:

@@ -17,7 +17,7 @@ from lib.editing.states import WORDING, AttemptState
 from lib.github.records import Issue
 from lib.model.budget import Budget
 from lib.publishing.proposals import WouldMerge
-from lib.pulls.steps import Action
+from lib.pulls.steps import Action, most_attempts
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Search, Work
 from lib.task.task import TaskContext, open_task
@@ -88,7 +88,7 @@ class Queue:
                 if refusal := self.budget.refusal(memory.calls.today(), False, calls):
                     raise refusal
                 attempt = progress.state.attempts + 1
-                return "next", f"{run} makes attempt {attempt} of {policy.attempts}"
+                return "next", f"{run} makes attempt {attempt} of {most_attempts(progress.state, policy)}"
         except Wait as reason:
             return "waiting", str(reason)
         match step.action, step.detail:
@@ -99,6 +99,10 @@ class Queue:
                 return "waiting", f"an attempt is under way; if its run has died, {run} says so"
             case Action.SAY, state:
                 return "next", f"{run} reports that {WORDING[AttemptState(state)].status}"
+            case Action.MERGE, _:
+                return "next", f"{run} merges the base into its pull request"
+            case Action.CLOSE, _:
+                return "next", f"{run} closes its pull request, whose base was rewritten"
         return self._outside(work.item, progress.state.last)
 
     def _outside(self, issue: Issue, last: AttemptState | None = None) -> Verdict:
@@ -124,6 +128,8 @@ class Queue:
             return "idle", why
         if last is AttemptState.ASKED:
             return "blocked", f"{why}; someone who can write here must answer it"
+        if last is AttemptState.CONFLICT:
+            return "blocked", f"{why}; someone must resolve that and push"
         return "blocked", f"{why}; for a new round, {fix}"
 
     def _entry(self, issue: Issue | None, status: str, why: str) -> QueueEntry:

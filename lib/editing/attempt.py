@@ -49,7 +49,7 @@ def attempt(
         reply_to = note.reply_to if note.number == merging.number else 0
         task.claim(held_by_merge(merging, outcome.marker, reply_to, task.prompts()))
         raise WouldMerge(merging)
-    if "tree" not in dossier.commits:
+    if dossier.commits.get("tree") != job.start.sha:
         dossier.add_tree(job.start)
     task.add_guidance("edit")
     protected = [line for name in job.limits.lists for _, line in repo.rules.lines(name)]
@@ -63,11 +63,14 @@ def attempt(
     will_try = task.config.changes.commands and task.settings.runner.kind != "none"
     existing = repo.threads.pull(target.number) if target.number and will_try else None
     charge, result_note = (n.with_data(branch=job.branch, day=today()) for n in (note, outcome))
+    if job.merge:
+        result_note = result_note.with_data(base=job.merge.base.sha)
     undo = [charge.say(task, AttemptState.RETURNED)]
     task.claim(*claim, charge.say(task, AttemptState.CHARGED), undo=undo)
 
     result = edit(job, copy, repo, task)
     told = {**vars(result), "notes": dossier.notes}
+    told["conflicts"] = job.merge.files if job.merge else []
     del told["state"]
     if not result.draft:
         said = result_note.say(task, result.state, **told)

@@ -10,6 +10,7 @@ from lib.editing.commands import FORMAT, LOCK, SETUP, TEST, CommandsRun
 from lib.editing.copy import Refusal, WorkingCopy
 from lib.editing.files import EditRefused, file_edit
 from lib.editing.job import EditJob, Result
+from lib.editing.merging import check_edits, check_resolved
 from lib.editing.patch import patch_of
 from lib.editing.states import AttemptState
 from lib.editing.trial import Trial, Trials
@@ -56,6 +57,9 @@ class Maker:
             return Result(AttemptState.UNCHANGED, answer)
         why = "only `changes.lock` may change a lock file"
         refusals += (Refusal(why, each.path) for each in edits if self._is_lock_file(each.path))
+        if merge := self._job.merge:
+            refusals += check_edits(merge, edits, self._task.secrets)
+            answer = answer | {"title": merge.title}
         answer = answer | {
             "title": commit_title(answer["title"], self._task.secrets),
             "delete": [each.path for each in edits if not each.mode],  # those of every round
@@ -63,15 +67,15 @@ class Maker:
         change = self._checked(answer, edits, refusals)
         # With no edit at all, renewing a lock file or formatting may be the whole task.
         may_add = self.trials and {LOCK, FORMAT} & {*self.trials.commands.lines}
-        if isinstance(change, Change) and self.trials and (edits or may_add):
+        if isinstance(change, Change) and self.trials and (edits or may_add or merge):
             change = self._tried(change, self.trials)
         if isinstance(change, Change) and not self._differs(change):
             return Result(AttemptState.UNCHANGED, answer)
         return change
 
     def _differs(self, change: Change) -> bool:
-        before = self._job.fork or self._job.start
-        return bool(change.draft.files and change.commit.changed_since(before))
+        job = self._job
+        return bool(job.merge or (change.draft.files and change.commit.changed_since(job.without)))
 
     def _is_lock_file(self, path: str) -> bool:
         return self.trials is not None and self.trials.commands.is_lock_file(path)
@@ -87,10 +91,18 @@ class Maker:
         parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
         committer, time = self._repo.committer(), int(now().timestamp())
         draft = Draft(job.start.sha, parents, committer, time, answer["title"], edits)
-        commit = build(draft, job.start)
-        files = list(file_diffs(job.fork or job.start, commit, in_full=True)) if edits else []
+        if job.merge:
+            draft = job.merge.draft(committer, time, draft.message, edits)
+        commit, before = build(draft, job.start), job.fork or job.start
+        files = list(file_diffs(before, commit, in_full=True)) if edits or job.merge else []
         locks = self._locks([file.path for file in files])
-        faults = list(check_diff(files, commit, job.limits, rules, secrets, locks))
+        faults = list(check_diff(files, commit, job.limits, rules, secrets, {*locks, *job.shared}))
+        if job.shared:
+            own = list(file_diffs(job.start, commit, in_full=True))
+            sizes = check_diff(own, commit, job.limits, rules, secrets, locks)
+            faults += (each for each in sizes if each.is_for_size and each not in faults)
+            locks |= set(filter(rules.paths("lock-files.txt"), job.shared)) - set(paths)
+        faults += check_resolved(job.merge, commit) if job.merge else ()
         if refusals:
             patch = patch_of(job.start, commit, paths, bool(faults), secrets)
             return Result(AttemptState.REFUSED, answer, refusals + faults, patch=patch)

@@ -22,7 +22,7 @@ _MOST_FAILED_CHECKS = 3
 
 
 def edit(job: EditJob, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
-    trials = Trials.if_any(job.fork or job.start, job.limits.only is None, task)
+    trials = Trials.if_any(job.without, job.limits.only is None, task)
     maker, kept = Maker(job, copy, trials, repo, task), take_up(job.start, task)
     answer = kept.answer if kept else _ask(job, trials, task)
     change = answer if isinstance(answer, Result) else maker.make(answer)

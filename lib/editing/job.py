@@ -1,10 +1,12 @@
 """What the engine is asked to change, and what comes of it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from lib.editing.checks import Limits
 from lib.editing.copy import Refusal
+from lib.editing.merging import BaseMerge
 from lib.editing.patch import Patch
 from lib.editing.states import AttemptState
 from lib.editing.trial import Trial
@@ -16,7 +18,7 @@ from lib.git.writing import Draft
 @dataclass(frozen=True)
 class EditJob:
     kind: str
-    """Which part of the prompt applies: `issue`, `fix`, `change` or `mirror`."""
+    """Which part of the prompt applies: `issue`, `fix`, `change`, `mirror` or `merge`."""
     start: Commit
     """The commit in the dossier's `repo/`."""
     limits: Limits
@@ -26,6 +28,15 @@ class EditJob:
     fork: Commit | None = None
     """The branch's merge base. If it is given, the limits hold for the whole branch."""
     seconds: int = 0
+    merge: BaseMerge | None = None
+    """If it is given, `start` is what git made of this merge, conflict markers and all."""
+    shared: Collection[str] = ()
+    """The files that others have changed on the branch. Only our edit of them counts as size."""
+
+    @property
+    def without(self) -> Commit:
+        """The code without the change."""
+        return self.merge.base if self.merge else self.fork or self.start
 
 
 @dataclass(frozen=True)

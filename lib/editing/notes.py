@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import structs
 
-from lib.editing.states import WORDING, AttemptData, AttemptState
+from lib.editing.states import ABOUT_THE_BRANCH, WORDING, AttemptData, AttemptState
 from lib.effects.kinds import Comment
 from lib.github.marker import Marker
 from lib.github.posts import Post
@@ -31,7 +31,8 @@ class Note:
 
     def say(self, task: Task, state: AttemptState, **values: Any) -> Comment:
         marker = self.marker.holding(structs.replace(self.data, state=state))
-        body = task.render("_attempt.md", **{**marker.data, "again": self.again, **values})
+        template = "_branch.md" if state in ABOUT_THE_BRANCH else "_attempt.md"
+        body = task.render(template, **{**marker.data, "again": self.again, **values})
         notice = "" if state in self.quiet else WORDING[state].notice
         return Comment(marker, self.number, body, reply_to=self.reply_to, notice=notice)
 

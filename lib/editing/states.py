@@ -44,12 +44,18 @@ class AttemptState(StrEnum):
     CONFLICT = "conflict"
     UPDATED = "updated"
     BEHIND = "behind"
+    RESUMED = "resumed"
     REWRITTEN = "rewritten"
     SAME_FAILURE = "same failure"
 
 
 UNFINISHED = (AttemptState.CHARGED, AttemptState.RETURNED)
 """The note promises an attempt whose result has not been told yet."""
+ABOUT_THE_BRANCH = (
+    *(AttemptState.UPDATED, AttemptState.BEHIND),
+    *(AttemptState.RESUMED, AttemptState.REWRITTEN),
+)
+"""Their text is in prompts/_branch.md, since an operator's older `_attempt.md` has none."""
 
 
 class Wording(NamedTuple):
@@ -104,6 +110,7 @@ WORDING = dict.fromkeys(AttemptState, Wording()) | {
         "a person must bring its pull request up to date",
         _PERSON + "our pull request must be brought up to date",
     ),
+    AttemptState.RESUMED: Wording("its pull request has moved on, and is followed again"),
     AttemptState.REWRITTEN: Wording(
         "the base of its pull request was rewritten",
         "our pull request is closed, because its base was rewritten",

@@ -43,7 +43,8 @@ def take_up(start: Commit, task: Task) -> UncheckedEdit | None:
 
 def restore(draft: Draft, paths: Iterable[str], start: Commit, task: Task) -> None:
     """Make these files of the dossier's copy what they are in the draft."""
-    edited, top = build(replace(draft, parents=[start.sha]), start), task.dossier.folder / "repo"
+    edited = build(replace(draft, parents=[start.sha], merge=None), start)
+    top = task.dossier.folder / "repo"
     for path in paths:
         if (content := edited.read(path)) is None:
             (top / path).unlink(missing_ok=True)

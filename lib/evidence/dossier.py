@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -86,6 +87,8 @@ class Dossier:
         self.views[name] = of
 
     def add_tree(self, commit: Commit) -> None:
+        if "tree" in self.commits:  # this one takes its place
+            shutil.rmtree(self.folder / _TREE, ignore_errors=True)
         self.commits["tree"] = commit.sha
         selection = Selection()
         selection.export(commit, commit.files(), self.folder / _TREE)

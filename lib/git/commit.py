@@ -86,6 +86,10 @@ class Commit:
         header = self.git.text("cat-file", "commit", self.sha).partition("\n\n")[0]
         return [row.split()[1] for row in header.split("\n") if row.startswith("parent ")]
 
+    def names(self) -> set[str]:
+        """Those of its author and its committer, as they gave them."""
+        return set(self.git.text("log", "-1", "--format=%an%n%cn", self.sha, "--").splitlines())
+
     def time(self) -> int:
         return int(self.git.text("log", "-1", "--format=%ct", self.sha, "--"))
 

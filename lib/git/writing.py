@@ -1,7 +1,7 @@
 """Build a commit from plain data. The same draft always gives the same commit."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:  # every effect's module imports this one, and an idle tick runs no git
@@ -41,6 +41,8 @@ class Merging:
     other: str
     fork: str
     """The merge base. It is stored, so that building the commit again needs no history."""
+    from_other: list[str] = field(default_factory=list)
+    """Files that are not merged, but taken from `other` as they are."""
 
 
 class CannotMerge(Exception):
@@ -110,7 +112,13 @@ def merged(start: "Commit", merging: Merging) -> "Commit":
     other, fork = replace(start, sha=merging.other), replace(start, sha=merging.fork)
     if not (merge := start.merged_with(other, base=fork)):
         raise CannotMerge("git is older than 2.38")
-    return replace(start, sha=merge.tree).copy()
+    tree = merge.tree
+    if merging.from_other:
+        rows = start.git("ls-tree", "-r", "-z", other.sha, "--", *merging.from_other)
+        start.git("read-tree", tree)
+        start.git("update-index", "-z", "--index-info", stdin=rows)
+        tree = start.git.text("write-tree")
+    return replace(start, sha=tree).copy()
 
 
 def _edited(files: list[FileEdit], start: "Commit") -> str:

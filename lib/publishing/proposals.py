@@ -23,6 +23,9 @@ _TO_OPEN = {"pull_requests": "write", "contents": "read"}
 """In a private repository, GitHub opens a pull request only for a token that can read its refs."""
 _NEVER_OPENS = re.compile(r"No commits between|no history in common|not permitted to create")
 _BASE_IS_GONE = "base is invalid"
+BRANCH_MOVED = "someone changed the branch meanwhile"
+BASE_REWRITTEN = "the history of its base was rewritten meanwhile"
+"""A later run finds these two in our note, and knows that the work can go on."""
 _NO_DRAFTS = "Draft pull requests are not supported"
 _ALREADY_OPEN = "A pull request already exists"
 
@@ -86,7 +89,8 @@ def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> None:
     if effect.branch == repo.info.default_branch:
         raise Withdrawn("the branch is the default branch")
     if tip != effect.tip:
-        raise Withdrawn("someone changed the branch meanwhile")
+        raise Withdrawn(BRANCH_MOVED)
+    _check_base(effect, repo)
     commits = {sha: repo.remote.commit(sha) for sha in effect.draft.needs}
     start = commits[effect.draft.start]
     if not start or not all(commits.values()):
@@ -116,6 +120,18 @@ def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> None:
                 "archived, and that we have Contents: write."
             ) from None
         raise Withdrawn(f"GitHub refused the push ({error})") from None
+
+
+def _check_base(effect: Propose, repo: Repo) -> None:
+    """A commit that starts a branch, or merges its base in, must not publish again what that base
+    has lost since the commit was made."""
+    if not effect.opening and not effect.draft.parents[1:]:
+        return
+    opening, beneath = effect.opening, effect.draft.parents[-1]
+    base = opening.base if opening else repo.threads.pull(effect.guard.threads[-1]).base_branch
+    tip = repo.remote.heads(base).get(base, beneath)
+    if tip != beneath and not repo.remote.contains(tip, beneath):
+        raise Withdrawn(BASE_REWRITTEN)
 
 
 def _hold(effect: Propose, repo: Repo) -> None:

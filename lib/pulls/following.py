@@ -1,8 +1,16 @@
 """What has happened to our pull request: its commits, its runs and its reviews."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from itertools import takewhile
+
+from lib.editing.checks import Limits
+from lib.editing.merging import BaseMerge
+from lib.publishing.proposals import BRANCH_MOVED
+from lib.pulls.ownership import PUSHES, Help, Ownership
+from lib.pulls.rewrites import is_base_rewritten, was_given_up
+from lib.pulls.updates import merge_for
 from lib.base.clock import now
 from lib.ci.deploys import FAILED
 from lib.ci.failures import failed_jobs
@@ -12,9 +20,13 @@ from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Json, Pull
 from lib.pulls.requests import requests_on
-from lib.pulls.steps import PATIENCE, PullState
+from lib.pulls.steps import PATIENCE, MergeBy, PullState
 from lib.repo.repo import Repo
 from lib.task.task import Task
+
+MOST_MERGES = 5
+"""Without a conflict, for one pull request. A merge with a conflict counts as an attempt."""
+_ASKING = (AttemptState.ASKED, AttemptState.REFUSED)
 
 
 @dataclass(frozen=True)
@@ -27,51 +39,106 @@ class Following:
     """The reviews and inline comments that no attempt has acted on, by their keys in markers."""
     context: list[Json] = field(default_factory=list)
     """The earlier posts that those answer, such as a finding under which someone says "do that"."""
+    merge: BaseMerge | None = None
+    """None unless it conflicts with its base or must be up to date with it."""
+    shared: Collection[str] = ()
+    """The files that bots and people have changed on the branch."""
 
 
-def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Following:
+def follow(
+    opened: Post,
+    notes: Sequence[Post],
+    limits: Limits,
+    repo: Repo,
+    task: Task,
+    has_ended: bool = False,
+) -> Following:
     """Read the state of the pull request that we `opened`. `notes` are our comments on its issue.
-    The logs of failed runs are put in the dossier."""
+    The logs of failed runs are put in the dossier. Once our work `has_ended`, only the branch and
+    its base are looked at."""
     pull = repo.threads.pull(opened.number)
+    if pull.merged:
+        return Following(pull, PullState("merged"))
+    comments = repo.threads.comments(pull.number)
     if not pull.open:
-        return Following(pull, PullState("merged" if pull.merged else "closed"))
-    comments, inline = repo.threads.comments(pull.number), repo.threads.inline_comments(pull.number)
-    reviews = repo.threads.reviews(pull.number)
+        is_replaced = was_given_up(repo.posts.ours(comments))
+        return Following(pull, PullState("replaced" if is_replaced else "closed"))
+    inline, reviews = repo.threads.inline_comments(pull.number), repo.threads.reviews(pull.number)
     posts = [*comments, *reviews, *inline]
-    pushes = {
-        data.sha: post
-        for post in (opened, *notes, *repo.posts.ours(comments), *repo.posts.ours(inline))
-        if (data := _data(post)).state is AttemptState.PUSHED or post is opened
-    }
-    if not _is_ours(pull.head, _data(opened).sha, pushes):
+    ours = [*notes, *repo.posts.ours(comments), *repo.posts.ours(inline)]
+    ownership = Ownership.read(opened, pull, ours, limits, repo)
+    needs_merge = pull.mergeable is False or pull.is_behind
+    if is_base_rewritten(ownership, ask_git=needs_merge):
+        return Following(pull, PullState("open", rewritten=True), posts)
+    if has_ended and not any(map(waits_for_a_commit, notes[-1:])):
+        return Following(pull, PullState("open"), posts)
+    if (helps := ownership.help_from_others) is None:
         return Following(pull, PullState("open", ours=False), posts)
+    state = PullState("open", helped=bool(notes) and _has_come(notes[-1], helps))
+    if has_ended:
+        return Following(pull, state, posts)
 
+    pushes = {_data(post).sha: post for post in (opened, *ours) if _is_a_push(post, opened)}
     done = {key for post in pushes.values() for key in _data(post).review or ()}
     asked = requests_on(pull, comments, reviews, inline, done, repo)
-    state = PullState(
-        "open",
-        conflicts=pull.mergeable is False,
-        age=now() - pushes[pull.head].created_at,
+    last = pushes.get(pull.head)
+    merge = _within_limit(merge_for(pull, limits, repo, task), notes, pull) if needs_merge else None
+    state = replace(
+        state,
+        conflicts=merge is not None and (pull.mergeable is False or bool(merge.files)),
+        merge_by=merge and _who_makes(merge),
+        age=now() - (last.created_at if last else ownership.pushed_at()),
         review_age=asked.age,
         told=frozenset(d.state for d in map(_data, notes) if d.state and d.at == pull.head),
     )
-    parent = _data(pushes[pull.head]).parent or ""
+    shared = {path for each in helps for path in each.files}
+    if state.conflicts:  # the merge comes first, and is an attempt of its own
+        return Following(pull, state, posts, merge=merge, shared=shared)
+    parent = (_data(last).parent or "") if last else ""
     state = _with_runs(state, pull, parent if parent in pushes else "", repo, task)
-    return Following(pull, state, posts, asked.review, asked.context)
+    return Following(pull, state, posts, asked.review, asked.context, merge, shared)
+
+
+def waits_for_a_commit(note: Post) -> bool:
+    """Whether the work that this note ended goes on once someone else has pushed."""
+    data = _data(note)
+    is_for_the_branch = data.base or BRANCH_MOVED in note.item["body"]
+    is_withdrawn = data.state is AttemptState.WITHDRAWN and is_for_the_branch
+    return bool(data.at and (data.state in (*_ASKING, AttemptState.CONFLICT) or is_withdrawn))
+
+
+def _has_come(note: Post, helps: Sequence[Help]) -> bool:
+    """A bot that keeps every branch up to date has not answered our question."""
+    if not waits_for_a_commit(note):
+        return False
+    data = _data(note)
+    since = takewhile(lambda each: each.after != data.at, helps)
+    is_asking = data.state in _ASKING and not data.base
+    return any(each.before == data.at for each in helps) and any(
+        each.files or not (is_asking and each.is_by_a_bot) for each in since
+    )
+
+
+def _within_limit(merge: BaseMerge | None, notes: Sequence[Post], pull: Pull) -> BaseMerge | None:
+    """On a busy base, a pull request that nobody merges would get merges and notes for ever."""
+    states = [_data(post).state for post in notes if post.created_at >= pull.created_at]
+    if not merge or merge.files or states.count(AttemptState.UPDATED) < MOST_MERGES:
+        return merge
+    if AttemptState.BEHIND in states and pull.mergeable is not False:
+        return None
+    return replace(merge, why_not=f"I have done so {MOST_MERGES} times already")
+
+
+def _who_makes(merge: BaseMerge) -> MergeBy:
+    return MergeBy.PERSON if merge.why_not else MergeBy.MODEL if merge.files else MergeBy.GIT
+
+
+def _is_a_push(post: Post, opened: Post) -> bool:
+    return post is opened or _data(post).state in PUSHES
 
 
 def _data(post: Post) -> AttemptData:
     return post.marker.read(AttemptData)
-
-
-def _is_ours(head: str, first: str, pushes: dict[str, Post]) -> bool:
-    """Whether we made every commit from `first` to `head`. Each of our notes names its commit's
-    parent, so someone else's commit shows as a gap in that chain."""
-    for _ in pushes:
-        if head == first or head not in pushes:
-            break
-        head = _data(pushes[head]).parent or ""
-    return head == first
 
 
 def _with_runs(state: PullState, pull: Pull, before: str, repo: Repo, task: Task) -> PullState:

@@ -1,18 +1,24 @@
 """Whether a branch is still ours after others have pushed to it.
 
-Only a commit's content and GitHub's record of the push count. Its message and author never do.
+Only people who can write here can push, and we only ever add commits. So the question is not whom
+to trust, but whether someone has taken the work over.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import Enum, auto
+from functools import cached_property
+from typing import Self
+
+from msgspec import structs
 
 from lib.base.clock import now
 from lib.base.errors import Wait
 from lib.editing.checks import Limits
 from lib.editing.merging import is_for_a_person
 from lib.editing.notes import state_of
-from lib.editing.states import AttemptState
+from lib.editing.states import AttemptData, AttemptState
 from lib.evidence.diff import FileDiff, file_diffs
 from lib.git.commit import Commit
 from lib.github.posts import Post
@@ -20,83 +26,141 @@ from lib.github.pushes import Push, pushes_to
 from lib.github.records import Pull
 from lib.repo.repo import Repo
 
-ASKS_FOR_A_COMMIT = (AttemptState.REFUSED, AttemptState.ASKED)
-"""After these, a person may make the part of the change that we may not."""
-_MOST_STEPS = 100
+PUSHES = (AttemptState.PUSHED, AttemptState.UPDATED)
+_MOST_HELP = 50
 _LONGEST_LAG = timedelta(minutes=5)
+
+
+class HelpKind(Enum):
+    BASE = auto()
+    """It only brings the branch up to date, by a merge or a rebase."""
+    BOT = auto()
+    ASKED_FOR = auto()
+    """A person changed what we may not, or applied our patch or our suggestion."""
+
+
+@dataclass(frozen=True)
+class Help:
+    """A push by someone else that leaves the work with us."""
+
+    kind: HelpKind
+    before: str
+    after: str
+    files: Sequence[str]
+    """What it changed, apart from what came with the base."""
+    is_by_a_bot: bool
 
 
 @dataclass(frozen=True)
 class Ownership:
     pull: Pull
-    parents: Mapping[str, str]
-    """Each commit that we pushed, with the one before it. That is empty where we need look no
-    further back."""
+    pushed: Sequence[AttemptData]
+    """The records of our own pushes, oldest first. We look no further back than one that names no
+    parent."""
     posts: Sequence[Post]
     """What we have said about this pull request."""
     limits: Limits
     repo: Repo
 
-    def is_ours(self) -> bool:
-        """Walk back from the head. While every commit is ours, this costs no request."""
-        sha, pushes = self.pull.head, None
-        for _ in range(len(self.parents) + _MOST_STEPS):
-            if sha in self.parents:
-                if not (sha := self.parents[sha]):
-                    return True
-                continue
-            pushes = self._pushes() if pushes is None else pushes
-            push = next((each for each in pushes if each.after == sha), None)
-            pushes = pushes[pushes.index(push) + 1 :] if push else pushes
-            if not (sha := self._before(sha, push)):
-                break
-        if sha == "" and self._is_record_late():
-            raise Wait("GitHub does not say yet who pushed to its pull request")
-        return False
+    @classmethod
+    def read(
+        cls, opened: Post, pull: Pull, posts: Sequence[Post], limits: Limits, repo: Repo
+    ) -> Self:
+        """Each of our notes about a push names the commit before it, so what others have pushed
+        shows as a gap in that chain."""
+        first = structs.replace(opened.marker.read(AttemptData), parent="")
+        notes = (post.marker.read(AttemptData) for post in sorted(posts, key=lambda p: p.created_at))
+        later = [d for d in notes if d.state in PUSHES and d.parent and d.branch == pull.branch]
+        return cls(pull, [first, *later], posts, limits, repo)
+
+    @cached_property
+    def help_from_others(self) -> list[Help] | None:
+        """Walk back from the head, so the newest comes first. None if the branch has someone's own
+        work. While every commit is ours, this costs no request."""
+        parents = {each.sha: each.parent or "" for each in self.pushed}
+        sha, found = self.pull.head, list[Help]()
+        while sha:
+            if sha in parents:
+                sha = parents.pop(sha)
+            elif len(found) < _MOST_HELP and (step := self._help_that_made(sha)):
+                found.append(step)
+                sha = step.before
+            elif self._is_record_late():
+                raise Wait("GitHub does not say yet who pushed to its pull request")
+            else:
+                return None
+        return found
 
     def pushed_at(self) -> datetime:
         """When a head that is not ours was pushed."""
-        times = (push.time for push in self._pushes() if push.after == self.pull.head)
-        return next(times, self.pull.updated_at)
+        push = self._push_of(self.pull.head)
+        return push.time if push else self.pull.updated_at
 
-    def _pushes(self) -> list[Push]:
-        return pushes_to(self.repo.client, self.repo.name, self.pull.branch) or []
+    @cached_property
+    def _pushes(self) -> list[Push] | None:
+        return pushes_to(self.repo.client, self.repo.name, self.pull.branch)
+
+    def _push_of(self, sha: str) -> Push | None:
+        return next((push for push in reversed(self._pushes or ()) if push.after == sha), None)
 
     def _is_record_late(self) -> bool:
-        if now() - self.pull.updated_at > _LONGEST_LAG:
-            return False
-        pushes = pushes_to(self.repo.client, self.repo.name, self.pull.branch)
-        return pushes is not None and all(push.after != self.pull.head for push in pushes)
+        is_missing = self._pushes is not None and not self._push_of(self.pull.head)
+        return is_missing and now() - self.pull.updated_at < _LONGEST_LAG
 
-    def _before(self, sha: str, push: Push | None) -> str:
-        """Where the branch was before someone else's commit. Empty if that is their own work."""
-        if push and push.actor.endswith("[bot]") and not push.is_forced:
-            return push.before
-        remote = self.repo.remote
-        fork, commit = remote.earlier_head(sha, self.pull)
-        if not fork or not commit:
-            return ""
-        earlier = [push.before] if push and push.is_forced else commit.parents()
-        earlier = [each for each in earlier if len(earlier) == 1 or each != fork.sha]
+    def _help_that_made(self, sha: str) -> Help | None:
+        fork, commit = self.repo.remote.earlier_head(sha, self.pull)
+        if not fork or not commit or fork == commit:
+            return None
+        push, parents = self._push_of(sha), commit.parents()
+        is_by_a_bot = self._is_by_a_bot(commit, push)
+        if push and (push.is_forced or push.actor.endswith("[bot]")):
+            earlier = [push.before]
+        else:
+            earlier = [each for each in parents if len(parents) == 1 or each != fork.sha]
         if len(earlier) != 1:  # it merges something other than the base
-            return ""
-        old_fork, old = remote.earlier_head(earlier[0], self.pull)
+            return None
+        if self._pushes is None:  # with no record of a rebase, it may be one of our last commit
+            earlier.insert(0, self.pushed[-1].sha)
+        for before in dict.fromkeys(earlier):
+            if (files := self._own_changes(commit, fork, before)) is None:
+                continue
+            paths = [file.path for file in files]
+            if not files or all(map(self._was_asked_for, files)):
+                kind = HelpKind.ASKED_FOR if files else HelpKind.BASE
+                kind = HelpKind.BOT if files and is_by_a_bot else kind
+                return Help(kind, before, sha, paths, is_by_a_bot)
+            if is_by_a_bot and before == earlier[-1]:
+                return Help(HelpKind.BOT, before, sha, paths, True)
+        return None
+
+    def _is_by_a_bot(self, commit: Commit, push: Push | None) -> bool:
+        """A formatter often pushes with a person's token, so that CI runs on its commit. A person
+        who amends a bot's commit leaves the bot's name on it, but must push by force."""
+        if push and (push.is_forced or push.actor.endswith("[bot]")):
+            return push.actor.endswith("[bot]")
+        return any(name.endswith("[bot]") for name in commit.names() - {self.repo.login})
+
+    def _own_changes(self, commit: Commit, fork: Commit, before: str) -> list[FileDiff] | None:
+        """How `commit` differs from `before` once that is brought up to `fork`, its merge base. In
+        a file that conflicts, any resolution counts as part of that. None if we cannot tell."""
+        old_fork, old = self.repo.remote.earlier_head(before, self.pull)
         if not old_fork or not old:
-            return ""
-        if _only_brings_the_base(commit, fork, old, old_fork):
-            return old.sha
-        files = list(file_diffs(old, commit, in_full=True)) if fork == old_fork else []
-        return old.sha if files and all(map(self._was_asked_for, files)) else ""
+            return None
+        if fork == old_fork:
+            return list(file_diffs(old, commit, in_full=True))
+        if merge := old.merged_with(fork, base=old_fork):
+            expected, open_to_any = Commit(old.git, merge.tree), set(merge.conflicts)
+        else:  # this git cannot merge, so any content will do in the files that the base changed
+            expected, open_to_any = old, set(fork.changed_since(old_fork))
+        return list(file_diffs(expected, commit, only=lambda p: p not in open_to_any, in_full=True))
 
     def _was_asked_for(self, file: FileDiff) -> bool:
-        """Whether this is a change that we could not make, or our own patch or suggestion."""
-        notes = [post for post in self.posts if state_of(post) in ASKS_FOR_A_COMMIT]
         paths = {file.path, file.old_path or file.path}
-        if notes and all(is_for_a_person(path, self.limits, self.repo.rules) for path in paths):
+        if all(is_for_a_person(path, self.limits, self.repo.rules) for path in paths):
             return True
         changed = [line for line in file.lines() if line.sign != " "]
-        added = {line.text for line in changed if line.sign == "+"}
-        patches = [rows for post in notes if f"+++ b/{file.path}" in (rows := _rows(post))]
+        refusals = (_rows(post) for post in self.posts if state_of(post) is AttemptState.REFUSED)
+        patches = [rows for rows in refusals if f"+++ b/{file.path}" in rows]
         if changed and any({each.sign + each.text for each in changed} <= p for p in patches):
             return True
         suggestions = [
@@ -104,26 +168,17 @@ class Ownership:
             for post in self.posts
             if post.item.get("path") == file.path and "```suggestion" in post.item["body"]
         ]
+        added = {line.text for line in changed if line.sign == "+"}
         suggested = {row for post in suggestions for row in _rows(post)}
-        replaced = sum(_lines_under(post) for post in suggestions)
         removed = sum(line.sign == "-" for line in changed)
-        return bool(added) and added <= suggested and removed <= replaced
-
-
-def _only_brings_the_base(new: Commit, fork: Commit, old: Commit, old_fork: Commit) -> bool:
-    """Whether `new` is `old` brought up to date by a merge or a rebase. In a file that conflicts,
-    any resolution counts. Each fork is that commit's merge base."""
-    if merge := old.merged_with(fork, base=old_fork):
-        return set(new.changed_since(Commit(new.git, merge.tree))) <= set(merge.conflicts)
-    # This git cannot merge, so we allow any content in the files that both sides have changed.
-    ours, bases = set(old.changed_since(old_fork)), set(fork.changed_since(old_fork))
-    return set(new.changed_since(fork)) <= ours and set(new.changed_since(old)) <= bases
+        return bool(changed) and added <= suggested and removed <= sum(map(_span, suggestions))
 
 
 def _rows(post: Post) -> set[str]:
     return set(post.item["body"].splitlines())
 
 
-def _lines_under(comment: Post) -> int:
+def _span(comment: Post) -> int:
+    """How many lines an inline comment is about."""
     last = comment.item.get("original_line") or 0
     return int(last - (comment.item.get("original_start_line") or last) + 1)

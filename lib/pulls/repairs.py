@@ -14,6 +14,7 @@ from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Json, author, inline_root
 from lib.pulls.following import Following
+from lib.pulls.updates import merge_job
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
@@ -35,6 +36,12 @@ def attempts_made(notes: Sequence[AttemptData]) -> int:
     return sum(each.state is AttemptState.CHARGED for each in notes)
 
 
+def before_rewrite(notes: Sequence[AttemptData]) -> Sequence[AttemptData]:
+    """The notes about pull requests that we closed because their base was rewritten."""
+    places = [n for n, each in enumerate(notes) if each.state is AttemptState.REWRITTEN]
+    return notes[: max(places, default=0)]
+
+
 def failures_repaired(notes: Sequence[AttemptData]) -> frozenset[str]:
     return frozenset(d.failure for d in notes if d.state is AttemptState.PUSHED and d.failure)
 
@@ -48,12 +55,15 @@ def repair_job(
     if fork:
         task.dossier.add("changes.diff", "\n".join(f.patch() for f in file_diffs(fork, head)))
     _add_review(following, repo, task)
-    return EditJob(kind, head, limits, pull.branch, head.sha, fork, seconds)
+    if following.merge and following.state.conflicts:
+        return replace(merge_job(following.merge, limits, task, seconds), shared=following.shared)
+    return EditJob(kind, head, limits, pull.branch, head.sha, fork, seconds, None, following.shared)
 
 
 def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) -> Note:
     """Make the note that counts an attempt record what that attempt responds to."""
     note = note.with_data(failure=following.state.failure, review=list(following.review))
+    note = note.with_data(at=following.pull.head)
     # An attempt that was given back has its note already, and the channel has heard of it.
     is_new = all(post.marker != note.marker for post in earlier)
     if is_new and following.state.failure is not None:
@@ -66,7 +76,7 @@ def outcome_of(charge: Note) -> Note:
 
 
 def facts_of(
-    state: AttemptState, following: Following | None, notes: Sequence[Post], repo: Repo
+    state: AttemptState, following: Following | None, notes: Sequence[Post]
 ) -> dict[str, Any]:
     """The values that the note about this state needs."""
     values: dict[str, Any] = {"into": f"#{following.pull.number}" if following else "", "files": []}
@@ -75,10 +85,10 @@ def facts_of(
     if state is AttemptState.DIED:
         branches = (post.marker.read(AttemptData).branch for post in reversed(notes))
         values["branch"] = next(filter(None, branches))
-    if following and state is AttemptState.CONFLICT:
-        _, head = repo.remote.pull(following.pull)
-        base = repo.remote.branch(following.pull.base_branch)
-        values["files"] = head.conflicts_with(base) if base else []
+    if following and following.merge and state in (AttemptState.CONFLICT, AttemptState.BEHIND):
+        merge = following.merge
+        why = "my attempts are used up" if merge.files else "my own merge was not pushed"
+        values |= {"files": merge.files, "why": merge.why_not or why}
     return values
 
 

@@ -14,6 +14,7 @@ from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.pushes import pushes_to
 from lib.github.records import Pull
+from lib.pulls.ownership import Ownership
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
@@ -21,43 +22,49 @@ _LONGEST_KEPT = timedelta(days=7)
 """A change may have waited in memory for a while before its pull request was opened."""
 
 
-def is_base_rewritten(pull: Pull, built: Iterable[str], repo: Repo, ask_git: bool = False) -> bool:
-    """`built` are those commits of ours whose last parent came from the base.
-
-    Unless `ask_git` is set, we fetch only if GitHub lists a force-push or cannot list any.
-    """
+def is_base_rewritten(ownership: Ownership, ask_git: bool = False) -> bool:
+    """Unless `ask_git` is set, we fetch only if GitHub lists a force-push or cannot list any."""
+    pull, repo = ownership.pull, ownership.repo
     listed = pushes_to(repo.client, repo.name, pull.base_branch, forced=True)
     forced = [push for push in listed or () if push.time >= pull.created_at - _LONGEST_KEPT]
     if not (ask_git or forced or listed is None):
         return False
     remote = repo.remote
-    if not (base := remote.branch(pull.base_branch)):
+    # The default branch counts too, since a person may have given the pull request another base.
+    tips = [remote.branch(pull.base_branch), repo.default_tip()]
+    if not tips[0]:
         return False
-    beneath = {sha for each in built if (c := remote.commit(each)) for sha in c.parents()[-1:]}
+    ours = (remote.commit(each.sha) for each in ownership.pushed if each.base or not each.parent)
+    beneath = {commit.parents()[-1] for commit in ours if commit}
     # A person may have merged in more of the base before it was rewritten.
     forks = (remote.merge_base(pull.head, push.before) for push in forced)
     beneath |= {fork.sha for fork in forks if fork}
-    return not all(remote.contains(base.sha, sha) for sha in beneath)
+    lost = [sha for sha in beneath if not any(t and remote.contains(t.sha, sha) for t in tips)]
+    if not lost or any(remote.contains(pull.head, sha) for sha in lost):
+        return bool(lost)
+    # "Update with rebase" copies the lost commits. A person who left them out has taken over.
+    return ownership.help_from_others is not None
 
 
-def why_closed(pull: Pull, task: Task) -> Comment:
-    marker = Marker(task.context.agent, Subject.of(Kind.PULL, pull.number) / "note" / "rewritten")
-    note = Note(marker, pull.number, "", quiet=[AttemptState.REWRITTEN])
-    return say_rewritten(note, pull, task)
-
-
-def say_rewritten(note: Note, pull: Pull, task: Task) -> Comment:
-    values = {"into": f"#{pull.number}", "old_branch": pull.branch, "onto": pull.base_branch}
-    return note.say(task, AttemptState.REWRITTEN, **values)
-
-
-def closing(pull: Pull, task: Task) -> list[Effect]:
-    """The comment comes first. It is how a later run, even one with no memory, knows that we closed
-    the pull request ourselves and that no person said no."""
+def why_closed(pull: Pull, has_successor: bool, task: Task) -> Comment:
+    """This comment is how a later run, even one with no memory, knows that we closed the pull
+    request ourselves and that no person said no."""
     task.admit(needs_model=False, writes=["pull_requests"])
-    return [why_closed(pull, task), AmendPull(pull.number, close=True)]
+    marker = Marker(task.context.agent, Subject.of(Kind.PULL, pull.number) / "rewritten")
+    note = Note(marker, pull.number, "", quiet=[AttemptState.REWRITTEN])
+    return say_rewritten(note, pull, has_successor, task)
+
+
+def say_rewritten(note: Note, pull: Pull, has_successor: bool, task: Task) -> Comment:
+    into = f"#{pull.number}"
+    return note.say(task, AttemptState.REWRITTEN, into=into, pull=pull, has_successor=has_successor)
+
+
+def closing(pull: Pull) -> Effect:
+    """It must come after `why_closed`."""
+    return AmendPull(pull.number, close=True)
 
 
 def was_given_up(ours: Iterable[Post]) -> bool:
-    """Whether our comments on a closed pull request say that its base was rewritten."""
+    """Whether our comments on a pull request say that its base was rewritten."""
     return any(state_of(post) is AttemptState.REWRITTEN for post in ours)

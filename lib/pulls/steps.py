@@ -5,14 +5,14 @@ from datetime import timedelta
 from enum import StrEnum
 
 from lib.config.policy import Policy
-from lib.editing.states import AttemptState
+from lib.editing.states import ABOUT_THE_BRANCH, AttemptState
 
 QUIET = timedelta(seconds=90)
 PATIENCE = timedelta(hours=2)
 _GOES_ON = (
     *(AttemptState.PUSHED, AttemptState.GREEN, AttemptState.PENDING),
     *(AttemptState.RETURNED, AttemptState.OBJECTED, AttemptState.INTERRUPTED),
-    *(AttemptState.CONFLICT, AttemptState.UPDATED, AttemptState.BEHIND, AttemptState.REWRITTEN),
+    *ABOUT_THE_BRANCH,
 )
 STRICT_RETRIES = (
     *(AttemptState.REFUSED, AttemptState.UNCHANGED),
@@ -37,6 +37,8 @@ class PullState:
     """Whether the branch is free of other people's own work."""
     rewritten: bool = False
     """Whether the base has lost a commit that our branch was built on."""
+    helped: bool = False
+    """Whether the last note waited for a commit of someone else's, and that has come."""
     conflicts: bool = False
     merge_by: MergeBy | None = None
     """None unless it conflicts with its base or must be up to date with it."""
@@ -71,6 +73,8 @@ class RoundState:
     """The state in this round's last note."""
     answered: bool = False
     attempts: int = 0
+    replaced: int = 0
+    """How many of those went into pull requests that we closed. A fresh one has a new budget."""
     failures: frozenset[str] = frozenset()
     """The fingerprints of the failures that this round has already tried to repair."""
     attempts_today: int = 0
@@ -105,19 +109,35 @@ def is_ending(state: AttemptState, policy: Policy) -> bool:
     return state not in (*_GOES_ON, *(STRICT_RETRIES if policy.strict else ()))
 
 
+def most_attempts(state: RoundState, policy: Policy) -> int:
+    return policy.attempts + state.replaced
+
+
+def gets_a_successor(state: RoundState, policy: Policy) -> bool:
+    """Whether we open a fresh pull request after we have closed this one."""
+    has_ended = state.last and is_ending(state.last, policy)
+    return state.active and not has_ended and _may_go_on(state)
+
+
+def _may_go_on(state: RoundState) -> bool:
+    return state.open and not state.stopped and not state.not_allowed
+
+
 def next_step(state: RoundState, policy: Policy) -> Step:
     pull, last = state.pull, state.last
     resumed = last == AttemptState.ASKED and state.answered
     if last == AttemptState.CHARGED:
         return Step(Action.SAY, AttemptState.DIED)
+    if pull and pull.rewritten:
+        return Step(Action.CLOSE)
+    if last and is_ending(last, policy) and pull and pull.helped and _may_go_on(state):
+        return Step(Action.SAY, AttemptState.RESUMED)
     if last and is_ending(last, policy) and not (resumed and state.open):
         return Step(Action.TIDY if state.active else Action.REST, last)
     if not state.active and not resumed:
         return Step(Action.REST)
     if pull and pull.state != "open":
         return Step(Action.SAY, pull.state)
-    if pull and pull.rewritten:
-        return Step(Action.CLOSE)
     if not state.open:
         return Step(Action.TIDY, AttemptState.MERGED) if last else Step(Action.REST)
     if state.not_allowed:
@@ -126,7 +146,7 @@ def next_step(state: RoundState, policy: Policy) -> Step:
         return Step(Action.SAY, AttemptState.STOPPED)
     if pull and (step := _follow(pull, state, resumed, policy)):
         return step
-    if state.attempts >= policy.attempts:
+    if state.attempts >= most_attempts(state, policy):
         return Step(Action.SAY, AttemptState.SPENT)
     if state.edited:
         return Step(Action.SAY, AttemptState.EDITED)
@@ -139,16 +159,13 @@ def _follow(pull: PullState, state: RoundState, resumed: bool, policy: Policy) -
     """None if the pull request needs another attempt."""
     if not pull.ours:
         return Step(Action.SAY, AttemptState.THEIRS)
-    has_asked = bool(pull.told & {AttemptState.CONFLICT, AttemptState.BEHIND})
+    has_asked = AttemptState.BEHIND in pull.told
     if pull.conflicts:
-        if pull.merge_by is MergeBy.GIT:
+        if pull.merge_by is MergeBy.GIT and not has_asked:
             return Step(Action.MERGE)
-        if pull.merge_by is MergeBy.MODEL and state.attempts < policy.attempts:
+        if pull.merge_by is MergeBy.MODEL and state.attempts < most_attempts(state, policy):
             return None
-        if not has_asked:
-            return Step(Action.SAY, AttemptState.CONFLICT)
-        if pull.review_age is None and not resumed:
-            return Step(Action.WAIT, "a person must resolve its pull request's conflict")
+        return Step(Action.SAY, AttemptState.CONFLICT)
     if pull.review_age is not None:
         return (
             Step(Action.WAIT, "a review is still being written")
@@ -161,12 +178,10 @@ def _follow(pull: PullState, state: RoundState, resumed: bool, policy: Policy) -
         return (
             Step(Action.SAY, AttemptState.SAME_FAILURE) if pull.failure in state.failures else None
         )
-    # We wait for the checks first: a busy base would otherwise start them again and again.
-    if pull.merge_by and (pull.passed or pull.age >= PATIENCE):
-        if pull.merge_by is MergeBy.GIT:
-            return Step(Action.MERGE)
-        if not has_asked:
-            return Step(Action.SAY, AttemptState.BEHIND)
+    # We let the checks end first: a busy base would otherwise start them again and again.
+    if pull.merge_by and not has_asked and (not pull.pending or pull.age >= PATIENCE):
+        is_clean = pull.merge_by is MergeBy.GIT
+        return Step(Action.MERGE) if is_clean else Step(Action.SAY, AttemptState.BEHIND)
     if pull.passed:
         done = AttemptState.GREEN in pull.told
         return (
