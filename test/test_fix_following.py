@@ -64,7 +64,7 @@ def test_a_fix_that_was_asked_for_is_followed_too(world):
 
 EVENTS = {
     "green": lambda w, pull: check(w, pull, conclusion="success"),
-    "conflict": lambda w, pull: w.repo.commit({"app.py": "def total(prices):\n    return 0\n"}),
+    "conflict": lambda w, pull: w.repo.commit({"app.py": None}),
     "theirs": lambda w, pull: w.repo.commit({"theirs.txt": "mine\n"}, branch=pull.branch),
     "stopped": lambda w, pull: w.repo.add_comment(1, "@bot stop"),
     "recovered": lambda w, pull: w.repo.add_run(conclusion="success"),

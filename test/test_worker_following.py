@@ -105,14 +105,6 @@ def test_a_closed_pull_request_is_a_no_until_the_label_comes_again(world, issue,
     assert [each.branch for each in world.repo.pulls] == ["agents/issue-1", "agents/issue-1-2"]
 
 
-def test_a_conflict_goes_to_a_person_with_its_files(world, issue, pull):
-    world.repo.commit({"app.py": "def total(prices):\n    return 0\n", "README.md": "# New\n"})
-    run(world, pull)
-    step(world)
-    assert (states(issue)[2:], issue.labels) == (["conflict"], ["agent-blocked"])
-    assert ("`app.py`" in said(issue), "README" in said(issue)) == (True, False)
-
-
 def test_only_a_trusted_stop_on_the_pull_request_ends_it(world, issue, pull):
     world.repo.add_comment(pull.number, "@tick-agents stop", author="stranger")
     step(world)

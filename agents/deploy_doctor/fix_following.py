@@ -8,11 +8,9 @@ from datetime import timedelta
 
 from agents.deploy_doctor.agent import NAME
 from agents.deploy_doctor.fix_task import LIMITS, add_task, recovery_of, task_text
-from agents.deploy_doctor.open_fixes import FixData, followed_fix, follows_fixes
 from agents.deploy_doctor.fixes import fix as make_fix
+from agents.deploy_doctor.open_fixes import FixData, followed_fix, follows_fixes
 from agents.deploy_doctor.reports import diagnosed_run
-from lib.pulls.rewrites import closing, why_closed
-from lib.pulls.updates import merge_cleanly
 from lib.base.clock import now, parse_time
 from lib.base.errors import Wait
 from lib.base.subject import Kind, Subject
@@ -40,7 +38,9 @@ from lib.pulls.repairs import (
     repair_job,
 )
 from lib.pulls.requests import repair_key, was_taken_up
+from lib.pulls.rewrites import closing, why_closed
 from lib.pulls.steps import Action, RoundState, is_ending, next_step
+from lib.pulls.updates import merge_cleanly
 from lib.repo.repo import Repo
 from lib.repo.stops import says_stop
 from lib.task.task import Task
@@ -202,8 +202,8 @@ def _after_the_end(opened: Post, fix: _Fix, task: Task) -> list[Effect]:
 
 
 def _replace(pull: Pull, issue: Issue | None, fix: _Fix, task: Task) -> list[Effect]:
-    """Close a fix whose base was rewritten. Given its `issue`, make a fresh one first: a fix that is
-    closed is never looked at again. Until then it is a draft, so that nobody merges it."""
+    """Close a fix whose base was rewritten. Given its `issue`, make a fresh one first, since a
+    closed fix is never looked at again. Until then it is a draft, so that nobody merges it."""
     repo = fix.repo
     run = diagnosed_run(issue, repo) if issue else None
     said = why_closed(pull, run is not None, task)

@@ -46,7 +46,12 @@ _LONGEST_ATTEMPT = timedelta(hours=1)
 
 
 def fix(
-    issue: Issue, run: Run, note: Note, repo: Repo, task: Task, asked: Remark | None = None,
+    issue: Issue,
+    run: Run,
+    note: Note,
+    repo: Repo,
+    task: Task,
+    asked: Remark | None = None,
     replaces: tuple[int, FixData] | None = None,
 ) -> list[Effect]:
     """`issue` holds our report on `run`, and `asked` is the comment that asked for this. `replaces`

@@ -22,9 +22,9 @@ from lib.editing.job import EditJob
 from lib.editing.notes import Note
 from lib.editing.opening import Target
 from lib.editing.states import AttemptState
-from lib.pulls.updates import merge_cleanly, merge_for, merge_job
 from lib.effects.kinds import Effect, Guard, Relabel
 from lib.github.records import inline_root
+from lib.pulls.updates import merge_cleanly, merge_for, merge_job
 from lib.repo.stops import description_says_stop, says_stop
 
 Command = Callable[[Mention], list[Effect]]

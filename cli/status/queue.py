@@ -87,8 +87,11 @@ class Queue:
                 calls = settings.model.calls_of_an_edit(name, policy.timeout)
                 if refusal := self.budget.refusal(memory.calls.today(), False, calls):
                     raise refusal
-                attempt = progress.state.attempts + 1
-                return "next", f"{run} makes attempt {attempt} of {most_attempts(progress.state, policy)}"
+                attempt, most = progress.state.attempts + 1, most_attempts(progress.state, policy)
+                return (
+                    "next",
+                    f"{run} makes attempt {attempt} of {most}",
+                )
         except Wait as reason:
             return "waiting", str(reason)
         match step.action, step.detail:

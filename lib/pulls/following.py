@@ -2,25 +2,24 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-
 from itertools import takewhile
 
-from lib.editing.checks import Limits
-from lib.editing.merging import BaseMerge
-from lib.publishing.proposals import BRANCH_MOVED
-from lib.pulls.ownership import PUSHES, Help, Ownership
-from lib.pulls.rewrites import is_base_rewritten, was_given_up
-from lib.pulls.updates import merge_for
 from lib.base.clock import now
 from lib.ci.deploys import FAILED
 from lib.ci.failures import failed_jobs
 from lib.ci.other_checks import CheckState, other_checks, yet_to_report
 from lib.ci.runs import about_checks, add_runs, latest_runs
+from lib.editing.checks import Limits
+from lib.editing.merging import BaseMerge
 from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Json, Pull
+from lib.publishing.proposals import BRANCH_MOVED
+from lib.pulls.ownership import PUSHES, Help, Ownership
 from lib.pulls.requests import requests_on
+from lib.pulls.rewrites import is_base_rewritten, was_given_up
 from lib.pulls.steps import PATIENCE, MergeBy, PullState
+from lib.pulls.updates import merge_for
 from lib.repo.repo import Repo
 from lib.task.task import Task
 

@@ -69,7 +69,9 @@ class Ownership:
         """Each of our notes about a push names the commit before it, so what others have pushed
         shows as a gap in that chain."""
         first = structs.replace(opened.marker.read(AttemptData), parent="")
-        notes = (post.marker.read(AttemptData) for post in sorted(posts, key=lambda p: p.created_at))
+        notes = (
+            post.marker.read(AttemptData) for post in sorted(posts, key=lambda p: p.created_at)
+        )
         later = [d for d in notes if d.state in PUSHES and d.parent and d.branch == pull.branch]
         return cls(pull, [first, *later], posts, limits, repo)
 

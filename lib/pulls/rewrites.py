@@ -15,7 +15,6 @@ from lib.github.posts import Post
 from lib.github.pushes import pushes_to
 from lib.github.records import Pull
 from lib.pulls.ownership import Ownership
-from lib.repo.repo import Repo
 from lib.task.task import Task
 
 _LONGEST_KEPT = timedelta(days=7)

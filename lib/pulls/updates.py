@@ -23,7 +23,9 @@ def merge_for(pull: Pull, limits: Limits, repo: Repo, task: Task) -> BaseMerge |
     return planned(BaseMerge(pull, head, base, fork), limits, task)
 
 
-def merge_cleanly(merge: BaseMerge, guard: Guard, note: Note, repo: Repo, task: Task) -> list[Effect]:
+def merge_cleanly(
+    merge: BaseMerge, guard: Guard, note: Note, repo: Repo, task: Task
+) -> list[Effect]:
     """No model is asked, and no attempt is used. If the merge is not pushed, our work goes on."""
     task.admit(needs_model=False, writes=["contents"])
     pull, head, into = merge.pull, merge.head, f"#{merge.pull.number}"
