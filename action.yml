@@ -32,6 +32,13 @@ runs:
         "$PYTHON" -m venv "$RUNNER_TEMP/tick-agents"
         "$RUNNER_TEMP/tick-agents/bin/pip" install --quiet --disable-pip-version-check \
           --constraint constraints.txt '.[claude]'
+        # GitHub's machines last for one job. A self-hosted one is its owner's to change.
+        shopt -s nocasematch
+        if [[ ${RUNNER:-} = *bubblewrap* && ${RUNNER_ENVIRONMENT:-} = github-hosted ]]; then
+          { sudo apt-get update -qq && sudo apt-get install -qq bubblewrap &&
+            sudo sysctl --ignore --write kernel.apparmor_restrict_unprivileged_userns=0; } ||
+            echo "::warning::bubblewrap could not be installed, so no command will be run."
+        fi
     - name: Run the agents
       shell: bash
       env:

@@ -3,6 +3,7 @@ import functools
 import gc
 import itertools
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -148,6 +149,11 @@ def bubblewrap(world):
     return world
 
 
+@pytest.fixture
+def npm():
+    return shutil.which("npm")
+
+
 @pytest.fixture(params=["sqlite", "postgres", "none"])
 def memory_url(request, tmp_path):
     """Each kind of AGENTS_DB_URL in turn."""
@@ -165,6 +171,7 @@ NO_KUBERNETES = "etcd, kube-apiserver, kubectl and helm (install micromamba and 
 NO_CHROMIUM = "Chromium or Chrome (install it, or run test/run.sh where there is apt-get)"
 NO_NAMESPACE = "network namespaces (Linux, with unshare and unprivileged user namespaces)"
 NO_BUBBLEWRAP = "bubblewrap 0.8 or newer, with user namespaces (see docs/runners.md)"
+NO_NPM = "npm"
 IN_CI = is_on("CI")
 left_out = {}
 
@@ -179,23 +186,23 @@ def missing_parts():
         NO_CHROMIUM: find_chromium(),
         NO_NAMESPACE: namespace.is_possible(),
         NO_BUBBLEWRAP: bwrap.is_possible(),
+        NO_NPM: shutil.which("npm"),
     }
     return [part for part, found in present.items() if not found]
 
 
 def needs(item, part):
-    if part == NO_OPENAPI:
-        return "openapi_path" in item.fixturenames
-    if part == NO_PGBOUNCER:
-        return "make_pgbouncer" in item.fixturenames
-    if part == NO_KUBERNETES:
-        return "cluster" in item.fixturenames
-    if part == NO_CHROMIUM:
-        return "browser" in item.fixturenames
-    if part == NO_NAMESPACE:
-        return "no_network" in item.fixturenames
-    if part == NO_BUBBLEWRAP:
-        return "bubblewrap" in item.fixturenames
+    fixtures = {
+        NO_OPENAPI: "openapi_path",
+        NO_PGBOUNCER: "make_pgbouncer",
+        NO_KUBERNETES: "cluster",
+        NO_CHROMIUM: "browser",
+        NO_NAMESPACE: "no_network",
+        NO_BUBBLEWRAP: "bubblewrap",
+        NO_NPM: "npm",
+    }
+    if part in fixtures:
+        return fixtures[part] in item.fixturenames
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     return "postgres_programs" in item.fixturenames or "postgres" in map(str, parameters.values())
 

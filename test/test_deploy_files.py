@@ -103,6 +103,28 @@ def test_the_action_lets_python_find_its_library_wherever_the_runner_keeps_it(wo
         assert result.code == 0, result
 
 
+@pytest.mark.parametrize(
+    ("runner", "machine", "installs"),
+    [
+        (" Bubblewrap", "github-hosted", True),
+        ("bubblewrap", "self-hosted", False),
+        ("", "github-hosted", False),
+    ],
+)
+def test_the_action_installs_bubblewrap_only_on_githubs_machines(world, runner, machine, installs):
+    (world.tmp / "tick-agents/bin").mkdir(parents=True)
+    (world.tmp / "tick-agents/bin/pip").symlink_to("/usr/bin/true")
+    (sudo := world.folder / "bin/sudo").write_text('#!/bin/sh\necho "$*"\n')
+    sudo.chmod(0o755)
+    env = {"PATH": world.env["PATH"], "RUNNER_TEMP": str(world.tmp), "PYTHON": "true"}
+    env |= {"RUNNER": runner, "RUNNER_ENVIRONMENT": machine}
+
+    result = run(world, ["bash", "-ec", ACTION["runs"]["steps"][1]["run"]], env)
+
+    assert result.code == 0, result
+    assert ("install -qq bubblewrap\nsysctl" in result.out) if installs else not result.out
+
+
 @pytest.fixture
 def account(world):
     """The bare environment of an account set up as docs/running.md says, with a space in HOME."""

@@ -51,6 +51,9 @@ def config_lines(file: ConfigFile | None, settings: Settings) -> Iterator[CheckL
     if commands and settings.runner.kind == "none":
         fix = "Set RUNNER to bubblewrap or kubernetes."
         yield _warning(f"nothing runs {', '.join(commands)}, since RUNNER is none. {fix}")
+    elif not settings.runner.network and (changes.get("lock") or changes.get("setup")):
+        fix = "If they must download anything, set RUNNER_NETWORK=1."
+        yield _warning(f"changes.lock and changes.setup run with no network. {fix}")
     for name in file.values.get("agents", ()):
         if settings.tick_agents and name not in settings.tick_agents:
             yield _warning(f"a tick does not run {name}, since TICK_AGENTS leaves it out.")

@@ -10,6 +10,7 @@ from lib.base.environment import Environment, home_expanded
 from lib.base.errors import NeedsPerson
 from lib.config.claude_access import CLOUDS
 
+_TOOL_HOMES = ("JAVA_HOME", "GOROOT", "DOTNET_ROOT", "RUSTUP_HOME", "ANDROID_HOME")
 _SECRET_FILES = (
     *("PGPASSFILE", "PGSSLKEY", "KUBECONFIG", "CLAUDE_CODE_CLIENT_KEY", "CREDENTIALS_DIRECTORY"),
     *(name for cloud in CLOUDS for name in cloud.files if "_CA_" not in name),
@@ -31,9 +32,12 @@ class RunnerSettings:
     """What commands may read under bubblewrap, besides the system's programs."""
     private: tuple[Path, ...]
     """What they may not read, even if it lies among those."""
+    tool_homes: dict[str, Path]
+    """The variables by which a toolchain finds the rest of itself."""
 
     @classmethod
     def read(cls, env: Environment) -> Self:
+        tool_homes = {"RUSTUP_HOME": "~/.rustup"} | env.matching(*_TOOL_HOMES)
         settings = cls(
             kind=env.choice("RUNNER", ("none", "bubblewrap", "kubernetes"), "none"),
             network=env.switch("RUNNER_NETWORK", False),
@@ -44,6 +48,7 @@ class RunnerSettings:
             image=env.text("RUNNER_IMAGE"),
             tools=_paths(env.text("RUNNER_TOOLS")),
             private=_paths(env.text("RUNNER_HIDE"), *env.matching(*_SECRET_FILES).values()),
+            tool_homes={name: home_expanded(path) for name, path in tool_homes.items()},
         )
         if settings.kind == "kubernetes" and not (settings.namespace and settings.image):
             raise NeedsPerson("RUNNER is kubernetes. Set RUNNER_NAMESPACE and RUNNER_IMAGE too.")

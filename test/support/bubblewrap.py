@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 
+from support.world import AGENT, TIMEOUT, Result
+
 
 def find_bwrap():
     return shutil.which("bwrap")
@@ -20,3 +22,13 @@ def turn_on(world, **settings):
     if not shutil.which("bwrap", path=world.env["PATH"]):
         link.symlink_to(find_bwrap())
     world.env |= {"RUNNER": "bubblewrap", **settings}
+
+
+def agent_on_another_machine(world, changes, *args):
+    """Run `agent` as an ordinary user, on this machine as bwrap's arguments `changes` alter it."""
+    user = ["--unshare-user", "--uid", "1234", "--gid", "1234", "--die-with-parent"]
+    command = [find_bwrap(), *user, "--dev-bind", "/", "/", *changes, AGENT, *args]
+    done = subprocess.run(
+        command, env=world.env, cwd=world.cwd, capture_output=True, text=True, timeout=TIMEOUT
+    )
+    return Result(done.returncode, done.stdout, done.stderr)

@@ -19,6 +19,7 @@ from lib.isolation.bubblewrap.limits import MOST_PROCESSES, Meter
 from lib.isolation.bubblewrap.refusals import refusal
 from lib.isolation.bubblewrap.scratch import Scratch
 from lib.isolation.bubblewrap.surroundings import surroundings
+from lib.isolation.bubblewrap.system_calls import seccomp_filter
 from lib.isolation.bubblewrap.view import View
 from lib.isolation.interface import Limit, NoIsolation, Ran
 from lib.isolation.output import Output
@@ -45,13 +46,15 @@ class BubblewrapBox:
         self._program, self._settings = program, settings
 
     def run(self, command: str, seconds: float, wants_network: bool) -> Ran:
-        arguments = self._arguments(command, wants_network and self._settings.runner.network)
+        has_network = wants_network and self._settings.runner.network
         began, output = time.monotonic(), Output()
         with ExitStack() as stack:
-            process = self._start(arguments, stack)
+            process = self._start(self._arguments(command, has_network), stack)
             assert process.stdin and process.stdout
             first = self._first_process(process, process.stdout)
-            meter = Meter(first, self.scratch.folder, self._settings.runner)
+            # A command can open /dev/stdout and /dev/stderr only if the pipe is its user's.
+            os.fchown(process.stdout.fileno(), *account.ids())
+            meter = Meter(first, self.scratch, self._settings.runner.memory_mb)
             try:
                 with suppress(BrokenPipeError):
                     process.stdin.write(b"\n")
@@ -70,12 +73,13 @@ class BubblewrapBox:
         return results.read(self.scratch.tree, path)
 
     def _arguments(self, command: str, has_network: bool) -> list[str]:
-        blocks_of_one_file = self._settings.runner.disk_mb * 2048
+        blocks_of_one_file = self.scratch.room // 512
         return [
-            *(self._program, *_CONFINED, *(["--share-net"] if has_network else [])),
+            *_CONFINED,
+            *(["--share-net"] if has_network else []),
             *self.scratch.mounts(),
-            *self.view.mounts,
-            *surroundings(self.scratch, self.view.path, self._settings.network, has_network),
+            *self.view.arguments,
+            *surroundings(self.scratch, self._settings.network, has_network),
             # These two lie in memory, where nothing would limit what is written.
             *("--remount-ro", "/dev", "--remount-ro", "/"),
             *("/bin/sh", "-c", _LAUNCHER, "sh", str(blocks_of_one_file), str(MOST_PROCESSES)),
@@ -86,8 +90,13 @@ class BubblewrapBox:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         # bwrap is process 1 in the box, where its own environment can be read.
         options = {"env": {}, "cwd": "/", "bufsize": 0, "umask": 0o022}
+        options |= account.process_options()
+        calls = os.memfd_create("seccomp")
+        stack.callback(os.close, calls)
+        os.pwrite(calls, seccomp_filter(), 0)
+        command = [self._program, "--seccomp", str(calls), *arguments]
         try:
-            started = child(arguments, **pipes, **options, **account.process_options())
+            started = child(command, pass_fds=[calls], **pipes, **options)
             return stack.enter_context(started).process
         except OSError as error:
             raise NoIsolation(

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from lib.base.stopping import raise_if_stopping
-from lib.config.runner import RunnerSettings
+from lib.isolation.bubblewrap.scratch import Scratch
 from lib.isolation.interface import Limit
 from lib.isolation.tree import BLOCK
 
@@ -25,9 +25,9 @@ class _TooDeep(Exception):
 
 
 class Meter:
-    def __init__(self, first: psutil.Process, folder: Path, settings: RunnerSettings) -> None:
-        """`first` is the box's process 1, and `folder` holds all that it can write."""
-        self._first, self._folder, self._settings = first, folder, settings
+    def __init__(self, first: psutil.Process, scratch: Scratch, memory_mb: int) -> None:
+        """`first` is the box's process 1."""
+        self._first, self._scratch, self._memory_mb = first, scratch, memory_mb
         self._due = time.monotonic() + _SHORTEST_PAUSE
 
     def is_due(self) -> bool:
@@ -37,7 +37,7 @@ class Meter:
         began, processes = time.monotonic(), []
         with suppress(psutil.Error):
             processes = self._first.children(recursive=True)
-        if sum(map(_memory, processes)) > self._settings.memory_mb << 20:
+        if sum(map(_memory, processes)) > self._memory_mb << 20:
             return "memory"
         if self._is_disk_full(processes):
             return "disk"
@@ -46,9 +46,9 @@ class Meter:
         return ""
 
     def _is_disk_full(self, processes: list[psutil.Process]) -> bool:
-        room, seen = self._settings.disk_mb << 20, set()
+        room, seen = self._scratch.room, set()
         try:
-            for files in (_deleted_files(processes), _files_under(str(self._folder))):
+            for files in (_deleted_files(processes), _files_under(str(self._scratch.folder))):
                 for file in files:
                     # A further hard link takes only a name.
                     is_new = (file.st_dev, file.st_ino) not in seen

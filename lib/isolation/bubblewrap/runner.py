@@ -25,23 +25,37 @@ class Bubblewrap:
     @contextmanager
     def box(self, commit: Commit) -> Iterator[Box]:
         with self._empty_box() as box:
-            write_folder(commit, box.scratch.tree, self._settings.runner.disk_mb)
+            try:
+                write_folder(commit, box.scratch.tree, self._settings.runner.disk_mb)
+            except OSError as error:
+                raise NoIsolation(
+                    f"The repository's files could not be written ({error.strerror}). Make room "
+                    f"in {box.scratch.folder.parent}, or set TMPDIR to a folder on another disk."
+                ) from None
             box.scratch.hand_over()
             yield box
 
     def inspect(self) -> Iterator[CheckLine]:
         try:
             with self._empty_box() as box:
-                view = box.view
+                view, scratch = box.view, box.scratch
         except NoIsolation as refusal:
             yield problem("runner", str(refusal))
             return
         yield ok("runner", f"bubblewrap works. A command's PATH is {view.path}")
+        if view.tools:
+            yield ok("runner", f"commands can also read {', '.join(map(str, view.tools))}")
         if view.out_of_reach:
             yield ok(
                 "runner",
                 f"commands cannot use {', '.join(view.out_of_reach)}. If they need a tool from "
                 "there, name the folder that it is installed in with RUNNER_TOOLS.",
+            )
+        if (room_mb := scratch.room >> 20) < self._settings.runner.disk_mb:
+            yield ok(
+                "runner",
+                f"warning: {scratch.folder.parent} has room for only {room_mb} MB, which is less "
+                "than RUNNER_DISK_MB. If commands need more, set TMPDIR to a larger disk.",
             )
         if self._settings.runner.network:
             reach = "this machine's own services and its cloud identity"
@@ -50,7 +64,7 @@ class Bubblewrap:
     @contextmanager
     def _empty_box(self) -> Iterator[BubblewrapBox]:
         program, view = self._program(), View(self._settings)
-        with scratch_folder() as scratch:
+        with scratch_folder(self._settings.runner.disk_mb) as scratch:
             box = BubblewrapBox(program, view, scratch, self._settings)
             scratch.hand_over()
             trial = box.run("true", _TRIAL_SECONDS, wants_network=False)

@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import secrets
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -13,14 +15,27 @@ from lib.isolation.bubblewrap import account
 from lib.isolation.interface import NoIsolation
 
 TREE, HOME = "/work", "/home/box"
-_PREFIX = "agent-box-"
 WRITABLE = {"tree": TREE, "home": HOME, "tmp": "/tmp", "shm": "/dev/shm"}
+_PREFIX = "agent-box-"
+# `read` returns when we close the pipe, or when the kernel does because we were killed. In that
+# case the box's processes may still be ending. Unlike shutil.rmtree, rm manages any depth.
+_REMOVER = """
+trap '' HUP INT TERM
+read -r nothing
+for pause in 0.2 1 5; do
+  rm -rf "$1" && exit
+  sleep $pause; chmod -R u+rwX "$1"
+done
+rm -rf "$1"
+"""
 
 
 @dataclass(frozen=True)
 class Scratch:
     folder: Path
     """Only the folders in it are mounted, so what lies beside them is safe from commands."""
+    room: int
+    """The bytes that it may hold."""
 
     @property
     def tree(self) -> Path:
@@ -28,16 +43,22 @@ class Scratch:
 
     def mounts(self) -> list[str]:
         binds = (("--bind", str(self.folder / name), at) for name, at in WRITABLE.items())
-        return ["--proc", "/proc", "--dev", "/dev", *(word for bind in binds for word in bind)]
+        return [
+            *("--proc", "/proc", "--dev", "/dev", "--symlink", "/tmp", "/var/tmp"),
+            *(word for bind in binds for word in bind),
+        ]
 
     def hand_over(self) -> None:
         """Give everything to the user that commands run as. Call it before any foreign command."""
         if not account.is_root():
             return
         try:
-            for folder, folders, files in os.walk(self.folder):
-                for name in (".", *folders, *files):
-                    os.lchown(f"{folder}/{name}", *account.ids())
+            for top in WRITABLE:
+                for folder, folders, files in os.walk(self.folder / top):
+                    for name in (".", *folders, *files):
+                        os.lchown(f"{folder}/{name}", *account.ids())
+            os.chown(self.folder, 0, account.ids()[1])
+            self.folder.chmod(0o710)
         except OSError as error:
             raise NoIsolation(
                 f"root cannot give files to the user nobody here ({error.strerror}). Run the "
@@ -46,19 +67,44 @@ class Scratch:
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Scratch]:
+def scratch_folder(most_mb: int) -> Iterator[Scratch]:
+    parent = _parent()
+    _remove_abandoned(parent)
+    folder = parent / f"{_PREFIX}{secrets.token_hex(8)}"
+    with _removed_afterwards(folder):
+        folder.mkdir(0o700)
+        with _locked(folder, fcntl.LOCK_EX):
+            for name in WRITABLE:
+                (folder / name).mkdir()
+            # Our own records and the machine's other programs need some of the disk too.
+            yield Scratch(folder, min(most_mb << 20, shutil.disk_usage(folder).free * 9 // 10))
+
+
+def _parent() -> Path:
     parent = Path(tempfile.gettempdir()).resolve()
     if account.closed_folder_above(parent / _PREFIX):
         parent = Path("/tmp")
-    _remove_abandoned(parent)
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
-    with _locked(folder, fcntl.LOCK_EX):
-        try:
-            for name in WRITABLE:
-                (folder / name).mkdir()
-            yield Scratch(folder)
-        finally:
-            _remove(folder)
+    if os.statvfs(parent).f_flag & os.ST_NOEXEC:
+        raise NoIsolation(
+            f"{parent} is mounted with noexec, so a repository's scripts could not run there. "
+            "Set TMPDIR to a folder on another disk."
+        )
+    return parent
+
+
+@contextmanager
+def _removed_afterwards(folder: Path) -> Iterator[None]:
+    """A process of its own removes the folder, so that it goes even if we are killed."""
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _REMOVER, "sh", folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={"PATH": f"{os.defpath}:/run/current-system/sw/bin"},
+        cwd="/",
+        start_new_session=True,
+    ):
+        yield
 
 
 @contextmanager
@@ -72,17 +118,9 @@ def _locked(folder: Path, how: int) -> Iterator[None]:
 
 
 def _remove_abandoned(parent: Path) -> None:
-    """Remove the boxes of runs that were killed. An empty one may be about to get its lock."""
+    """Remove the boxes whose removers were killed too. An empty one may be about to be locked."""
     for folder in parent.glob(f"{_PREFIX}*"):
         with suppress(OSError):
-            if folder.lstat().st_uid == account.ids()[0] and any(folder.iterdir()):
-                with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                    _remove(folder)
-
-
-def _remove(folder: Path) -> None:
-    """Unlike shutil.rmtree, these programs manage any depth of folders. They follow no link."""
-    script = 'rm -rf "$1" || { chmod -R u+rwX "$1"; rm -rf "$1"; }'
-    path = f"{os.defpath}:/run/current-system/sw/bin"
-    command = ["/bin/sh", "-c", f"{{ {script}; }} 2>/dev/null", "sh", str(folder)]
-    subprocess.run(command, env={"PATH": path}, check=False, start_new_session=True)
+            if folder.lstat().st_uid == os.geteuid() and any(folder.iterdir()):
+                with _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB), _removed_afterwards(folder):
+                    pass

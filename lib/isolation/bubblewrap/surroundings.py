@@ -16,10 +16,10 @@ _BUNDLE_VARIABLES = (
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 
 
-def surroundings(scratch: Scratch, path: str, network: Network, has_network: bool) -> list[str]:
+def surroundings(scratch: Scratch, network: Network, has_network: bool) -> list[str]:
     """The arguments for bwrap."""
     user, group = account.ids()
-    variables = {"PATH": path, "HOME": HOME, "USER": "runner", "LANG": "C.UTF-8", "CI": "true"}
+    variables = {"HOME": HOME, "USER": "runner", "LANG": "C.UTF-8", "CI": "true"}
     files = {
         "passwd": f"root:x:0:0::/root:/bin/sh\nrunner:x:{user}:{group}::{HOME}:/bin/sh\n",
         "group": f"root:x:0:\nrunner:x:{group}:\n",

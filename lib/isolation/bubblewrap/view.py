@@ -15,6 +15,7 @@ from platformdirs import user_state_path
 from lib.base.stopping import raise_if_stopping
 from lib.config.settings import Settings
 from lib.isolation.bubblewrap.account import closed_folder_above
+from lib.isolation.bubblewrap.programs import installed_in_opt, search_path
 from lib.isolation.bubblewrap.scratch import WRITABLE
 from lib.isolation.interface import NoIsolation
 
@@ -31,41 +32,50 @@ _NO_TOOLS = ("/usr/etc", "/usr/src", "/usr/local/etc", "/usr/local/src", "/usr/l
 _LOGINS = (".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".config", ".claude", ".netrc")
 _NEVER = ("/proc", "/sys", "/run", "/etc/ssl/private", *WRITABLE.values(), "/dev")
 """Nothing is mounted where a command can write, since it could put a link in the mount's way."""
-_USUAL_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 _MOST_HIDDEN = 500
 
 
 class View:
     def __init__(self, settings: Settings) -> None:
-        homes, secrets = _homes(), _secret_places(settings)
-        on_path = [Path(each) for each in settings.path.split(os.pathsep) if each.startswith("/")]
-        system = [path for path in map(Path, _SYSTEM) if path.exists()]
-        added = [path for name in _ETC for path in Path("/etc").glob(name) if path.exists()]
-        for tool in settings.runner.tools:
-            if why := _why_not(tool, homes, secrets):
+        homes, ours, runner = _homes(), _our_places(settings), settings.runner
+        hidden = [Path(os.path.realpath(path)) for path in runner.private]
+        search = search_path(settings)
+        for tool in runner.tools:
+            around = [
+                place for place in hidden if Path(os.path.realpath(tool)).is_relative_to(place)
+            ]
+            if why := _why_not(tool, homes, [*ours, *around]):
                 raise NoIsolation(f"RUNNER_TOOLS names {tool}, {why}")
-            added.append(tool)
-        added += [each for each in _in_opt(on_path) if not _why_not(each, homes, secrets)]
-        # Packages bring no secret, and there are too many of their files to look at each time.
-        searched = [*added, Path("/usr/local")]
-        self._shown = list(dict.fromkeys([*system, *added]))
+        found = [e for e in installed_in_opt(search) if not _why_not(e, homes, [*ours, *hidden])]
+        self.tools = sorted({*runner.tools, *found})
+        """What a command may read besides the system's programs."""
+        system = [path for path in map(Path, _SYSTEM) if path.exists()]
+        etc = [path for name in _ETC for path in Path("/etc").glob(name) if path.exists()]
+        self._shown = list(dict.fromkeys([*system, *etc, *self.tools]))
         # A system's account may have /bin or /usr/sbin as its home.
-        private = [*secrets, *(home for home in homes if home.name not in ("bin", "sbin"))]
-        private += [*map(Path, _NO_TOOLS), *_private_files(searched)]
+        private = [*ours, *hidden, *(home for home in homes if home.name not in ("bin", "sbin"))]
+        private += map(Path, (*_NO_TOOLS, gettempdir()))
+        # Packages bring no secret, and there are too many of their files to look at each time.
+        private += _private_files([*etc, *self.tools, Path("/usr/local")])
         self._hidden = _outermost(self._places_in_box(private))
         if len(self._hidden) > _MOST_HIDDEN:
             raise NoIsolation(
                 f"Over {_MOST_HIDDEN} files among the tools are private, such as "
                 f"{self._hidden[-1]}. Use chmod o+rX on them, or put their folder in RUNNER_HIDE."
             )
-        usable = {each: self._usable(each) for each in [*on_path, *map(Path, _USUAL_PATH)]}
+        usable = {each: self._usable(each) for each in search}
         self.path = os.pathsep.join(dict.fromkeys(filter(None, usable.values())))
         self.out_of_reach = [str(e) for e in usable if not usable[e] and os.path.isdir(e)]  # noqa: PTH112
         """The folders on the operator's PATH that a command does not see."""
+        self._variables = {"PATH": self.path} | {
+            name: folder
+            for name, path in runner.tool_homes.items()
+            if (folder := self._usable(path))
+        }
 
     @property
-    def mounts(self) -> list[str]:
-        """The arguments for bwrap."""
+    def arguments(self) -> list[str]:
+        """For bwrap."""
         arguments = []
         for path in _outermost(self._shown):
             if str(path) in _SYSTEM and path.is_symlink():
@@ -77,6 +87,8 @@ class View:
                 arguments += ["--tmpfs", str(path), "--remount-ro", str(path)]
             elif path.exists():
                 arguments += ["--ro-bind", os.devnull, str(path)]
+        for name, value in self._variables.items():
+            arguments += ["--setenv", name, value]
         return arguments
 
     def _places_in_box(self, private: list[Path]) -> Iterator[Path]:
@@ -90,7 +102,7 @@ class View:
                         yield shown / (closed_folder_above(path) or path).relative_to(source)
 
     def _usable(self, folder: Path) -> str | None:
-        """The name under which a command finds this folder of the PATH, if it does."""
+        """The name under which a command finds this folder, if it does."""
         real = Path(os.path.realpath(folder))
         for name in (folder, real):
             is_shown = _is_within(name, self._shown) and not _is_within(name, self._hidden)
@@ -106,9 +118,9 @@ def _homes() -> list[Path]:
     return [Path(os.path.realpath(home)) for home in homes]
 
 
-def _secret_places(settings: Settings) -> list[Path]:
+def _our_places(settings: Settings) -> list[Path]:
     """Where our own secrets and records are, or are likely to be."""
-    places = [*settings.runner.private, settings.health.service_account]
+    places = [settings.health.service_account]
     places += [home / name for home in _homes() for name in _LOGINS]
     places += filter(None, (settings.keep_dossier, settings.health.file))
     places.append(user_state_path("tick-agents"))
@@ -132,6 +144,8 @@ def _why_not(tool: Path, homes: list[Path], secrets: list[Path]) -> str | None:
     for place in (*secrets, *map(Path, _NEVER)):
         if any(place.is_relative_to(name) or name.is_relative_to(place) for name in (tool, real)):
             return f"but commands must not see {place}. {narrower}"
+    if within := next(filter(real.is_relative_to, _NO_TOOLS), None):
+        return f"but commands never see {within}. Move the tool out of there."
     if closed := closed_folder_above(real):
         return (
             f"but root's commands run as nobody, who cannot enter {closed}. Move the tool, or run "
@@ -140,13 +154,6 @@ def _why_not(tool: Path, homes: list[Path], secrets: list[Path]) -> str | None:
     if _is_private(real.stat().st_mode):
         return "which other users may not read. If it holds no secret, use chmod -R o+rX on it."
     return None
-
-
-def _in_opt(on_path: list[Path]) -> Iterator[Path]:
-    """A program in /opt/go/bin needs the rest of /opt/go."""
-    for folder in on_path:
-        if folder.parts[1:2] == ("opt",) and len(folder.parts) > len(("/", "opt")):
-            yield Path(*folder.parts[:3])
 
 
 def _private_files(roots: list[Path]) -> Iterator[Path]:
