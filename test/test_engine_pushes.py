@@ -89,7 +89,7 @@ def test_the_model_has_file_tools_for_the_copy_alone(world):
     assert [r.get("is_error") for r in world.model.tool_results()[:4]] == [True] * 4
     assert (found, outside.exists(), len(world.repo.pulls)) == ([], False, 1)
     tools = {tool["name"] for tool in world.model.requests[0]["body"]["tools"]}
-    assert tools == {"Read", "Grep", "Glob", "Edit", "Write", "StructuredOutput"}
+    assert tools == {"Read", "Grep", "Glob", "Edit", "Write", "NotebookEdit", "StructuredOutput"}
 
 
 def test_the_pull_request_in_two_languages_closes_only_its_issue(world):

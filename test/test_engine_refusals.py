@@ -92,15 +92,16 @@ def test_what_the_diff_holds_whatever_the_attributes_say(world):
     world.repo.commit(versions | {".gitattributes": "* -diff\n", "run.sh": Executable(SCRIPT)})
     files = {name: text.replace("23", "24") for name, text in versions.items()}
     files |= {"a.py": f"T = '{TOKEN}'\n", "b.py": world.env["ANTHROPIC_API_KEY"], "go.sh": SCRIPT}
-    files["c.ipynb"] = f'{{"cells": [{{\n"outputs": ["{TOKEN}"],\n"source": []}}]}}\n'
+    cell = '"cell_type": "code", "metadata": {}, "execution_count": 1, "source": []'
+    rest = '"metadata": {}, "nbformat": 4'
+    files["c.ipynb"] = f'{{"cells": [{{\n"outputs": ["{TOKEN}"],\n{cell}}}], {rest}}}\n'
     said = refused(world, in_copy(world, files), done(delete=["run.sh"]), MAX_WORK_LINES=11)
     for path in ("a.nix", "b.nix", "c.nix.j2"):
         assert f"`{path}`: it changes a line that sets" in said
     for path in ("a.py", "b.py", "c.ipynb"):
         assert f"`{path}`: it adds something shaped like a credential" in said
-    assert "`go.sh`: its mode changes" in said
     assert "15 lines, and the limit is 11" in said
-    assert not any(text in said for text in ("near.nix", "store.js", TOKEN))
+    assert not any(text in said for text in ("near.nix", "store.js", "go.sh", TOKEN))
 
 
 def test_a_rename_is_two_files_and_the_next_attempt_reads_the_refusal(world):

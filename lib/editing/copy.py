@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from lib.editing.files import EXECUTABLE, LINK, EditRefused, file_edit
+from lib.editing.files import EXECUTABLE, LINK, EditRefused, file_edits
+from lib.evidence.tree import LARGEST_FILE
 from lib.git.commit import Commit
 from lib.git.writing import FileEdit
 
@@ -38,7 +39,7 @@ class WorkingCopy:
         The model has no tool that deletes, so its answer names the files to be `deleted`.
         """
         after, modes = dict(_walk(self._folder)), self._start.modes()
-        edits, refusals = list[FileEdit](), []
+        refusals = []
         for name in deleted:
             path = os.path.normpath(name).removeprefix(f"{self._folder.resolve()}/")
             path = path if path in modes or path in after else path.removeprefix("repo/")
@@ -46,29 +47,38 @@ class WorkingCopy:
                 (self._folder / path).unlink()
             elif path not in self._before:
                 refusals.append(Refusal("it is to be deleted, and is no file of the copy", name))
-        for path in sorted(self._before.keys() | after.keys()):
+        contents, refused = dict[str, bytes | None](), dict[str, str]()
+        for path in self._before.keys() | after.keys():
             if _identity(self._before.get(path)) != _identity(after.get(path)):
                 try:
-                    edits += filter(None, [self._edit(path, after.get(path), modes)])
-                except EditRefused as reason:
-                    refusals.append(Refusal(str(reason), path))
-        return edits, refusals
+                    contents[path] = self._content(path, after.get(path), modes)
+                except EditRefused as refusal:
+                    refused[path] = refusal.reason
+        edits, more = file_edits(self._start, contents, exact=False)
+        refused |= more
+        for edit in edits:
+            if self._replaces_a_hidden_file(edit.path, modes):
+                refused[edit.path] = "it would replace a file that the model was not shown"
+        refusals += [Refusal(refused[path], path) for path in sorted(refused)]
+        return [edit for edit in edits if edit.path not in refused], refusals
 
-    def _edit(
+    def _content(
         self, path: str, now: os.stat_result | None, modes: dict[str, str]
-    ) -> FileEdit | None:
-        if now and (not stat.S_ISREG(now.st_mode) or now.st_nlink > 1):
+    ) -> bytes | None:
+        if not now:
+            return None
+        if not stat.S_ISREG(now.st_mode) or now.st_nlink > 1:
             raise EditRefused(LINK)
-        new = (self._folder / path).read_bytes() if now else None
-        edit = file_edit(self._start, path, new, exact=False)
-        parts = PurePosixPath(path)
-        if path not in self._before and any(
-            str(part) in modes and str(part) not in self._before for part in (parts, *parts.parents)
-        ):
-            raise EditRefused("it would replace a file that the model was not shown")
-        if now and now.st_mode & 0o111 and modes.get(path) != EXECUTABLE:
+        if now.st_mode & 0o111 and modes.get(path) != EXECUTABLE:
             raise EditRefused("its mode changes")
-        return edit
+        with (self._folder / path).open("rb") as file:
+            return file.read(LARGEST_FILE + 1)  # enough to show that it is too large
+
+    def _replaces_a_hidden_file(self, path: str, modes: dict[str, str]) -> bool:
+        parts = PurePosixPath(path)
+        return path not in self._before and any(
+            str(part) in modes and str(part) not in self._before for part in (parts, *parts.parents)
+        )
 
 
 def _walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:

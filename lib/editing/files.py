@@ -1,17 +1,23 @@
-"""Turn the new content of one file into an edit, or refuse it."""
+"""Turn the new contents of files into edits, or refuse them."""
 
 import re
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from lib.editing.lines import exact_splices, splices
+from lib.editing.moves import sources_of
+from lib.editing.notebooks import in_the_form_of, is_valid
+from lib.evidence.attributes import stored_with_lf, under_lfs
 from lib.evidence.tree import LARGEST_FILE
 from lib.git.commit import Commit
 from lib.git.writing import FileEdit
 
 PLAIN, EXECUTABLE, _LINK, _SUBMODULE = "100644", "100755", "120000", "160000"
 LINK, TOO_LARGE = "it is a link, or no plain file", "it is over 5 MB"
+LFS = "it is stored in Git LFS"
 # Some file system reads each of these as another name, such as .git.
 _ODD_NAME = re.compile(r"\\|[. ](/|$)|~[0-9](/|$)|(^|/)\.git:", re.IGNORECASE)
+_SCRIPT = re.compile(rb"#!(?!\[)")  # in Rust, #![ starts an attribute
 
 
 class EditRefused(Exception):
@@ -23,32 +29,75 @@ class EditRefused(Exception):
 
 
 def file_edit(start: Commit, path: str, new: bytes | None, exact: bool) -> FileEdit | None:
-    """Return the edit that gives `path` the content `new`, or deletes it if `new` is None.
+    """Do what `file_edits` does, for one file. Return None if nothing changes."""
+    edits, refused = file_edits(start, {path: new}, exact)
+    if refused:
+        raise EditRefused(refused[path])
+    return edits[0] if edits else None
 
-    With `exact`, the result is `new` byte for byte. Otherwise the file keeps its line ends and its
-    BOM. Return None if nothing changes.
+
+def file_edits(
+    start: Commit, contents: Mapping[str, bytes | None], exact: bool
+) -> tuple[list[FileEdit], dict[str, str]]:
+    """Return the edits that give each path its content, and the reason for each path that we refuse.
+
+    None deletes a file, and a new file that resembles a deleted one was moved. With `exact`, each
+    result is the given content byte for byte. Otherwise a file keeps its line ends and its BOM.
     """
-    modes, parts = start.modes(), PurePosixPath(path)
-    mode = modes.get(path, PLAIN)
+    modes, refused = start.modes(), dict[str, str]()
+    for path, new in contents.items():
+        try:
+            _check(path, new, modes)
+        except EditRefused as refusal:
+            refused[path] = refusal.reason
+    refused |= dict.fromkeys(under_lfs(start, contents.keys() - refused.keys()), LFS)
+    contents = {path: new for path, new in contents.items() if path not in refused}
+    old = {path: start.read(path) or b"" for path in contents if path in modes}
+    added = {path: new for path, new in contents.items() if path not in old and new is not None}
+    sources = sources_of(added, {path: old[path] for path in old if contents[path] is None})
+    with_crlf = [path for path, new in added.items() if b"\r\n" in new and path not in sources]
+    with_lf = set() if exact else stored_with_lf(start, with_crlf, contents)
+    edits = list[FileEdit]()
+    for path, new in sorted(contents.items()):
+        source = sources.get(path, "")
+        data = new.replace(b"\r\n", b"\n") if new and path in with_lf else new
+        mode = modes.get(source or path) or (EXECUTABLE if _SCRIPT.match(new or b"") else PLAIN)
+        try:
+            edits += filter(None, [_edit(path, source, mode, old.get(source or path), data, exact)])
+        except EditRefused as refusal:
+            refused[path] = refusal.reason
+    return edits, refused
+
+
+def _check(path: str, new: bytes | None, modes: Mapping[str, str]) -> None:
+    parts = PurePosixPath(path)
     if not path.isprintable() or _ODD_NAME.search(path):
         raise EditRefused("its name is not safe on every system")
     if parts.name.lower() == ".gitmodules" or any(
         modes.get(str(part)) == _SUBMODULE for part in (parts, *parts.parents)
     ):
         raise EditRefused("it changes a submodule")
-    if mode == _LINK:
+    if modes.get(path) == _LINK:
         raise EditRefused(LINK)
     if len(new or b"") > LARGEST_FILE:
         raise EditRefused(TOO_LARGE)
-    old = start.read(path) if path in modes else None
-    if old == new:
+
+
+def _edit(
+    path: str, source: str, mode: str, old: bytes | None, new: bytes | None, exact: bool
+) -> FileEdit | None:
+    if old == new and not source:
         return None
     if b"\0" in (old or b"") or b"\0" in (new or b""):
         raise EditRefused("it is a binary file")
     if new is None:
         return FileEdit(path, "", [])
+    if path.lower().endswith(".ipynb"):
+        new = new if exact else in_the_form_of(old or b"", new)
+        if not is_valid(new) and (not old or is_valid(old)):
+            raise EditRefused("it would not be a valid notebook")
     try:
         changed = (exact_splices if exact else splices)(old or b"", new)
     except UnicodeDecodeError:
         raise EditRefused("it is a binary file, or a line that changes is not UTF-8") from None
-    return FileEdit(path, mode, changed) if changed or old is None else None
+    return FileEdit(path, mode, changed, source) if changed or source or old is None else None

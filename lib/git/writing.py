@@ -24,6 +24,8 @@ class FileEdit:
     mode: str
     """git's mode for the file, such as 100644. It is empty if the file is deleted."""
     splices: list[Splice]
+    source: str = ""
+    """The old path of a moved file. The splices apply to the file there."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,8 @@ class Draft:
         """List each file with its new lines."""
         rows = [f"revert {self.undo.before}..{self.undo.after}"] if self.undo else []
         for file in self.files:
-            rows.append(file.path if file.mode else f"{file.path} (deleted)")
+            moved = f" (moved from {file.source})" if file.source else ""
+            rows.append(file.path + moved if file.mode else f"{file.path} (deleted)")
             rows += [f"  +{line}" for each in file.splices for line in each.text.splitlines()]
         return "\n".join(rows) + "\n"
 
@@ -86,15 +89,21 @@ def build(draft: Draft, start: "Commit") -> "Commit":
     return replace(start, sha=_store("commit", text.encode(), start))
 
 
+def spliced(old: bytes, splices: list[Splice]) -> bytes:
+    parts, done = [], 0
+    for splice in splices:
+        parts += [old[done : splice.start], splice.text.encode()]
+        done = splice.end
+    return b"".join([*parts, old[done:]])
+
+
 def _edited(files: list[FileEdit], start: "Commit") -> str:
     git, rows = start.git, []
     # Deletions go first, so that a new file can take the path of a deleted folder.
     for file in sorted(files, key=lambda file: bool(file.mode)):
         entry = f"0 {'0' * len(start.sha)}"
         if file.mode:
-            data = start.read(file.path) or b""
-            for splice in reversed(file.splices):
-                data = data[: splice.start] + splice.text.encode() + data[splice.end :]
+            data = spliced(start.read(file.source or file.path) or b"", file.splices)
             entry = f"{file.mode} {_store('blob', data, start)}"
         rows.append(f"{entry}\t".encode() + os.fsencode(file.path) + b"\0")
     git("read-tree", start.sha)

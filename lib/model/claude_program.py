@@ -137,7 +137,7 @@ def command_line(binary: Path, question: Question, home: Path) -> list[str]:
     argv = [str(binary), *_FLAGS, "--model", question.model]
     argv += ["--tools", ",".join(question.tools)]
     argv += ["--max-turns", str(question.most_turns)]
-    if question.edits:  # the Edit rule below also limits the Write tool
+    if question.edits:  # the Edit rule below also limits Write and NotebookEdit
         argv += ["--allowedTools", "Edit(./repo/**)"]
     argv += ["--json-schema", json.dumps(question.schema)]
     return [*argv, "--append-system-prompt-file", str(home / "rules")]

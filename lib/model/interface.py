@@ -10,7 +10,7 @@ from lib.base.errors import CredentialRejected, Failure, NeedsPerson, StopsEvery
 from lib.base.usage import Usage
 
 READING = ("Read", "Grep", "Glob")
-EDITING = (*READING, "Edit", "Write")
+EDITING = (*READING, "Edit", "Write", "NotebookEdit")
 """The tools for an edit. They can change the dossier's `repo/`, and nothing else."""
 
 

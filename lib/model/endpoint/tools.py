@@ -67,7 +67,8 @@ class Toolbox:
 
     def __init__(self, folder: Path, allowed: list[str], ends: float) -> None:
         self._folder, self._ends, self._page = folder.resolve(), ends, 0
-        self.offered = {TOOLS[name]["name"]: TOOLS[name] for name in allowed}
+        # There is no tool for notebooks here, since `edit` takes them as it takes any text.
+        self.offered = {TOOLS[name]["name"]: TOOLS[name] for name in allowed if name in TOOLS}
 
     def run(self, name: str, arguments: object, page: int) -> str:
         """Run a tool, and return its result or its error as text of at most about `page`
