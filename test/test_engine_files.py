@@ -1,6 +1,7 @@
 """A change fits the repository: modes, line ends, Git LFS, names, and credentials that stay."""
 
 from support.cases import done, ready_issue, replace, write
+from support.commands import right_total, with_commands, wrong_total
 from test_engine_refusals import TOKEN, in_copy, refused
 
 from sandbox import Executable
@@ -9,6 +10,10 @@ LFS = "filter=lfs diff=lfs merge=lfs -text\n"
 POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a1' * 32}\nsize 81234\n"
 PASSWORD = "s3cr3t-Pw9"
 ADDRESS = f"DB: postgres://shop:{PASSWORD}@localhost:5432/test\n"
+
+
+def blob(world, sha, path):
+    return world.repo.store.run("cat-file", "blob", f"{sha}:{path}")
 
 
 def pushed(world, *turns, **env):
@@ -21,7 +26,7 @@ def pushed(world, *turns, **env):
 
     def file(path):
         mode = world.repo.git("ls-tree", head, path)[3:6]
-        return mode, world.repo.store.read(head, path)
+        return mode, blob(world, head, path)
 
     return file
 
@@ -31,6 +36,7 @@ def test_a_moved_file_keeps_its_mode_its_line_ends_and_its_bom(world):
         {
             "deploy.sh": Executable("#!/bin/sh\ncd .\n./build --old\n./upload --old\n"),
             "run": Executable("make all\nmake install\n"),
+            "tool.py": "print(1)\nprint(2)\n",
             "sourced.sh": "#!/bin/sh\nalias l=ls\n",
             "Old.cs": b"\xef\xbb\xbfclass Old {\r\n  int size;\r\n}\r\n",
         }
@@ -38,13 +44,14 @@ def test_a_moved_file_keeps_its_mode_its_line_ends_and_its_bom(world):
     moved = {
         "scripts/deploy.sh": '#!/bin/sh\ncd "$(dirname "$0")"\n../build --old\n../upload --old\n',
         "install": "make -s all\nmake -s install\n",
+        "bin/tool": "#!/bin/python\nprint(1)\nprint(2)\n",
         "lib.sh": "#!/bin/sh\nalias l=ls\n",
         "New.cs": "class New {\n  int size;\n  int age;\n}\n",
     }
-    answer = done(delete=["deploy.sh", "run", "sourced.sh", "Old.cs"])
+    answer = done(delete=["deploy.sh", "run", "tool.py", "sourced.sh", "Old.cs"])
     file = pushed(world, *(write(*each) for each in moved.items()), answer)
     assert file("scripts/deploy.sh") == ("755", moved["scripts/deploy.sh"].encode())
-    assert (file("install")[0], file("lib.sh")[0]) == ("755", "644")
+    assert [file(path)[0] for path in ("install", "bin/tool", "lib.sh")] == ["755", "755", "644"]
     assert file("New.cs") == (
         "644",
         b"\xef\xbb\xbfclass New {\r\n  int size;\r\n  int age;\r\n}\r\n",
@@ -117,7 +124,7 @@ def test_a_credential_that_stays_is_pushed_and_never_stored(world):
     assert b"5433" in stored
     assert not any(secret.encode() in stored for secret in (PASSWORD, TOKEN, "Ab1/Ab1/"))
     head = world.repo.git("for-each-ref", "--format=%(objectname)", "refs/heads/agent*/**")
-    assert {path: world.repo.store.read(head, path).decode() for path in new} == new
+    assert {path: blob(world, head, path).decode() for path in new} == new
 
 
 def test_a_credential_is_not_changed_copied_moved_or_redacted(world):
@@ -134,3 +141,33 @@ def test_a_credential_is_not_changed_copied_moved_or_redacted(world):
         assert f"`{path}`: it adds something shaped like a credential" in said
     assert "`redacted`: it puts the word" in said
     assert PASSWORD[:-1] not in said
+
+
+def test_a_move_holds_through_a_second_round_and_the_formatter(world, bubblewrap):
+    with_commands(world.repo, {"old.sh": Executable("make all\r\nmake install\r\n")})
+    first = write("new.sh", "make all\nmake install\n"), write("scratch", "a\n")
+    second = write("new.sh", "ninja\n"), write("go.sh", "#!/bin/sh  \n"), right_total()[0]
+    answer = done(delete=["old.sh", "scratch"])
+    file = pushed(world, *first, wrong_total()[0], answer, *second, answer)
+    assert (world.model.calls, world.repo.pulls[0].draft) == (2, False)
+    assert (file("new.sh"), file("go.sh")) == (("755", b"ninja\r\n"), ("755", b"#!/bin/sh\n"))
+
+
+def test_a_formatter_may_touch_a_credentials_line_and_its_crlf_is_stored_as_git_would(
+    world, bubblewrap
+):
+    files = {".gitattributes": "*.cs eol=crlf\n", "a.cs": "int a;\n", "a.yml": ADDRESS}
+    format = r"sed -i 's/$/\r/' a.cs && sed -i 's/DB:/db: /' a.yml"
+    with_commands(world.repo, files, format=format, test="test $(wc -c < a.cs) = 7")
+    file = pushed(world, replace("a.cs", "a;", "b;"), done())
+    assert file("a.cs")[1] == b"int b;\n"
+    assert file("a.yml")[1].decode() == ADDRESS.replace("DB:", "db: ")
+    assert "✅ test" in world.repo.pulls[0].body
+
+
+def test_a_command_adds_nothing_to_lfs_and_no_name_that_clashes(world, bubblewrap):
+    files = {".gitattributes": f"*.csv {LFS}", "a.csv": POINTER, "Yarn.lock": "a\n"}
+    with_commands(world.repo, files, lock="echo b > yarn.lock")
+    assert "ran, its name, or a folder's, differs" in refused(world, done())
+    with_commands(world.repo, format="echo b >> a.csv")
+    assert "ran, it is stored in Git LFS" in refused(world, done())

@@ -5,7 +5,7 @@ import json
 import pytest
 from support.cases import done, ready_issue
 from support.scripted_endpoint import calls, use_endpoint
-from test_engine_files import pushed
+from test_engine_files import blob, pushed
 from test_engine_refusals import in_copy, refused
 
 READ = {"tool": "Read", "input": {"file_path": "repo/tax.ipynb"}}
@@ -82,7 +82,7 @@ def test_an_endpoint_edits_a_notebook_as_text(world):
     endpoint.play(calls(("edit", {"path": "repo/tax.ipynb", "old": "0.19", "new": "0.21"})), done())
     world.agent("issue-worker")
     (pull,) = world.repo.pulls
-    assert world.repo.store.read(pull.head, "tax.ipynb").decode() == notebook(FIRST, NEW_RATE)
+    assert blob(world, pull.head, "tax.ipynb").decode() == notebook(FIRST, NEW_RATE)
 
 
 def test_a_notebook_that_would_not_open_is_refused(world):

@@ -32,22 +32,21 @@ class Rules:
         return patterns
 
     def paths(self, name: str) -> Callable[[str], bool]:
-        """A file of .gitignore patterns, matched in any letter case.
+        """A file of .gitignore patterns, matched in any letter case."""
+        globs = [glob.lower() for glob in self.globs(name)]
+        # In one matcher, `!id_*.py` would free .github/id_a.py although `.github/` comes later.
+        end = max((index + 1 for index, glob in enumerate(globs) if glob[0] == "!"), default=0)
+        parts = matcher(globs[:end]), matcher(globs[end:])
+        return lambda path: any(matches(path.lower()) for matches in parts)
 
-        In our defaults, `!` lines are exceptions to the one pattern above them. A repository's own
-        are ignored, so that it can add to the defaults and take nothing away.
-        """
-        globs, exceptions = list[str](), dict[int, list[str]]()
+    def globs(self, name: str) -> Iterator[str]:
+        """The patterns that count, in their order."""
         for where, line in self.lines(name):
             if not is_glob(line):
                 raise NeedsPerson(f"{where} is not a .gitignore pattern. Correct it.")
-            if not line.startswith("!"):
-                globs.append((line.removeprefix(".") if line.startswith("./") else line).lower())
-            elif not where.startswith(REPO_FOLDER):
-                exceptions.setdefault(len(globs) - 1, []).append(line[1:].lower())
-        plain = matcher(glob for index, glob in enumerate(globs) if index not in exceptions)
-        rules = [plain, *(_except(globs[index], but) for index, but in exceptions.items())]
-        return lambda path: any(matches(path.lower()) for matches in rules)
+            # With no `!` lines, a repository can add to the defaults and take nothing away.
+            if not (line.startswith("!") and where.startswith(REPO_FOLDER)):
+                yield line.removeprefix(".") if line.startswith("./") else line
 
     def credential_shapes(self) -> list[re.Pattern[str]]:
         return self.patterns("credentials.txt", re.MULTILINE)
@@ -62,14 +61,6 @@ class Rules:
         if path not in self._files:
             self._files[path] = self._read(path) or b""
         return self._files[path]
-
-
-def _except(glob: str, exceptions: list[str]) -> Callable[[str], bool]:
-    """An exception with no final / is for a file's own name: `*.js` does not free `next.js/`."""
-    matches = matcher([glob])
-    by_folder = matcher(each for each in exceptions if each.endswith("/"))
-    by_name = matcher(each for each in exceptions if not each.endswith("/"))
-    return lambda path: matches(path) and not (by_folder(path) or by_name(path.rpartition("/")[2]))
 
 
 def _numbered(path: str, data: bytes) -> Iterator[tuple[str, str]]:

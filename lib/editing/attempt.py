@@ -52,7 +52,7 @@ def attempt(
     if "tree" not in dossier.commits:
         dossier.add_tree(job.start)
     task.add_guidance("edit")
-    protected = [line for name in job.limits.lists for _, line in repo.rules.lines(name)]
+    protected = [glob for name in job.limits.lists for glob in repo.rules.globs(name)]
     dossier.add_view("protected.txt", "\n".join(protected))
     # Do all that can fail without a model now. After the charge, a failure would cost an attempt.
     copy = WorkingCopy(dossier.folder / "repo", job.start)

@@ -8,10 +8,12 @@ from lib.base.clock import now
 from lib.editing.checks import PROTECTED, check_diff, check_paths
 from lib.editing.commands import FORMAT, LOCK, SETUP, TEST, CommandsRun
 from lib.editing.copy import Refusal, WorkingCopy
-from lib.editing.files import EditRefused, file_edit
+from lib.editing.credentials import around_credentials, check_credentials
+from lib.editing.files import file_edits
 from lib.editing.job import EditJob, Result
 from lib.editing.patch import patch_of
 from lib.editing.states import AttemptState
+from lib.editing.tree_checks import check_lfs, check_names
 from lib.editing.trial import Trial, Trials
 from lib.effects.sealing import commit_title
 from lib.evidence.diff import FileDiff, file_diffs
@@ -50,6 +52,7 @@ class Maker:
     def make(self, answer: dict[str, Any], after: Change | None = None) -> Change | Result:
         """`after` is the change of the round before, which this one must differ from."""
         edits, refusals = self._copy.edits(answer.get("delete", ()))
+        edits = around_credentials(edits, self._job.start, self._task.secrets)
         self.touched.update(each.path for each in edits)
         self._task.topics.update(self.touched)
         if after and edits == after.by_the_model.files and not refusals:
@@ -90,7 +93,12 @@ class Maker:
         commit = build(draft, job.start)
         files = list(file_diffs(job.fork or job.start, commit, in_full=True)) if edits else []
         locks = self._locks([file.path for file in files])
-        faults = list(check_diff(files, commit, job.limits, rules, secrets, locks))
+        faults = [
+            *check_diff(files, commit, job.limits, rules, locks),
+            *check_credentials(files, edits, commit, secrets),
+            *check_names(files, commit),
+            *check_lfs(files, job.start, commit),
+        ]
         if refusals:
             patch = patch_of(job.start, commit, paths, bool(faults), secrets)
             return Result(AttemptState.REFUSED, answer, refusals + faults, patch=patch)
@@ -108,7 +116,8 @@ class Maker:
             whole = self._with_what_they_changed(change, run)
             if not isinstance(whole, Change) or not self._differs(whole):
                 return whole
-            if run.has_left_out:  # what we say was tested must be the commit that we push
+            # What we say was tested must be the commit that we push.
+            if run.has_left_out or _has_lost_crlf(run.changed, whole.commit):
                 again = trials.commands.run(whole.commit, names=(SETUP, TEST))
                 run.ran = {name: ran for name, ran in run.ran.items() if name != TEST} | again.ran
             return replace(whole, trial=trials.judge(run, whole.commit))
@@ -131,19 +140,19 @@ class Maker:
     ) -> Change | Result:
         if not files and not unreadable:
             return change
-        edits = {each.path: each for each in change.draft.files}
-        modes = {each.path: each.mode for each in change.draft.files}  # as of a script that moved
+        start, earlier = self._job.start, change.draft.files
+        contents = {each.path: change.commit.read(each.path) for each in earlier} | {**files}
+        edits, refused = file_edits(start, contents, earlier, exact=True)
         refusals = [Refusal("it is a link, no plain file, or too large", p) for p in unreadable]
-        for path, content in files.items():
-            edits.pop(path, None)
-            try:
-                if edit := file_edit(self._job.start, path, content, exact=True):
-                    mode = edit.mode and (modes.get(path) or edit.mode)
-                    edits[path] = replace(edit, mode=mode)
-            except EditRefused as reason:
-                refusals.append(Refusal(str(reason), path))
-        whole = self._checked(change.answer, [edits[path] for path in sorted(edits)], refusals)
+        refusals += (Refusal(refused[path], path) for path in sorted(refused))
+        edits = around_credentials(edits, start, self._task.secrets)
+        whole = self._checked(change.answer, edits, refusals)
         if isinstance(whole, Change):
             return replace(whole, by_the_model=change.by_the_model)
         said = [replace(each, reason=_BY_A_COMMAND + each.reason) for each in whole.refusals]
         return replace(whole, refusals=said, patch=None)
+
+
+def _has_lost_crlf(files: Mapping[str, bytes | None], commit: Commit) -> bool:
+    """.gitattributes can have us store LF where a command wrote CRLF."""
+    return any(new and b"\r\n" in new and commit.read(path) != new for path, new in files.items())

@@ -4,16 +4,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from lib.base.secrets import Secrets
 from lib.base.text import count
 from lib.config.rules import Rules
 from lib.editing.copy import Refusal
-from lib.editing.credentials import check_credentials
 from lib.editing.mirrors import Mirrors
-from lib.editing.tree_checks import check_lfs, check_names
 from lib.evidence.diff import FileDiff
 from lib.git.commit import Commit
-from lib.git.writing import Draft, FileEdit
+from lib.git.writing import FileEdit
 
 PROTECTED = "it is a protected path"
 _STATE_VERSION = re.compile(r'system\.stateVersion"?\s*=(?!=)')
@@ -59,24 +56,14 @@ def check_diff(
     head: Commit,
     limits: Limits,
     rules: Rules,
-    secrets: Secrets,
     not_counted: Collection[str] = (),
-    draft: Draft | None = None,
 ) -> Iterator[Refusal]:
-    """`not_counted` names renewed lock files, which count towards neither limit on the size.
-
-    `draft` is what `head` was built from. Without it, no line that holds a credential may change.
-    """
+    """`not_counted` names renewed lock files, which count towards neither limit on the size."""
     counted = [file for file in files if file.path not in not_counted]
     yield from _too_many(len(counted), limits.files, "file")
     changed = sum(line.sign != " " for file in counted for line in file.lines())
     yield from _too_many(changed, limits.lines, "line")
-    yield from check_credentials(files, draft.files if draft else None, head, secrets)
-    yield from check_names(files, head)
-    yield from check_lfs(files, Commit(head.git, draft.start) if draft else None, head)
     for file in files:
-        if file.status == "renamed" and file.old_mode != file.mode:
-            yield Refusal("its mode changes", file.path)
         if _sets_state_version(file):
             yield Refusal("it changes a line that sets `system.stateVersion`", file.path)
     if limits.strict:

@@ -33,6 +33,8 @@ class WorkingCopy:
         folder.mkdir(exist_ok=True)
         self._folder, self._start = folder, start
         self._before = dict(_walk(folder))
+        # What the earlier rounds have done.
+        self._deleted, self._edits = set[str](), list[FileEdit]()
 
     def edits(self, deleted: Iterable[str]) -> tuple[list[FileEdit], list[Refusal]]:
         """Return the model's edits, and those that we refuse.
@@ -43,10 +45,12 @@ class WorkingCopy:
         refusals = []
         for name in deleted:
             path = os.path.normpath(name).removeprefix(f"{self._folder.resolve()}/")
-            path = path if path in modes or path in after else path.removeprefix("repo/")
+            if path not in modes and path not in after and path not in self._deleted:
+                path = path.removeprefix("repo/")
             if after.pop(path, None):
                 (self._folder / path).unlink()
-            elif path not in self._before:
+                self._deleted.add(path)
+            elif path not in self._before and path not in self._deleted:
                 refusals.append(Refusal("it is to be deleted, and is no file of the copy", name))
         contents, refused = dict[str, bytes | None](), dict[str, str]()
         for path in self._before.keys() | after.keys():
@@ -55,8 +59,8 @@ class WorkingCopy:
                     contents[path] = self._content(path, after.get(path), modes)
                 except EditRefused as refusal:
                     refused[path] = refusal.reason
-        edits, more = file_edits(self._start, contents, exact=False)
-        refused |= more
+        edits, more = file_edits(self._start, contents, self._edits, exact=False)
+        self._edits, refused = edits, refused | more
         for edit in edits:
             if self._replaces_a_hidden_file(edit.path, modes):
                 refused[edit.path] = "it would replace a file that the model was not shown"

@@ -1,4 +1,4 @@
-"""Let a line that holds a credential be edited, and keep that credential out of the stored draft."""
+"""Let a line that holds a credential be edited, and keep the credential out of the stored draft."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,24 +18,20 @@ _Span = tuple[int, int]
 def around_credentials(
     edits: Sequence[FileEdit], start: Commit, secrets: Secrets
 ) -> list[FileEdit]:
-    """Return the same changes, with each splice cut in two where it leaves a credential as it is."""
+    """Return the same changes, with each splice cut in two around a credential that stays."""
     return [_around(edit, start, secrets) if edit.splices else edit for edit in edits]
 
 
 def check_credentials(
-    files: Sequence[FileDiff], edits: Sequence[FileEdit] | None, head: Commit, secrets: Secrets
+    files: Sequence[FileDiff], edits: Sequence[FileEdit], head: Commit, secrets: Secrets
 ) -> Iterator[Refusal]:
-    """Refuse a new credential, and an old one that `edits` would store.
-
-    Without `edits` we cannot tell what is stored, so no added line may hold a credential.
-    """
+    """Refuse a new credential, and an old one that the text of `edits` would store."""
     removed = Counter(found for file in files for found in _found(_side(file, "-"), secrets))
-    may_stay = Counter[str]() if edits is None else removed.copy()
-    refused = {edit.path for edit in edits or () if _holds_one(edit, head, secrets)}
+    may_stay = removed.copy()
+    refused = {edit.path for edit in edits if _holds_one(edit, head, secrets)}
     for file in files:
-        added = _side(file, "+")
-        found = Counter(_found(added, secrets))
-        if found - may_stay or any(secrets.value_spans(added)) or _found(file.path, secrets):
+        found = Counter(_found(_side(file, "+"), secrets))
+        if found - may_stay or _found(file.path, secrets):
             refused.add(file.path)
         may_stay -= found
     yield from (Refusal(_ADDS, path) for path in sorted(refused))

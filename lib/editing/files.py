@@ -1,7 +1,7 @@
 """Turn the new contents of files into edits, or refuse them."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from lib.editing.lines import exact_splices, splices
@@ -18,6 +18,7 @@ LFS = "it is stored in Git LFS"
 # Some file system reads each of these as another name, such as .git.
 _ODD_NAME = re.compile(r"\\|[. ](/|$)|~[0-9](/|$)|(^|/)\.git:", re.IGNORECASE)
 _SCRIPT = re.compile(rb"#!(?!\[)")  # in Rust, #![ starts an attribute
+_CRLF = b"\r\n"
 
 
 class EditRefused(Exception):
@@ -28,21 +29,13 @@ class EditRefused(Exception):
         self.reason = reason
 
 
-def file_edit(start: Commit, path: str, new: bytes | None, exact: bool) -> FileEdit | None:
-    """Do what `file_edits` does, for one file. Return None if nothing changes."""
-    edits, refused = file_edits(start, {path: new}, exact)
-    if refused:
-        raise EditRefused(refused[path])
-    return edits[0] if edits else None
-
-
 def file_edits(
-    start: Commit, contents: Mapping[str, bytes | None], exact: bool
+    start: Commit, contents: Mapping[str, bytes | None], earlier: Sequence[FileEdit], exact: bool
 ) -> tuple[list[FileEdit], dict[str, str]]:
-    """Return the edits that give each path its content, and the reason for each path that we refuse.
+    """Return the edits that give each path its content, and the reason for each refused path.
 
-    None deletes a file, and a new file that resembles a deleted one was moved. With `exact`, each
-    result is the given content byte for byte. Otherwise a file keeps its line ends and its BOM.
+    None deletes a file. A new file was moved if it resembles a deleted one, or if the `earlier`
+    edits say so. A file keeps its line ends and its BOM, unless its content is `exact`.
     """
     modes, refused = start.modes(), dict[str, str]()
     for path, new in contents.items():
@@ -54,19 +47,29 @@ def file_edits(
     contents = {path: new for path, new in contents.items() if path not in refused}
     old = {path: start.read(path) or b"" for path in contents if path in modes}
     added = {path: new for path, new in contents.items() if path not in old and new is not None}
-    sources = sources_of(added, {path: old[path] for path in old if contents[path] is None})
-    with_crlf = [path for path, new in added.items() if b"\r\n" in new and path not in sources]
-    with_lf = set() if exact else stored_with_lf(start, with_crlf, contents)
-    edits = list[FileEdit]()
+    deleted = {path: old[path] for path in old if contents[path] is None}
+    sources = sources_of(added, deleted, {edit.path: edit.source for edit in earlier})
+    old |= {path: old[source] for path, source in sources.items()}
+    gain_crlf = [
+        path
+        for path, new in contents.items()
+        if _CRLF in (new or b"") and _CRLF not in old.get(path, b"")
+    ]
+    with_lf, edits = stored_with_lf(start, gain_crlf, contents), list[FileEdit]()
     for path, new in sorted(contents.items()):
         source = sources.get(path, "")
-        data = new.replace(b"\r\n", b"\n") if new and path in with_lf else new
-        mode = modes.get(source or path) or (EXECUTABLE if _SCRIPT.match(new or b"") else PLAIN)
+        data = new.replace(_CRLF, b"\n") if new and path in with_lf else new
+        mode = modes.get(path) or _new_mode(new or b"", old.get(path, b""), modes.get(source))
         try:
-            edits += filter(None, [_edit(path, source, mode, old.get(source or path), data, exact)])
+            edits += filter(None, [_edit(path, source, mode, old.get(path), data, exact)])
         except EditRefused as refusal:
             refused[path] = refusal.reason
     return edits, refused
+
+
+def _new_mode(new: bytes, before_the_move: bytes, old_mode: str | None) -> str:
+    is_new_script = _SCRIPT.match(new) and not _SCRIPT.match(before_the_move)
+    return EXECUTABLE if is_new_script else old_mode or PLAIN
 
 
 def _check(path: str, new: bytes | None, modes: Mapping[str, str]) -> None:

@@ -9,11 +9,14 @@ _LEAST_ALIKE = 0.5
 _WORD = re.compile(rb"\w+")
 
 
-def sources_of(added: Mapping[str, bytes], deleted: Mapping[str, bytes]) -> dict[str, str]:
+def sources_of(
+    added: Mapping[str, bytes], deleted: Mapping[str, bytes], known: Mapping[str, str]
+) -> dict[str, str]:
     """Return the old path of each moved file, by its new path.
 
     A pair has the same name or shares half of its words. git compares whole lines, and so misses a
     short script in which most lines change a little. The likeliest pairs are taken first.
+    A pair that is `known` stays one, however much the file has changed since.
     """
     if not deleted:
         return {}
@@ -27,7 +30,7 @@ def sources_of(added: Mapping[str, bytes], deleted: Mapping[str, bytes]) -> dict
                 alike += _LEAST_ALIKE
             if alike >= _LEAST_ALIKE:
                 pairs.append((-alike, new, old))
-    sources = dict[str, str]()
+    sources = {new: old for new, old in known.items() if new in added and old in deleted}
     for _, new, old in sorted(pairs):
         if new not in sources and old not in sources.values():
             sources[new] = old

@@ -26,14 +26,14 @@ def check_names(files: Sequence[FileDiff], head: Commit) -> Iterator[Refusal]:
             yield Refusal(_CLASH, path)
 
 
-def check_lfs(files: Sequence[FileDiff], start: Commit | None, head: Commit) -> Iterator[Refusal]:
+def check_lfs(files: Sequence[FileDiff], start: Commit, head: Commit) -> Iterator[Refusal]:
     """Apply the change's own .gitattributes. `file_edits` has applied those of `start`."""
     paths = {path for file in files for path in (file.path, file.old_path)}
     if not (edited := sorted(p for p in paths if PurePosixPath(p).name == ATTRIBUTES_FILE)):
         return
     yield from (Refusal(LFS, path) for path in sorted(under_lfs(head, paths)))
     others = head.modes().keys() - paths
-    if start and under_lfs(start, others) != under_lfs(head, others):
+    if under_lfs(start, others) != under_lfs(head, others):
         yield Refusal("it changes which files are stored in Git LFS", edited[0])
 
 
