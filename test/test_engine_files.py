@@ -120,7 +120,7 @@ def test_a_credential_that_stays_is_pushed_and_never_stored(world):
     world.hub.fault("POST", r"/pulls$", status=502, times=None)
     world.agent("issue-worker", MAX_WORK_FILES=20)
 
-    stored = b"".join(path.read_bytes() for path in world.folder.rglob("*.db*"))
+    stored = b"".join(path.read_bytes() for path in (world.folder / "memory").iterdir())
     assert b"5433" in stored
     assert not any(secret.encode() in stored for secret in (PASSWORD, TOKEN, "Ab1/Ab1/"))
     head = world.repo.git("for-each-ref", "--format=%(objectname)", "refs/heads/agent*/**")
