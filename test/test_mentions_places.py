@@ -74,7 +74,7 @@ def test_an_upgrade_answers_nothing_that_the_earlier_release_passed_over(world):
     mentions(world)
     memory, before = world.env["AGENTS_DB_URL"], timedelta(minutes=20)
     last_tick = stamp(now() - timedelta(minutes=10))
-    sql(memory, "DELETE FROM subjects WHERE subject = 'listening'")
+    sql(memory, "DELETE FROM subjects WHERE subject = 'listening/2'")
     sql(memory, f"UPDATE subjects SET version = '{last_tick}' WHERE subject = 'horizon'")
     pull = open_pull(world.repo, body="@bot help", age=before)
     world.repo.add_review(pull, "@bot help", age=before)

@@ -4,12 +4,11 @@ Each step is a comment on the pull request, so the budget holds without memory.
 """
 
 from dataclasses import dataclass
-from datetime import timedelta
 
 from agents.deploy_doctor.agent import NAME
 from agents.deploy_doctor.fix_task import LIMITS, add_task, recovery_of, task_text
 from agents.deploy_doctor.open_fixes import FixData, followed_fix, follows_fixes
-from lib.base.clock import now, parse_time
+from lib.base.clock import parse_time
 from lib.base.errors import Wait
 from lib.base.subject import Kind, Subject
 from lib.ci.deploys import as_deploys, with_its_deploy_jobs
@@ -22,7 +21,7 @@ from lib.effects.reasons import because
 from lib.github.errors import Missing, Moved
 from lib.github.marker import Marker
 from lib.github.posts import Post
-from lib.github.records import Issue, Json, Pull, Remark
+from lib.github.records import Issue, Json, Pull
 from lib.github.runs import Run
 from lib.pulls.following import Following, follow
 from lib.pulls.repairs import (
@@ -35,14 +34,11 @@ from lib.pulls.repairs import (
     outcome_of,
     repair_job,
 )
-from lib.pulls.requests import repair_key, was_taken_up
+from lib.pulls.requests import Follower
 from lib.pulls.steps import Action, RoundState, is_ending, next_step
 from lib.repo.repo import Repo
-from lib.repo.stops import says_stop
+from lib.repo.stops import description_says_stop, says_stop
 from lib.task.task import Task
-
-_LONGEST_WAIT_FOR_A_REPAIR = timedelta(hours=1)
-"""`mentions` cannot know whether the doctor is scheduled at all."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +120,8 @@ def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
     comments = repo.threads.every_comment(issue)
     text = task_text(issue.number, data.cause, comments, since, repo)
     state = RoundState(
-        stopped=says_stop([*comments, *following.posts], since, data.heard, repo),
+        stopped=says_stop([*comments, *following.posts], since, data.heard, repo)
+        or description_says_stop(following.pull, since, repo),
         edited=not text,
         last=fix.last,
         attempts=1 + attempts_made(fix.steps),
@@ -142,19 +139,13 @@ def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
     return because(step.detail if step.action is Action.WAIT else "its fix needs no repair")
 
 
-def is_answered_by_a_fix(remark: Remark, pull: Issue, repo: Repo) -> bool:
-    """Whether the doctor has made a repair for this review or inline comment, so that a reply would
-    be a second response. Raises Wait while it may still make one."""
-    if not (data := followed_fix(pull, repo)) or not (key := repair_key(remark, repo)):
-        return False
+def doctor_of(pull: Issue, repo: Repo) -> Follower | None:
+    """None unless this pull request is a fix of the doctor's."""
+    if not (data := followed_fix(pull, repo)):
+        return None
     fix = _Fix.read(pull, data, repo)
-    if was_taken_up(key, fix.notes):
-        return True
-    is_recent = now() - max(remark.updated_at, pull.updated_at) < _LONGEST_WAIT_FOR_A_REPAIR
     is_followed = pull.open and follows_fixes(repo) and repo.config.allows(NAME)
-    if is_recent and is_followed and not fix.has_ended and fix.open_issue():
-        raise Wait(f"{NAME} takes it up with its next repair")
-    return False
+    return Follower(NAME, fix.notes, is_followed and not fix.has_ended and bool(fix.open_issue()))
 
 
 def _say(state: AttemptState, fix: _Fix, following: Following | None, task: Task) -> Comment:

@@ -16,7 +16,7 @@ from lib.pulls.repairs import attempts_made, failures_repaired, last_state
 from lib.pulls.requests import asks_something
 from lib.pulls.steps import RoundState
 from lib.repo.repo import Repo
-from lib.repo.stops import says_stop
+from lib.repo.stops import description_says_stop, says_stop
 from lib.task.task import Task
 
 
@@ -73,7 +73,8 @@ def read_progress(
         open=is_open,
         active=active,
         not_allowed=_not_allowed(issue, go, events, policy, repo),
-        stopped=says_stop(heard, go.time, go.heard, repo),
+        stopped=says_stop(heard, go.time, go.heard, repo)
+        or bool(following and description_says_stop(following.pull, go.time, repo)),
         edited=edited_by_stranger(text, events, go.time, repo.may_edit),
         last=last_state(data),
         answered=bool(current)

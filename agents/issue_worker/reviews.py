@@ -1,30 +1,28 @@
-"""Which reviews of the worker's pull requests get a repair for an answer."""
+"""Tell `mentions` whether the worker is following a pull request."""
 
 from agents.issue_worker.markers import RoundData
-from lib.base.errors import Wait
+from lib.editing.notes import state_of
+from lib.editing.states import AttemptState
 from lib.github.errors import Missing, Moved
-from lib.github.records import Issue, Remark
-from lib.pulls.requests import repair_key, was_taken_up
+from lib.github.records import Issue
+from lib.pulls.requests import Follower
 from lib.repo.repo import Repo
 
 
-def is_answered_by_a_repair(remark: Remark, pull: Issue, repo: Repo) -> bool:
-    """Whether the worker has made an attempt for this review or inline comment, so that a reply
-    would be a second response. Raises Wait while the worker may still make one."""
+def worker_of(pull: Issue, repo: Repo) -> Follower | None:
+    """None unless the issue-worker or the loop opened this pull request."""
     marker = repo.posts.marker_of(pull)
     if not marker or not (opened := marker.read(RoundData)).go:
-        return False
-    if not (key := repair_key(remark, repo)):
-        return False
+        return None
     try:
         # The labels are read first, since the worker writes its notes before it takes them off.
         issue = repo.threads.issue(opened.issue)
     except (Missing, Moved):
-        return False
-    if was_taken_up(key, repo.posts.ours(repo.threads.every_comment(issue))):
-        return True
+        return None
+    notes = [post for post in repo.posts.ours(repo.threads.every_comment(issue)) if state_of(post)]
     work = repo.settings.work
-    steering = {work.worker.go, work.worker.working, work.loop.go}
-    if pull.open and issue.open and steering & set(issue.labels):
-        raise Wait(f"the work on #{issue.number} takes it up with its next repair")
-    return False
+    # The loop keeps its label while it waits for an answer on the issue.
+    has_asked = notes and state_of(notes[-1]) is AttemptState.ASKED
+    steering = {work.worker.go, work.worker.working, *([] if has_asked else [work.loop.go])}
+    goes_on = pull.open and issue.open and bool(steering & set(issue.labels))
+    return Follower(f"the work on #{issue.number}", notes, goes_on)

@@ -1,16 +1,16 @@
-"""Find what people say to us: where they name us, and their replies to our reviewer's findings."""
+"""Find what people say to us: by name, under our findings, and on our own pull requests."""
 
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from agents.mentions.summaries import review_summaries
+from agents.mentions.summaries import is_from_a_person, review_summaries
 from agents.pr_reviewer.agent import PR_REVIEWER
 from lib.base.clock import CLOCK_SLACK, now, parse_time, stamp
 from lib.base.errors import Off
 from lib.base.subject import Kind, Subject
 from lib.github.posts import Post
-from lib.github.records import Json, Remark
+from lib.github.records import Json, Remark, api_path, thread_number
 from lib.memory.store import SubjectRecord
 from lib.repo.repo import Repo
 from lib.repo.request import name_pattern
@@ -23,8 +23,9 @@ IS_IN_PULL = "pull request of "
 """With a review's subject, this names a draft in memory. GitHub finds no review by its id alone."""
 _NO_NAME = "a token has no name of its own to be called by; set MENTION_NAME"
 _MAY_FIX = ("try a fix", "retry")
-_LISTENING = Subject("listening")
-"""Its version in memory is the time since which we hear more than comments that name us."""
+_LISTENING = Subject("listening/2")
+"""Its version in memory is the time since which we hear more than comments that name us. The
+number goes up with each release that hears more."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Heard:
     remark: Remark
     new_since: datetime
     """A description, a review or a reply without our name is answered only if it is this new."""
+    may_be_on_ours: bool = False
+    """False if its thread is known not to be a pull request of ours."""
 
 
 def find(repo: Repo, search: Search) -> list[Work[Heard]]:
@@ -43,20 +46,33 @@ def find(repo: Repo, search: Search) -> list[Work[Heard]]:
     since = search.since(repo.settings.mentions_lookback, LONGEST_WAIT)
     new_since = _new_since(since, search)
     comments = repo.remarks_since(since)
-    changed = _changed_threads(since, repo, search) if repo.mention_names else []
-    posts = [*comments, *changed, *review_summaries(changed, new_since, repo, search)]
-    named = [item for item in posts if name.search(item.get("body") or "")]
-    remarks = [
-        Remark.read(item)
-        for item in (*named, *_replies_to_findings(comments, new_since, repo))
-        if not repo.posts.ours([item])
+    may_have_pulls = repo.may("contents", "write") and repo.may("pull_requests", "read")
+    changed = _changed_threads(since, repo, search) if repo.mention_names or may_have_pulls else []
+    own = [post.item for post in repo.posts.ours(changed) if "pull_request" in post.item]
+    on_ours = {item["number"] for item in own}
+    posts = [*comments, *changed, *review_summaries(changed, on_ours, new_since, repo, search)]
+    if may_have_pulls:
+        on_ours |= _unlisted_pulls(comments, changed, new_since, search)
+    heard = [
+        item
+        for item in posts
+        if name.search(item.get("body") or "")
+        or (thread_number(item) in on_ours and is_from_a_person(item, new_since))
     ]
+    items = (*_replies_to_findings(comments, new_since, repo), *heard)
+    by_path = {api_path(item): item for item in items if not repo.posts.ours([item])}
+    remarks = [Remark.read(item) for item in (*by_path.values(), *own)]
     known = search.memory.recall([remark.subject for remark in remarks])
     for review in (each for each in remarks if each.subject.is_a(Kind.REVIEW)):
         if review.subject not in known:
             search.memory.drafts.keep(IS_IN_PULL + review.subject, {"number": review.number})
     return [
-        _work_on(remark, heard_since(known.get(remark.subject), new_since), repo)
+        _work_on(
+            Heard(
+                remark, heard_since(known.get(remark.subject), new_since), remark.number in on_ours
+            ),
+            repo,
+        )
         for remark in sorted(set(remarks), key=lambda remark: (remark.created_at, remark.id))
         if not oldest or remark.created_at >= oldest or remark.subject.is_a(Kind.DESCRIPTION)
     ]
@@ -74,12 +90,13 @@ def finding_id(post: Post) -> str:
     return found[1] if found and post.marker.agent == PR_REVIEWER.name else ""
 
 
-def _work_on(remark: Remark, new_since: datetime, repo: Repo) -> Work[Heard]:
+def _work_on(heard: Heard, repo: Repo) -> Work[Heard]:
+    remark = heard.remark
     may_fix = command_in(remark.body, repo) in _MAY_FIX
     return Work(
         remark.subject,
         remark.version,
-        Heard(remark, new_since),
+        heard,
         time=remark.updated_at,
         urgency=Urgency.ASKED,
         starts_at_once=True,
@@ -104,6 +121,16 @@ def _changed_threads(since: datetime, repo: Repo, search: Search) -> list[Json]:
     return repo.lists.changed_since(since).back_to(horizon - CLOCK_SLACK if horizon else since)
 
 
+def _unlisted_pulls(
+    comments: list[Json], changed: list[Json], since: datetime, search: Search
+) -> set[int]:
+    """The pull requests with a new or edited comment that the list of changes does not show."""
+    since = max(since, search.memory.horizon() or since)
+    recent = (item for item in comments if is_from_a_person(item, since))
+    numbers = {thread_number(item) for item in recent if "/pull/" in item["html_url"]}
+    return numbers - {item["number"] for item in changed}
+
+
 def _replies_to_findings(comments: list[Json], since: datetime, repo: Repo) -> list[Json]:
     """The list may not reach back to the first comment of a thread. Such a reply is kept, and its
     thread is read later."""
@@ -118,7 +145,7 @@ def _replies_to_findings(comments: list[Json], since: datetime, repo: Repo) -> l
 
 MENTIONS = Agent(
     NAME,
-    "Answer trusted people who name the App, or who reply to a finding.",
+    "Answer trusted people who name the App, reply to a finding or write on our pull requests.",
     find,
     "agents.mentions.work:run",
     reads=("issues",),

@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from agents.mentions.agent import IS_IN_PULL, LONGEST_WAIT, MENTIONS, NAME, Heard, heard_since
-from agents.mentions.hearing import request_in
+from agents.mentions.hearing import may_be_trusted, request_in
 from lib.base.errors import Wait
 from lib.base.subject import Kind
 from lib.github.errors import Missing, MissingPermission
@@ -17,9 +17,9 @@ from lib.task.task import Task
 
 
 def judge(record: SubjectRecord, repo: Repo, task: Task) -> Expired | None:
-    if not (remark := _read(record, repo, task)) or not repo.trusts(remark.author):
+    if not (remark := _read(record, repo, task)) or not may_be_trusted(remark, repo):
         return None
-    heard = Heard(remark, heard_since(record, remark.updated_at))
+    heard = Heard(remark, heard_since(record, remark.updated_at), may_be_on_ours=True)
     try:
         found = request_in(heard, repo)
     except Wait:  # it is in a review that was never submitted

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from agents.mentions.agent import Heard, finding_id
+from agents.mentions.own_pulls import request_on_ours
 from lib.base.errors import Wait
 from lib.base.quoting import own_words
 from lib.base.subject import Kind
@@ -14,12 +15,17 @@ from lib.repo.descriptions import mention_in_description
 from lib.repo.replies import is_for_someone_else, is_only_thanks, turns_before
 from lib.repo.repo import Repo
 from lib.repo.request import Request, name_pattern, read_request
-from lib.repo.stops import command_in
+from lib.repo.stops import command_in, is_our_pull
 
 
 def request_in(heard: Heard, repo: Repo) -> tuple[Remark, Request] | None:
     """The request, and the remark as the person who makes it wrote it."""
     remark, name = heard.remark, name_pattern(repo.mention_names)
+    if heard.may_be_on_ours and is_our_pull(pull := repo.threads.thread(remark.number), repo):
+        found = request_on_ours(heard, pull, repo)
+        return (
+            None if found and found[1].command == "help" and _thanks_us(found[0], repo) else found
+        )
     request = read_request(remark.body, name)
     if request and remark.subject.is_a(Kind.DESCRIPTION):
         said = mention_in_description(repo.threads.issue(remark.number), repo)
@@ -34,6 +40,12 @@ def request_in(heard: Heard, repo: Repo) -> tuple[Remark, Request] | None:
     elif request and request.command in ("", "help") and _thanks_us(remark, repo):
         return None
     return (remark, request) if request else None
+
+
+def may_be_trusted(remark: Remark, repo: Repo) -> bool:
+    """Our own description is under our name, whoever has added to it."""
+    is_ours = remark.subject.is_a(Kind.DESCRIPTION) and remark.author.lower() == repo.login.lower()
+    return is_ours or repo.trusts(remark.author)
 
 
 def finding_above(before: list[Json], repo: Repo) -> Post | None:

@@ -8,8 +8,11 @@ from lib.base.subject import Kind
 from lib.effects.kinds import Comment, React
 from lib.github.marker import Marker
 from lib.github.records import Issue, Remark
+from lib.pulls.requests import AnswerData
+from lib.pulls.wishes import count_words
 from lib.repo.repo import Repo
 from lib.repo.request import Request
+from lib.repo.stops import is_our_pull
 from lib.task.task import Task
 
 
@@ -23,7 +26,10 @@ class Mention:
 
     @property
     def marker(self) -> Marker:
-        return Marker(NAME, self.asked.subject)
+        marker = Marker(NAME, self.asked.subject)
+        if self.request.command or not is_our_pull(self.issue, self.repo):
+            return marker
+        return marker.holding(AnswerData(answered_words=count_words(self.asked.body)))
 
     @property
     def on_pull(self) -> bool:

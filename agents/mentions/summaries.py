@@ -1,4 +1,4 @@
-"""Find the review summaries that name us.
+"""Find the review summaries that name us, and the whole reviews of our own pull requests.
 
 GitHub has no list of a repository's reviews, so each pull request that has changed costs a request.
 """
@@ -20,9 +20,9 @@ _MOST_WITHOUT_MEMORY = 10
 
 
 def review_summaries(
-    changed: list[Json], since: datetime, repo: Repo, search: Search
+    changed: list[Json], own: set[int], since: datetime, repo: Repo, search: Search
 ) -> list[Json]:
-    """`changed` are issues and pull requests, the latest first."""
+    """`changed` are issues and pull requests, the latest first. `own` are the numbers of ours."""
     if not repo.may("pull_requests", "read"):
         return []
     memory, name, found = search.memory, name_pattern(repo.mention_names), []
@@ -44,16 +44,36 @@ def review_summaries(
             reviews = repo.threads.reviews(pull["number"])
         except Missing:  # GitHub hides the pull requests of an account that it has flagged
             continue
-        named = [
+        recent = [
             item
             for item in reviews
             if item.get("submitted_at") and parse_time(item["submitted_at"]) >= since
-            if name.search(item.get("body") or "") and not repo.posts.ours([item])
+            if not repo.posts.ours([item])
         ]
+        named = [item for item in recent if name.search(item.get("body") or "")]
+        if pull["number"] in own:
+            whole = [*recent, *_inline_comments(recent, pull["number"], repo)]
+            named = [item for item in whole if is_from_a_person(item, since)]
         found += named
         if is_final and _are_done(named, memory):
             memory.settle(subject, version)
     return found
+
+
+def is_from_a_person(item: Json, since: datetime) -> bool:
+    """Whether someone other than a bot has written or edited this post from `since` on."""
+    remark = Remark.read(item)
+    return bool(remark.body) and remark.updated_at >= since and not remark.author.endswith("[bot]")
+
+
+def _inline_comments(reviews: list[Json], number: int, repo: Repo) -> list[Json]:
+    """An inline comment is dated when it was drafted, which may be long before its review."""
+    submitted = {item["id"]: item["submitted_at"] for item in reviews}
+    return [
+        {**item, "updated_at": max(item["updated_at"], time)}
+        for item in (repo.threads.inline_comments(number) if reviews else ())
+        if (time := submitted.get(item["pull_request_review_id"])) and not repo.posts.ours([item])
+    ]
 
 
 def _are_done(reviews: list[Json], memory: Memory) -> bool:

@@ -20,7 +20,7 @@ from lib.github.marker import Marker
 from lib.github.records import Pull
 from lib.pulls.heads import MOST_A_DAY
 from lib.repo.repo import Repo
-from lib.repo.stops import says_stop
+from lib.repo.stops import description_says_stop, says_stop
 from lib.task.agent import Work
 from lib.task.task import Task
 
@@ -80,6 +80,8 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     threads = [pull.number, *([last.number] if last else [])]
     if any(says_stop(repo.threads.conversation(n), pull.created_at, 0, repo) for n in threads):
         return because("a maintainer has said `stop`")
+    if last and description_says_stop(last, pull.created_at, repo):
+        return because("a maintainer has put `stop` in the description")
     if len(behind) > MOST_FILES:
         too_many = Refusal(f"{len(behind)} mirrors lag behind, and the limit is {MOST_FILES}")
         return [note.say(task, AttemptState.REFUSED, refusals=[too_many])]

@@ -27,6 +27,16 @@ def own_words(body: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", _HTML_QUOTE.sub("", "\n".join(own))).strip()
 
 
+def sentences(body: str) -> list[str]:
+    """The comment's own sentences, without its blocks of code. A line's end ends a sentence."""
+    lines = own_words(body).split("\n")
+    blocks = commonmark.parser().disable("inline").parse("\n".join(lines))
+    spans = (block.map for block in blocks if block.type in ("fence", "code_block") and block.map)
+    code = {number for span in spans for number in range(*span)}
+    prose = "\n".join(line for number, line in enumerate(lines) if number not in code)
+    return [each.strip() for each in re.split(r"(?<=[.!?])\s|\n", prose) if each.strip()]
+
+
 def quotes(body: str, other: str) -> bool:
     """Whether a comment quotes from another. GitHub's "Quote reply" may drop or add formatting, so
     only the words are compared."""

@@ -35,7 +35,7 @@ def opening_of(
         for tag in map(str.lower, languages)
     ]
     body = task.render("_pull.md", sections=sections, target=target, result=result)
-    ours = note.marker.holding(structs.replace(note.data, sha=result.sha))
+    ours = note.marker.holding(structs.replace(note.data, sha=result.sha, hears_all=True))
     return Opening(ours, target.base, answer["title"], body, draft)
 
 

@@ -118,7 +118,12 @@ class AttemptData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
     failure: str | UnsetType | None = UNSET
     """For a repair: the fingerprint of the failed runs, or None if no run had failed."""
     review: list[str] | None = None
-    """For a repair: the keys of the reviews and inline comments that it acted on."""
+    """For a repair: the keys of the reviews and comments that it acted on."""
+    words: dict[str, int] | None = None
+    """For a repair: how many words each of those had."""
+    hears_all: bool = False
+    """For a pull request: a request anywhere on it can start a repair. An earlier release passed
+    over its conversation, and an upgrade must not pay for what was written there."""
     attempt: int = 0
     most: int = 0
     """How many attempts a round has."""

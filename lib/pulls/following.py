@@ -11,7 +11,7 @@ from lib.ci.runs import about_checks, add_runs, latest_runs
 from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Json, Pull
-from lib.pulls.requests import requests_on
+from lib.pulls.requests import Conversation
 from lib.pulls.steps import PATIENCE, PullState
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -24,7 +24,7 @@ class Following:
     posts: list[Json] = field(default_factory=list)
     """Its comments, reviews and inline comments."""
     review: dict[str, Json] = field(default_factory=dict)
-    """The reviews and inline comments that no attempt has acted on, by their keys in markers."""
+    """The reviews and comments that no attempt has acted on, by their keys in markers."""
     context: list[Json] = field(default_factory=list)
     """The earlier posts that those answer, such as a finding under which someone says "do that"."""
 
@@ -46,8 +46,7 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
     if not _is_ours(pull.head, _data(opened).sha, pushes):
         return Following(pull, PullState("open", ours=False), posts)
 
-    done = {key for post in pushes.values() for key in _data(post).review or ()}
-    asked = requests_on(pull, comments, reviews, inline, done, repo)
+    asked = Conversation(_data(opened), posts, notes, repo).requests()
     state = PullState(
         "open",
         conflicts=pull.mergeable is False,

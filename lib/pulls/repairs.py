@@ -14,6 +14,7 @@ from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Json, author, inline_root
 from lib.pulls.following import Following
+from lib.pulls.wishes import count_words
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
@@ -53,7 +54,8 @@ def repair_job(
 
 def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) -> Note:
     """Make the note that counts an attempt record what that attempt responds to."""
-    note = note.with_data(failure=following.state.failure, review=list(following.review))
+    words = {key: count_words(item["body"]) for key, item in following.review.items()}
+    note = note.with_data(failure=following.state.failure, review=list(words), words=words or None)
     # An attempt that was given back has its note already, and the channel has heard of it.
     is_new = all(post.marker != note.marker for post in earlier)
     if is_new and following.state.failure is not None:

@@ -60,14 +60,18 @@ def answered_by(remark: Remark, posts: Sequence[Json]) -> list[Json]:
     return [*pointed_at(remark, posts), *turns_before(remark, posts), *quoted]
 
 
+def is_for_us(spoken_to: set[str], repo: Repo) -> bool:
+    names = (repo.login, *repo.mention_names)
+    return any(name.lower().removesuffix("[bot]") in spoken_to for name in names)
+
+
 def is_for_someone_else(reply: Remark, before: Sequence[Json], repo: Repo) -> bool:
     """Whether a reply in an inline thread addresses another person, or answers their turn.
 
     A quote says whose turn it answers. Without one, it goes on from the post before it.
     """
-    us = {name.lower().removesuffix("[bot]") for name in (repo.login, *repo.mention_names)}
     if spoken_to := addressees(reply.body):
-        return not spoken_to & us
+        return not is_for_us(spoken_to, repo)
     quoted = [item for item in before if quotes(reply.body, item["body"])]
     *earlier, answered = before[: before.index(quoted[0]) + 1] if quoted else before
     if repo.posts.ours([answered]):

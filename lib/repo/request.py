@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from lib.base import commonmark
-from lib.base.quoting import without_mail_history
+from lib.base.quoting import sentences, without_mail_history
 
 BARE = ("review", "help", "try a fix", "implement", "stop", "retry", "rerun", "summarize")
 """Commands that take no text: with more after them, they are the first word of a question."""
@@ -54,6 +54,12 @@ _STOPS = (
     r"|(?:working|here|until|for now|reviews)\b|(?:reviewing|commenting(?: on)?)"
     r"(?: (?:this|the|my|it|here|pr|pull request|please|for now))* *(?:[,;.!\n]|until\b|\Z))"
 )
+_BARE_STOP = re.compile(
+    r"[`*_]*(?:(?:please|pls|no|ok|wait)[ ,]+){0,3}stop"
+    r"(?:[ ,]+(?:please|now|for now|it|this|work|working(?: on (?:this|it))?)){0,3}[`*_]*"
+    r"(?:[^\w?\uff1f,;:]*\Z|(?:[,;:]| [\u2013\u2014-]) +(?:I|we|you|it|this|that|the|wrong)\b)",
+    re.IGNORECASE,
+)
 _PULL = (
     r"(?:(?P<address>https?://[^\s/]+/[\w.-]+/[\w.-]+)/(?:pull|issues)/"
     r"|(?P<repo>[\w.-]+/[\w.-]+)#|#|gh-|(?<![\w.]))"
@@ -96,6 +102,15 @@ def read_request(body: str, name: re.Pattern[str]) -> Request | None:
     if not mentions:
         return None
     return Request("" if re.search(r"[^\W_]", name.sub("", body)) else "help")
+
+
+def is_bare_stop(body: str) -> bool:
+    """Whether a sentence is the word `stop`, with a "please" or a reason at most. "Stop the timer
+    first" is none, and neither is what follows another person's name."""
+    if "stop" not in body.lower():
+        return False
+    said = takewhile(lambda sentence: not addressees(sentence), sentences(body))
+    return any(map(_BARE_STOP.match, said))
 
 
 def addressees(body: str) -> set[str]:

@@ -59,7 +59,7 @@ def pass_days(world, days):
         url, "SELECT agent, subject, version, waiting FROM subjects"
     ):
         where = f"WHERE agent = '{agent}' AND subject = '{subject}'"
-        if subject in ("horizon", "listening"):
+        if subject in ("horizon", "listening/2"):
             sql(url, f"UPDATE subjects SET version = '{stamp(parse_time(version) - time)}' {where}")
         elif waiting:
             data = json.loads(waiting)
