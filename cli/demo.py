@@ -21,6 +21,7 @@ from lib.base.text import count
 from lib.base.usage import Usage
 from lib.config import claude_access
 from lib.config.settings import Settings
+from lib.isolation.choice import chosen_runner
 from lib.model.choice import Models
 from lib.model.interface import Model, Question, Reply
 from lib.task.agent import Options
@@ -82,6 +83,9 @@ def demo(log: Log, live: bool, as_json: bool) -> int:
         ticks, posts = [], list[dict[str, str]]()
         for scene in shop.SCENES:
             say(f"\n===== {scene.title} =====\n")
+            if scene.needs_runner and (why := _why_no_runner(settings)):
+                say(f"This scene is left out. {why}")
+                continue
             scene.happen(repo)
             requests, writes = len(hub.requests), len(hub.writes())
             options = Options(by_name=bool(scene.agents), prints_results=not as_json)
@@ -122,8 +126,15 @@ def _settings(folder: Path, github: dict[str, str], live: bool) -> Settings:
             "GITHUB_WRITE_PAUSE": "0",
             "FIX_PRS": "0",
             "SIGNATURE": "short",
+            "RUNNER": "bubblewrap",
         }
     )
+
+
+def _why_no_runner(settings: Settings) -> str:
+    runner = chosen_runner(settings)
+    lines = runner.inspect() if runner else ()
+    return next((line.message for line in lines if line.state != "ok"), "")
 
 
 def _dossier_lessons(folder: Path) -> Iterator[dict[str, str]]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sandbox.shop import CART, ERROR, MIGRATION, SHIPPING, SHIPPING_ERROR
+from sandbox.shop import CART, ERROR, MIGRATION, PRICE_TEST, SHIPPING, SHIPPING_ERROR
 
 INVENTED = "FATAL: password authentication failed for user deploy"
 _DIAGNOSIS = {
@@ -30,10 +30,18 @@ _DOUBT = {
     "problem": "Nothing checks `percent`. A value over 100 would give a wrong price.",
 }
 _MEAN = CART + "\n\ndef mean_price(items):\n    return total(items) // {}\n"
+_PRICE = "printf '%d.{}' $(($1 / 100)) $(($1 % 100))   \n"
+_IN_EUROS = {
+    "status": "done",
+    "title": "Print prices in euros",
+    "summary": "`price.sh` now prints euros with two decimals, and its test expects that.",
+}
 
 EDITS = [
     {"shop/cart.py": _MEAN.format("sum(item.quantity for item in items)")},
     {"shop/cart.py": _MEAN.format("max(1, sum(item.quantity for item in items))")},
+    {"shop/price.sh": _PRICE.format("%d"), "test/price.sh": PRICE_TEST.format("10.05")},
+    {"shop/price.sh": _PRICE.format("%02d")},
 ]
 """The files that go with the issue-worker's answers."""
 
@@ -96,6 +104,8 @@ ANSWERS: dict[str, list[dict[str, Any]]] = {
             "title": "Give an empty cart a mean price of 0",
             "summary": "An empty cart divided by zero.",
         },
+        _IN_EUROS,
+        _IN_EUROS,
     ],
     "health-digest": [
         {

@@ -28,6 +28,12 @@ def total(items):
     """The price of a cart, in cents."""
     return sum(item.price * item.quantity for item in items)
 '''
+_CONFIG = "deploy:\n  group: true\n  close_on_pass: true\n"
+_COMMANDS = "changes:\n  format: sed -i 's/ *$//' shop/*.sh\n  test: sh test/price.sh\n"
+PRICE_TEST = """\
+got=$(sh shop/price.sh 1005)
+[ "$got" = "{0}" ] || {{ echo "FAILED: expected {0}, got $got"; exit 1; }}
+"""
 _DISCOUNT = '''
 
 def discounted(items, percent):
@@ -77,11 +83,12 @@ class Scene:
     happen: Callable[[Repo], object] = lambda repo: None
     agents: Sequence[str] = ()
     """Those that are run by name. With none, it is a tick."""
+    needs_runner: bool = False
 
 
 def open_shop(hub: Sandbox) -> Repo:
     files = {
-        ".github/agents/config.yml": "deploy:\n  group: true\n  close_on_pass: true\n",
+        ".github/agents/config.yml": _CONFIG,
         ".github/workflows/deploy.yml": _WORKFLOW,
         "shop/cart.py": CART,
     }
@@ -142,6 +149,17 @@ def _label_an_issue(repo: Repo) -> None:
     repo.label(repo.add_issue("Show a cart's mean price", wish), "agent-ready")
 
 
+def _add_commands_and_label_an_issue(repo: Repo) -> None:
+    files = {
+        ".github/agents/config.yml": _CONFIG + _COMMANDS,
+        "shop/price.sh": 'echo "$1 cents"\n',
+        "test/price.sh": PRICE_TEST.format("1005 cents"),
+    }
+    repo.commit(files, message="Tell the agents how to format and test")
+    wish = "`shop/price.sh` should print 1005 cents as 10.05."
+    repo.label(repo.add_issue("Print prices in euros", wish), "agent-ready")
+
+
 def _check(repo: Repo, conclusion: str) -> None:
     job = Job(name="test", conclusion=conclusion, log=_stamped(_TEST_LOG))
     branch = repo.pulls[-1].branch
@@ -195,4 +213,11 @@ SCENES = (
     Scene("A maintainer labels an issue agent-ready", _label_an_issue, ["issue-worker"]),
     Scene("Its pull request's check is red", lambda r: _check(r, "failure"), ["issue-worker"]),
     Scene("After the repair it is green", lambda r: _check(r, "success"), ["issue-worker"]),
+    Scene("A maintainer merges it", lambda repo: repo.merge(repo.pulls[-1]), ["issue-worker"]),
+    Scene(
+        "The repository names its commands, so the next change is tested before the push",
+        _add_commands_and_label_an_issue,
+        ["issue-worker"],
+        needs_runner=True,
+    ),
 )

@@ -1,6 +1,7 @@
 """A change is tried with the repository's own commands, under real bubblewrap, before the push."""
 
 import pytest
+from support import bubblewrap as bwrap
 from support.cases import done, failed_job, open_pull, ready_issue, write
 from support.commands import (
     COMPLAINT,
@@ -97,7 +98,7 @@ def test_a_failure_that_is_there_without_the_change_is_not_blamed_on_it(world, b
     _, pull = work(world, *right_total())
 
     assert world.model.calls == 1
-    assert f"status 3. It also fails without this change, on `{main[:7]}`." in pull.body
+    assert f"It also fails without this change, on `{main[:7]}`." in pull.body
     assert "says nothing about this change" in pull.body
     assert ("not run, because setup failed" in pull.body) == (broken == "setup")
 
@@ -117,8 +118,8 @@ def test_the_commands_run_in_order_and_what_setup_and_test_write_is_not_committe
     with_commands(
         world.repo,
         {"deps.txt": "b\n", "deps.lock": "b\n"},
-        test="test -e formatted && echo tested >> README.md && touch report.xml",
-        format="test -e installed && touch formatted && sed -i 's/ *$//' *.sh *.py",
+        test="test -e ~/formatted && echo tested >> README.md && touch report.xml",
+        format="test -e installed && touch ~/formatted && sed -i 's/ *$//' *.sh",
         setup="grep -q a deps.lock && touch installed && echo '# built  ' >> app.py",
         lock=LOCK,
     )
@@ -129,12 +130,44 @@ def test_the_commands_run_in_order_and_what_setup_and_test_write_is_not_committe
     assert content(world, pull, "deps.lock") == "a\nb\n"
 
 
+def test_formatting_does_not_smuggle_in_what_setup_wrote(world):
+    with_commands(world.repo, setup="echo '# built  ' >> test.sh", format=FORMAT, test=TEST)
+    _, pull = work(world, *right_total())
+
+    assert (changed(world, pull), pull.draft) == (["total.sh"], False)
+
+
 def test_a_lock_file_can_be_the_whole_change_and_does_not_count_towards_the_size(world):
     with_commands(world.repo, {"deps.lock": "0\n"}, lock="seq 900 > deps.lock; seq 9 > new.lock")
     _, pull = work(world, done(), MAX_WORK_LINES="5")
 
     assert changed(world, pull) == ["deps.lock", "new.lock"]
     assert "I ran no tests, since `changes.test` is not set" in pull.body
+
+
+def test_new_files_of_lock_and_format_are_committed_unless_git_would_ignore_them(world):
+    made = "vendor/a/b.go build/c.o lib/d.log node_modules/e/f.js __pycache__/g.pyc tool/h"
+    ignore_itself = "echo '*' > tool/.gitignore"
+    with_commands(
+        world.repo,
+        {".gitignore": "/build/\r\n*.log\r\n"},
+        lock=f"for f in {made}; do mkdir -p ${{f%/*}}; echo 1 > $f; done; {ignore_itself}",
+        setup="touch installed",
+        format="printf '#!/bin/sh\\n' > generated.sh",
+        test="test -e vendor/a/b.go -a -e generated.sh",
+    )
+    _, pull = work(world, *right_total())
+
+    assert changed(world, pull) == ["generated.sh", "total.sh", "vendor/a/b.go"]
+    assert not pull.draft
+
+
+def test_a_complaint_of_the_formatter_goes_back_to_the_model(world):
+    with_commands(world.repo, format="! grep -F '*' total.sh")
+    _, pull = work(world, *wrong_total(), read("tried.md"), *right_total())
+
+    assert "echo $(($1 * $2))" in str(world.model.tool_results())
+    assert (pull.draft, world.model.calls) == (False, 2)
 
 
 def test_where_lock_is_set_the_model_may_not_change_a_lock_file(world):
@@ -149,10 +182,11 @@ def test_where_lock_is_set_the_model_may_not_change_a_lock_file(world):
     [
         ({"lock": "echo 2 > flake.lock"}, "flake.lock"),
         ({"format": "echo '# mine' >> .github/workflows/deploy.yml"}, "deploy.yml"),
+        ({"format": "echo A=1 > .env"}, ".env"),
         ({"format": "rm app.py; ln -s README.md app.py"}, "app.py"),
         ({"format": "echo ghp_$(printf 'aB3dE6gH9%.0s' 1 2 3 4) >> app.py"}, "app.py"),
     ],
-    ids=["flake.lock", "a workflow", "a link", "a credential"],
+    ids=["flake.lock", "a workflow", "a new file", "a link", "a credential"],
 )
 def test_what_lock_and_format_change_is_checked_like_the_model_s_edit(world, commands, path):
     with_commands(world.repo, {"flake.lock": "1\n"}, **commands)
@@ -224,12 +258,8 @@ def test_with_no_runner_nothing_runs(world):
 
 
 def test_with_no_isolation_nothing_runs_and_the_pull_request_says_so(world):
-    refusing = world.folder / "refusing" / "bwrap"
-    refusing.parent.mkdir()
-    refusing.write_text("#!/bin/sh\necho 'bwrap: Permission denied' >&2\nexit 1\n")
-    refusing.chmod(0o755)
     with_commands(world.repo)
-    _, pull = work(world, *wrong_total(), PATH=f"{refusing.parent}:{world.env['PATH']}")
+    _, pull = work(world, *wrong_total(), PATH=bwrap.path_with_one_that_refuses(world))
 
     assert "I ran none of this repository's commands" in pull.body
     assert (pull.draft, world.model.calls) == (False, 1)

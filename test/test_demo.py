@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from support import bubblewrap as bwrap
 from support.cases import write
 
 from sandbox import recorded
@@ -10,13 +11,16 @@ from sandbox import recorded
 pytestmark = pytest.mark.no_shortcuts
 
 
+@pytest.mark.usefixtures("bubblewrap")
 def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
     result = world.agent("demo", CLAUDE_BIN="no-such-program")
 
     assert result.code == 0, result
     scenes = result.out.split("\n===== ")
     introduction, first, second, mention, updated, fixed, disagreed, thumb, *later = scenes
-    bystander, revert, recovered, again, checks, digest, labelled, red, green = later
+    bystander, revert, recovered, again, checks, digest, labelled, red, green, merged, tested = (
+        later
+    )
     assert "recorded" in introduction
     assert "rejected evidence 1: the quote is not in that file" in result.err
     assert recorded.INVENTED not in first
@@ -42,12 +46,15 @@ def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
     assert '"status":"warn"' in digest
     assert re.search(r"Pull request #\d+: Add a cart's mean price", labelled)
     assert "An empty cart divided by zero." in red
-    assert "have passed" in green
+    assert "have passed" in green and "is merged" in merged
+    assert "2 model calls" in tested and "✅ test, `sh test/price.sh`: passed." in tested
+    assert "expected 10.05, got 10.5" in result.err
     assert (world.hub.requests, world.model.calls) == ([], 0)
     assert not (world.folder / "memory").exists()
     assert [*world.tmp.iterdir(), *world.home.iterdir()] == []
 
 
+@pytest.mark.usefixtures("bubblewrap")
 def test_the_live_demo_asks_claude_code(world):
     answers = {agent: iter(each) for agent, each in recorded.ANSWERS.items()}
     next(answers["deploy-doctor"])  # the one with the invented quote
@@ -62,9 +69,17 @@ def test_the_live_demo_asks_claude_code(world):
     result = world.agent("demo", "--live", "--json")
 
     calls = [tick["model_calls"] for tick in result.json["ticks"]]
-    assert calls == [2, 0, 1, 0, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0]
+    assert calls == [2, 0, 1, 0, 1, 1, 0, 0, 0, 0, 1, 1, 1, 1, 1, 0, 0, 2]
     assert "have passed" in result.out
     assert any("Asked live." in post["body"] for post in result.json["posts"])
+
+
+def test_where_bubblewrap_does_not_work_the_demo_leaves_one_scene_out_and_says_why(world):
+    result = world.agent("demo", PATH=bwrap.path_with_one_that_refuses(world))
+
+    assert result.code == 0, result
+    assert result.out.count("This scene is left out") == 1
+    assert "I ran this repository's commands" not in result.out
 
 
 def test_the_live_demo_says_how_to_get_a_credential(world):

@@ -132,6 +132,10 @@ def reports(a, b):
         "_config_notes.md": [
             {"hidden": 2, "min_severity": "high", "skipped": [a, b], "warnings": [a, b]}
         ],
+        "_given_up.md": [
+            {"what": what, "reason": a, "number": 7, "asked": Record(author=b, url=URL)}
+            for what in branches("_given_up.md", "what")
+        ],
         "_held.md": [
             {"error": a or "words"},
             *({"error": "", "pull": Record(number=7, is_queued=each)} for each in (True, False)),
@@ -151,6 +155,10 @@ def reports(a, b):
         ],
         "ci-doctor.report.md": red_checks(a, b, cited, run),
         "deploy-doctor.again.md": [{}],
+        "deploy-doctor.given-up.md": [{"days": 7, "repo": "acme/shop"}],
+        "deploy-doctor.given-up-runs.md": [
+            {"runs": [7, 8], "url": URL.partition("/blob")[0], "repo": "acme/shop", "reason": a}
+        ],
         "deploy-doctor.no-fix.md": [
             {"why": why, "actor": a, "number": 7}
             for why in branches("deploy-doctor.no-fix.md", "why")

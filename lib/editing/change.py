@@ -102,9 +102,8 @@ class Maker:
         return set(filter(self._is_lock_file, paths))
 
     def _tried(self, change: Change, trials: Trials) -> Change | Result:
-        edited = [each.path for each in change.draft.files]
         try:
-            run = trials.commands.run(change.commit, edited)
+            run = trials.commands.run(change.commit)
             whole = self._with_what_they_changed(change, run)
             if not isinstance(whole, Change) or not self._differs(whole):
                 return whole

@@ -1,13 +1,10 @@
 """Run the repository's own commands on one commit, and collect the files that they have changed."""
 
-import posixpath
-import shlex
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
-from lib.config.globs import is_glob, matcher
+from lib.editing.new_files import NewFiles
 from lib.git.commit import Commit
 from lib.isolation.interface import NO_PLAIN_FILE, Box, Ran, Runner
 from lib.task.task import Task
@@ -16,7 +13,6 @@ LOCK, SETUP, FORMAT, TEST = "lock", "setup", "format", "test"
 WITH_NETWORK = (LOCK, SETUP)
 """They may have the network and can run build code, so only the operator sees what they print."""
 _SECONDS_TO_PUBLISH = 30
-_LISTING_SECONDS = 60
 
 
 @dataclass
@@ -27,7 +23,7 @@ class CommandsRun:
     unreadable: list[str] = field(default_factory=list)
     """The files that they turned into links, or made too large to read."""
     has_left_out: bool = False
-    """Whether they changed a file of the commit in a way that we do not take."""
+    """Whether they may have changed the tree in a way that we do not take."""
 
     @property
     def failed(self) -> list[str]:
@@ -41,70 +37,48 @@ class Commands:
             task.rules.paths("lock-files.txt") if LOCK in lines else lambda path: False
         )
 
-    def run(
-        self, commit: Commit, edited: Collection[str] = (), names: Collection[str] | None = None
-    ) -> CommandsRun:
-        """Run those in `names`, or all. New lock files are looked for near what is `edited`."""
+    def run(self, commit: Commit, names: Collection[str] | None = None) -> CommandsRun:
+        """Run those in `names`, or all."""
         run = CommandsRun()
         paths = [entry.path for entry in commit.files()]
         with self._runner.box(commit) as box:
             original = box.digests(paths) if {LOCK, FORMAT} & {*(names or self.lines)} else {}
             for name in (name for name in self.lines if names is None or name in names):
                 if name == LOCK:
-                    self._lock(box, commit, original, edited, run)
+                    self._lock(box, commit, original, run)
                 elif name == FORMAT:
-                    self._format(box, original, run)
+                    self._format(box, commit, original, run)
                 else:
                     run.ran[name] = self._run_one(box, name)
                 if SETUP in run.failed:
                     break
         return run
 
-    def _lock(
-        self,
-        box: Box,
-        commit: Commit,
-        digests: dict[str, str],
-        edited: Collection[str],
-        run: CommandsRun,
-    ) -> None:
+    def _lock(self, box: Box, commit: Commit, digests: dict[str, str], run: CommandsRun) -> None:
+        new_files = NewFiles(box, commit, with_network=True)
         run.ran[LOCK] = self._run_one(box, LOCK)
-        paths = list(dict.fromkeys([*digests, *self._new_lock_files(box, commit, edited)]))
+        paths = [*digests, *new_files.paths()]
         after = box.digests(paths)
         changed = [path for path in paths if after.get(path) != digests.get(path)]
-        if not run.ran[LOCK].passed:
-            run.has_left_out |= bool(changed)
-            return
-        _collect(box, changed, after, run)
-        digests |= after
+        taken = changed if run.ran[LOCK].passed else []
+        run.has_left_out |= taken != changed or not new_files.is_complete
+        _collect(box, taken, after, run)
+        digests |= {path: after[path] for path in taken if path in after}
 
-    def _format(self, box: Box, digests: dict[str, str], run: CommandsRun) -> None:
-        """`digests` are those of the files that we mean to commit. New files, such as a formatter's
-        cache, are not looked at."""
-        before = box.digests([*digests])
-        run.ran[FORMAT] = self._run_one(box, FORMAT)
-        after = box.digests([*digests])
-        if after != before and not run.ran[FORMAT].passed and not run.ran[FORMAT].limit:
+    def _format(self, box: Box, commit: Commit, digests: dict[str, str], run: CommandsRun) -> None:
+        """`digests` are those of the files that we mean to commit."""
+        before, new_files = box.digests([*digests]), NewFiles(box, commit, with_network=False)
+        ran = run.ran[FORMAT] = self._run_one(box, FORMAT)
+        if not ran.passed and not ran.limit and box.digests([*digests]) != before:
             # Some, such as pre-commit, fail whenever they have changed a file.
             run.ran[FORMAT] = self._run_one(box, FORMAT)
-            after = box.digests([*digests])
-        changed = [path for path in digests if after.get(path) != before.get(path)]
+        paths = list(dict.fromkeys([*digests, *new_files.paths()]))
+        after = box.digests(paths)
+        changed = [path for path in paths if after.get(path) != before.get(path)]
         # If `setup` wrote to a file, taking the formatter's version would commit that too.
-        taken = [p for p in changed if before.get(p) == digests[p] and not self.is_lock_file(p)]
-        run.has_left_out |= taken != changed
+        taken = [p for p in changed if before.get(p) == digests.get(p) and not self.is_lock_file(p)]
+        run.has_left_out |= taken != changed or not new_files.is_complete
         _collect(box, taken, after, run)
-
-    def _new_lock_files(self, box: Box, commit: Commit, edited: Iterable[str]) -> list[str]:
-        folders = {".", *(str(up) for path in edited for up in PurePosixPath(path).parents)}
-        places = shlex.join(f"./{folder}" for folder in sorted(folders))
-        listing = box.run(f"find {places} -maxdepth 1 -type f", _LISTING_SECONDS, True)
-        found = map(posixpath.normpath, listing.output.decode(errors="replace").splitlines())
-        return [
-            path
-            for path in found
-            if (posixpath.dirname(path) or ".") in folders and self.is_lock_file(path)
-            if not _is_ignored(path, commit)
-        ]
 
     def _run_one(self, box: Box, name: str) -> Ran:
         task = self._task
@@ -127,14 +101,3 @@ def _collect(box: Box, paths: Iterable[str], digests: Mapping[str, str], run: Co
             run.changed[path] = content
         else:
             run.unreadable.append(path)
-
-
-def _is_ignored(path: str, commit: Commit) -> bool:
-    """A library often keeps its lock file out of git."""
-    for folder in PurePosixPath(path).parents:
-        rules = (commit.read(str(folder / ".gitignore")) or b"").decode(errors="replace")
-        if matcher(filter(is_glob, rules.splitlines()))(
-            str(PurePosixPath(path).relative_to(folder))
-        ):
-            return True
-    return False

@@ -70,6 +70,7 @@ def _next_round(
     change: Change, trial: Trial, job: EditJob, maker: Maker, task: Task
 ) -> Change | Result:
     """Show the model what failed. If no better change comes of it, the one that we have stands."""
+    task.log.info(f"{task.subject}: {trial.complaint}, so the model is asked again")
     task.dossier.add("tried.md", task.describe("_tried.for-model.md", trial=trial))
     try:
         task.admit_edit()

@@ -57,6 +57,13 @@ class Trial:
     def is_to_blame(self) -> bool:
         return any(result.has_failed and not result.fails_anyway for result in self.results)
 
+    @property
+    def complaint(self) -> str:
+        """One line for the log, about a trial that `is_to_blame`."""
+        failed = next(each for each in self.results if each.has_failed and not each.fails_anyway)
+        last_line = failed.short_excerpt.strip().rpartition("\n")[2][:200]
+        return f"changes.{failed.name} failed" + (f" ({last_line})" if last_line else "")
+
 
 class Trials:
     """The trials of one attempt."""

@@ -81,11 +81,11 @@ def with_note(
     reply_to: int = 0,
     **values: Any,
 ) -> Expired:
-    """`what` chooses the words in given-up.md. A locked conversation gets no note."""
+    """`what` chooses the words in _given_up.md. A locked conversation gets no note."""
     marker = Marker(task.context.agent, Subject(record.subject) / GIVEN_UP)
     if isinstance(thread, Pull):
         marker = Marker(marker.agent, marker.subject / thread.head)
     reason = public_reason(record)
-    body = task.render("given-up.md", what=what, reason=reason, number=thread.number, **values)
+    body = task.render("_given_up.md", what=what, reason=reason, number=thread.number, **values)
     note = Comment(marker, thread.number, body, is_report=False, reply_to=reply_to)
     return Expired(why, thread.number, thread.title, thread.url, [] if thread.locked else [note])

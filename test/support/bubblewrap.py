@@ -20,3 +20,12 @@ def turn_on(world, **settings):
     if not shutil.which("bwrap", path=world.env["PATH"]):
         link.symlink_to(find_bwrap())
     world.env |= {"RUNNER": "bubblewrap", **settings}
+
+
+def path_with_one_that_refuses(world):
+    """A PATH whose bwrap fails as the real one does where user namespaces are forbidden."""
+    program = world.folder / "refusing" / "bwrap"
+    program.parent.mkdir()
+    program.write_text("#!/bin/sh\necho bwrap: setting up uid map: Permission denied >&2; exit 1\n")
+    program.chmod(0o755)
+    return f"{program.parent}:{world.env['PATH']}"
