@@ -57,6 +57,20 @@ def test_claude_code_adds_deletes_and_converts_cells(world):
     assert file("tax.ipynb")[1].decode() == notebook(FIRST, added, RATE, text)
 
 
+@pytest.mark.real_claude
+def test_claude_code_edits_a_notebook_whose_outputs_are_too_long_to_read(world):
+    def long(source):
+        output = {"name": "stdout", "output_type": "stream", "text": [source * 100] * 20}
+        return code(source, outputs=[output])
+
+    cells = [long(f"show({number})") for number in range(30)]
+    world.repo.commit(dict.fromkeys(["tax.ipynb", "other.ipynb"], notebook(*cells)))
+    turns = edit_cell(2, "plot(2)"), edit_cell(0, "", edit_mode="delete")
+    file = pushed(world, READ, *turns, done(), MAX_WORK_FILES=1)
+    cells[2]["source"] = ["plot(2)"]
+    assert file("tax.ipynb")[1].decode() == notebook(*cells[1:])
+
+
 @pytest.mark.no_shortcuts
 def test_claude_code_edits_no_notebook_outside_the_copy(world):
     outside, seen = world.folder / "outside.ipynb", []

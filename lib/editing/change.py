@@ -44,14 +44,14 @@ class Maker:
     def __init__(
         self, job: EditJob, copy: WorkingCopy, trials: Trials | None, repo: Repo, task: Task
     ) -> None:
-        self._job, self._copy, self._repo, self._task = job, copy, repo, task
+        self._job, self.copy, self._repo, self._task = job, copy, repo, task
         self.trials = trials
         self.touched: set[str] = set()
         """The files that the model has changed in any round."""
 
     def make(self, answer: dict[str, Any], after: Change | None = None) -> Change | Result:
         """`after` is the change of the round before, which this one must differ from."""
-        edits, refusals = self._copy.edits(answer.get("delete", ()))
+        edits, refusals = self.copy.edits(answer.get("delete", ()))
         edits = around_credentials(edits, self._job.start, self._task.secrets)
         self.touched.update(each.path for each in edits)
         self._task.topics.update(self.touched)
@@ -110,9 +110,8 @@ class Maker:
         return set(filter(self._is_lock_file, paths))
 
     def _tried(self, change: Change, trials: Trials) -> Change | Result:
-        edited = [each.path for each in change.draft.files]
         try:
-            run = trials.commands.run(change.commit, edited)
+            run = trials.commands.run(change.commit)
             whole = self._with_what_they_changed(change, run)
             if not isinstance(whole, Change) or not self._differs(whole):
                 return whole

@@ -6,10 +6,14 @@ We walk the folder and do not ask git, so that no git setting can hide a change.
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from lib.editing.files import EXECUTABLE, LINK, EditRefused, file_edits
+from lib.editing.large_notebooks import LARGEST_SHOWN, shortened, with_outputs
+from lib.editing.notebooks import is_notebook
 from lib.evidence.tree import LARGEST_FILE
 from lib.git.commit import Commit
 from lib.git.writing import FileEdit
@@ -35,6 +39,33 @@ class WorkingCopy:
         self._before = dict(_walk(folder))
         # What the earlier rounds have done.
         self._deleted, self._edits = set[str](), list[FileEdit]()
+
+    @contextmanager
+    def with_short_notebooks(self) -> Iterator[None]:
+        """Call the model inside this. Whatever reads the copy afterwards finds whole notebooks."""
+        with TemporaryDirectory(dir=self._start.git.folder.parent) as aside:
+            kept = list[tuple[str, os.stat_result, os.stat_result, Path]]()
+            for path, was in list(_walk(self._folder)):
+                file = self._folder / path
+                is_large = is_notebook(path) and _is_plain(was) and was.st_size > LARGEST_SHOWN
+                if is_large and (short := shortened(whole := file.read_bytes())):
+                    (saved := Path(aside) / str(len(kept))).write_bytes(whole)
+                    file.write_bytes(short)
+                    kept.append((path, was, file.stat(), saved))
+            try:
+                yield
+            finally:
+                after = dict(_walk(self._folder)) if kept else {}
+                for path, was, shown, saved in kept:
+                    if path in after and _is_plain(after[path]):
+                        is_edited = _identity(after[path]) != _identity(shown)
+                        self._put_back(path, saved.read_bytes(), was, is_edited)
+
+    def _put_back(self, path: str, whole: bytes, was: os.stat_result, is_edited: bool) -> None:
+        file = self._folder / path
+        file.write_bytes(with_outputs(file.read_bytes(), whole) if is_edited else whole)
+        if not is_edited and _identity(was) == _identity(self._before.get(path)):
+            self._before[path] = file.stat()
 
     def edits(self, deleted: Iterable[str]) -> tuple[list[FileEdit], list[Refusal]]:
         """Return the model's edits, and those that we refuse.
@@ -72,7 +103,7 @@ class WorkingCopy:
     ) -> bytes | None:
         if not now:
             return None
-        if not stat.S_ISREG(now.st_mode) or now.st_nlink > 1:
+        if not _is_plain(now):
             raise EditRefused(LINK)
         if now.st_mode & 0o111 and modes.get(path) != EXECUTABLE:
             raise EditRefused("its mode changes")
@@ -92,6 +123,10 @@ def _walk(folder: Path, prefix: str = "") -> Iterator[tuple[str, os.stat_result]
             yield from _walk(Path(entry.path), f"{prefix}{entry.name}/")
         else:
             yield prefix + entry.name, entry.stat(follow_symlinks=False)
+
+
+def _is_plain(file: os.stat_result) -> bool:
+    return stat.S_ISREG(file.st_mode) and file.st_nlink == 1
 
 
 def _identity(file: os.stat_result | None) -> object:

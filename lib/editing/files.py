@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from lib.editing.lines import exact_splices, splices
 from lib.editing.moves import sources_of
-from lib.editing.notebooks import in_the_form_of, is_valid
+from lib.editing.notebooks import in_the_form_of, is_notebook, is_valid
 from lib.evidence.attributes import stored_with_lf, under_lfs
 from lib.evidence.tree import LARGEST_FILE
 from lib.git.commit import Commit
@@ -95,7 +95,7 @@ def _edit(
         raise EditRefused("it is a binary file")
     if new is None:
         return FileEdit(path, "", [])
-    if path.lower().endswith(".ipynb"):
+    if is_notebook(path):
         new = new if exact else in_the_form_of(old or b"", new)
         if not is_valid(new) and (not old or is_valid(old)):
             raise EditRefused("it would not be a valid notebook")

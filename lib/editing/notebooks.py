@@ -28,7 +28,7 @@ class _Member(NamedTuple):
 
 def is_valid(data: bytes) -> bool:
     """Return whether this is a notebook whose cells have all that Jupyter needs."""
-    notebook = _parsed(data)
+    notebook = parsed(data)
     if not notebook or not isinstance(notebook.get("metadata"), dict):
         return False
     ids = [str(cell["id"]) for cell in notebook["cells"] if "id" in cell]
@@ -47,7 +47,7 @@ def is_valid(data: bytes) -> bool:
 
 def in_the_form_of(old: bytes, new: bytes) -> bytes:
     """Return the notebook `new`, written as `old` is. If either is no notebook, return `new`."""
-    before, after = _parsed(old), _parsed(new)
+    before, after = parsed(old), parsed(new)
     if not before or not after:
         return new
     olds, news = before["cells"], after["cells"]
@@ -64,7 +64,12 @@ def in_the_form_of(old: bytes, new: bytes) -> bytes:
         return new
 
 
-def _parsed(data: bytes) -> dict[str, Any] | None:
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
+def parsed(data: bytes) -> dict[str, Any] | None:
+    """Return the notebook, or None unless it is JSON with cells that each have a source."""
     try:
         notebook = json.loads(data.decode("utf-8-sig"))
     except (ValueError, RecursionError):
