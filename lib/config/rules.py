@@ -33,14 +33,20 @@ class Rules:
 
     def paths(self, name: str) -> Callable[[str], bool]:
         """A file of .gitignore patterns, matched in any letter case."""
-        globs = []
+        globs = [glob.lower() for glob in self.globs(name)]
+        # In one matcher, `!id_*.py` would free .github/id_a.py although `.github/` comes later.
+        end = max((index + 1 for index, glob in enumerate(globs) if glob[0] == "!"), default=0)
+        parts = matcher(globs[:end]), matcher(globs[end:])
+        return lambda path: any(matches(path.lower()) for matches in parts)
+
+    def globs(self, name: str) -> Iterator[str]:
+        """The patterns that count, in their order."""
         for where, line in self.lines(name):
             if not is_glob(line):
                 raise NeedsPerson(f"{where} is not a .gitignore pattern. Correct it.")
-            globs.append(line.removeprefix(".") if line.startswith("./") else line)
-        # With no `!` lines, a repository can add to the defaults and take nothing away.
-        matches = matcher(glob.lower() for glob in globs if not glob.startswith("!"))
-        return lambda path: matches(path.lower())
+            # With no `!` lines, a repository can add to the defaults and take nothing away.
+            if not (line.startswith("!") and where.startswith(REPO_FOLDER)):
+                yield line.removeprefix(".") if line.startswith("./") else line
 
     def credential_shapes(self) -> list[re.Pattern[str]]:
         return self.patterns("credentials.txt", re.MULTILINE)

@@ -32,3 +32,12 @@ def agent_on_another_machine(world, changes, *args):
         command, env=world.env, cwd=world.cwd, capture_output=True, text=True, timeout=TIMEOUT
     )
     return Result(done.returncode, done.stdout, done.stderr)
+
+
+def path_with_one_that_refuses(world):
+    """A PATH whose bwrap fails as the real one does where user namespaces are forbidden."""
+    program = world.folder / "refusing" / "bwrap"
+    program.parent.mkdir()
+    program.write_text("#!/bin/sh\necho bwrap: setting up uid map: Permission denied >&2; exit 1\n")
+    program.chmod(0o755)
+    return f"{program.parent}:{world.env['PATH']}"
