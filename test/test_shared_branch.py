@@ -121,7 +121,7 @@ def test_without_a_record_of_pushes_the_commits_tell(world, issue, pull):
 def test_the_commit_that_we_asked_for_restarts_the_work(world, command):
     repo, label = world.repo, "loop/ready" if command == "loop" else "agent-ready"
     world.env |= {"LOOP_REPO": repo.name, "LOOP_APPROVERS": "maintainer"}
-    issue = repo.add_issue(labels=[label])
+    issue = ready_issue(repo, label)
     world.model.play(*rounding())
     step(world, command)
     (pull,) = repo.pulls
@@ -215,7 +215,7 @@ def test_no_merge_is_pushed_past_an_obstacle(world, issue, pull, obstacle):
     if obstacle == "auto-merge":
         pull.auto_merge = "maintainer"
     elif obstacle == "stop":
-        repo.add_comment(pull.number, "@bot stop")
+        repo.add_comment(pull.number, "@tick-agents stop")
     else:
         repo.reject_pushes("refusing to allow a GitHub App to create or update workflow `ci.yml`")
     step(world)
@@ -278,7 +278,7 @@ def test_a_rewrite_that_spares_our_start_closes_nothing(world, issue, pull):
 
 
 def test_after_stop_it_is_closed_and_not_replaced(world, issue, pull):
-    world.repo.add_comment(pull.number, "@bot stop")
+    world.repo.add_comment(pull.number, "@tick-agents stop")
     step(world)
     rewrite(world)
     step(world)

@@ -27,7 +27,7 @@ from lib.pulls.live import recent_pulls
 from lib.pulls.rewrites import closing, say_rewritten, why_closed
 from lib.pulls.updates import merge_cleanly
 from lib.repo.repo import Repo
-from lib.repo.stops import says_stop
+from lib.repo.stops import description_says_stop, says_stop
 from lib.task.agent import Work
 from lib.task.task import Task
 
@@ -134,5 +134,7 @@ def _close(own: OwnPull, pull: Pull, note: Note, repo: Repo, task: Task) -> list
 
 
 def _is_stopped(pull: Pull, own: OwnPull | None, repo: Repo) -> bool:
+    if own and description_says_stop(own.pull, pull.created_at, repo):
+        return True
     threads = [pull.number, *([own.pull.number] if own else [])]
     return any(says_stop(repo.threads.conversation(n), pull.created_at, 0, repo) for n in threads)

@@ -8,11 +8,13 @@ from lib.base.clock import now
 from lib.editing.checks import PROTECTED, check_diff, check_paths
 from lib.editing.commands import FORMAT, LOCK, SETUP, TEST, CommandsRun
 from lib.editing.copy import Refusal, WorkingCopy
-from lib.editing.files import EditRefused, file_edit
+from lib.editing.credentials import around_credentials, check_credentials
+from lib.editing.files import file_edits
 from lib.editing.job import EditJob, Result
 from lib.editing.merging import check_edits, check_resolved
 from lib.editing.patch import patch_of
 from lib.editing.states import AttemptState
+from lib.editing.tree_checks import check_lfs, check_names
 from lib.editing.trial import Trial, Trials
 from lib.effects.sealing import commit_title
 from lib.evidence.diff import FileDiff, file_diffs
@@ -43,14 +45,15 @@ class Maker:
     def __init__(
         self, job: EditJob, copy: WorkingCopy, trials: Trials | None, repo: Repo, task: Task
     ) -> None:
-        self._job, self._copy, self._repo, self._task = job, copy, repo, task
+        self._job, self.copy, self._repo, self._task = job, copy, repo, task
         self.trials = trials
         self.touched: set[str] = set()
         """The files that the model has changed in any round."""
 
     def make(self, answer: dict[str, Any], after: Change | None = None) -> Change | Result:
         """`after` is the change of the round before, which this one must differ from."""
-        edits, refusals = self._copy.edits(answer.get("delete", ()))
+        edits, refusals = self.copy.edits(answer.get("delete", ()))
+        edits = around_credentials(edits, self._job.start, self._task.secrets)
         self.touched.update(each.path for each in edits)
         self._task.topics.update(self.touched)
         if after and edits == after.by_the_model.files and not refusals:
@@ -58,7 +61,7 @@ class Maker:
         why = "only `changes.lock` may change a lock file"
         refusals += (Refusal(why, each.path) for each in edits if self._is_lock_file(each.path))
         if merge := self._job.merge:
-            refusals += check_edits(merge, edits, self._task.secrets)
+            refusals += check_edits(merge, edits)
             answer = answer | {"title": merge.title}
         answer = answer | {
             "title": commit_title(answer["title"], self._task.secrets),
@@ -96,13 +99,19 @@ class Maker:
         commit, before = build(draft, job.start), job.fork or job.start
         files = list(file_diffs(before, commit, in_full=True)) if edits or job.merge else []
         locks = self._locks([file.path for file in files])
-        faults = list(check_diff(files, commit, job.limits, rules, secrets, {*locks, *job.shared}))
+        faults = [
+            *check_diff(files, commit, job.limits, rules, {*locks, *job.shared}),
+            *check_credentials(files, edits, commit, secrets),
+            *check_names(files, commit),
+            *check_lfs(files, job.start, commit),
+            *(check_resolved(job.merge, commit) if job.merge else ()),
+        ]
         if job.shared:
-            own = list(file_diffs(job.start, commit, in_full=True))
-            sizes = check_diff(own, commit, job.limits, rules, secrets, locks)
-            faults += (each for each in sizes if each.is_for_size and each not in faults)
+            own = check_diff(
+                [*file_diffs(job.start, commit, in_full=True)], commit, job.limits, rules, locks
+            )
+            faults += [each for each in own if each.is_for_size and each not in faults]
             locks |= set(filter(rules.paths("lock-files.txt"), job.shared)) - set(paths)
-        faults += check_resolved(job.merge, commit) if job.merge else ()
         if refusals:
             patch = patch_of(job.start, commit, paths, bool(faults), secrets)
             return Result(AttemptState.REFUSED, answer, refusals + faults, patch=patch)
@@ -114,13 +123,13 @@ class Maker:
         return set(filter(self._is_lock_file, paths))
 
     def _tried(self, change: Change, trials: Trials) -> Change | Result:
-        edited = [each.path for each in change.draft.files]
         try:
-            run = trials.commands.run(change.commit, edited)
+            run = trials.commands.run(change.commit)
             whole = self._with_what_they_changed(change, run)
             if not isinstance(whole, Change) or not self._differs(whole):
                 return whole
-            if run.has_left_out:  # what we say was tested must be the commit that we push
+            # What we say was tested must be the commit that we push.
+            if run.has_left_out or _has_lost_crlf(run.changed, whole.commit):
                 again = trials.commands.run(whole.commit, names=(SETUP, TEST))
                 run.ran = {name: ran for name, ran in run.ran.items() if name != TEST} | again.ran
             return replace(whole, trial=trials.judge(run, whole.commit))
@@ -143,19 +152,19 @@ class Maker:
     ) -> Change | Result:
         if not files and not unreadable:
             return change
-        edits = {each.path: each for each in change.draft.files}
-        modes = {each.path: each.mode for each in change.draft.files}  # as of a script that moved
+        start, earlier = self._job.start, change.draft.files
+        contents = {each.path: change.commit.read(each.path) for each in earlier} | {**files}
+        edits, refused = file_edits(start, contents, earlier, exact=True)
         refusals = [Refusal("it is a link, no plain file, or too large", p) for p in unreadable]
-        for path, content in files.items():
-            edits.pop(path, None)
-            try:
-                if edit := file_edit(self._job.start, path, content, exact=True):
-                    mode = edit.mode and (modes.get(path) or edit.mode)
-                    edits[path] = replace(edit, mode=mode)
-            except EditRefused as reason:
-                refusals.append(Refusal(str(reason), path))
-        whole = self._checked(change.answer, [edits[path] for path in sorted(edits)], refusals)
+        refusals += (Refusal(refused[path], path) for path in sorted(refused))
+        edits = around_credentials(edits, start, self._task.secrets)
+        whole = self._checked(change.answer, edits, refusals)
         if isinstance(whole, Change):
             return replace(whole, by_the_model=change.by_the_model)
         said = [replace(each, reason=_BY_A_COMMAND + each.reason) for each in whole.refusals]
         return replace(whole, refusals=said, patch=None)
+
+
+def _has_lost_crlf(files: Mapping[str, bytes | None], commit: Commit) -> bool:
+    """.gitattributes can have us store LF where a command wrote CRLF."""
+    return any(new and b"\r\n" in new and commit.read(path) != new for path, new in files.items())

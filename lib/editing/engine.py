@@ -24,7 +24,7 @@ _MOST_FAILED_CHECKS = 3
 def edit(job: EditJob, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
     trials = Trials.if_any(job.without, job.limits.only is None, task)
     maker, kept = Maker(job, copy, trials, repo, task), take_up(job.start, task)
-    answer = kept.answer if kept else _ask(job, trials, task)
+    answer = kept.answer if kept else _ask(job, maker, task)
     change = answer if isinstance(answer, Result) else maker.make(answer)
     while isinstance(change, Change) and change.trial and _deserves_a_round(change.trial):
         change = _next_round(change, change.trial, job, maker, task)
@@ -33,10 +33,9 @@ def edit(job: EditJob, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
     return _past_the_checker(change, kept.failed_checks if kept else 0, job, task)
 
 
-def _ask(
-    job: EditJob, trials: Trials | None, task: Task, is_again: bool = False
-) -> dict[str, Any] | Result:
+def _ask(job: EditJob, maker: Maker, task: Task, is_again: bool = False) -> dict[str, Any] | Result:
     """Return the answer of a model that says it is done, or else how the attempt ends."""
+    trials = maker.trials
     # A model that knows the limits wastes fewer attempts, but our code enforces them either way.
     values = {
         "kind": job.kind,
@@ -50,7 +49,8 @@ def _ask(
     addition = "_commands.md" if trials else ""
     inquiry = Inquiry(task.role, "", list(EDITING), values, "edit", job.seconds, addition=addition)
     try:
-        asked = ask_with_lessons(task, inquiry, task.dossier.check)
+        with maker.copy.with_short_notebooks():
+            asked = ask_with_lessons(task, inquiry, task.dossier.check)
     except ModelFailure as error:
         if not task.usage.calls:  # it cost nothing, so the caller gives the attempt back
             raise
@@ -70,10 +70,11 @@ def _next_round(
     change: Change, trial: Trial, job: EditJob, maker: Maker, task: Task
 ) -> Change | Result:
     """Show the model what failed. If no better change comes of it, the one that we have stands."""
+    task.log.info(f"{task.subject}: {trial.complaint}, so the model is asked again")
     task.dossier.add("tried.md", task.describe("_tried.for-model.md", trial=trial))
     try:
         task.admit_edit()
-        answer = _ask(replace(job, seconds=0), maker.trials, task, is_again=True)
+        answer = _ask(replace(job, seconds=0), maker, task, is_again=True)
     except (Wait, ModelFailure) as reason:
         why = str(reason) if isinstance(reason, Wait) else "the model could not be asked"
         return replace(change, trial=replace(trial, why_no_more=why))

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from lib.base.secrets import Secrets
 from lib.config.rules import Rules
 from lib.editing.checks import Limits
 from lib.editing.commands import LOCK
@@ -71,15 +70,11 @@ def is_for_a_person(path: str, limits: Limits, rules: Rules) -> bool:
     return any(rules.paths(name)(path) for name in (*limits.lists, "lock-files.txt"))
 
 
-def check_edits(merge: BaseMerge, edits: Sequence[FileEdit], secrets: Secrets) -> Iterator[Refusal]:
+def check_edits(merge: BaseMerge, edits: Sequence[FileEdit]) -> Iterator[Refusal]:
     """What holds for the model's part of a merge, besides all that holds for any change."""
     for edit in edits:
         if edit.path not in merge.files:
             yield Refusal("only the files that conflict may change", edit.path)
-        # A line of the base's that was moved is in no diff against the base, but would be stored.
-        text = "\n".join(splice.text for splice in edit.splices)
-        if secrets.first_in(text) is not None or secrets.scrub(text) != text:
-            yield Refusal("it rewrites a line that holds something like a credential", edit.path)
 
 
 def check_resolved(merge: BaseMerge, commit: Commit) -> Iterator[Refusal]:

@@ -34,7 +34,7 @@ def opening_of(target: Target, result: Result, note: Note, task: Task) -> Openin
         for tag in map(str.lower, languages)
     ]
     body = task.render("_pull.md", sections=sections, target=target, result=result)
-    ours = note.marker.holding(structs.replace(note.data, sha=result.sha))
+    ours = note.marker.holding(structs.replace(note.data, sha=result.sha, hears_all=True))
     body += for_description(result.trial, task)
     draft = result.trial is not None and result.trial.is_red
     return Opening(ours, target.base, answer["title"], body, draft)

@@ -230,7 +230,7 @@ def _is_harmless(method: str, template: str, body: object) -> bool:
     """Some requests could do more than we ever mean to, with another body."""
     sent = body if isinstance(body, dict) else {}
     if (method, template) == ("PATCH", _REPO + "/pulls/{pull_number}"):
-        return bool(sent) and sent.keys() <= {"title", "body"}
+        return sent == {"state": "closed"} or (bool(sent) and sent.keys() <= {"title", "body"})
     return True
 
 

@@ -16,7 +16,7 @@ from lib.github.posts import Post
 from lib.github.records import Json, Pull
 from lib.publishing.proposals import BRANCH_MOVED
 from lib.pulls.ownership import PUSHES, Help, Ownership
-from lib.pulls.requests import requests_on
+from lib.pulls.requests import Conversation
 from lib.pulls.rewrites import is_base_rewritten, was_given_up
 from lib.pulls.steps import PATIENCE, MergeBy, PullState
 from lib.pulls.updates import merge_for
@@ -35,7 +35,7 @@ class Following:
     posts: list[Json] = field(default_factory=list)
     """Its comments, reviews and inline comments."""
     review: dict[str, Json] = field(default_factory=dict)
-    """The reviews and inline comments that no attempt has acted on, by their keys in markers."""
+    """The reviews and comments that no attempt has acted on, by their keys in markers."""
     context: list[Json] = field(default_factory=list)
     """The earlier posts that those answer, such as a finding under which someone says "do that"."""
     merge: BaseMerge | None = None
@@ -78,8 +78,7 @@ def follow(
         return Following(pull, state, posts)
 
     pushes = {_data(post).sha: post for post in (opened, *ours) if _is_a_push(post, opened)}
-    done = {key for post in pushes.values() for key in _data(post).review or ()}
-    asked = requests_on(pull, comments, reviews, inline, done, repo)
+    asked = Conversation(_data(opened), posts, notes, repo).requests()
     last = pushes.get(pull.head)
     merge = _within_limit(merge_for(pull, limits, repo, task), notes, pull) if needs_merge else None
     state = replace(
