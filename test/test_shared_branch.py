@@ -6,6 +6,7 @@ import pytest
 import test_fix_following as fixes
 import test_mirrors as mirrors
 from support.cases import done, failed_job, ready_issue, replace, rounding, write
+from support.commands import TEST, right_total, with_commands
 from support.ticks import killed_tick
 from test_fixes import LOST, OUTAGE, reported, say, tick
 from test_worker import read, said, states, step
@@ -120,7 +121,7 @@ def test_without_a_record_of_pushes_the_commits_tell(world, issue, pull):
 @pytest.mark.parametrize("command", ["issue-worker", "loop"])
 def test_the_commit_that_we_asked_for_restarts_the_work(world, command):
     repo, label = world.repo, "loop/ready" if command == "loop" else "agent-ready"
-    world.env |= {"LOOP_REPO": repo.name, "LOOP_APPROVERS": "maintainer"}
+    world.env |= {"LOOP_REPO": "acme/shop", "LOOP_APPROVERS": "maintainer"}
     issue = ready_issue(repo, label)
     world.model.play(*rounding())
     step(world, command)
@@ -159,6 +160,33 @@ def test_the_model_resolves_a_conflict_in_a_merge_commit(world, issue, pull):
     check(world, pull, "success")
     step(world, **LOST)
     assert states(issue)[2:] == ["charged", "pushed", "green"]
+
+
+@pytest.mark.usefixtures("bubblewrap")
+def test_the_statement_names_the_commit_that_was_tried_and_lock_files_are_renewed(world):
+    repo, needs = world.repo, "a\nm\nz\n"
+    lock = "cksum deps.txt > uv.lock"
+    with_commands(repo, {"deps.txt": needs, "uv.lock": "old\n"}, lock=lock, test=TEST)
+    issue = ready_issue(repo)
+    world.model.play(write("deps.txt", f"ours\n{needs}"), *right_total())
+    step(world)
+    (pull,) = repo.pulls
+    tried = pull.head
+    repo.must_be_up_to_date.add("main")
+    repo.commit({"one.py": "X = 1\n"})
+    step(world)
+    assert pull.head != tried and f"commands on `{tried[:7]}`" in pull.body
+    assert "I ran no tests on that commit" in said(issue)
+
+    ours = repo.git("show", f"{pull.head}:uv.lock")
+    repo.commit({"deps.txt": f"{needs}theirs\n", "uv.lock": "theirs\n", "total.sh": "echo 0 # 0\n"})
+    wrong = write("total.sh", "echo $(($1 * $2))\n"), done()
+    world.model.play(*wrong, *right_total())
+    step(world)
+    assert (parents(world, pull)[1], world.model.calls) == (repo.tip(), 3)
+    assert f"commands on `{pull.head[:7]}`" in pull.body and "❌" not in pull.body
+    renewed = repo.git("show", f"{pull.head}:uv.lock")
+    assert renewed.endswith(" 18 deps.txt") and renewed != ours
 
 
 BAD_RESOLUTIONS = {
@@ -238,7 +266,7 @@ def test_a_busy_base_gets_five_merges_and_one_note(world, issue, pull):
 def test_a_kill_after_the_merge_is_pushed_neither_repeats_it_nor_ends_the_work(world, fix, memory):
     world.repo.must_be_up_to_date.add("main")
     before = [fix.head, world.repo.commit({"one.py": "X = 1\n"})]
-    killed_tick(world, "POST", "/comments$", "before", TICK_AGENTS="deploy-doctor")
+    killed_tick(world, "POST", "/comments$", "before", command="deploy-doctor", FIX_PRS=None)
     check(world, fix, "success")
     for _ in range(2):
         tick(world, **memory)
