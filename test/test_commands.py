@@ -212,6 +212,14 @@ def test_a_formatter_that_would_rewrite_the_whole_repository_is_kept_to_our_file
     assert f"commands on `{pull.head[:7]}`" in pull.body
 
 
+def test_a_test_that_passed_thanks_to_a_change_that_we_left_out_is_run_again(world):
+    old = {f"old{n}.sh": "true  \n" for n in range(20)}
+    with_commands(world.repo, old, format=FORMAT, test="! grep ' $' old1.sh")
+    _, pull = work(world, *right_total(), done())
+
+    assert pull.draft and "❌ test" in pull.body
+
+
 def test_a_formatter_that_fails_because_it_changed_a_file_has_passed(world):
     with_commands(world.repo, format=f"if grep -q ' $' *.sh; then {FORMAT}; exit 1; fi")
     _, pull = work(world, *right_total())
