@@ -140,7 +140,7 @@ def ends_what_a_command_leaves_running(world):
 
 
 def ends_a_flood_of_output(world):
-    pull = pull_after(world, setup="yes $(printf %0999d 0)")
+    pull = pull_after(world, setup="yes $(printf %0999d 0) | head -c 100000000")
 
     assert outcome(pull, "setup").startswith("ended at its limit of output")
 
