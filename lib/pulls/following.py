@@ -84,7 +84,7 @@ def follow(
     state = replace(
         state,
         conflicts=merge is not None and (pull.mergeable is False or bool(merge.files)),
-        merge_by=merge and _who_makes(merge),
+        merge_by=_who_makes(merge) if merge else None,
         age=now() - (last.created_at if last else ownership.pushed_at()),
         review_age=asked.age,
         told=frozenset(d.state for d in map(_data, notes) if d.state and d.at == pull.head),
