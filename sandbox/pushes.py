@@ -24,6 +24,14 @@ RULE_BROKEN = """\
 error: GH013: Repository rule violations found for {ref}.
 - Changes must be made through a pull request.
 """
+UNSIGNED = """\
+error: GH013: Repository rule violations found for {ref}.
+Review all repository rules at https://github.example/rules?ref={ref}
+
+- Commits must have verified signatures.
+  Found 1 violation:
+"""
+RULE_DECLINED = "push declined due to repository rule violations"
 HOOK_DECLINED = "protected branch hook declined"
 # Only git can tell what the pushed commits change, so this check is a hook.
 WORKFLOW_HOOK = """\
@@ -67,20 +75,24 @@ def refs(request: Request) -> list[str]:
 
 
 def rejection(repo: Repo, request: Request) -> Rejection | None:
-    """Why this push is rejected, whatever its commits hold."""
+    """Why this push is rejected, whatever its commits hold. No commit that is pushed is signed."""
+    return next(filter(None, (rejection_of(repo, ref, False) for ref in refs(request))), None)
+
+
+def rejection_of(repo: Repo, ref: str, is_signed: bool) -> Rejection | None:
     queued = {pull.source for pull in repo.pulls if pull.state == "open" and pull.in_merge_queue}
     ruled = any(ruleset.bypass != "always" for ruleset in repo.rulesets)
-    for ref in refs(request):
-        branch = ref.removeprefix("refs/heads/")
-        if repo.push_rejections:
-            return Rejection(repo.push_rejections.pop(0))
-        if ref in queued:
-            return Rejection(HOOK_DECLINED, IN_MERGE_QUEUE.format(ref=ref))
-        if branch in repo.protected_branches:
-            return Rejection(HOOK_DECLINED, PROTECTED.format(ref=ref))
-        if ruled and branch == repo.default_branch:
-            reason = "push declined due to repository rule violations"
-            return Rejection(reason, RULE_BROKEN.format(ref=ref))
+    branch = ref.removeprefix("refs/heads/")
+    if repo.push_rejections:
+        return Rejection(repo.push_rejections.pop(0))
+    if ref in queued:
+        return Rejection(HOOK_DECLINED, IN_MERGE_QUEUE.format(ref=ref))
+    if branch in repo.protected_branches:
+        return Rejection(HOOK_DECLINED, PROTECTED.format(ref=ref))
+    if ruled and branch == repo.default_branch:
+        return Rejection(RULE_DECLINED, RULE_BROKEN.format(ref=ref))
+    if repo.requires_signatures(branch) and not is_signed:
+        return Rejection(RULE_DECLINED, UNSIGNED.format(ref=ref))
     return None
 
 

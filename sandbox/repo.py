@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
@@ -44,6 +45,10 @@ class Repo(Conversations):
         self.archived = False
         self.plan_has_rules = True
         self.rulesets: list[Ruleset] = []
+        self.signed_branches: list[str] = []  # patterns of a ruleset that requires signed commits
+        self.hides_signing_rule = False  # it is classic protection, which we cannot read
+        self.signs_commits = True  # an Enterprise Server does only if it is set to
+        self.verified: set[str] = set()
         self.protected_branches: set[str] = set()
         self.collaborators = {"maintainer": "write"}
         self.private_members: set[str] = set()
@@ -68,6 +73,9 @@ class Repo(Conversations):
 
     def has_role(self, login: str, least: str) -> bool:
         return ROLES.index(self.role(login)) >= ROLES.index(least)
+
+    def requires_signatures(self, branch: str) -> bool:
+        return any(fnmatchcase(branch, pattern) for pattern in self.signed_branches)
 
     def git(self, *args: str) -> str:
         """Run git in the bare repository; its output, less the final newline."""

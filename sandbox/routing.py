@@ -198,6 +198,8 @@ def check_shape(body: Any, keys: Mapping[str, type], required: Sequence[str]) ->
 
 def _parameter(match: re.Match[str]) -> str:
     name = match[1]
+    if match.string.endswith("/git/refs/{ref}") and name == "ref":
+        return "(?P<ref>.+)"
     if name == "path":
         return "(?P<path>.+)"
     numeric = name.endswith(("_id", "_number")) and name != "workflow_id"

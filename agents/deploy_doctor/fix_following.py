@@ -34,6 +34,7 @@ from lib.pulls.repairs import (
     last_state,
     outcome_of,
     repair_job,
+    target_of,
 )
 from lib.pulls.requests import repair_key, was_taken_up
 from lib.pulls.steps import Action, RoundState, is_ending, next_step
@@ -184,4 +185,4 @@ def _repair(
     outcome = outcome_of(charge)
     task.take_role(NAME, outcome.marker.subject)
     guard = Guard([data.report, pull], data.since, data.heard)
-    return attempt(job, Target(pull), guard, charge, repo, task, outcome)
+    return attempt(job, target_of(following), guard, charge, repo, task, outcome)

@@ -6,6 +6,7 @@ from itertools import count
 
 from agents.deploy_doctor.agent import NAME
 from lib.base.subject import Kind, Subject
+from lib.editing.pull_template import filled_in, find_template
 from lib.effects.kinds import Opening
 from lib.effects.sealing import commit_title
 from lib.git.commit import Commit
@@ -120,6 +121,8 @@ def revert(
     branch, draft, sha = _left_behind(own, draft, repo) or (own.free_branch, draft, commit.sha)
     marker = own.marker.holding(RevertData(asked=asked.subject, sha=sha))
     body = task.render(f"{NAME}.revert.md", pull=pull.number, asked=asked, command=command)
+    if template := find_template(repo):
+        body += "\n\n---\n\n" + filled_in(template, {}, f"Reverts #{pull.number}.", task.secrets)
     opening = Opening(marker, base, draft.message.partition("\n")[0], body)
     return Revert(branch, draft, sha, opening, command)
 
@@ -136,16 +139,17 @@ def _draft(
         what += f" and all before it since {undo.before}"
     message = f"{title}\n\nThis reverts {what}, from pull request #{pull.number}."
     time = int(asked.created_at.timestamp())
-    return Draft(tip.sha, [tip.sha], repo.committer(), time, message, [], undo)
+    return Draft(tip.sha, [tip.sha], repo.committer(), time, repo.commit_message(message), [], undo)
 
 
 def _left_behind(own: OwnReverts, draft: Draft, repo: Repo) -> tuple[str, Draft, str] | None:
     """A run with no memory may have been killed between its push and its pull request. A branch is
-    that run's only if we can build its very commit again."""
+    that run's only if we can build its commit again."""
     for branch, sha in own.without_pull.items():
         for commit, start in repo.remote.first_parents(sha, "", 1):
             then = replace(draft, start=start.sha, parents=[start.sha], time=commit.time())
             with suppress(CannotUndo):
-                if build(then, start) == commit and repo.remote.contains(draft.start, start.sha):
-                    return branch, then, sha
+                built = build(then, start)
+                if commit.is_copy_of(built) and repo.remote.contains(draft.start, start.sha):
+                    return branch, then, built.sha
     return None

@@ -21,6 +21,7 @@ from lib.github.marker import Marker
 from lib.github.records import Issue
 from lib.pulls.following import Following
 from lib.pulls.repairs import QUIET_STATES, charge_of_repair, facts_of, outcome_of, repair_job
+from lib.pulls.repairs import target_of
 from lib.pulls.steps import STRICT_RETRIES, is_ending
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -99,7 +100,7 @@ class StepExecutor:
     def _repair(self, following: Following) -> tuple[EditJob, Target]:
         limits, seconds = self._limits(), self.policy.timeout
         job = repair_job(following, "issue", limits, self.repo, self.task, seconds)
-        return job, Target(following.pull.number)
+        return job, target_of(following)
 
     def _limits(self) -> Limits:
         return Limits(self.policy.files, self.policy.lines, self.policy.strict)

@@ -72,7 +72,8 @@ def change(mention: Mention) -> list[Effect]:
     policy = repo.settings.work.worker
     job = EditJob("change", head, Limits(policy.files, policy.lines), pull.branch, head.sha)
     guard = Guard([pull.number], stamp(asked.created_at), asked.comment_id)
-    return attempt(job, Target(pull.number), guard, note_of(mention), repo, task)
+    target = Target(pull.number, title=pull.title if repo.posts.marker_of(pull) else "")
+    return attempt(job, target, guard, note_of(mention), repo, task)
 
 
 @_writing

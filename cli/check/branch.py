@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from lib.base.check_lines import CheckLine, ok, problem, unknown
+from lib.github.branch_rules import branch_rules, require_signatures
 from lib.github.client import Client
 from lib.github.errors import Forbidden, Missing, MissingPermission
 from lib.github.records import Json, Repository
@@ -23,7 +24,13 @@ def branch_lines(
         yield ok("branch", f"{who} cannot push to {branch} or merge: it has no Contents: write")
         return
     path = quote(branch, safe="")
-    rules = _rules(client, f"/repos/{repo}/rules/branches/{path}")
+    rules = branch_rules(client, repo, branch)
+    if require_signatures(rules) and not access.login.endswith("[bot]"):
+        yield unknown(
+            "signatures",
+            f"{branch} requires signed commits, which GitHub makes only for an App or an Action. "
+            "With a person's token every change is withdrawn, so use an App to get changes.",
+        )
     ids = dict.fromkeys(rule["ruleset_id"] for rule in rules if _needs_a_person(rule))
     rulesets = [client.get(f"/repos/{repo}/rulesets/{number}") for number in ids]
     bypass = {each["name"]: each.get("current_user_can_bypass") for each in rulesets}
@@ -54,17 +61,6 @@ def branch_lines(
         yield problem("branch", f"No agent does so, but {risk}. {_FIX}")
     else:
         yield unknown("branch", f"If it has Contents: write, {risk}. {_FIX}")
-
-
-def _rules(client: Client, path: str) -> list[Json]:
-    try:
-        return client.all(path)
-    except Missing:  # an Enterprise Server from before rulesets
-        return []
-    except Forbidden as refusal:
-        if "Upgrade to GitHub" in str(refusal):  # a private repository on a free plan has none
-            return []
-        raise
 
 
 def _needs_a_person(rule: Json) -> bool:

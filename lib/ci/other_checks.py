@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from urllib.parse import urlsplit
 
+from datetime import datetime
+from lib.base.clock import parse_time
 from lib.base.text import printable, spaced
 from lib.github.errors import MissingPermission
 from lib.github.records import Json
@@ -48,6 +50,8 @@ class OtherCheck:
     """All that a check run reports, which can be long. A status has none."""
     url: str
     """A plain web address with no credentials in it, or empty. Post it with the `link` filter."""
+    updated_at: datetime | None = None
+    """When it ended, or for a status when it was posted."""
 
 
 @dataclass(frozen=True)
@@ -128,6 +132,7 @@ def _from_check_run(item: Json) -> OtherCheck:
         summary=_headline(title or summary),
         details=printable(f"{summary}\n\n{text}").strip(),
         url=_safe(item.get("html_url")) if is_home_page else link,
+        updated_at=parse_time(item["completed_at"]) if item.get("completed_at") else None,
     )
 
 
@@ -138,6 +143,7 @@ def _from_status(item: Json) -> OtherCheck:
         summary=_headline(item.get("description") or ""),
         details="",
         url=_safe(item.get("target_url")),
+        updated_at=parse_time(item["updated_at"]),
     )
 
 

@@ -26,6 +26,7 @@ class AttemptState(StrEnum):
     STOPPED = "stopped"
     # How the attempt ended.
     PUSHED = "pushed"
+    RETITLED = "retitled"
     ASKED = "asked"
     UNCHANGED = "unchanged"
     REFUSED = "refused"

@@ -166,18 +166,6 @@ class Opening(Struct, frozen=True):
     """Where GitHub offers no drafts, it is opened as a normal pull request."""
 
 
-class AmendPull(_Effect, frozen=True, tag="amend"):
-    """Edit our own pull request, if it is open. What is not given stays as it is."""
-
-    number: int
-    title: str = ""
-    old_title: str = ""
-    """The title changes only while it is still this one."""
-    draft: bool | None = None
-    statement: str | None = None
-    """The new text between the two hidden lines. If a person has removed them, nothing changes."""
-
-
 class Guard(Struct, frozen=True):
     """What must still hold at the moment of a push or a re-run."""
 
@@ -205,6 +193,22 @@ class Propose(_Effect, frozen=True, tag="propose"):
     opening: Opening | None
     guard: Guard
     otherwise: list["Effect"]
+
+
+class AmendPull(_Effect, frozen=True, tag="amend"):
+    """Edit our own pull request, if it is open. What is not given stays as it is."""
+
+    number: int
+    title: str = ""
+    old_title: str = ""
+    """The title changes only while it is still this one, and no person has ever set it."""
+    draft: bool | None = None
+    statement: str | None = None
+    """The new text between the two hidden lines. If a person has removed them, nothing changes."""
+    guard: Guard | None = None
+    """What must still hold when the title changes."""
+    otherwise: list["Effect"] = field(default_factory=list)
+    """If the title cannot change, these take the place of the effects that follow."""
 
 
 class DeployGuard(Struct, frozen=True):

@@ -49,7 +49,9 @@ def seal(effect: Effect, secrets: Secrets, signature: str) -> Effect:
             return replace(effect, opening=opening, otherwise=otherwise)
         case AmendPull():
             statement = effect.statement and secrets.scrub_markdown(effect.statement).strip()
-            return replace(effect, title=commit_title(effect.title, secrets), statement=statement)
+            title = commit_title(effect.title, secrets)
+            otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
+            return replace(effect, title=title, statement=statement, otherwise=otherwise)
         case Rerun():
             otherwise = [seal(each, secrets, signature) for each in effect.otherwise]
             return replace(effect, otherwise=otherwise)

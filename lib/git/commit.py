@@ -90,6 +90,21 @@ class Commit:
         header = self.git.text("cat-file", "commit", self.sha).partition("\n\n")[0]
         return [row.split()[1] for row in header.split("\n") if row.startswith("parent ")]
 
+    def tree(self) -> str:
+        return self.git.text("rev-parse", f"{self.sha}^{{tree}}")
+
+    def message(self) -> str:
+        return self.git.text("cat-file", "commit", self.sha).partition("\n\n")[2].strip()
+
+    def is_copy_of(self, other: "Commit") -> bool:
+        """Whether the two differ at most as a commit of ours does from GitHub's signed copy."""
+
+        def essence(commit: Commit) -> tuple[object, ...]:
+            author = self.git.text("log", "-1", "--format=%an", commit.sha, "--")
+            return commit.tree(), commit.parents(), commit.message(), author
+
+        return self == other or essence(self) == essence(other)
+
     def time(self) -> int:
         return int(self.git.text("log", "-1", "--format=%ct", self.sha, "--"))
 

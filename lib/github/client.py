@@ -54,16 +54,18 @@ class Client:
         body: dict[str, Any],
         repeatable: bool = False,
         before_each_try: Callable[[], None] = lambda: None,
+        default_branch: str = "",
     ) -> Any:
         """Send a request that changes something.
 
         A write that seems to have failed may have been applied. So we send it again only if GitHub
         refused it, or if it is `repeatable`, which means that applying it twice does no harm.
         `before_each_try` is called after all waiting, and stops the write by raising.
+        A request that moves a branch must name the `default_branch`, which it may never move.
         """
         self.connection.write_pace.wait()
         return self._request(
-            method, path, _json_if_any, "", repeatable, before_each_try, json=body or None
+            method, path, _json_if_any, "", repeatable, before_each_try, default_branch, json=body or None
         )
 
     def graphql(self, query: str, **variables: Any) -> Any:
@@ -146,9 +148,10 @@ class Client:
         url: str = "",
         repeatable: bool = True,
         before_each_try: Callable[[], None] = lambda: None,
+        default_branch: str = "",
         **options: Any,
     ) -> T:
-        endpoints.check(method, path, options.get("json"))
+        endpoints.check(method, path, options.get("json"), default_branch)
         url = url or self.connection.api_url + path
         retries, rate_limits = Retries(self.connection, self.credential), 0
         while True:

@@ -5,6 +5,7 @@ never sent successfully in a test.
 """
 
 import re
+from urllib.parse import unquote
 
 from lib.base.errors import NeedsPerson
 
@@ -33,6 +34,12 @@ REST = (
     ("GET", _REPO + "/labels"),
     ("GET", _REPO + "/labels/{name}"),
     ("POST", _REPO + "/labels"),
+    # A commit that GitHub makes and signs
+    ("POST", _REPO + "/git/blobs"),
+    ("POST", _REPO + "/git/trees"),
+    ("POST", _REPO + "/git/commits"),
+    ("POST", _REPO + "/git/refs"),
+    ("PATCH", _REPO + "/git/refs/{ref}"),
     # Actions
     ("GET", _REPO + "/actions/workflows"),
     ("GET", _REPO + "/actions/workflows/{workflow_id}/runs"),
@@ -209,15 +216,18 @@ QUERIES = (
 )
 
 
-def check(method: str, path: str, body: object = None) -> None:
-    """Raise unless the request is listed above. For a few requests, `body` matters too."""
+def check(method: str, path: str, body: object = None, default_branch: str = "") -> None:
+    """Raise unless the request is listed above. For a few requests, `body` matters too.
+
+    A request that makes or moves a branch passes only with the repository's `default_branch`.
+    """
     if (method, path) == ("POST", "/graphql"):
         is_listed = isinstance(body, dict) and body.get("query") in QUERIES
     else:
         # Comparing the fixed end first spares an idle tick from compiling most of the patterns.
         templates = (t for m, t in REST if m == method and path.endswith(t.rpartition("}")[2]))
         found = next((t for t in templates if re.fullmatch(_pattern(t), path)), None)
-        is_listed = found is not None and _is_harmless(method, found, body)
+        is_listed = found is not None and _is_harmless(method, found, path, body, default_branch)
     if not is_listed:
         raise NeedsPerson(
             f"{method} {path} was not sent, because lib/github/endpoints.py does not list it. "
@@ -225,18 +235,32 @@ def check(method: str, path: str, body: object = None) -> None:
         )
 
 
-def _is_harmless(method: str, template: str, body: object) -> bool:
+def _is_harmless(method: str, template: str, path: str, body: object, default_branch: str) -> bool:
     """Some requests could do more than we ever mean to, with another body."""
     sent = body if isinstance(body, dict) else {}
     if (method, template) == ("PATCH", _REPO + "/pulls/{pull_number}"):
         return bool(sent) and sent.keys() <= {"title", "body"}
+    if template == _REPO + "/git/refs":
+        return sent.keys() == {"ref", "sha"} and _is_side_branch(sent["ref"], default_branch)
+    if template == _REPO + "/git/refs/{ref}":
+        ref = unquote(path.split("/", 5)[5])
+        return sent.get("force") is False and _is_side_branch(ref, default_branch)
     return True
+
+
+def _is_side_branch(ref: str, default_branch: str) -> bool:
+    """Steps such as `..` are refused, since they could lead an address to any other ref."""
+    branch = ref.removeprefix("refs/heads/")
+    is_plain = branch != ref and not {"", ".", ".."} & set(branch.split("/"))
+    return is_plain and default_branch not in ("", branch)
 
 
 def _pattern(template: str) -> str:
     """Turn a path template into a regular expression.
 
-    An id matches digits, a file's path may hold slashes, and any other value matches one segment.
+    An id matches digits, a file's path or a whole ref may hold slashes, and any other value matches
+    one segment.
     """
+    template = template.replace("/git/refs/{ref}", "/git/refs/{path}")
     pattern = re.sub(r"\{\w+_(id|number)\}", "[0-9]+", template).replace("{path}", "[^?#]+")
     return re.sub(r"\{\w+\}", "[^/?#]*", pattern)

@@ -6,6 +6,7 @@ from lib.github.endpoints import CONVERT_TO_DRAFT, MARK_READY
 from lib.github.errors import Invalid, Locked, MissingPermission
 from lib.github.records import Json
 from lib.github.tokens import Access
+from lib.publishing.proposals import Withdrawn, check_guard
 from lib.repo.repo import Repo
 
 _TO_EDIT = {"pull_requests": "write"}
@@ -19,11 +20,22 @@ def amend(effect: AmendPull, repo: Repo, access: Access, log: Log) -> bool:
     that no edit of a person's is lost."""
     path = f"/repos/{repo.name}/pulls/{effect.number}"
     pull = repo.client.get(path)
-    if pull["state"] != "open" or not repo.posts.ours([pull]):
+    is_ours = pull["state"] == "open" and repo.posts.ours([pull])
+    changes = {}
+    if effect.title not in ("", pull["title"]):
+        if not is_ours:
+            raise Withdrawn(f"#{effect.number} is no open pull request of mine")
+        _check_may_retitle(effect, pull, repo)
+        changes["title"] = effect.title
+    if not is_ours:
         return False
+    if effect.statement is not None:
+        body = _with_statement(pull["body"], effect.statement)
+        if body != pull["body"] and len(body) <= _LONGEST_BODY:
+            changes["body"] = body
     wrote = False
     try:
-        if changes := _changes(effect, pull):
+        if changes:
             access.client(_TO_EDIT).write("PATCH", path, changes, repeatable=True)
             wrote = True
         if effect.draft not in (None, pull.get("draft", False)):
@@ -31,18 +43,22 @@ def amend(effect: AmendPull, repo: Repo, access: Access, log: Log) -> bool:
             access.client(_TO_CHANGE_DRAFT).mutate(mutation, pull=pull["node_id"])
             wrote = True
     except (Locked, Invalid, MissingPermission) as refusal:
+        if "title" in changes and not wrote:
+            raise Withdrawn(f"GitHub refused the new title ({refusal})") from None
         log.warn(f"GitHub refused an edit of #{effect.number}: {refusal}")
     return wrote
 
 
-def _changes(effect: AmendPull, pull: Json) -> dict[str, str]:
-    wanted = {}
-    if effect.title and pull["title"] == effect.old_title:
-        wanted["title"] = effect.title
-    if effect.statement is not None:
-        body = _with_statement(pull["body"], effect.statement)
-        wanted["body"] = body if len(body) <= _LONGEST_BODY else pull["body"]
-    return {name: text for name, text in wanted.items() if text != pull[name]}
+def _check_may_retitle(effect: AmendPull, pull: Json, repo: Repo) -> None:
+    """With a person's token we cannot tell our own renaming from theirs, so any counts as theirs."""
+    if effect.guard:
+        check_guard(effect.guard, repo)
+    us = {repo.login.lower()} if repo.login.endswith("[bot]") else set()
+    renamers = {e.actor.lower() for e in repo.threads.events(effect.number) if e.kind == "renamed"}
+    if pull["title"] != effect.old_title or renamers - us:
+        raise Withdrawn(f"someone else has set the title, which I would have made: {effect.title}")
+    if merging := repo.set_to_merge(pull["head"]["ref"], effect.number):
+        raise Withdrawn(f"{merging}, so a new title could be merged with nobody reading it")
 
 
 def _with_statement(body: str, statement: str) -> str:

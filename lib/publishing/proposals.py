@@ -16,6 +16,12 @@ from lib.github.client import Client
 from lib.github.errors import Forbidden, Invalid, Missing, Moved, RateLimited
 from lib.github.records import Json
 from lib.github.tokens import Access
+from lib.git.commit import Commit
+from lib.github.branch_rules import branch_rules, require_signatures
+from lib.github.posts import Post
+from lib.publishing.signed_commits import NotAsChecked, signed_copy, with_real_sha
+from lib.publishing.writer import Writer
+from urllib.parse import quote
 from lib.repo.repo import Repo
 from lib.repo.stops import description_says_stop, says_stop
 
@@ -23,6 +29,8 @@ _TO_OPEN = {"pull_requests": "write", "contents": "read"}
 """In a private repository, GitHub opens a pull request only for a token that can read its refs."""
 _NEVER_OPENS = re.compile(r"No commits between|no history in common|not permitted to create")
 _BASE_IS_GONE = "base is invalid"
+_BRANCH_MOVED = "someone changed the branch meanwhile"
+_UNSIGNED = re.compile(r"verified signatures?|signed commits", re.IGNORECASE)
 _NO_DRAFTS = "Draft pull requests are not supported"
 _ALREADY_OPEN = "A pull request already exists"
 
@@ -48,16 +56,19 @@ def may_push(repo: Repo, access: Access) -> bool:
     return False
 
 
-def propose(effect: Propose, repo: Repo, access: Access) -> Json | None:
-    """Returns the pull request, if the effect opens one."""
-    if effect.opening and (found := _opened(effect.branch, effect.opening, repo)):
-        return found
-    tip = _tip(effect, repo)
-    if tip != effect.sha or effect.opening:
+def propose(effect: Propose, repo: Repo, access: Access) -> tuple[str, Json | None]:
+    """Returns the id that the commit has on GitHub, and the pull request if the effect opens one."""
+    if found := _opened(effect, repo):
+        return found.marker.data.get("sha", effect.sha), found.item
+    sha = _tip(effect, repo)
+    is_pushed = _is_the_commit(sha, effect, repo)
+    if not is_pushed or effect.opening:
         check_guard(effect.guard, repo)
-    if tip != effect.sha:
-        _push(effect, tip, repo, access)
-    return _open(effect.branch, effect.opening, repo, access) if effect.opening else None
+    if not is_pushed:
+        sha = _push(effect, sha, repo, access)
+    if not effect.opening:
+        return sha, None
+    return sha, _open(effect, with_real_sha(effect.opening, effect.sha, sha), repo, access)
 
 
 def check_guard(guard: Guard, repo: Repo) -> None:
@@ -82,11 +93,38 @@ def check_guard(guard: Guard, repo: Repo) -> None:
         raise Withdrawn(f"an open issue has the label {guard.halt}")
 
 
-def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> None:
+def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> str:
+    """Returns the commit's id, which is GitHub's choice if GitHub had to sign it."""
     if effect.branch == repo.info.default_branch:
         raise Withdrawn("the branch is the default branch")
     if tip != effect.tip:
-        raise Withdrawn("someone changed the branch meanwhile")
+        raise Withdrawn(_BRANCH_MOVED)
+    commit = _built(effect, repo)
+    if _must_be_signed(effect, repo):
+        return _push_signed(commit, effect, repo, access)
+    repo.client.connection.write_pace.wait()
+    try:
+        repo.remote.push(
+            commit, effect.branch, _pusher(access), before_each_try=lambda: _hold(effect, repo)
+        )
+    except (PushRefused, GitFailed) as error:
+        if _tip(effect, repo) == effect.sha:  # only the reply was lost
+            return effect.sha
+        _hold(effect, repo)  # a merge queue refuses pushes, and may have been joined just now
+        if isinstance(error, GitFailed):
+            raise
+        if isinstance(error, PushNotAllowed):
+            raise Forbidden(
+                f"GitHub does not let us push ({error}). Check that the repository is not "
+                "archived, and that we have Contents: write."
+            ) from None
+        if _UNSIGNED.search(str(error)):
+            return _push_signed(commit, effect, repo, access)
+        raise Withdrawn(f"GitHub refused the push ({error})") from None
+    return effect.sha
+
+
+def _built(effect: Propose, repo: Repo) -> Commit:
     commits = {sha: repo.remote.commit(sha) for sha in effect.draft.needs}
     start = commits[effect.draft.start]
     if not start or not all(commits.values()):
@@ -97,23 +135,57 @@ def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> None:
         raise Withdrawn(f"the revert cannot be built again, since {error}") from None
     if commit.sha != effect.sha:
         raise Withdrawn("the stored change is not the one that was checked")
-    repo.client.connection.write_pace.wait()
+    return commit
+
+
+def _is_the_commit(sha: str, effect: Propose, repo: Repo) -> bool:
+    """Whether this is the effect's commit, or a signed copy that an earlier run had made."""
+    if sha in ("", effect.tip, effect.sha):
+        return sha == effect.sha
+    with suppress(Withdrawn):
+        return bool((found := repo.remote.commit(sha)) and found.is_copy_of(_built(effect, repo)))
+    return False
+
+
+def _must_be_signed(effect: Propose, repo: Repo) -> bool:
+    """A rule on the base would block the merge. An App also signs for the default branch, where a
+    change into another branch is likely to end up."""
+    opening = effect.opening
+    base = opening.base if opening else repo.threads.pull(effect.guard.threads[-1]).base_branch
+    later = [repo.info.default_branch] if repo.login.endswith("[bot]") else []
+    branches = dict.fromkeys([base, *later, effect.branch])
+    return any(require_signatures(branch_rules(repo.client, repo.name, b)) for b in branches)
+
+
+def _push_signed(commit: Commit, effect: Propose, repo: Repo, access: Access) -> str:
+    pusher = _pusher(access)
+    sources = [Commit(commit.git, sha) for sha in dict.fromkeys(effect.draft.needs)]
     try:
-        repo.remote.push(
-            commit, effect.branch, _pusher(access), before_each_try=lambda: _hold(effect, repo)
-        )
-    except (PushRefused, GitFailed) as error:
-        if _tip(effect, repo) == effect.sha:  # only the reply was lost
-            return
-        _hold(effect, repo)  # a merge queue refuses pushes, and may have been joined just now
-        if isinstance(error, GitFailed):
+        sha = signed_copy(commit, sources, Writer(pusher, repo.name))
+    except (NotAsChecked, Invalid) as error:
+        raise Withdrawn(str(error)) from None
+    check_guard(effect.guard, repo)  # sending the files has taken time
+
+    def look() -> None:
+        if _tip(effect, repo) not in (effect.tip, sha):
+            raise Withdrawn(_BRANCH_MOVED)
+        _hold(effect, repo)
+
+    refs, default = f"/repos/{repo.name}/git/refs", repo.info.default_branch
+    request: tuple[str, str, Json] = "POST", refs, {"ref": f"refs/heads/{effect.branch}", "sha": sha}
+    if effect.tip:
+        request = "PATCH", f"{refs}/heads/{quote(effect.branch)}", {"sha": sha, "force": False}
+    try:
+        pusher.write(*request, repeatable=True, before_each_try=look, default_branch=default)
+    except RateLimited:
+        raise
+    except (TryAgain, WouldMerge) as error:
+        if _tip(effect, repo) != sha:  # or else only the reply was lost
+            _hold(effect, repo)
+            if isinstance(error, Invalid):
+                raise Withdrawn(f"GitHub refused the push ({error})") from None
             raise
-        if isinstance(error, PushNotAllowed):
-            raise Forbidden(
-                f"GitHub does not let us push ({error}). Check that the repository is not "
-                "archived, and that we have Contents: write."
-            ) from None
-        raise Withdrawn(f"GitHub refused the push ({error})") from None
+    return sha
 
 
 def _hold(effect: Propose, repo: Repo) -> None:
@@ -123,7 +195,8 @@ def _hold(effect: Propose, repo: Repo) -> None:
         raise WouldMerge(pull)
 
 
-def _open(branch: str, opening: Opening, repo: Repo, access: Access) -> Json:
+def _open(effect: Propose, opening: Opening, repo: Repo, access: Access) -> Json:
+    branch = effect.branch
     content: Json = {"head": branch, "base": opening.base, "title": opening.title}
     content |= {"body": opening.body, **({"draft": True} if opening.draft else {})}
     writer = access.client(_TO_OPEN)
@@ -134,12 +207,12 @@ def _open(branch: str, opening: Opening, repo: Repo, access: Access) -> Json:
         raise
     except (TryAgain, Forbidden) as error:
         if opening.draft and _NO_DRAFTS in str(error):
-            return _open(branch, replace(opening, draft=False), repo, access)
+            return _open(effect, replace(opening, draft=False), repo, access)
         is_taken = isinstance(error, Invalid) and _ALREADY_OPEN in str(error)
         if is_taken:
             repo.threads.wait_for_open_pull(branch)
-        if found := _opened(branch, opening, repo):
-            return found
+        if found := _opened(effect, repo):
+            return found.item
         pushed = f"the branch {branch} is pushed, but"
         if _BASE_IS_GONE in str(error):
             raise Withdrawn(f"{pushed} {opening.base} was renamed or deleted") from None
@@ -148,9 +221,15 @@ def _open(branch: str, opening: Opening, repo: Repo, access: Access) -> Json:
         raise
 
 
-def _opened(branch: str, opening: Opening, repo: Repo) -> Json | None:
-    posts = repo.posts.ours(repo.threads.pulls_from(branch))
-    return next((post.item for post in posts if post.marker.says_the_same_as(opening.marker)), None)
+def _opened(effect: Propose, repo: Repo) -> Post | None:
+    if not effect.opening:
+        return None
+    for post in repo.posts.ours(repo.threads.pulls_from(effect.branch)):
+        sha = str(post.marker.data.get("sha", ""))
+        marker = with_real_sha(effect.opening, effect.sha, sha).marker
+        if post.marker.says_the_same_as(marker) and _is_the_commit(sha, effect, repo):
+            return post
+    return None
 
 
 def _tip(effect: Propose, repo: Repo) -> str:

@@ -50,6 +50,7 @@ from lib.publishing.render import Renderer
 from lib.publishing.rerunning import rerun
 from lib.publishing.resolving import Resolver
 from lib.publishing.rights import Rights
+from lib.publishing.signed_commits import with_real_sha
 from lib.publishing.writer import Writer
 from lib.repo.repo import Repo
 
@@ -63,6 +64,8 @@ class Publisher:
         self._poster, self._labeller = Poster(repo, writer, memory, log), Labeller(repo, writer)
         self._checks, self._resolver = CheckRuns(repo, access, log), Resolver(repo, access, log)
         self._gone: list[str] = []
+        self._real_shas: dict[str, str] = {}
+        """The id that each commit of ours has on GitHub, which differs if GitHub signed it."""
         self.check = Rights(repo, access, writer).check
         self.quiet_writes = 0
         """How many writes had no address, such as check runs, resolved threads and re-runs."""
@@ -99,12 +102,12 @@ class Publisher:
             self._memory.confirm_lock()
             try:
                 with self._unless_gone(effect):
-                    if post := self._apply(_linked(effect, issue)):
+                    if post := self._apply(_linked(self._with_real_shas(effect), issue)):
                         self._memory.posts.keep(post)
                         issue = post.get("number", issue)
                         urls.append(post["html_url"])
             except Withdrawn as reason:
-                assert isinstance(effect, Propose | Rerun)
+                assert isinstance(effect, Propose | Rerun | AmendPull)
                 urls += self._withdraw(effect, str(reason))
                 if effect.otherwise:
                     break
@@ -141,6 +144,7 @@ class Publisher:
             case Propose():
                 return self._propose(effect)
             case AmendPull():
+                self._check_not_withdrawn(effect)
                 self.quiet_writes += amend(effect, self._repo, self._access, self._log)
             case Rerun():
                 self._check_not_withdrawn(effect)
@@ -172,7 +176,7 @@ class Publisher:
         note = _outcome_note(effect)
         self._check_not_withdrawn(effect)
         try:
-            return propose(effect, self._repo, self._access)
+            self._real_shas[effect.sha], pull = propose(effect, self._repo, self._access)
         except Forbidden as refusal:
             if self._memory.lasts:  # the change is kept, and goes out once we are allowed again
                 raise
@@ -184,8 +188,15 @@ class Publisher:
             reply_to = note.reply_to if note.number == held.pull.number else 0
             self._say(held_by_merge(held.pull, note.marker, reply_to, self._renderer()))
             raise
+        return pull
 
-    def _check_not_withdrawn(self, effect: Propose | Rerun) -> None:
+    def _with_real_shas(self, effect: Effect) -> Effect:
+        if not isinstance(effect, Propose):
+            for ours, real in self._real_shas.items():
+                effect = with_real_sha(effect, ours, real)
+        return effect
+
+    def _check_not_withdrawn(self, effect: Propose | Rerun | AmendPull) -> None:
         """Once we have said that we did not do it, that must stay true."""
         note = next((each for each in effect.otherwise if isinstance(each, Comment)), None)
         if note and self._is_posted(note):
@@ -197,8 +208,14 @@ class Publisher:
     def _say(self, comment: Comment) -> None:
         self.publish([seal(comment, self._log.secrets, "")])
 
-    def _withdraw(self, effect: Propose | Rerun, reason: str) -> list[str]:
-        what = effect.branch if isinstance(effect, Propose) else f"the re-run of {effect.run}"
+    def _withdraw(self, effect: Propose | Rerun | AmendPull, reason: str) -> list[str]:
+        match effect:
+            case Propose():
+                what = effect.branch
+            case Rerun():
+                what = f"the re-run of {effect.run}"
+            case AmendPull():
+                what = f"the new title of #{effect.number}"
         self._log.info(f"{what}: withdrawn: {reason}")
         said = inline(one_line(self._log.secrets.scrub(reason), 400))
         return self.publish(

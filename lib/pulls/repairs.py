@@ -8,6 +8,7 @@ from lib.editing.attempt import add_posts
 from lib.editing.checks import Limits
 from lib.editing.engine import EditJob
 from lib.editing.notes import Note
+from lib.editing.opening import Target
 from lib.editing.states import AttemptData, AttemptState
 from lib.evidence.diff import file_diffs
 from lib.github.marker import Marker
@@ -36,7 +37,8 @@ def attempts_made(notes: Sequence[AttemptData]) -> int:
 
 
 def failures_repaired(notes: Sequence[AttemptData]) -> frozenset[str]:
-    return frozenset(d.failure for d in notes if d.state is AttemptState.PUSHED and d.failure)
+    repairs = AttemptState.PUSHED, AttemptState.RETITLED
+    return frozenset(d.failure for d in notes if d.state in repairs and d.failure)
 
 
 def repair_job(
@@ -49,6 +51,12 @@ def repair_job(
         task.dossier.add("changes.diff", "\n".join(f.patch() for f in file_diffs(fork, head)))
     _add_review(following, repo, task)
     return EditJob(kind, head, limits, pull.branch, head.sha, fork, seconds)
+
+
+def target_of(following: Following) -> Target:
+    """A new title can answer a failed check, but never a review."""
+    pull, only_failed = following.pull, following.state.failure is not None and not following.review
+    return Target(pull.number, title=pull.title if only_failed else "")
 
 
 def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) -> Note:

@@ -10,6 +10,7 @@ from lib.editing.states import AttemptState
 QUIET = timedelta(seconds=90)
 PATIENCE = timedelta(hours=2)
 _GOES_ON = (
+    AttemptState.RETITLED,
     *(AttemptState.PUSHED, AttemptState.GREEN, AttemptState.PENDING),
     *(AttemptState.RETURNED, AttemptState.OBJECTED, AttemptState.INTERRUPTED),
 )

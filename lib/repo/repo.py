@@ -121,6 +121,10 @@ class Repo:
             self._committer = f"{self.login} <{number}+{self.login}@users.noreply.github.com>"
         return self._committer
 
+    def commit_message(self, text: str) -> str:
+        """Add the sign-off, if the repository asks for one. A DCO check wants the author's."""
+        return f"{text}\n\nSigned-off-by: {self.committer()}" if self.config.changes.sign_off else text
+
     def check_has_pull_requests(self) -> None:
         if not self.info.has_pull_requests:
             raise Off("pull requests are turned off in this repository's settings")

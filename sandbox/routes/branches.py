@@ -42,7 +42,7 @@ def get_branch(call: Call) -> Json:
 def list_rules(call: Call) -> list[Json]:
     if not call.repo.plan_has_rules:
         raise Refusal(403, NO_PLAN)
-    rules = [
+    rules: list[Json] = [
         {
             "type": "pull_request",
             "parameters": {
@@ -56,6 +56,8 @@ def list_rules(call: Call) -> list[Json]:
         for number, ruleset in enumerate(call.repo.rulesets, 1)
         if call.params["branch"] == call.repo.default_branch
     ]
+    if call.repo.requires_signatures(call.params["branch"]) and not call.repo.hides_signing_rule:
+        rules.append({"type": "required_signatures", "ruleset_id": len(call.repo.rulesets) + 1})
     return list(call.page(rules))
 
 

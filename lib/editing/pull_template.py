@@ -1,0 +1,118 @@
+"""Fill in the repository's pull request template. It is text, and is never run as a template."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from lib.base import commonmark
+from lib.base.markdown import BREAK, defuse, prose
+from lib.base.secrets import Secrets
+from lib.base.text import decoded
+from lib.repo.repo import Repo
+
+_FOLDERS = (".github/", "", "docs/")
+"""In the order in which GitHub looks."""
+_NAME = r"pull_request_template(?:\.(?:md|markdown|txt))?"
+_LINK = "120000"
+_MOST_BYTES = 20_000
+_TICK = re.compile(r"(?m)^([ \t>]*(?:(?:[-*+]|[0-9]+[.)])[ \t]*)*)\[[xX]\]")
+_TICKED_LINE = re.compile(r"(?m)^\W*(?:[0-9]+\W+)?(?:\[[xX]\]|[☑✅✔✓☒]).*")
+_BOLD_LINE = re.compile(r"(\*\*|__)[^\n]+\1:?")
+_STARTS_WITH_A_REFERENCE = re.compile(r"\W*(?:(?:[\w.-]+/[\w.-]+)?\\?#|gh-|https?:)", re.IGNORECASE)
+_FOR_THE_SUMMARY = re.compile(
+    r"descri|summary|overview|resumo|what (does|did|this|chang)|^what$|^(proposed )?changes"
+)
+_OF_TESTS = re.compile(r"\btest|\bverif|\bvalida|\bqa\b")
+_FOR_A_PERSON = re.compile(r"check ?list|screenshot|licen[sc]e|\bcla\b|\bdco\b|agree|sign.?off")
+_SEE_ABOVE = "The top of this description says what was run."
+
+
+@dataclass(frozen=True)
+class _Section:
+    name: str
+    heading: str
+    text: str
+
+
+def find_template(repo: Repo) -> str:
+    """The template on the default branch, or "".
+
+    GitHub lets an author choose from a folder of templates. We take one from there only if it is
+    alone, or is called `default`.
+    """
+    if not (tip := repo.default_tip()):
+        return ""
+    files = [f for f in tip.files() if "pull_request_template" in f.path.lower() and f.mode != _LINK]
+    for name in (_NAME, r"pull_request_template/default\.md", r"pull_request_template/[^/]+\.md"):
+        for folder in _FOLDERS:
+            found = [f for f in files if re.fullmatch(re.escape(folder) + name, f.path.lower())]
+            if found and (name == _NAME or len(found) == 1):
+                text = decoded(tip.contents(found[:1])[0]) if found[0].size <= _MOST_BYTES else ""
+                return re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff").strip()
+    return ""
+
+
+def takes_summary(template: str) -> bool:
+    return bool(_summary_section([*_sections(template)]))
+
+
+def filled_in(template: str, answers: Mapping[str, str], summary: str, secrets: Secrets) -> str:
+    """Put each answer under its heading, and `summary` under the one that asks for a description.
+
+    All the template's own text stays, with no box ticked. Only code says what was tested.
+    """
+    sections = [*_sections(template)]
+    given = {_name(heading): _TICKED_LINE.sub("", text) for heading, text in answers.items()}
+    if summary and (name := _summary_section(sections)):
+        given[name] = summary
+    parts = []
+    for section in sections:
+        answer = prose(secrets.scrub(given.pop(section.name, ""))) if section.name else ""
+        if _OF_TESTS.search(section.name):
+            answer = _SEE_ABOVE
+        elif _FOR_A_PERSON.search(section.name):
+            answer = ""
+        elif _STARTS_WITH_A_REFERENCE.match(answer):  # the heading may end in "Fixes"
+            answer = BREAK + answer
+        parts += [_inert(section.heading, secrets), answer, _inert(section.text, secrets)]
+    return _closed("\n\n".join(filter(None, parts)))
+
+
+def _sections(template: str) -> Iterator[_Section]:
+    """The first has no heading. A paragraph that is one bold line counts as a heading."""
+    lines, blocks = template.split("\n"), commonmark.parser().disable("inline").parse(template)
+    name, start, end = "", 0, 0
+    for block, inside in zip(blocks, blocks[1:], strict=False):
+        is_bold = block.type == "paragraph_open" and _BOLD_LINE.fullmatch(inside.content)
+        if block.map and block.level == 0 and (block.type == "heading_open" or is_bold):
+            yield _Section(name, "\n".join(lines[start:end]), "\n".join(lines[end : block.map[0]]))
+            name, (start, end) = _name(inside.content), block.map
+    yield _Section(name, "\n".join(lines[start:end]), "\n".join(lines[end:]))
+
+
+def _name(heading: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", heading.lower()))
+
+
+def _summary_section(sections: list[_Section]) -> str:
+    names = (each.name for each in sections if _FOR_THE_SUMMARY.search(each.name))
+    return next((n for n in names if not _OF_TESTS.search(n) and not _FOR_A_PERSON.search(n)), "")
+
+
+def _inert(text: str, secrets: Secrets) -> str:
+    """The template's text ticks nothing, closes no issue, calls nobody and holds no line of ours."""
+    text = defuse(_TICK.sub(r"\1[ ]", secrets.scrub(text)))
+    return text.replace("tick-agents:", f"tick-agents{BREAK}:").strip("\n")
+
+
+def _closed(text: str) -> str:
+    """End what the template left open, such as a fence, so that it cannot swallow our marker."""
+    last = commonmark.parser().disable("inline").parse(f"{text}\n\n<!---->")[-1]
+    if last.type == "fence":
+        text += f"\n{last.markup}"
+    elif last.content.lstrip().startswith("<!--") and last.content.strip() != "<!---->":
+        text += "\n-->"
+    for tag in ("code", "pre", "blockquote", "details"):
+        left_open = len(re.findall(rf"(?i)<{tag}\b", text)) - text.lower().count(f"</{tag}")
+        text += f"\n\n</{tag}>" * left_open
+    return text
