@@ -121,8 +121,7 @@ def revert(
     branch, draft, sha = _left_behind(own, draft, repo) or (own.free_branch, draft, commit.sha)
     marker = own.marker.holding(RevertData(asked=asked.subject, sha=sha))
     body = task.render(f"{NAME}.revert.md", pull=pull.number, asked=asked, command=command)
-    if template := find_template(repo):
-        body += "\n\n---\n\n" + filled_in(template, {}, f"Reverts #{pull.number}.", task.secrets)
+    body += filled_in(find_template(repo), {}, f"Reverts #{pull.number}.", False, task)
     opening = Opening(marker, base, draft.message.partition("\n")[0], body)
     return Revert(branch, draft, sha, opening, command)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from lib.base.check_lines import CheckLine, ok, problem, unknown
-from lib.github.branch_rules import branch_rules, require_signatures
+from lib.github.branch_rules import branch_rules, require_signatures, signs_for
 from lib.github.client import Client
 from lib.github.errors import Forbidden, Missing, MissingPermission
 from lib.github.records import Json, Repository
@@ -25,11 +25,11 @@ def branch_lines(
         return
     path = quote(branch, safe="")
     rules = branch_rules(client, repo, branch)
-    if require_signatures(rules) and not access.login.endswith("[bot]"):
+    if require_signatures(rules) and not signs_for(access.login):
         yield unknown(
             "signatures",
             f"{branch} requires signed commits, which GitHub makes only for an App or an Action. "
-            "With a person's token every change is withdrawn, so use an App to get changes.",
+            "With a person's token our commits are unsigned, so use an App to get changes merged.",
         )
     ids = dict.fromkeys(rule["ruleset_id"] for rule in rules if _needs_a_person(rule))
     rulesets = [client.get(f"/repos/{repo}/rulesets/{number}") for number in ids]

@@ -7,6 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from textwrap import indent
 
+from msgspec import structs
+
+from lib.editing.titles import new_title
+from lib.editing.pull_template import find_template
 from lib.base.clock import today
 from lib.editing.copy import WorkingCopy
 from lib.editing.engine import edit
@@ -16,7 +20,7 @@ from lib.editing.opening import Target, opening_of
 from lib.editing.patch import with_patch
 from lib.editing.statement import restated, with_statement
 from lib.editing.states import UNFINISHED, AttemptData, AttemptState
-from lib.effects.kinds import THE_ISSUE, THE_REASON, Effect, Guard, Propose
+from lib.effects.kinds import THE_ISSUE, THE_REASON, AmendPull, Effect, Guard, Propose
 from lib.github.posts import Post
 from lib.github.records import Json, author
 from lib.publishing.held import held_by_merge
@@ -57,6 +61,10 @@ def attempt(
     # Do all that can fail without a model now. After the charge, a failure would cost an attempt.
     copy = WorkingCopy(dossier.folder / "repo", job.start)
     repo.committer()
+    template = "" if target.number else find_template(repo)
+    for name, text in (("pull_template.md", template), ("title.md", target.title)):
+        if text:
+            dossier.add_view(name, text)
     for name in job.limits.lists:
         repo.rules.paths(name)
     task.prompts().check()
@@ -69,23 +77,30 @@ def attempt(
     result = edit(job, copy, repo, task)
     told = {**vars(result), "notes": dossier.notes}
     del told["state"]
+    withdrawn = [
+        result_note.say(task, AttemptState.WITHDRAWN, why=THE_REASON),
+        *ending(AttemptState.WITHDRAWN),
+    ]
+    pull = f"#{target.number}" if target.number else THE_ISSUE
+    title = new_title(target.title, result, task)
+    retitle = AmendPull(target.number, title, target.title, guard=guard)
+    if title and not result.draft:
+        retitled = result_note.with_data(at=job.tip)
+        said = retitled.say(task, AttemptState.RETITLED, **told, into=pull, title=title)
+        return [structs.replace(retitle, otherwise=withdrawn), said]
     if not result.draft:
         said = result_note.say(task, result.state, **told)
         if result.patch:
             said = with_patch(said, result.patch, result.answer["summary"], task)
         return [said, *ending(result.state)]
-    opening = None if target.number else opening_of(target, result, outcome, task)
-    withdrawn = [
-        result_note.say(task, AttemptState.WITHDRAWN, why=THE_REASON),
-        *ending(AttemptState.WITHDRAWN),
-    ]
+    opening = None if target.number else opening_of(target, result, template, outcome, task)
     pushed = result_note.with_data(sha=result.sha, parent=job.tip)
     if not opening:  # a new pull request is news, and one more commit on an old one is not
         pushed = replace(pushed, quiet=[AttemptState.PUSHED])
-    pull = f"#{target.number}" if target.number else THE_ISSUE
     said = pushed.say(task, result.state, **told, into=pull, opened=bool(opening))
     is_ours = existing is not None and repo.posts.marker_of(existing) is not None
     return [
+        *([retitle] if title else []),  # first, so that the checks which the push starts see it
         Propose(job.branch, job.tip, result.draft, result.sha, opening, guard, withdrawn),
         *(
             [restated(existing, result.trial, task)]

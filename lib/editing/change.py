@@ -63,6 +63,7 @@ class Maker:
         change = self._checked(answer, edits, refusals)
         # With no edit at all, renewing a lock file or formatting may be the whole task.
         may_add = self.trials and {LOCK, FORMAT} & {*self.trials.commands.lines}
+        may_add = may_add and not answer.get("pull_title")  # then the title is the whole task
         if isinstance(change, Change) and self.trials and (edits or may_add):
             change = self._tried(change, self.trials)
         if isinstance(change, Change) and not self._differs(change):
@@ -86,7 +87,8 @@ class Maker:
             return Result(AttemptState.REFUSED, answer, refusals)
         parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
         committer, time = self._repo.committer(), int(now().timestamp())
-        draft = Draft(job.start.sha, parents, committer, time, answer["title"], edits)
+        message = self._repo.commit_message(answer["title"])
+        draft = Draft(job.start.sha, parents, committer, time, message, edits)
         commit = build(draft, job.start)
         files = list(file_diffs(job.fork or job.start, commit, in_full=True)) if edits else []
         locks = self._locks([file.path for file in files])

@@ -9,6 +9,7 @@ from lib.base.markdown import BREAK, defuse, prose
 from lib.base.secrets import Secrets
 from lib.base.text import decoded
 from lib.repo.repo import Repo
+from lib.task.task import Task
 
 _FOLDERS = (".github/", "", "docs/")
 """In the order in which GitHub looks."""
@@ -16,6 +17,7 @@ _NAME = r"pull_request_template(?:\.(?:md|markdown|txt))?"
 _LINK = "120000"
 _MOST_BYTES = 20_000
 _TICK = re.compile(r"(?m)^([ \t>]*(?:(?:[-*+]|[0-9]+[.)])[ \t]*)*)\[[xX]\]")
+_EMPTY_BOX = re.compile(r"(?m)^([ \t]*[-*+] +)\[ \](.*)")
 _TICKED_LINE = re.compile(r"(?m)^\W*(?:[0-9]+\W+)?(?:\[[xX]\]|[☑✅✔✓☒]).*")
 _BOLD_LINE = re.compile(r"(\*\*|__)[^\n]+\1:?")
 _STARTS_WITH_A_REFERENCE = re.compile(r"\W*(?:(?:[\w.-]+/[\w.-]+)?\\?#|gh-|https?:)", re.IGNORECASE)
@@ -24,7 +26,7 @@ _FOR_THE_SUMMARY = re.compile(
 )
 _OF_TESTS = re.compile(r"\btest|\bverif|\bvalida|\bqa\b")
 _FOR_A_PERSON = re.compile(r"check ?list|screenshot|licen[sc]e|\bcla\b|\bdco\b|agree|sign.?off")
-_SEE_ABOVE = "The top of this description says what was run."
+_OF_THE_TYPE = re.compile(r"\b(types?|kinds?|tipos?|category)\b")
 
 
 @dataclass(frozen=True)
@@ -56,26 +58,48 @@ def takes_summary(template: str) -> bool:
     return bool(_summary_section([*_sections(template)]))
 
 
-def filled_in(template: str, answers: Mapping[str, str], summary: str, secrets: Secrets) -> str:
-    """Put each answer under its heading, and `summary` under the one that asks for a description.
+def filled_in(
+    template: str, answers: Mapping[str, str], summary: str, has_statement: bool, task: Task
+) -> str:
+    """What follows our own words in a description: the template with each answer under its heading,
+    and `summary` under the one that asks for a description.
 
-    All the template's own text stays, with no box ticked. Only code says what was tested.
+    All the template's own text stays. A ticked box is a claim, so only the type of change is ticked.
+    Only code says what was tested.
     """
-    sections = [*_sections(template)]
-    given = {_name(heading): _TICKED_LINE.sub("", text) for heading, text in answers.items()}
-    if summary and (name := _summary_section(sections)):
-        given[name] = summary
-    parts = []
+    if not template:
+        return ""
+    sections, secrets = [*_sections(template)], task.secrets
+    given = {_name(heading): text for heading, text in answers.items()}
+    summary_section, parts = _summary_section(sections), ["", "---"]
     for section in sections:
-        answer = prose(secrets.scrub(given.pop(section.name, ""))) if section.name else ""
-        if _OF_TESTS.search(section.name):
-            answer = _SEE_ABOVE
+        said = given.pop(section.name, "") if section.name else ""
+        text = _inert(section.text, secrets)
+        if section is summary_section:
+            answer = prose(secrets.scrub(summary))
         elif _FOR_A_PERSON.search(section.name):
             answer = ""
-        elif _STARTS_WITH_A_REFERENCE.match(answer):  # the heading may end in "Fixes"
+        elif _OF_TESTS.search(section.name):
+            answer = task.render("_tested.md", has_statement=has_statement)
+        elif _OF_THE_TYPE.search(section.name) and _EMPTY_BOX.search(text):
+            answer, text = "", _ticked(text, said)
+        else:
+            answer = prose(secrets.scrub(_TICKED_LINE.sub("", said)))
+        if _STARTS_WITH_A_REFERENCE.match(answer):  # the heading may end in "Fixes"
             answer = BREAK + answer
-        parts += [_inert(section.heading, secrets), answer, _inert(section.text, secrets)]
-    return _closed("\n\n".join(filter(None, parts)))
+        parts += filter(None, (_inert(section.heading, secrets), answer, text))
+    return _closed("\n\n".join(parts))
+
+
+def _ticked(text: str, said: str) -> str:
+    """Tick each box whose words start with a line of what the model said."""
+    chosen = [f"{name} " for line in said.splitlines() if (name := _name(_TICK.sub("", line)))]
+
+    def tick(box: re.Match[str]) -> str:
+        is_chosen = f"{_name(box[2])} ".startswith(tuple(chosen))
+        return f"{box[1]}[x]{box[2]}" if is_chosen else box[0]
+
+    return _EMPTY_BOX.sub(tick, text)
 
 
 def _sections(template: str) -> Iterator[_Section]:
@@ -94,9 +118,10 @@ def _name(heading: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", heading.lower()))
 
 
-def _summary_section(sections: list[_Section]) -> str:
-    names = (each.name for each in sections if _FOR_THE_SUMMARY.search(each.name))
-    return next((n for n in names if not _OF_TESTS.search(n) and not _FOR_A_PERSON.search(n)), "")
+def _summary_section(sections: list[_Section]) -> _Section | None:
+    others = (_OF_TESTS, _OF_THE_TYPE, _FOR_A_PERSON)
+    free = (each for each in sections if not any(kind.search(each.name) for kind in others))
+    return next((each for each in free if _FOR_THE_SUMMARY.search(each.name)), None)
 
 
 def _inert(text: str, secrets: Secrets) -> str:

@@ -1,29 +1,35 @@
-"""Repair a failed check on the title of our pull request with a new title, and no commit."""
+"""Give our pull request a new title, when a check or a person has objected to the old one."""
 
 import re
 
 from lib.base.text import decoded
-from lib.editing.engine import Result
+from lib.editing.job import Result
 from lib.editing.states import AttemptState
 from lib.effects.sealing import commit_title
 from lib.task.task import Task
 
 _WHAT_FAILED = ("runs.md", "excerpts/*", "checks/*")
 _ABOUT_A_TITLE = re.compile(
-    r"(?<![a-z])(title|t[ií]tulo|semantic|conventional|commitlint)(?![a-z=])", re.IGNORECASE
+    r"(?<![a-z<./-])(title|t[ií]tulo|semantic|conventional|commitlint)(?![a-z=])|pr.title",
+    re.IGNORECASE,
 )
 
 
-def may_be_about_the_title(task: Task) -> bool:
-    """Whether the runs and checks in the dossier speak of a title."""
+def new_title(old: str, result: Result, task: Task) -> str:
+    """The title that the model asks for in the place of `old`, or "".
+
+    Every answer has a `title`, for its commit. That stands in for `pull_title` only if there is no
+    commit, and a failed check speaks of a title.
+    """
+    if not old or result.state not in (AttemptState.PUSHED, AttemptState.UNCHANGED):
+        return ""
+    wanted = result.answer.get("pull_title", "")
+    if not wanted and result.state is AttemptState.UNCHANGED and _a_check_speaks_of_it(task):
+        wanted = result.answer["title"]
+    title = commit_title(wanted, task.secrets)
+    return "" if title == old else title
+
+
+def _a_check_speaks_of_it(task: Task) -> bool:
     files = (file for pattern in _WHAT_FAILED for file in task.dossier.folder.glob(pattern))
     return any(_ABOUT_A_TITLE.search(decoded(file.read_bytes())) for file in files)
-
-
-def new_title(old: str, result: Result, task: Task) -> str:
-    """The title that the model asks for by changing no file, or "". Every answer has a title, so
-    one counts only if a check can have objected to the old one."""
-    if not old or result.state is not AttemptState.UNCHANGED or not may_be_about_the_title(task):
-        return ""
-    title = commit_title(result.answer["title"], task.secrets)
-    return "" if title == old else title

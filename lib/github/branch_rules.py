@@ -21,3 +21,8 @@ def branch_rules(client: Client, repo: str, branch: str) -> list[Json]:
 
 def require_signatures(rules: list[Json]) -> bool:
     return any(rule["type"] == "required_signatures" for rule in rules)
+
+
+def signs_for(login: str) -> bool:
+    """GitHub signs the commits that it makes for an App or an Action, and never for a person."""
+    return login.endswith("[bot]")

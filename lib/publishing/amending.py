@@ -50,13 +50,11 @@ def amend(effect: AmendPull, repo: Repo, access: Access, log: Log) -> bool:
 
 
 def _check_may_retitle(effect: AmendPull, pull: Json, repo: Repo) -> None:
-    """With a person's token we cannot tell our own renaming from theirs, so any counts as theirs."""
     if effect.guard:
         check_guard(effect.guard, repo)
-    us = {repo.login.lower()} if repo.login.endswith("[bot]") else set()
     renamers = {e.actor.lower() for e in repo.threads.events(effect.number) if e.kind == "renamed"}
-    if pull["title"] != effect.old_title or renamers - us:
-        raise Withdrawn(f"someone else has set the title, which I would have made: {effect.title}")
+    if pull["title"] != effect.old_title or renamers - {repo.login.lower()}:
+        raise Withdrawn(f"someone else has set the title, so I leave it. I suggest: {effect.title}")
     if merging := repo.set_to_merge(pull["head"]["ref"], effect.number):
         raise Withdrawn(f"{merging}, so a new title could be merged with nobody reading it")
 

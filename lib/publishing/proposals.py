@@ -17,7 +17,7 @@ from lib.github.errors import Forbidden, Invalid, Missing, Moved, RateLimited
 from lib.github.records import Json
 from lib.github.tokens import Access
 from lib.git.commit import Commit
-from lib.github.branch_rules import branch_rules, require_signatures
+from lib.github.branch_rules import branch_rules, require_signatures, signs_for
 from lib.github.posts import Post
 from lib.publishing.signed_commits import NotAsChecked, signed_copy, with_real_sha
 from lib.publishing.writer import Writer
@@ -31,6 +31,10 @@ _NEVER_OPENS = re.compile(r"No commits between|no history in common|not permitte
 _BASE_IS_GONE = "base is invalid"
 _BRANCH_MOVED = "someone changed the branch meanwhile"
 _UNSIGNED = re.compile(r"verified signatures?|signed commits", re.IGNORECASE)
+_NOT_SIGNED = (
+    "the branch takes only signed commits, and GitHub does not sign mine. It signs for an App or an "
+    "Action, and on Enterprise Server only if web commit signing is on"
+)
 _NO_DRAFTS = "Draft pull requests are not supported"
 _ALREADY_OPEN = "A pull request already exists"
 
@@ -100,8 +104,10 @@ def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> str:
     if tip != effect.tip:
         raise Withdrawn(_BRANCH_MOVED)
     commit = _built(effect, repo)
-    if _must_be_signed(effect, repo):
-        return _push_signed(commit, effect, repo, access)
+    # If GitHub will not sign, we push all the same: a rule on the base only holds up the merge.
+    is_wanted = signs_for(repo.login) and _must_be_signed(effect, repo)
+    if is_wanted and (sha := _push_signed(commit, effect, repo, access)):
+        return sha
     repo.client.connection.write_pace.wait()
     try:
         repo.remote.push(
@@ -118,9 +124,13 @@ def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> str:
                 f"GitHub does not let us push ({error}). Check that the repository is not "
                 "archived, and that we have Contents: write."
             ) from None
-        if _UNSIGNED.search(str(error)):
-            return _push_signed(commit, effect, repo, access)
-        raise Withdrawn(f"GitHub refused the push ({error})") from None
+        if not _UNSIGNED.search(str(error)):
+            raise Withdrawn(f"GitHub refused the push ({error})") from None
+        # Classic branch protection shows itself only by this refusal.
+        may_sign = signs_for(repo.login) and not is_wanted
+        if may_sign and (sha := _push_signed(commit, effect, repo, access)):
+            return sha
+        raise Withdrawn(_NOT_SIGNED) from None
     return effect.sha
 
 
@@ -148,22 +158,26 @@ def _is_the_commit(sha: str, effect: Propose, repo: Repo) -> bool:
 
 
 def _must_be_signed(effect: Propose, repo: Repo) -> bool:
-    """A rule on the base would block the merge. An App also signs for the default branch, where a
-    change into another branch is likely to end up."""
+    """A rule on the base would block the merge. So would one on the default branch, where a change
+    into another branch is likely to end up."""
     opening = effect.opening
     base = opening.base if opening else repo.threads.pull(effect.guard.threads[-1]).base_branch
-    later = [repo.info.default_branch] if repo.login.endswith("[bot]") else []
-    branches = dict.fromkeys([base, *later, effect.branch])
+    branches = dict.fromkeys([base, repo.info.default_branch, effect.branch])
     return any(require_signatures(branch_rules(repo.client, repo.name, b)) for b in branches)
 
 
 def _push_signed(commit: Commit, effect: Propose, repo: Repo, access: Access) -> str:
+    """Returns the id of GitHub's commit. If GitHub did not sign it, no branch moves and this is ""."""
     pusher = _pusher(access)
     sources = [Commit(commit.git, sha) for sha in dict.fromkeys(effect.draft.needs)]
     try:
         sha = signed_copy(commit, sources, Writer(pusher, repo.name))
-    except (NotAsChecked, Invalid) as error:
-        raise Withdrawn(str(error)) from None
+    except NotAsChecked:
+        raise Withdrawn("the commit that GitHub made is not the one that was checked") from None
+    except Invalid as error:
+        raise Withdrawn(f"GitHub would not make the commit ({error})") from None
+    if not sha:
+        return ""
     check_guard(effect.guard, repo)  # sending the files has taken time
 
     def look() -> None:

@@ -116,7 +116,7 @@ class Publisher:
     def say_parked(self, effects: Iterable[Effect], error: str) -> None:
         """Someone was told that we are working on a change, and must hear that it is stuck."""
         for effect in effects:
-            if isinstance(effect, Propose):
+            if isinstance(effect, Propose | AmendPull) and effect.otherwise:
                 self._say(held_by_error(error, _outcome_note(effect), self._renderer()))
 
     def _apply(self, effect: Effect) -> Any:
@@ -231,7 +231,7 @@ class Publisher:
         return False
 
 
-def _outcome_note(effect: Propose) -> Comment:
+def _outcome_note(effect: Propose | AmendPull) -> Comment:
     """The comment that would say that the change was withdrawn."""
     return next(each for each in effect.otherwise if isinstance(each, Comment))
 

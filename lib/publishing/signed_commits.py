@@ -20,7 +20,8 @@ class NotAsChecked(Exception):
 
 
 def signed_copy(commit: Commit, sources: list[Commit], writer: Writer) -> str:
-    """Return the id of a verified commit with the same tree and parents. No branch has it yet.
+    """Return the id of a verified commit with the same tree and parents, or "" if GitHub did not
+    sign it. No branch has it yet.
 
     GitHub already has the files of `sources`. A request that is repeated leaves at most an object
     that nothing refers to.
@@ -35,13 +36,8 @@ def signed_copy(commit: Commit, sources: list[Commit], writer: Writer) -> str:
         parents=parents,
     )
     if made["tree"]["sha"] != commit.tree() or [p["sha"] for p in made["parents"]] != parents:
-        raise NotAsChecked("the commit that GitHub made is not the one that was checked")
-    if not made["verification"]["verified"]:
-        raise NotAsChecked(
-            "a rule requires signed commits, and GitHub did not sign mine. It signs for an App, "
-            "and never for a person's token"
-        )
-    return str(made["sha"])
+        raise NotAsChecked
+    return str(made["sha"]) if made["verification"]["verified"] else ""
 
 
 def with_real_sha(stored: _Renamed, ours: str, real: str) -> _Renamed:

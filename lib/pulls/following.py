@@ -12,6 +12,8 @@ from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Json, Pull
 from lib.pulls.requests import requests_on
+from datetime import datetime
+from lib.pulls.retitled import awaiting_checks, retitled_at
 from lib.pulls.steps import PATIENCE, PullState
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -47,6 +49,8 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
         return Following(pull, PullState("open", ours=False), posts)
 
     done = {key for post in pushes.values() for key in _data(post).review or ()}
+    retitles = [post for post in notes if _data(post).state is AttemptState.RETITLED]
+    done |= {key for post in retitles for key in _data(post).review or ()}
     asked = requests_on(pull, comments, reviews, inline, done, repo)
     state = PullState(
         "open",
@@ -56,7 +60,8 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
         told=frozenset(d.state for d in map(_data, notes) if d.state and d.at == pull.head),
     )
     parent = _data(pushes[pull.head]).parent or ""
-    state = _with_runs(state, pull, parent if parent in pushes else "", repo, task)
+    since = retitled_at(pull, retitles, repo)
+    state = _with_runs(state, pull, parent if parent in pushes else "", since, repo, task)
     return Following(pull, state, posts, asked.review, asked.context)
 
 
@@ -74,7 +79,7 @@ def _is_ours(head: str, first: str, pushes: dict[str, Post]) -> bool:
     return head == first
 
 
-def _with_runs(state: PullState, pull: Pull, before: str, repo: Repo, task: Task) -> PullState:
+def _with_runs(state: PullState, pull: Pull, before: str, retitled: datetime | None, repo: Repo, task: Task) -> PullState:
     """Add what the runs and the other checks on the head say. Having none is not a pass, and
     neither is one that was cancelled or that waits for a person. `before` is the head that this
     one repairs: a check that failed there is waited for, since other CI may be slow to begin."""
@@ -85,6 +90,8 @@ def _with_runs(state: PullState, pull: Pull, before: str, repo: Repo, task: Task
         for run in runs
         if run.conclusion in FAILED or (run.conclusion == "cancelled" and failed_jobs(run, repo))
     ]
+    if retitled and (waiting := awaiting_checks(state, retitled, runs, failed, others)):
+        return waiting
     ends = {run.conclusion for run in runs} - {"skipped", "neutral"}
     states = {check.state for check in others.checks} - {CheckState.SKIPPED}
     is_red = failed or CheckState.FAILED in states

@@ -54,9 +54,7 @@ def repair_job(
 
 
 def target_of(following: Following) -> Target:
-    """A new title can answer a failed check, but never a review."""
-    pull, only_failed = following.pull, following.state.failure is not None and not following.review
-    return Target(pull.number, title=pull.title if only_failed else "")
+    return Target(following.pull.number, title=following.pull.title)
 
 
 def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) -> Note:

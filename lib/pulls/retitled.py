@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from lib.base.clock import now
 from lib.ci.other_checks import CheckState, OtherChecks
-from lib.editing.states import AttemptData, AttemptState
+from lib.editing.states import AttemptData
 from lib.github.posts import Post
 from lib.github.records import Pull
 from lib.github.runs import Run
@@ -21,9 +21,10 @@ _NOT_CHECKED = (
 
 
 def retitled_at(pull: Pull, notes: Iterable[Post], repo: Repo) -> datetime | None:
-    """When we last gave the pull request a new title, if its head has not moved since."""
+    """When we last gave the pull request a new title to repair a failure, if its head has not moved
+    since. `notes` are those that tell of a new title."""
     said = ((post, post.marker.read(AttemptData)) for post in notes)
-    told = [p for p, data in said if data.state is AttemptState.RETITLED and data.at == pull.head]
+    told = [post for post, data in said if data.at == pull.head and data.failure is not None]
     if not told:
         return None
     # A note can be posted long after the new title, if a run was killed between the two.
