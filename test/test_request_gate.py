@@ -70,6 +70,10 @@ def test_the_stand_in_serves_every_listed_request(tmp_path):
         ("POST", f"{R}/merges", None),
         ("PATCH", f"{R}/pulls/1", None),
         ("PATCH", f"{R}/pulls/1", {"title": "Round", "base": "release"}),
+        ("PATCH", f"{R}/git/refs/heads/topic", {"sha": "1", "force": True}),
+        ("PATCH", f"{R}/git/refs/heads/main", {"sha": "1", "force": False}),
+        ("PATCH", f"{R}/git/refs/heads/topic/../main", {"sha": "1", "force": False}),
+        ("POST", f"{R}/git/refs", {"ref": "refs/tags/v1", "sha": "1"}),
         ("GET", f"{R}/issues/events", None),
         ("DELETE", f"{R}/issues/1/labels/a/b", None),
         ("POST", "/graphql", {"query": "mutation { mergePullRequest }"}),
@@ -78,7 +82,7 @@ def test_the_stand_in_serves_every_listed_request(tmp_path):
 )
 def test_a_request_that_is_not_listed_is_refused(method, path, body):
     with pytest.raises(NeedsPerson, match="was not sent"):
-        endpoints.check(method, path, body)
+        endpoints.check(method, path, body, default_branch="main")
 
 
 def test_the_only_mutations_resolve_a_thread_and_switch_a_draft():

@@ -15,7 +15,6 @@ from lib.base.subject import Kind, Subject
 from lib.ci.deploys import as_deploys, with_its_deploy_jobs
 from lib.editing.attempt import add_attempts, attempt
 from lib.editing.notes import Note, state_of
-from lib.editing.opening import Target
 from lib.editing.states import WORDING, AttemptData, AttemptState
 from lib.effects.kinds import Comment, Effect, Guard
 from lib.effects.reasons import because

@@ -6,7 +6,7 @@ from itertools import count
 
 from agents.deploy_doctor.agent import NAME
 from lib.base.subject import Kind, Subject
-from lib.editing.pull_template import filled_in, find_template
+from lib.editing.pull_template import filled_in
 from lib.effects.kinds import Opening
 from lib.effects.sealing import commit_title
 from lib.git.commit import Commit
@@ -15,6 +15,7 @@ from lib.github.marker import Marker, MarkerData
 from lib.github.posts import Post
 from lib.github.records import Pull, Remark
 from lib.pulls.landings import Landing, landing_of
+from lib.repo.pull_templates import find_template
 from lib.repo.repo import Repo
 from lib.task.task import Task
 

@@ -20,8 +20,14 @@ from lib.effects.kinds import Effect, Guard, Relabel
 from lib.github.marker import Marker
 from lib.github.records import Issue
 from lib.pulls.following import Following
-from lib.pulls.repairs import QUIET_STATES, charge_of_repair, facts_of, outcome_of, repair_job
-from lib.pulls.repairs import target_of
+from lib.pulls.repairs import (
+    QUIET_STATES,
+    charge_of_repair,
+    facts_of,
+    outcome_of,
+    repair_job,
+    target_of,
+)
 from lib.pulls.steps import STRICT_RETRIES, is_ending
 from lib.repo.repo import Repo
 from lib.task.task import Task

@@ -38,9 +38,9 @@ def _handed_over(died: Fact, start: Facts, struck: Facts, clean: Facts) -> Facts
     """One note says so. The change gets no further than it was, and all else is as it should be."""
     new = clean - start
     change = Counter(f for f in new if f.kind in ("commit", "branch", "pull"))
-    outcome = Counter(fact for fact in new if _state(fact) == "pushed")
+    outcome = Counter(fact for fact in new if _state(fact) in ("pushed", "retitled"))
     expected = clean - outcome - (change - struck) + Counter([died])
-    expected += Counter(f for f in (start - clean) & struck if f.kind == "branch")
+    expected += Counter(f for f in (start - clean) & struck if f.kind in ("branch", "pull"))
     if blocked := _BLOCKED.get(died.marker["agent"]):
         expected -= Counter(Fact("label", died.place, name) for name in _STEERING)
         expected[Fact("label", died.place, blocked)] = 1

@@ -31,6 +31,8 @@ class Model(ScriptedEndpoint):
         super().__init__()
         self.writes = ("NOTES.txt", "Prices are rounded.\n")
         """The file that an edit makes."""
+        self.title = ""
+        """If it is set, an edit asks for this title and makes no file."""
         self.answers = dict(_ANSWERS)
 
     def calls(self) -> Counter[str]:
@@ -43,6 +45,8 @@ class Model(ScriptedEndpoint):
             return cases.review(cases.finding(SECOND_BUG))
         if kind != EDIT:
             return {"answer": self.answers[kind]}
+        if self.title:
+            return cases.done(pull_title=self.title)
         if is_first(request):
             return calls(("create", {"path": f"repo/{path}", "content": content}))
         return cases.done()

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from lib.base.check_lines import CheckLine, ok, problem, unknown
 from lib.github.branch_rules import branch_rules, require_signatures, signs_for
 from lib.github.client import Client
-from lib.github.errors import Forbidden, Missing, MissingPermission
+from lib.github.errors import Missing, MissingPermission
 from lib.github.records import Json, Repository
 from lib.github.tokens import Access
 

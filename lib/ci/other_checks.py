@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, replace
+from datetime import datetime
 from enum import StrEnum
 from urllib.parse import urlsplit
 
-from datetime import datetime
 from lib.base.clock import parse_time
 from lib.base.text import printable, spaced
 from lib.github.errors import MissingPermission

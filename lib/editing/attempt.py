@@ -9,8 +9,6 @@ from textwrap import indent
 
 from msgspec import structs
 
-from lib.editing.titles import new_title
-from lib.editing.pull_template import find_template
 from lib.base.clock import today
 from lib.editing.copy import WorkingCopy
 from lib.editing.engine import edit
@@ -20,11 +18,13 @@ from lib.editing.opening import Target, opening_of
 from lib.editing.patch import with_patch
 from lib.editing.statement import restated, with_statement
 from lib.editing.states import UNFINISHED, AttemptData, AttemptState
+from lib.editing.titles import new_title
 from lib.effects.kinds import THE_ISSUE, THE_REASON, AmendPull, Effect, Guard, Propose
 from lib.github.posts import Post
 from lib.github.records import Json, author
 from lib.publishing.held import held_by_merge
 from lib.publishing.proposals import WouldMerge
+from lib.repo.pull_templates import find_template
 from lib.repo.repo import Repo
 from lib.task.task import Task
 

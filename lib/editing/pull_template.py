@@ -3,19 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from lib.base import commonmark
 from lib.base.markdown import BREAK, defuse, prose
 from lib.base.secrets import Secrets
-from lib.base.text import decoded
-from lib.repo.repo import Repo
 from lib.task.task import Task
 
-_FOLDERS = (".github/", "", "docs/")
-"""In the order in which GitHub looks."""
-_NAME = r"pull_request_template(?:\.(?:md|markdown|txt))?"
-_LINK = "120000"
-_MOST_BYTES = 20_000
 _TICK = re.compile(r"(?m)^([ \t>]*(?:(?:[-*+]|[0-9]+[.)])[ \t]*)*)\[[xX]\]")
 _EMPTY_BOX = re.compile(r"(?m)^([ \t]*[-*+] +)\[ \](.*)")
 _TICKED_LINE = re.compile(r"(?m)^\W*(?:[0-9]+\W+)?(?:\[[xX]\]|[☑✅✔✓☒]).*")
@@ -36,24 +30,6 @@ class _Section:
     text: str
 
 
-def find_template(repo: Repo) -> str:
-    """The template on the default branch, or "".
-
-    GitHub lets an author choose from a folder of templates. We take one from there only if it is
-    alone, or is called `default`.
-    """
-    if not (tip := repo.default_tip()):
-        return ""
-    files = [f for f in tip.files() if "pull_request_template" in f.path.lower() and f.mode != _LINK]
-    for name in (_NAME, r"pull_request_template/default\.md", r"pull_request_template/[^/]+\.md"):
-        for folder in _FOLDERS:
-            found = [f for f in files if re.fullmatch(re.escape(folder) + name, f.path.lower())]
-            if found and (name == _NAME or len(found) == 1):
-                text = decoded(tip.contents(found[:1])[0]) if found[0].size <= _MOST_BYTES else ""
-                return re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff").strip()
-    return ""
-
-
 def takes_summary(template: str) -> bool:
     return bool(_summary_section([*_sections(template)]))
 
@@ -64,8 +40,8 @@ def filled_in(
     """What follows our own words in a description: the template with each answer under its heading,
     and `summary` under the one that asks for a description.
 
-    All the template's own text stays. A ticked box is a claim, so only the type of change is ticked.
-    Only code says what was tested.
+    All the template's own text stays. A ticked box is a claim, so we tick only the type of change,
+    and only code says what was tested.
     """
     if not template:
         return ""
@@ -106,7 +82,7 @@ def _sections(template: str) -> Iterator[_Section]:
     """The first has no heading. A paragraph that is one bold line counts as a heading."""
     lines, blocks = template.split("\n"), commonmark.parser().disable("inline").parse(template)
     name, start, end = "", 0, 0
-    for block, inside in zip(blocks, blocks[1:], strict=False):
+    for block, inside in pairwise(blocks):
         is_bold = block.type == "paragraph_open" and _BOLD_LINE.fullmatch(inside.content)
         if block.map and block.level == 0 and (block.type == "heading_open" or is_bold):
             yield _Section(name, "\n".join(lines[start:end]), "\n".join(lines[end : block.map[0]]))
@@ -125,7 +101,7 @@ def _summary_section(sections: list[_Section]) -> _Section | None:
 
 
 def _inert(text: str, secrets: Secrets) -> str:
-    """The template's text ticks nothing, closes no issue, calls nobody and holds no line of ours."""
+    """The template's text ticks no box, closes no issue, calls nobody and holds no marker."""
     text = defuse(_TICK.sub(r"\1[ ]", secrets.scrub(text)))
     return text.replace("tick-agents:", f"tick-agents{BREAK}:").strip("\n")
 

@@ -65,7 +65,14 @@ class Client:
         """
         self.connection.write_pace.wait()
         return self._request(
-            method, path, _json_if_any, "", repeatable, before_each_try, default_branch, json=body or None
+            method,
+            path,
+            _json_if_any,
+            "",
+            repeatable,
+            before_each_try,
+            default_branch,
+            json=body or None,
         )
 
     def graphql(self, query: str, **variables: Any) -> Any:

@@ -185,6 +185,11 @@ query($owner: String!, $name: String!, $after: String) {
   }
 }
 """
+PULL_TEMPLATES = """
+query($owner: String!, $name: String!) {
+  repository(owner: $owner, name: $name) { pullRequestTemplates { filename body } }
+}
+"""
 RESOLVE_THREAD = """
 mutation($thread: ID!) {
   resolveReviewThread(input: {threadId: $thread}) { thread { isResolved } }
@@ -210,6 +215,7 @@ QUERIES = (
     TWO_FILES,
     REVIEW_THREADS,
     CHECK_COUNTS,
+    PULL_TEMPLATES,
     RESOLVE_THREAD,
     MARK_READY,
     CONVERT_TO_DRAFT,

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from urllib.parse import quote
 
 from msgspec.structs import replace
 
@@ -9,19 +10,18 @@ from lib.base.clock import parse_time
 from lib.base.errors import TryAgain, Wait
 from lib.effects.kinds import Guard, Opening, Propose
 from lib.git.command import GitFailed
+from lib.git.commit import Commit
 from lib.git.remote import PushNotAllowed, PushRefused
 from lib.git.writing import CannotUndo, build
 from lib.github.auto_merge import SetToMerge
+from lib.github.branch_rules import branch_rules, require_signatures, signs_for
 from lib.github.client import Client
 from lib.github.errors import Forbidden, Invalid, Missing, Moved, RateLimited
+from lib.github.posts import Post
 from lib.github.records import Json
 from lib.github.tokens import Access
-from lib.git.commit import Commit
-from lib.github.branch_rules import branch_rules, require_signatures, signs_for
-from lib.github.posts import Post
 from lib.publishing.signed_commits import NotAsChecked, signed_copy, with_real_sha
 from lib.publishing.writer import Writer
-from urllib.parse import quote
 from lib.repo.repo import Repo
 from lib.repo.stops import description_says_stop, says_stop
 
@@ -32,8 +32,8 @@ _BASE_IS_GONE = "base is invalid"
 _BRANCH_MOVED = "someone changed the branch meanwhile"
 _UNSIGNED = re.compile(r"verified signatures?|signed commits", re.IGNORECASE)
 _NOT_SIGNED = (
-    "the branch takes only signed commits, and GitHub does not sign mine. It signs for an App or an "
-    "Action, and on Enterprise Server only if web commit signing is on"
+    "the branch takes only signed commits, and GitHub does not sign mine. It signs for an App or "
+    "an Action, and on Enterprise Server only if web commit signing is on"
 )
 _NO_DRAFTS = "Draft pull requests are not supported"
 _ALREADY_OPEN = "A pull request already exists"
@@ -61,7 +61,7 @@ def may_push(repo: Repo, access: Access) -> bool:
 
 
 def propose(effect: Propose, repo: Repo, access: Access) -> tuple[str, Json | None]:
-    """Returns the id that the commit has on GitHub, and the pull request if the effect opens one."""
+    """Returns the commit's id on GitHub, and the pull request if the effect opens one."""
     if found := _opened(effect, repo):
         return found.marker.data.get("sha", effect.sha), found.item
     sha = _tip(effect, repo)
@@ -167,7 +167,7 @@ def _must_be_signed(effect: Propose, repo: Repo) -> bool:
 
 
 def _push_signed(commit: Commit, effect: Propose, repo: Repo, access: Access) -> str:
-    """Returns the id of GitHub's commit. If GitHub did not sign it, no branch moves and this is ""."""
+    """Returns the id of GitHub's commit. If it is not signed, no branch moves and this is empty."""
     pusher = _pusher(access)
     sources = [Commit(commit.git, sha) for sha in dict.fromkeys(effect.draft.needs)]
     try:
@@ -186,7 +186,11 @@ def _push_signed(commit: Commit, effect: Propose, repo: Repo, access: Access) ->
         _hold(effect, repo)
 
     refs, default = f"/repos/{repo.name}/git/refs", repo.info.default_branch
-    request: tuple[str, str, Json] = "POST", refs, {"ref": f"refs/heads/{effect.branch}", "sha": sha}
+    request: tuple[str, str, Json] = (
+        "POST",
+        refs,
+        {"ref": f"refs/heads/{effect.branch}", "sha": sha},
+    )
     if effect.tip:
         request = "PATCH", f"{refs}/heads/{quote(effect.branch)}", {"sha": sha, "force": False}
     try:

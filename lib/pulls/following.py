@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from lib.base.clock import now
 from lib.ci.deploys import FAILED
@@ -12,7 +13,6 @@ from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Json, Pull
 from lib.pulls.requests import requests_on
-from datetime import datetime
 from lib.pulls.retitled import awaiting_checks, retitled_at
 from lib.pulls.steps import PATIENCE, PullState
 from lib.repo.repo import Repo
@@ -79,7 +79,9 @@ def _is_ours(head: str, first: str, pushes: dict[str, Post]) -> bool:
     return head == first
 
 
-def _with_runs(state: PullState, pull: Pull, before: str, retitled: datetime | None, repo: Repo, task: Task) -> PullState:
+def _with_runs(
+    state: PullState, pull: Pull, before: str, retitled: datetime | None, repo: Repo, task: Task
+) -> PullState:
     """Add what the runs and the other checks on the head say. Having none is not a pass, and
     neither is one that was cancelled or that waits for a person. `before` is the head that this
     one repairs: a check that failed there is waited for, since other CI may be slow to begin."""

@@ -33,7 +33,11 @@ def retitled_at(pull: Pull, notes: Iterable[Post], repo: Repo) -> datetime | Non
 
 
 def awaiting_checks(
-    state: PullState, since: datetime, runs: Sequence[Run], failed: Sequence[Run], others: OtherChecks
+    state: PullState,
+    since: datetime,
+    runs: Sequence[Run],
+    failed: Sequence[Run],
+    others: OtherChecks,
 ) -> PullState | None:
     """The state while a failure from before the new title may still go away, or else None.
 
@@ -44,9 +48,9 @@ def awaiting_checks(
     red += [check.updated_at for check in others.that_are(CheckState.FAILED) if check.updated_at]
     ends = [run.updated_at for run in runs if run.conclusion != "skipped"]
     ends += [check.updated_at for check in others.checks if check.updated_at]
-    if all(end > since for end in red):
+    if all(end >= since for end in red):
         return None
-    if max(ends) > since and now() - since >= _TIME_TO_BEGIN:
+    if max(ends) >= since and now() - since >= _TIME_TO_BEGIN:
         return None
     age = min(state.age, now() - since)
     return replace(state, pending=True, age=age, about_checks=(_NOT_CHECKED,))

@@ -123,7 +123,9 @@ class Repo:
 
     def commit_message(self, text: str) -> str:
         """Add the sign-off, if the repository asks for one. A DCO check wants the author's."""
-        return f"{text}\n\nSigned-off-by: {self.committer()}" if self.config.changes.sign_off else text
+        return (
+            f"{text}\n\nSigned-off-by: {self.committer()}" if self.config.changes.sign_off else text
+        )
 
     def check_has_pull_requests(self) -> None:
         if not self.info.has_pull_requests:

@@ -17,7 +17,9 @@ WORKFLOWS = ".github/workflows/"
 NOT_ACCESSIBLE = "Resource not accessible by integration"
 
 
-@route("POST", REPO + "/git/blobs", "contents=write", {"content": str, "encoding": str}, ["content"])
+@route(
+    "POST", REPO + "/git/blobs", "contents=write", {"content": str, "encoding": str}, ["content"]
+)
 def create_blob(call: Call) -> Response:
     _check_role(call)
     text = call.body["content"]
@@ -83,7 +85,10 @@ def create_commit(call: Call) -> Response:
     address = f"{(user(call.hub, login) or {})['id']}+{login}@users.noreply.github.com"
     author = call.body.get("author", {"name": login, "email": address})
     github = {"name": "GitHub", "email": "noreply@github.com"}
-    people = {"author": author, "committer": github if signs else call.body.get("committer", author)}
+    people = {
+        "author": author,
+        "committer": github if signs else call.body.get("committer", author),
+    }
     head = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
     time = f"{int(now.timestamp())} +0000"
     head += [f"{role} {who['name']} <{who['email']}> {time}" for role, who in people.items()]

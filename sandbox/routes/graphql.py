@@ -28,6 +28,7 @@ type Blob implements GitObject { oid: String! text: String }
 type Tree implements GitObject { oid: String! }
 type Repository {
   object(expression: String): GitObject
+  pullRequestTemplates: [PullRequestTemplate!]
   issue(number: Int!): Issue
   issueOrPullRequest(number: Int!): IssueOrPullRequest
   pullRequest(number: Int!): PullRequest
@@ -35,6 +36,7 @@ type Repository {
     headRefName: String, states: [PullRequestState!], first: Int, after: String, orderBy: IssueOrder
   ): PullRequestConnection!
 }
+type PullRequestTemplate { filename: String body: String }
 union IssueOrPullRequest = Issue | PullRequest
 interface Comment {
   body: String!
@@ -64,6 +66,7 @@ type PullRequest implements Comment {
 }
 type AutoMergeRequest { enabledAt: DateTime }
 """
+PULL_TEMPLATE = re.compile(r"(?i)(\.github/|docs/)?pull_request_template(/[^/]+)?\.md")
 
 
 @route("POST", "/graphql", ANY_TOKEN, {"query": str, "variables": dict}, required=["query"])
@@ -117,6 +120,7 @@ def _repository(call: Call, name: str) -> Json:
         raise FieldError("NOT_FOUND", f"Could not resolve to a Repository with the name '{name}'.")
     return {
         "object": lambda _, expression: _find_object(call, repo, expression),
+        "pullRequestTemplates": lambda _: _pull_templates(call, repo),
         "issue": lambda _, number: _find_issue(call, repo, number),
         "issueOrPullRequest": lambda _, number: _find_either(call, repo, number),
         "pullRequest": lambda _, number: _find_pull(call, repo, number),
@@ -136,6 +140,20 @@ def _find_object(call: Call, repo: Repo, expression: str) -> Json | None:
     oid, kind, _ = head.decode().split()
     text = None if b"\0" in content else content[:-1].decode(errors="replace")
     return {"__typename": kind.title(), "oid": oid, "text": text}
+
+
+def _pull_templates(call: Call, repo: Repo) -> list[Json]:
+    """A repository with none of its own has those of its owner's `.github` repository."""
+    require(call, "contents=read")
+    for source in filter(None, (repo, call.hub.find_repo(f"{repo.owner}/.github"))):
+        tip = source.store.resolve(f"refs/heads/{source.default_branch}")
+        paths = source.git("ls-tree", "-r", "-z", "--name-only", tip).split("\0") if tip else []
+        if found := [*filter(PULL_TEMPLATE.fullmatch, paths)]:
+            return [
+                {"filename": path.rpartition("/")[2], "body": source.git("show", f"{tip}:{path}")}
+                for path in found
+            ]
+    return []
 
 
 def _find_issue(call: Call, repo: Repo, number: int) -> Json:

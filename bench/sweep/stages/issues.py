@@ -58,6 +58,25 @@ def worker_repair(rig: Rig) -> str:
 
 
 @stage
+def worker_title(rig: Rig) -> str:
+    command = worker_repair(rig)
+    rig.model.title = "fix: round the total"
+    return command
+
+
+@stage
+def worker_signed_first(rig: Rig) -> str:
+    rig.repo.signed_branches = ["*"]
+    return worker_first(rig)
+
+
+@stage
+def worker_signed_repair(rig: Rig) -> str:
+    rig.repo.signed_branches = ["*"]
+    return worker_repair(rig)
+
+
+@stage
 def worker_green(rig: Rig) -> str:
     rig.prepare(worker_first(rig))
     rig.repo.add_run("ci", branch="agents/issue-1", event="pull_request", conclusion="success")
