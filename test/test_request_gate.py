@@ -70,10 +70,6 @@ def test_the_stand_in_serves_every_listed_request(tmp_path):
         ("POST", f"{R}/merges", None),
         ("PATCH", f"{R}/pulls/1", None),
         ("PATCH", f"{R}/pulls/1", {"title": "Round", "base": "release"}),
-        ("PATCH", f"{R}/git/refs/heads/topic", {"sha": "1", "force": True}),
-        ("PATCH", f"{R}/git/refs/heads/main", {"sha": "1", "force": False}),
-        ("PATCH", f"{R}/git/refs/heads/topic/../main", {"sha": "1", "force": False}),
-        ("POST", f"{R}/git/refs", {"ref": "refs/tags/v1", "sha": "1"}),
         ("GET", f"{R}/issues/events", None),
         ("DELETE", f"{R}/issues/1/labels/a/b", None),
         ("POST", "/graphql", {"query": "mutation { mergePullRequest }"}),
@@ -82,7 +78,21 @@ def test_the_stand_in_serves_every_listed_request(tmp_path):
 )
 def test_a_request_that_is_not_listed_is_refused(method, path, body):
     with pytest.raises(NeedsPerson, match="was not sent"):
-        endpoints.check(method, path, body, default_branch="main")
+        endpoints.check(method, path, body)
+
+
+def test_the_api_moves_only_a_side_branch_and_only_forward():
+    def move(ref, force=False, default="main"):
+        endpoints.check("PATCH", f"{R}/git/refs/{ref}", {"sha": "1", "force": force}, default)
+
+    move("heads/agents/issue-1")
+    side = {"ref": "heads/topic"}
+    others = [{"ref": ref} for ref in ("heads/main", "heads/topic/../main", "tags/v1")]
+    for wrong in (*others, side | {"force": True}, side | {"default": ""}):
+        with pytest.raises(NeedsPerson, match="was not sent"):
+            move(**wrong)
+    with pytest.raises(NeedsPerson, match="was not sent"):
+        endpoints.check("POST", f"{R}/git/refs", {"ref": "refs/tags/v1", "sha": "1"}, "main")
 
 
 def test_the_only_mutations_resolve_a_thread_and_switch_a_draft():

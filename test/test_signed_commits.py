@@ -2,6 +2,7 @@
 
 import pytest
 from support.cases import done, failed_job, ready_issue, replace, rounding, write
+from support.commands import right_total, with_commands
 from support.ticks import killed_tick
 from test_reverts import differences, merged, say
 from test_worker import said, states, step
@@ -71,6 +72,30 @@ def test_github_makes_each_commit_and_we_name_and_follow_it(world, issue, ruled,
     assert states(issue)[-1] == "green"
 
 
+@pytest.mark.usefixtures("bubblewrap")
+def test_the_statement_names_the_commit_that_github_made(world, issue):
+    with_commands(world.repo, {".github/pull_request_template.md": "## Testing\n"})
+    world.model.play(*right_total())
+    step(world)
+    (pull,) = world.repo.pulls
+    assert f"commands on `{pull.head[:7]}`" in pull.body.partition("says what I ran.")[2]
+    repair(world, pull)
+    step(world)
+    assert all(f"commands on `{pull.head[:7]}`" in text for text in (pull.body, said(issue)))
+    assert (len(world.repo.verified), pull.head in world.repo.verified) == (2, True)
+
+
+def test_with_a_persons_token_the_commit_is_unsigned_and_check_says_so(world, issue):
+    world.repo.signed_branches = ["main"]
+    world.env = {k: v for k, v in world.env.items() if "_APP_" not in k}
+    world.env["GH_TOKEN"] = world.hub.user_token("maintainer")
+    assert "our commits are unsigned" in world.agent("check").out
+    world.model.play(*rounding())
+    step(world)
+    assert len(world.repo.pulls) == 1
+    assert not [write for write in world.hub.writes() if "/git/" in write.path]
+
+
 @pytest.mark.parametrize("memory", [{}, {"AGENTS_DB_URL": "none"}])
 def test_a_signed_revert_restores_every_kind_of_file_despite_a_kill(world, memory):
     repo = world.repo
@@ -113,7 +138,7 @@ def test_if_github_does_not_sign_we_push_where_the_rule_lets_us(world, issue, ru
     assert not [write for write in world.hub.writes() if "/git/refs" in write.path]
 
 
-@pytest.mark.parametrize("event", ["push", "auto-merge"])
+@pytest.mark.parametrize("event", ["push", "auto-merge", "stop"])
 def test_what_happens_while_github_makes_the_commit_keeps_it_off_the_branch(world, issue, event):
     repo = world.repo
     world.model.play(*rounding())
@@ -124,6 +149,8 @@ def test_what_happens_while_github_makes_the_commit_keeps_it_off_the_branch(worl
     def interfere():
         if event == "push":
             heads.append(repo.commit({"theirs.txt": "mine\n"}, pull.branch))
+        elif event == "stop":
+            repo.add_comment(issue.number, "@tick-agents stop")
         else:
             pull.auto_merge = "maintainer"
 

@@ -41,7 +41,7 @@ def opening_of(target: Target, result: Result, template: str, note: Note, task: 
     body = task.render("_pull.md", sections=sections, target=target, result=result)
     answers = {each["heading"]: each["text"] for each in answer.get("template", ())}
     body += filled_in(template, answers, answer["summary"], result.trial is not None, task)
-    ours = note.marker.holding(structs.replace(note.data, sha=result.sha))
+    ours = note.marker.holding(structs.replace(note.data, sha=result.sha, hears_all=True))
     body += for_description(result.trial, task)
     draft = result.trial is not None and result.trial.is_red
     return Opening(ours, target.base, answer["title"], body, draft)

@@ -12,7 +12,7 @@ from lib.ci.runs import about_checks, add_runs, latest_runs
 from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Json, Pull
-from lib.pulls.requests import requests_on
+from lib.pulls.requests import Conversation
 from lib.pulls.retitled import awaiting_checks, retitled_at
 from lib.pulls.steps import PATIENCE, PullState
 from lib.repo.repo import Repo
@@ -26,7 +26,7 @@ class Following:
     posts: list[Json] = field(default_factory=list)
     """Its comments, reviews and inline comments."""
     review: dict[str, Json] = field(default_factory=dict)
-    """The reviews and inline comments that no attempt has acted on, by their keys in markers."""
+    """The reviews and comments that no attempt has acted on, by their keys in markers."""
     context: list[Json] = field(default_factory=list)
     """The earlier posts that those answer, such as a finding under which someone says "do that"."""
 
@@ -48,10 +48,7 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
     if not _is_ours(pull.head, _data(opened).sha, pushes):
         return Following(pull, PullState("open", ours=False), posts)
 
-    done = {key for post in pushes.values() for key in _data(post).review or ()}
-    retitles = [post for post in notes if _data(post).state is AttemptState.RETITLED]
-    done |= {key for post in retitles for key in _data(post).review or ()}
-    asked = requests_on(pull, comments, reviews, inline, done, repo)
+    asked = Conversation(_data(opened), posts, notes, repo).requests()
     state = PullState(
         "open",
         conflicts=pull.mergeable is False,
@@ -60,7 +57,7 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
         told=frozenset(d.state for d in map(_data, notes) if d.state and d.at == pull.head),
     )
     parent = _data(pushes[pull.head]).parent or ""
-    since = retitled_at(pull, retitles, repo)
+    since = retitled_at(pull, notes, repo)
     state = _with_runs(state, pull, parent if parent in pushes else "", since, repo, task)
     return Following(pull, state, posts, asked.review, asked.context)
 

@@ -9,12 +9,13 @@ from lib.editing.checks import Limits
 from lib.editing.job import EditJob
 from lib.editing.notes import Note
 from lib.editing.opening import Target
-from lib.editing.states import AttemptData, AttemptState
+from lib.editing.states import MENDED, AttemptData, AttemptState
 from lib.evidence.diff import file_diffs
 from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Json, author, inline_root
 from lib.pulls.following import Following
+from lib.pulls.wishes import count_words
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
@@ -37,8 +38,7 @@ def attempts_made(notes: Sequence[AttemptData]) -> int:
 
 
 def failures_repaired(notes: Sequence[AttemptData]) -> frozenset[str]:
-    repairs = AttemptState.PUSHED, AttemptState.RETITLED
-    return frozenset(d.failure for d in notes if d.state in repairs and d.failure)
+    return frozenset(d.failure for d in notes if d.state in MENDED and d.failure)
 
 
 def repair_job(
@@ -59,7 +59,8 @@ def target_of(following: Following) -> Target:
 
 def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) -> Note:
     """Make the note that counts an attempt record what that attempt responds to."""
-    note = note.with_data(failure=following.state.failure, review=list(following.review))
+    words = {key: count_words(item["body"]) for key, item in following.review.items()}
+    note = note.with_data(failure=following.state.failure, review=list(words), words=words or None)
     # An attempt that was given back has its note already, and the channel has heard of it.
     is_new = all(post.marker != note.marker for post in earlier)
     if is_new and following.state.failure is not None:

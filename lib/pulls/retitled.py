@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from lib.base.clock import now
 from lib.ci.other_checks import CheckState, OtherChecks
-from lib.editing.states import AttemptData
+from lib.editing.states import AttemptData, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Pull
 from lib.github.runs import Run
@@ -22,9 +22,10 @@ _NOT_CHECKED = (
 
 def retitled_at(pull: Pull, notes: Iterable[Post], repo: Repo) -> datetime | None:
     """When we last gave the pull request a new title to repair a failure, if its head has not moved
-    since. `notes` are those that tell of a new title."""
+    since."""
     said = ((post, post.marker.read(AttemptData)) for post in notes)
-    told = [post for post, data in said if data.at == pull.head and data.failure is not None]
+    here = AttemptState.RETITLED, pull.head
+    told = [post for post, d in said if (d.state, d.at) == here and d.failure is not None]
     if not told:
         return None
     # A note can be posted long after the new title, if a run was killed between the two.
