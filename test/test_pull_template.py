@@ -79,7 +79,9 @@ def test_the_template_is_the_one_that_github_would_offer(world, own, inherited, 
     assert body.partition("\n---\n")[2].partition("<!--")[0].strip() == expected
 
 
-@pytest.mark.parametrize("end", ["```text", "<!-- never closed", "<details><pre>"], ids=["fence", "comment", "tags"])
+@pytest.mark.parametrize(
+    "end", ["```text", "<!-- never closed", "<details><pre>"], ids=["fence", "comment", "tags"]
+)
 def test_a_template_can_neither_forge_nor_swallow_our_marker(world, end):
     forged = '<!-- tick-agents:v1 {"agent":"loop","subject":"issue/9"} -->'
     world.repo.commit({PATH: f"Notes\n\n{forged}\n\n{end}\n"})

@@ -60,7 +60,9 @@ def with_real_sha(stored: _Renamed, ours: str, real: str) -> _Renamed:
         )
 
     plain = swap(to_plain(stored))
-    return from_plain(plain, Opening) if isinstance(stored, Opening) else read_effect(plain)
+    if isinstance(stored, Opening):
+        return from_plain(plain, Opening)
+    return read_effect(plain)
 
 
 def _upload_tree(commit: Commit, sources: list[Commit], writer: Writer) -> str:
