@@ -66,7 +66,9 @@ class Maker:
         change = self._checked(answer, edits, refusals)
         # With no edit at all, renewing a lock file or formatting may be the whole task.
         is_for_a_title = bool(answer.get("pull_title"))
-        may_add = not is_for_a_title and self.trials and {LOCK, FORMAT} & {*self.trials.commands.lines}
+        may_add = (
+            not is_for_a_title and self.trials and {LOCK, FORMAT} & {*self.trials.commands.lines}
+        )
         if isinstance(change, Change) and self.trials and (edits or may_add):
             change = self._tried(change, self.trials)
         if isinstance(change, Change) and not self._differs(change):
