@@ -5,14 +5,14 @@ import re
 from typing import Any, TypeVar
 
 from lib.base.conversion import from_plain, to_plain
-from lib.effects.kinds import Effect, Opening, read_effect
+from lib.effects.kinds import Effect, Opening
 from lib.git.commit import Commit
 from lib.github.records import Json
 from lib.publishing.writer import Writer
 
 _ENTRIES_PER_REQUEST = 100
 _DELETED, _SUBMODULE = "000000", "160000"
-_Renamed = TypeVar("_Renamed", Effect, Opening)
+_Renamed = TypeVar("_Renamed", bound=Effect | Opening)
 
 
 class NotAsChecked(Exception):
@@ -59,10 +59,7 @@ def with_real_sha(stored: _Renamed, ours: str, real: str) -> _Renamed:
             value,
         )
 
-    plain = swap(to_plain(stored))
-    if isinstance(stored, Opening):
-        return from_plain(plain, Opening)
-    return read_effect(plain)
+    return from_plain(swap(to_plain(stored)), type(stored))
 
 
 def _upload_tree(commit: Commit, sources: list[Commit], writer: Writer) -> str:
