@@ -16,7 +16,6 @@ from lib.base.subject import Kind, Subject
 from lib.ci.deploys import as_deploys, with_its_deploy_jobs
 from lib.editing.attempt import add_attempts, attempt
 from lib.editing.notes import Note, state_of
-from lib.editing.opening import Target
 from lib.editing.states import WORDING, AttemptData, AttemptState
 from lib.effects.kinds import AmendPull, Comment, Effect, Guard
 from lib.effects.reasons import because
@@ -35,6 +34,7 @@ from lib.pulls.repairs import (
     last_state,
     outcome_of,
     repair_job,
+    target_of,
 )
 from lib.pulls.requests import Follower
 from lib.pulls.rewrites import closing, why_closed
@@ -230,7 +230,7 @@ def _unneeded(name: str, fix: _Fix, recovery: Run | None, task: Task) -> Comment
 def _repair(
     number: int, text: str, comments: list[Json], fix: _Fix, following: Following, task: Task
 ) -> list[Effect]:
-    repo, pull = fix.repo, fix.pull.number
+    repo = fix.repo
     task.admit_edit()
     add_task(text, comments, repo, task)
     add_attempts(task, fix.notes)
@@ -240,4 +240,4 @@ def _repair(
     charge = charge_of_repair(note, following, fix.notes)
     outcome = outcome_of(charge)
     task.take_role(NAME, outcome.marker.subject)
-    return attempt(job, Target(pull), fix.guard, charge, repo, task, outcome)
+    return attempt(job, target_of(following), fix.guard, charge, repo, task, outcome)

@@ -19,7 +19,14 @@ from lib.effects.kinds import Effect, Guard, Relabel
 from lib.github.marker import Marker
 from lib.github.records import Issue
 from lib.pulls.following import Following, waits_for_a_commit
-from lib.pulls.repairs import QUIET_STATES, charge_of_repair, facts_of, outcome_of, repair_job
+from lib.pulls.repairs import (
+    QUIET_STATES,
+    charge_of_repair,
+    facts_of,
+    outcome_of,
+    repair_job,
+    target_of,
+)
 from lib.pulls.rewrites import closing, say_rewritten, why_closed
 from lib.pulls.steps import STRICT_RETRIES, gets_a_successor, is_ending, most_attempts
 from lib.pulls.updates import merge_cleanly
@@ -130,7 +137,7 @@ class StepExecutor:
     def _repair(self, following: Following) -> tuple[EditJob, Target]:
         limits, seconds = limits_of(self.policy), self.policy.timeout
         job = repair_job(following, "issue", limits, self.repo, self.task, seconds)
-        return job, Target(following.pull.number)
+        return job, target_of(following)
 
     def _next_note(self) -> Note:
         following, note = self.progress.following, self._note(f"note/{len(self.progress.notes)}")

@@ -91,7 +91,8 @@ def change(mention: Mention) -> list[Effect]:
     job = EditJob("change", head, limits, pull.branch, head.sha)
     if merge:  # the limits hold for our edit alone, since the rest may be a person's work
         job = dataclasses.replace(merge_job(merge, limits, task), fork=None)
-    return attempt(job, Target(pull.number), guard, note_of(mention), repo, task)
+    target = Target(pull.number, title=pull.title if repo.posts.marker_of(pull) else "")
+    return attempt(job, target, guard, note_of(mention), repo, task)
 
 
 @_writing

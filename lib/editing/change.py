@@ -69,7 +69,10 @@ class Maker:
         }
         change = self._checked(answer, edits, refusals)
         # With no edit at all, renewing a lock file or formatting may be the whole task.
-        may_add = self.trials and {LOCK, FORMAT} & {*self.trials.commands.lines}
+        is_for_a_title = bool(answer.get("pull_title"))
+        may_add = (
+            not is_for_a_title and self.trials and {LOCK, FORMAT} & {*self.trials.commands.lines}
+        )
         if isinstance(change, Change) and self.trials and (edits or may_add or merge):
             change = self._tried(change, self.trials)
         if isinstance(change, Change) and not self._differs(change):
@@ -93,9 +96,10 @@ class Maker:
             return Result(AttemptState.REFUSED, answer, refusals)
         parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
         committer, time = self._repo.committer(), int(now().timestamp())
-        draft = Draft(job.start.sha, parents, committer, time, answer["title"], edits)
+        message = self._repo.commit_message(answer["title"])
+        draft = Draft(job.start.sha, parents, committer, time, message, edits)
         if job.merge:
-            draft = job.merge.draft(committer, time, draft.message, edits)
+            draft = job.merge.draft(committer, time, message, edits)
         commit, before = build(draft, job.start), job.fork or job.start
         files = list(file_diffs(before, commit, in_full=True)) if edits or job.merge else []
         locks = self._locks([file.path for file in files])

@@ -26,6 +26,7 @@ class AttemptState(StrEnum):
     STOPPED = "stopped"
     # How the attempt ended.
     PUSHED = "pushed"
+    RETITLED = "retitled"
     ASKED = "asked"
     UNCHANGED = "unchanged"
     REFUSED = "refused"
@@ -56,6 +57,8 @@ ABOUT_THE_BRANCH = (
     *(AttemptState.RESUMED, AttemptState.REWRITTEN),
 )
 """Their text is in prompts/_branch.md, since an operator's older `_attempt.md` has none."""
+MENDED = (AttemptState.PUSHED, AttemptState.RETITLED)
+"""The attempt has changed the pull request."""
 
 
 class Wording(NamedTuple):

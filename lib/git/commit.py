@@ -74,7 +74,7 @@ class Commit:
     def copy(self, *parents: "Commit") -> "Commit":
         """A commit with the same files and these parents. Its SHA depends on nothing else, so the
         conflict markers that name it are the same in every run."""
-        rows = [f"tree {self.git.text('rev-parse', f'{self.sha}^{{tree}}')}"]
+        rows = [f"tree {self.tree()}"]
         rows += [f"parent {each.sha}" for each in parents]
         rows += [f"{role} nobody <nobody@invalid> 0 +0000" for role in ("author", "committer")]
         text = "\n".join([*rows, "", ""]).encode()
@@ -85,6 +85,21 @@ class Commit:
         """All of them, even where a shallow fetch has cut the history."""
         header = self.git.text("cat-file", "commit", self.sha).partition("\n\n")[0]
         return [row.split()[1] for row in header.split("\n") if row.startswith("parent ")]
+
+    def tree(self) -> str:
+        return self.git.text("rev-parse", f"{self.sha}^{{tree}}")
+
+    def message(self) -> str:
+        return self.git.text("cat-file", "commit", self.sha).partition("\n\n")[2].strip()
+
+    def is_copy_of(self, other: "Commit") -> bool:
+        """Whether the two differ at most as a commit of ours does from GitHub's signed copy."""
+
+        def essence(commit: Commit) -> tuple[object, ...]:
+            author = self.git.text("log", "-1", "--format=%an", commit.sha, "--")
+            return commit.tree(), commit.parents(), commit.message(), author
+
+        return self == other or essence(self) == essence(other)
 
     def names(self) -> set[str]:
         """Those of its author and its committer, as they gave them."""

@@ -6,6 +6,7 @@ from lib.github.endpoints import CONVERT_TO_DRAFT, MARK_READY
 from lib.github.errors import Invalid, Locked, MissingPermission
 from lib.github.records import Json
 from lib.github.tokens import Access
+from lib.publishing.proposals import Withdrawn, check_guard
 from lib.repo.repo import Repo
 
 _TO_EDIT = {"pull_requests": "write"}
@@ -19,11 +20,22 @@ def amend(effect: AmendPull, repo: Repo, access: Access, log: Log) -> bool:
     that no edit of a person's is lost."""
     path = f"/repos/{repo.name}/pulls/{effect.number}"
     pull = repo.client.get(path)
-    if pull["state"] != "open" or not repo.posts.ours([pull]):
+    is_ours = pull["state"] == "open" and repo.posts.ours([pull])
+    changes = {"state": "closed"} if effect.close else {}
+    if effect.title not in ("", pull["title"]):
+        if not is_ours:
+            raise Withdrawn(f"#{effect.number} is no open pull request of mine")
+        _check_may_retitle(effect, pull, repo)
+        changes["title"] = effect.title
+    if not is_ours:
         return False
+    if effect.statement is not None:
+        body = _with_statement(pull["body"], effect.statement)
+        if body != pull["body"] and len(body) <= _LONGEST_BODY:
+            changes["body"] = body
     wrote = False
     try:
-        if changes := _changes(effect, pull):
+        if changes:
             access.client(_TO_EDIT).write("PATCH", path, changes, repeatable=True)
             wrote = True
         if effect.draft not in (None, pull.get("draft", False)):
@@ -33,18 +45,20 @@ def amend(effect: AmendPull, repo: Repo, access: Access, log: Log) -> bool:
     except (Locked, Invalid, MissingPermission) as refusal:
         if effect.close:  # it must not stay open unnoticed
             raise
+        if "title" in changes and not wrote:
+            raise Withdrawn(f"GitHub refused the new title ({refusal})") from None
         log.warn(f"GitHub refused an edit of #{effect.number}: {refusal}")
     return wrote
 
 
-def _changes(effect: AmendPull, pull: Json) -> dict[str, str]:
-    wanted = {"state": "closed"} if effect.close else {}
-    if effect.title and pull["title"] == effect.old_title:
-        wanted["title"] = effect.title
-    if effect.statement is not None:
-        body = _with_statement(pull["body"], effect.statement)
-        wanted["body"] = body if len(body) <= _LONGEST_BODY else pull["body"]
-    return {name: text for name, text in wanted.items() if text != pull[name]}
+def _check_may_retitle(effect: AmendPull, pull: Json, repo: Repo) -> None:
+    if effect.guard:
+        check_guard(effect.guard, repo)
+    renamers = {e.actor.lower() for e in repo.threads.events(effect.number) if e.kind == "renamed"}
+    if pull["title"] != effect.old_title or renamers - {repo.login.lower()}:
+        raise Withdrawn(f"someone else has set the title, so I leave it. I suggest: {effect.title}")
+    if merging := repo.set_to_merge(pull["head"]["ref"], effect.number):
+        raise Withdrawn(f"{merging}, so a new title could be merged with nobody reading it")
 
 
 def _with_statement(body: str, statement: str) -> str:

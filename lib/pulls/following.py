@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import takewhile
 
 from lib.base.clock import now
@@ -17,6 +18,7 @@ from lib.github.records import Json, Pull
 from lib.publishing.proposals import BRANCH_MOVED
 from lib.pulls.ownership import PUSHES, Help, Ownership
 from lib.pulls.requests import Conversation
+from lib.pulls.retitled import awaiting_checks, retitled_at
 from lib.pulls.rewrites import is_base_rewritten, was_given_up
 from lib.pulls.steps import PATIENCE, MergeBy, PullState
 from lib.pulls.updates import merge_for
@@ -93,7 +95,8 @@ def follow(
     if state.conflicts:  # the merge comes first, and is an attempt of its own
         return Following(pull, state, posts, merge=merge, shared=shared)
     parent = (_data(last).parent or "") if last else ""
-    state = _with_runs(state, pull, parent if parent in pushes else "", repo, task)
+    since = retitled_at(pull, notes, repo)
+    state = _with_runs(state, pull, parent if parent in pushes else "", since, repo, task)
     return Following(pull, state, posts, asked.review, asked.context, merge, shared)
 
 
@@ -139,7 +142,9 @@ def _data(post: Post) -> AttemptData:
     return post.marker.read(AttemptData)
 
 
-def _with_runs(state: PullState, pull: Pull, before: str, repo: Repo, task: Task) -> PullState:
+def _with_runs(
+    state: PullState, pull: Pull, before: str, retitled: datetime | None, repo: Repo, task: Task
+) -> PullState:
     """Add what the runs and the other checks on the head say. Having none is not a pass, and
     neither is one that was cancelled or that waits for a person. `before` is the head that this
     one repairs: a check that failed there is waited for, since other CI may be slow to begin."""
@@ -150,6 +155,8 @@ def _with_runs(state: PullState, pull: Pull, before: str, repo: Repo, task: Task
         for run in runs
         if run.conclusion in FAILED or (run.conclusion == "cancelled" and failed_jobs(run, repo))
     ]
+    if retitled and (waiting := awaiting_checks(state, retitled, runs, failed, others)):
+        return waiting
     ends = {run.conclusion for run in runs} - {"skipped", "neutral"}
     states = {check.state for check in others.checks} - {CheckState.SKIPPED}
     is_red = failed or CheckState.FAILED in states

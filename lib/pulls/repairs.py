@@ -8,7 +8,8 @@ from lib.editing.attempt import add_posts
 from lib.editing.checks import Limits
 from lib.editing.job import EditJob
 from lib.editing.notes import Note
-from lib.editing.states import AttemptData, AttemptState
+from lib.editing.opening import Target
+from lib.editing.states import MENDED, AttemptData, AttemptState
 from lib.evidence.diff import file_diffs
 from lib.github.marker import Marker
 from lib.github.posts import Post
@@ -44,7 +45,7 @@ def before_rewrite(notes: Sequence[AttemptData]) -> Sequence[AttemptData]:
 
 
 def failures_repaired(notes: Sequence[AttemptData]) -> frozenset[str]:
-    return frozenset(d.failure for d in notes if d.state is AttemptState.PUSHED and d.failure)
+    return frozenset(d.failure for d in notes if d.state in MENDED and d.failure)
 
 
 def repair_job(
@@ -59,6 +60,10 @@ def repair_job(
     if following.merge and following.state.conflicts:
         return replace(merge_job(following.merge, limits, task, seconds), shared=following.shared)
     return EditJob(kind, head, limits, pull.branch, head.sha, fork, seconds, None, following.shared)
+
+
+def target_of(following: Following) -> Target:
+    return Target(following.pull.number, title=following.pull.title)
 
 
 def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) -> Note:

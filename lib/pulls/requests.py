@@ -12,7 +12,7 @@ from enum import Enum, auto
 
 from lib.base.clock import now
 from lib.base.subject import Kind
-from lib.editing.states import UNFINISHED, AttemptData, AttemptState
+from lib.editing.states import MENDED, UNFINISHED, AttemptData, AttemptState
 from lib.github.marker import MarkerData
 from lib.github.posts import Post
 from lib.github.records import Json, Remark, api_path, author
@@ -75,7 +75,7 @@ class Conversation:
         attempts = self.attempts_at(remark)
         replies = replies_to(remark, self.repo.posts.ours(self.posts))
         is_answered = any(has_answered(reply, remark) for reply in replies)
-        if wish is Wish.NOTHING or is_answered or AttemptState.PUSHED in attempts:
+        if wish is Wish.NOTHING or is_answered or any(each in MENDED for each in attempts):
             return Owner.NOBODY
         if attempts or (is_followed and self._calls_for_a_repair(remark, wish)):
             return Owner.REPAIR

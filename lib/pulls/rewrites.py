@@ -29,16 +29,16 @@ def is_base_rewritten(ownership: Ownership, ask_git: bool = False) -> bool:
     if not (ask_git or forced or listed is None):
         return False
     remote = repo.remote
-    # The default branch counts too, since a person may have given the pull request another base.
-    tips = [remote.branch(pull.base_branch), repo.default_tip()]
-    if not tips[0]:
+    if not (base := remote.branch(pull.base_branch)):
         return False
     ours = (remote.commit(each.sha) for each in ownership.pushed if each.base or not each.parent)
-    beneath = {commit.parents()[-1] for commit in ours if commit}
-    # A person may have merged in more of the base before it was rewritten.
+    starts, default = {commit.parents()[-1] for commit in ours if commit}, repo.default_tip()
+    if default and default != base:  # a person may have given the pull request another base
+        starts = {sha for sha in starts if not remote.contains(default.sha, sha)}
+    # This also finds what a person merged in before the base was rewritten.
     forks = (remote.merge_base(pull.head, push.before) for push in forced)
-    beneath |= {fork.sha for fork in forks if fork}
-    lost = [sha for sha in beneath if not any(t and remote.contains(t.sha, sha) for t in tips)]
+    beneath = starts | {fork.sha for fork in forks if fork}
+    lost = [sha for sha in beneath if not remote.contains(base.sha, sha)]
     if not lost or any(remote.contains(pull.head, sha) for sha in lost):
         return bool(lost)
     # "Update with rebase" copies the lost commits. A person who left them out has taken over.

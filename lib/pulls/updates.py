@@ -33,7 +33,8 @@ def merge_cleanly(
     if merging := repo.set_to_merge(pull.branch, pull.number):
         why = f"{merging}, so I push nothing to it"
         return [behind.say(task, AttemptState.BEHIND, into=into, why=why)]
-    draft = merge.draft(repo.committer(), int(now().timestamp()), merge.title, [])
+    message = repo.commit_message(merge.title)
+    draft = merge.draft(repo.committer(), int(now().timestamp()), message, [])
     sha = build(draft, head).sha
     # GitHub may refuse a merge that brings a changed workflow, since we may not write those.
     withdrawn = behind.say(task, AttemptState.BEHIND, into=into, why=THE_REASON)
