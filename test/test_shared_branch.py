@@ -7,7 +7,7 @@ import test_fix_following as fixes
 import test_mirrors as mirrors
 from support.cases import done, failed_job, ready_issue, replace, rounding, write
 from support.commands import TEST, right_total, with_commands
-from support.ticks import killed_tick
+from support.ticks import killed_tick, merged_pull
 from test_fixes import LOST, OUTAGE, reported, say, tick
 from test_worker import read, said, states, step
 
@@ -147,7 +147,9 @@ def test_a_bots_commit_while_the_model_works_costs_only_that_attempt(world, issu
     assert (states(issue)[3:], issue.labels) == (["withdrawn", "resumed"], ["agent-working"])
 
 
-def test_the_model_resolves_a_conflict_in_a_merge_commit(world, issue, pull):
+@pytest.mark.parametrize("signed", [[], ["*"]], ids=["unsigned", "signed"])
+def test_the_model_resolves_a_conflict_in_a_merge_commit(world, issue, pull, signed):
+    world.repo.signed_branches = signed
     ours, base = pull.head, world.repo.commit({"app.py": THEIR_APP, WORKFLOW: "on: push\n"})
     world.model.play(read("task.md"), read("repo/app.py"), write("app.py", RESOLVED), done())
     step(world)
@@ -297,6 +299,24 @@ def test_a_lost_commit_that_a_person_merged_in_counts_too(world, issue, pull):
     assert pull.state == "closed"
 
 
+def test_a_base_that_is_rolled_back_counts_though_another_branch_keeps_the_commit(world):
+    repo = world.repo
+    kept = repo.tip()
+    repo.commit({"leak.txt": "not ready\n"})
+    repo.git("branch", "production", "main")
+    repo.sync_pulls("refs/heads/production")
+    reported(world, branch="production")
+    world.model.play(*rounding())
+    tick(world)
+    repo.git("update-ref", "refs/heads/production", kept)
+    repo.commit({"other.txt": "other\n"}, "production")
+    world.model.play(*rounding())
+    tick(world)
+    assert [(p.base, p.state) for p in repo.pulls] == [
+        ("production", s) for s in ("closed", "open")
+    ]
+
+
 def test_a_rewrite_that_spares_our_start_closes_nothing(world, issue, pull):
     kept = world.repo.tip()
     world.repo.commit({"secret.txt": "oops\n"})
@@ -352,6 +372,17 @@ def test_a_fix_on_a_rewritten_base_is_a_draft_until_it_can_be_replaced(world, fi
     _, fresh = world.repo.pulls
     assert (fix.state, fresh.state, fixes.states(fix)) == ("closed", "open", ["rewritten"])
     assert "leak.txt" not in files(world, fresh.head)
+
+
+def test_a_revert_on_a_rewritten_base_is_closed(world):
+    world.repo.commit({"leak.txt": "committed by mistake\n"})
+    say(world, merged_pull(world.repo), "revert")
+    revert = world.repo.pulls[-1]
+    tick(world)
+    assert (revert.branch, revert.state) == ("agents/revert-1", "open")
+    rewrite(world)
+    tick(world)
+    assert (revert.state, fixes.states(revert)) == ("closed", ["rewritten"])
 
 
 def test_a_mention_can_ask_for_the_merge(world):

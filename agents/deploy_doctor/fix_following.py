@@ -27,6 +27,7 @@ from lib.github.runs import Run
 from lib.pulls.following import Following, follow
 from lib.pulls.repairs import (
     QUIET_STATES,
+    about_the_head,
     attempts_made,
     charge_of_repair,
     facts_of,
@@ -95,8 +96,7 @@ class _Fix:
         return Note(self.marker(name), self.pull.number, "change", quiet=QUIET_STATES)
 
     def next_note(self, following: Following | None) -> Note:
-        head = following.pull.head if following else ""
-        return self.note(f"note/{len(self.notes)}").with_data(at=head)
+        return about_the_head(self.note(f"note/{len(self.notes)}"), following)
 
     def is_stopped(self, comments: list[Json], following: Following) -> bool:
         """`comments` are those on its issue."""

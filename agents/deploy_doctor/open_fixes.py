@@ -18,7 +18,7 @@ from lib.pulls.steps import PATIENCE
 from lib.repo.repo import Repo
 from lib.task.agent import Search, Urgency, Work
 
-BRANCH = "agents/fix-"
+BRANCH, REVERT_BRANCH = "agents/fix-", "agents/revert-"
 _SAME_SECOND = timedelta(seconds=1)
 _OFTEN, _SELDOM = timedelta(minutes=10), timedelta(hours=1)
 
@@ -56,7 +56,7 @@ def work_on_open_fixes(passes: Sequence[Run], repo: Repo, search: Search) -> lis
     if search.options.only or not follows_fixes(repo):
         return []
     try:
-        return _works(passes, repo, search)
+        return [*_works(passes, repo, search), *_reverts(repo)]
     except MissingPermission:  # a plain token's permissions are known only by trying
         return []
     except (StopsEverything, *OUTAGES):
@@ -86,6 +86,16 @@ def _works(passes: Sequence[Run], repo: Repo, search: Search) -> list[Work[Pull]
             thread=pull,
         )
         for subject, pull in pulls.items()
+    ]
+
+
+def _reverts(repo: Repo) -> list[Work[Pull]]:
+    """A revert is never repaired, but any push may have rewritten its base."""
+    version = repo.last_push or now().isoformat()
+    return [
+        Work(Subject.of(Kind.PULL, pull.number), version, pull, thread=pull)
+        for pull in recent_pulls(repo)
+        if pull.branch.startswith(REVERT_BRANCH) and repo.posts.marker_of(pull)
     ]
 
 

@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from agents.deploy_doctor.agent import NAME
+from agents.deploy_doctor.fix_task import LIMITS
+from agents.deploy_doctor.open_fixes import REVERT_BRANCH
 from lib.base.subject import Kind, Subject
 from lib.editing.pull_template import filled_in
-from lib.effects.kinds import Opening
+from lib.effects.kinds import Effect, Opening
+from lib.effects.reasons import because
 from lib.effects.sealing import commit_title
 from lib.git.commit import Commit
 from lib.git.writing import CannotUndo, Draft, Undo, build
@@ -15,6 +18,8 @@ from lib.github.marker import Marker, MarkerData
 from lib.github.posts import Post
 from lib.github.records import Pull, Remark
 from lib.pulls.landings import Landing, landing_of
+from lib.pulls.ownership import Ownership
+from lib.pulls.rewrites import closing, is_base_rewritten, why_closed
 from lib.repo.pull_templates import find_template
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -56,7 +61,10 @@ class OwnReverts:
     branches, and GitHub lists a branch's pull requests even when the branch is gone."""
 
     def __init__(self, number: int, repo: Repo) -> None:
-        self.marker, stem = Marker(NAME, Subject.of(Kind.REVERT, number)), f"agents/revert-{number}"
+        self.marker, stem = (
+            Marker(NAME, Subject.of(Kind.REVERT, number)),
+            f"{REVERT_BRANCH}{number}",
+        )
         heads = repo.remote.heads(stem)
         self.pulls: list[Post] = []
         self.without_pull: dict[str, str] = {}
@@ -125,6 +133,16 @@ def revert(
     body += filled_in(find_template(repo), {}, f"Reverts #{pull.number}.", False, task)
     opening = Opening(marker, base, draft.message.partition("\n")[0], body)
     return Revert(branch, draft, sha, opening, command)
+
+
+def close_if_rewritten(pull: Pull, repo: Repo, task: Task) -> list[Effect]:
+    """We open no other: the rewrite may have removed the very commits that it reverts."""
+    opened = repo.posts.numbered(pull.number)
+    if not opened or not opened.open or opened.locked:
+        return because("its revert is closed or locked")
+    if not is_base_rewritten(Ownership.read(opened, pull, [], LIMITS, repo)):
+        return because("the base of its revert was not rewritten")
+    return [why_closed(pull, False, task), closing(pull)]
 
 
 def _draft(

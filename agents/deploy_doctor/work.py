@@ -3,8 +3,10 @@
 from agents.deploy_doctor.failure import FailedDeploy
 from agents.deploy_doctor.fix_following import follow_fix
 from agents.deploy_doctor.fixes import fix_unasked
+from agents.deploy_doctor.open_fixes import REVERT_BRANCH
 from agents.deploy_doctor.recovery import recovered_issues
 from agents.deploy_doctor.reruns import rerun_unasked
+from agents.deploy_doctor.reverts import close_if_rewritten
 from lib.base.subject import Kind
 from lib.effects.kinds import Effect
 from lib.github.records import Pull
@@ -16,7 +18,8 @@ from lib.task.task import Task
 
 def run(work: Work[Run | Pull], repo: Repo, task: Task) -> list[Effect]:
     if isinstance(work.item, Pull):
-        return follow_fix(work.item, repo, task)
+        is_revert = work.item.branch.startswith(REVERT_BRANCH)
+        return (close_if_rewritten if is_revert else follow_fix)(work.item, repo, task)
     if work.subject.is_a(Kind.FIX):
         return fix_unasked(work.item, repo, task)
     if work.subject.is_a(Kind.RERUN):

@@ -80,7 +80,7 @@ def _find(policy: Policy, repo: Repo, only: int | None) -> list[IssueWork]:
 def _version(issue: Issue, policy: Policy, repo: Repo) -> str:
     """A blocked issue may be waiting for a commit on its pull request, so a push changes it too."""
     parts = [stamp(issue.updated_at), issue.state, str(issue.comments), *issue.labels]
-    if policy.strict or policy.blocked in issue.labels:
+    if policy.blocked in issue.labels:
         parts.append(repo.last_push or now().isoformat())
     return " ".join(parts)
 

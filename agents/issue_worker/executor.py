@@ -21,6 +21,7 @@ from lib.github.records import Issue
 from lib.pulls.following import Following, waits_for_a_commit
 from lib.pulls.repairs import (
     QUIET_STATES,
+    about_the_head,
     charge_of_repair,
     facts_of,
     outcome_of,
@@ -140,8 +141,8 @@ class StepExecutor:
         return job, target_of(following)
 
     def _next_note(self) -> Note:
-        following, note = self.progress.following, self._note(f"note/{len(self.progress.notes)}")
-        return note.with_data(at=following.pull.head) if following else note
+        note = self._note(f"note/{len(self.progress.notes)}")
+        return about_the_head(note, self.progress.following)
 
     def _charge(self) -> Note:
         """The note that announces the next attempt, and by which it is counted."""

@@ -12,6 +12,7 @@ from lib.config.policy import Policy
 from lib.editing.states import AttemptState
 from lib.effects.kinds import Effect
 from lib.github.records import Issue
+from lib.pulls.following import waits_for_a_commit
 from lib.pulls.steps import Action, Step, next_step
 from lib.repo.repo import Repo
 from lib.task.task import Task, check_unlocked
@@ -50,7 +51,10 @@ def _run(issue: Issue | None, policy: Policy, repo: Repo, task: Task) -> list[Ef
         case Action.CLOSE:
             return executor.close()
         case Action.TIDY:
-            return executor.labels_after(AttemptState(step.detail), issue.labels)
+            effects = executor.labels_after(AttemptState(step.detail), issue.labels)
+            if not effects and policy.blocked not in issue.labels and _waits_for_a_push(progress):
+                raise Wait("its pull request waits for someone's commit")
+            return effects
     return []
 
 
@@ -67,6 +71,12 @@ def decide(
     if step.action is Action.ATTEMPT and policy.strict and not progress.following:
         _check_turn(policy, repo)
     return progress, step
+
+
+def _waits_for_a_push(progress: Progress) -> bool:
+    """A push gives new work only to an issue with the blocked label, which the loop may lack."""
+    following = progress.following
+    return bool(following and following.pull.open and waits_for_a_commit(progress.notes[-1]))
 
 
 def _check_turn(policy: Policy, repo: Repo, number: int | None = None) -> None:

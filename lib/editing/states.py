@@ -137,7 +137,7 @@ class AttemptData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
     parent: str | None = None
     """Where the branch was before that push. Empty if the branch was new."""
     base: str = ""
-    """The commit of the base branch that the push merged in."""
+    """The commit of the base branch that the push merged in, or that is to be merged in."""
     failure: str | UnsetType | None = UNSET
     """For a repair: the fingerprint of the failed runs, or None if no run had failed."""
     review: list[str] | None = None

@@ -103,9 +103,12 @@ def follow(
 def waits_for_a_commit(note: Post) -> bool:
     """Whether the work that this note ended goes on once someone else has pushed."""
     data = _data(note)
-    is_for_the_branch = data.base or BRANCH_MOVED in note.item["body"]
-    is_withdrawn = data.state is AttemptState.WITHDRAWN and is_for_the_branch
-    return bool(data.at and (data.state in (*_ASKING, AttemptState.CONFLICT) or is_withdrawn))
+    if data.state is AttemptState.WITHDRAWN:
+        return bool(data.at and (data.base or BRANCH_MOVED in note.item["body"]))
+    if data.state is AttemptState.CONFLICT:
+        # An earlier release gave up at a conflict for good, and its note names no base.
+        return bool(data.base)
+    return bool(data.at) and data.state in _ASKING
 
 
 def _has_come(note: Post, helps: Sequence[Help]) -> bool:

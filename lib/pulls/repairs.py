@@ -78,6 +78,14 @@ def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) 
     return note
 
 
+def about_the_head(note: Note, following: Following | None) -> Note:
+    """Make a note record the head that it is about, and the base that is to be merged in."""
+    if not following:
+        return note
+    base = following.merge.base.sha if following.merge else ""
+    return note.with_data(at=following.pull.head, base=base)
+
+
 def outcome_of(charge: Note) -> Note:
     return replace(charge, marker=Marker(charge.marker.agent, charge.marker.subject / "outcome"))
 

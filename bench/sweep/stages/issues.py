@@ -91,6 +91,31 @@ def worker_closed(rig: Rig) -> str:
 
 
 @stage
+def worker_update(rig: Rig) -> str:
+    rig.prepare(worker_first(rig))
+    rig.repo.must_be_up_to_date.add("main")
+    rig.repo.commit({"other.py": "X = 1\n"})
+    return "issue-worker"
+
+
+@stage
+def worker_conflict(rig: Rig) -> str:
+    rig.prepare(worker_first(rig))
+    rig.repo.commit({"NOTES.txt": "Prices are in euros.\n"})
+    rig.model.writes = ("NOTES.txt", "Prices are in euros, and rounded.\n")
+    return "issue-worker"
+
+
+@stage
+def worker_rewritten(rig: Rig) -> str:
+    kept = rig.repo.tip()
+    rig.repo.commit({"leak.txt": "Committed by mistake.\n"})
+    rig.prepare(worker_first(rig))
+    rig.repo.commit({"other.py": "X = 1\n"}, start=kept)
+    return "issue-worker"
+
+
+@stage
 def loop(rig: Rig) -> str:
     rig.env |= {"LOOP_REPO": "acme/shop", "LOOP_APPROVERS": "maintainer"}
     rig.repo.add_label("loop/blocked")
