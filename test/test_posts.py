@@ -17,6 +17,7 @@ from test_secrets import BEGIN, TOKEN
 
 from lib.base.secrets import Secrets
 from lib.config.rules import Rules
+from lib.editing.pull_template import filled_in
 from lib.editing.trial import CommandResult, Trial
 from lib.effects.kinds import THE_ISSUE, NewIssue
 from lib.effects.sealing import seal
@@ -116,7 +117,7 @@ def reports(a, b):
     week = {"deploys": Record(passed=series, failed=series, top=1), "unchecked": 1}
     week["recoveries"] = Record(outages=[outage] * 2, over=[])
     week["flakiest"] = Record(shown=[flaky] * 2, more=1, was_cut_short=True)
-    attempt = {"again": "loop", "opened": False, "most": 3, "files": [a, b]}
+    attempt = {"again": "loop", "opened": False, "most": 3, "files": [a, b], "title": a}
     attempt |= {"refusals": [Record(path=a, reason=b)] * 2, "objections": [(a, cited)] * 2}
     said = {"more": True, "longest": 500, "on_pull": True}
     review = {"headline": "words", "is_held": False, "withdrawn": 1, "dismissed": 2}
@@ -147,6 +148,7 @@ def reports(a, b):
         "_pull.md": [
             {"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8, mends=7)}
         ],
+        "_tested.md": [{"has_statement": True}, {"has_statement": False}],
         "_tried.md": [{"trial": trial} for trial in trials(a, b)],
         "_unrelated.md": [{}],
         "_versions.md": [{"table": table}],
@@ -285,6 +287,19 @@ def test_any_text_in_any_report_is_inert(a, b):
 @example(f"``` {OWN} @a\n")
 def test_a_report_that_is_too_long_is_cut_and_stays_inert(text):
     check_reports(text, f"{text} {'word ' * 200}\n" * 70)
+
+
+@settings(max_examples=200)
+@given(texts.map("".join), texts.map("".join))
+@example("#9", "- [x] done")
+@example("`", "<details>")
+def test_any_answer_in_a_pull_request_template_is_inert(a, b):
+    template = "## Summary\n<!-- Say why. -->\n\n**Fixes**\n\n## Risks\n#9 is an example"
+    task = Record(secrets=SECRETS, render=RENDERER.report)
+    text = filled_in(template, {"Fixes": a, "Risks": b}, a + b, False, task)
+    effect = NewIssue(Marker("an-agent", "a subject"), "", f"Ours.{text}", [], "")
+    body = seal(effect, SECRETS, "").body.replace("<!-- Say why. -->", "")
+    assert_safe(body, {"h2", "hr", "strong", "comment"})
 
 
 HOSTILE = (

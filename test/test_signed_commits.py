@@ -72,6 +72,21 @@ def test_github_makes_each_commit_and_we_name_and_follow_it(world, issue, ruled,
     assert states(issue)[-1] == "green"
 
 
+def test_both_kinds_of_merge_are_signed_and_signed_off(world, issue):
+    repo = world.repo
+    repo.commit(SIGN_OFF)
+    world.model.play(*rounding(), write("app.py", "RESOLVED = 1\n"), done())
+    step(world)
+    (pull,) = repo.pulls
+    repo.must_be_up_to_date.add("main")
+    for change in ({".github/workflows/ci.yml": "on: push\n"}, {"app.py": "THEIRS = 1\n"}):
+        parents = [pull.head, repo.commit(change)]
+        step(world)
+        assert repo.git("log", "-1", "--format=%P", pull.head).split() == parents
+        assert (pull.head in repo.verified, is_signed_off(repo, pull.head)) == (True, True)
+        assert pull.head in said(issue)
+
+
 @pytest.mark.usefixtures("bubblewrap")
 def test_the_statement_names_the_commit_that_github_made(world, issue):
     with_commands(world.repo, {".github/pull_request_template.md": "## Testing\n"})

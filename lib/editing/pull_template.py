@@ -113,7 +113,9 @@ def _closed(text: str) -> str:
         text += f"\n{last.markup}"
     elif last.content.lstrip().startswith("<!--") and last.content.strip() != "<!---->":
         text += "\n-->"
+    tokens = (t for block in commonmark.parser().parse(text) for t in block.children or [block])
+    html = " ".join(each.content.lower() for each in tokens if each.type.startswith("html_"))
     for tag in ("code", "pre", "blockquote", "details"):
-        left_open = len(re.findall(rf"(?i)<{tag}\b", text)) - text.lower().count(f"</{tag}")
+        left_open = len(re.findall(rf"<{tag}\b", html)) - html.count(f"</{tag}")
         text += f"\n\n</{tag}>" * left_open
     return text
