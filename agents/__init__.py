@@ -14,6 +14,7 @@ from agents.health_digest.agent import HEALTH_DIGEST
 from agents.issue_worker.agent import ISSUE_WORKER
 from agents.issue_worker.loop import GRAMATICO_LOOP, LOOP
 from agents.mentions.agent import MENTIONS
+from agents.mentions.standing_in import standing_in
 from agents.mirror_keeper.agent import MIRROR_KEEPER
 from agents.pr_reviewer.agent import PR_REVIEWER
 from agents.triage.agent import TRIAGE
@@ -21,14 +22,19 @@ from lib.config.models import ModelRole
 from lib.task.agent import Agent
 
 _IN_THE_TICK: list[Agent[Any]] = [
-    DEPLOY_DOCTOR,
+    standing_in(DEPLOY_DOCTOR, also_for=[MENTIONS.name]),
     PR_REVIEWER,
     MENTIONS,
-    MIRROR_KEEPER,
+    standing_in(MIRROR_KEEPER),
     FLAKE_ANNOTATOR,
     FEEDBACK,
 ]
-_OTHERS: list[Agent[Any]] = [TRIAGE, CI_DOCTOR, HEALTH_DIGEST, ISSUE_WORKER, LOOP, GRAMATICO_LOOP]
+_OTHERS: list[Agent[Any]] = [
+    TRIAGE,
+    CI_DOCTOR,
+    HEALTH_DIGEST,
+    *map(standing_in, (ISSUE_WORKER, LOOP, GRAMATICO_LOOP)),
+]
 
 AGENTS = {agent.name: agent for agent in _IN_THE_TICK + _OTHERS}
 ALIASES = {agent.alias: agent.name for agent in AGENTS.values() if agent.alias}

@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pytest
 from support.cases import done, failed_job, ready_issue, rounding, write
-from support.ticks import sql
+from support.load import pass_days
+from support.ticks import killed_tick, sql
 from test_fixes import reported, tick
 from test_mentions import answer, mentions
 from test_mirrors import lagging, push, translate
@@ -66,6 +67,7 @@ def add_to_description(world, pull, words, editor="maintainer"):
 def test_each_post_has_one_owner(world, pull, memory, worker_first):
     repo = world.repo
     world.env |= memory | {"TRUSTED_USERS": "ann"}
+    pull.draft = worker_first
 
     def comment(body, **more):
         return repo.add_comment(pull.number, body, age=QUIET, **more)
@@ -195,6 +197,9 @@ def test_an_upgrade_pays_for_nothing_that_was_written_before(world, pull):
     new = world.repo.add_comment(pull.number, "Add a docstring.")
     answering(world, 1)
     assert answered(pull) == [new.id]
+    turn_mentions_off(world)
+    step(world, **LOST)
+    assert answered(pull) == [new.id]
 
 
 def test_a_loop_a_fix_a_mirror_and_a_revert_are_heard_without_a_name(world):
@@ -220,11 +225,105 @@ def test_a_loop_a_fix_a_mirror_and_a_revert_are_heard_without_a_name(world):
     assert replies == [[], [], [], [asked[3].id], [asked[5].id]]
     assert repaired(fix) == [asked[0].id]
 
+    again = [repo.add_comment(each.number, "Is that all?") for each in (mirror, revert)]
+    world.model.play(ANSWER, ANSWER)
+    tick(world, "mirror-keeper deploy-doctor")
+    assert [answered(each)[1:] for each in (mirror, revert)] == [[each.id] for each in again]
+
     add_to_description(world, mirror, "stop")
     calls = world.model.calls
     push(world, "Two.")
     tick(world, "mirror-keeper")
     assert world.model.calls == calls
+
+
+def turn_mentions_off(world):
+    world.repo.commit({".github/agents/config.yml": "agents: [deploy-doctor, mirror-keeper]\n"})
+
+
+@pytest.mark.parametrize("memory", [{}, LOST])
+def test_the_worker_replies_itself_where_mentions_is_off(world, pull, memory):
+    repo = world.repo
+    world.env |= memory
+    turn_mentions_off(world)
+    request = repo.add_comment(pull.number, "Add a docstring.", age=QUIET)
+    question = repo.add_review_comment(pull, "Why two places?")
+    command = repo.add_comment(pull.number, "@bot summarize")
+    repo.add_comment(pull.number, "Why?", author="stranger")
+    world.model.play({"answer": ANSWER["answer"] | {"command": "change"}})
+    step(world, WORK_MAX_ATTEMPTS=1)
+    assert (states(repo.issues[0])[-1], answered(pull)) == ("spent", [])
+    world.model.play(ANSWER)
+    for _ in range(4):
+        step(world)
+    step(world, **LOST)
+    assert (answered(pull), world.model.calls) == (ids([request, question, command]), 3)
+    first, second = (each.body for each in pull.comments if markers(each))
+    assert "not working on this pull request" in first and "@bot" not in first
+    assert "`mentions` is turned off" in second
+
+
+def test_a_mentions_that_is_not_scheduled_is_not_waited_for(world, pull):
+    old = world.repo.add_review(pull, "Why two places?", event="APPROVE", age=timedelta(minutes=31))
+    new = world.repo.add_comment(pull.number, "Is it tested?")
+    world.model.play(ANSWER)
+    step(world)
+    step(world)
+    assert answered(pull) == [old.id]
+    answering(world, 1)
+    assert (answered(pull), world.model.calls) == (ids([old, new]), 3)
+
+
+def test_a_reply_in_place_of_mentions_outlives_a_kill_and_then_costs_nothing(world):
+    repo = world.repo
+    reported(world)
+    world.model.play(*rounding())
+    tick(world)
+    (fix,) = repo.pulls
+    fix.draft, calls = True, world.model.calls
+    question = repo.add_comment(fix.number, "Is a migration needed?")
+    world.model.play(ANSWER)
+    place = f"/{fix.number}/comments"
+    killed_tick(world, "POST", place, "before", TICK_AGENTS="deploy-doctor", FIX_PRS=None)
+    repo.add_comment(fix.number, "Thanks!")
+    tick(world)
+    mentions(world)
+    assert (answered(fix), world.model.calls) == ([question.id], calls + 1)
+    pass_days(world, 0.03)
+    tick(world)
+    world.hub.requests.clear()
+    tick(world)
+    assert [each.path for each in world.hub.requests if f"/{fix.number}" in each.path] == []
+
+
+def test_a_new_round_carries_out_the_request_that_only_got_a_reply(world, pull):
+    repo, issue = world.repo, world.repo.issues[0]
+    request = repo.add_review(pull, "Use cents.", event="REQUEST_CHANGES", age=QUIET)
+    step(world, WORK_MAX_ATTEMPTS=1)
+    answering(world, 1)
+    pass_days(world, 1)
+    repo.label(issue, "agent-ready")
+    repairing(world)
+    mentions(world, **LOST)
+    assert (repaired(issue), answered(pull)) == ([request.id], [request.id])
+
+
+@pytest.mark.parametrize("first", ["mentions", "doctor"])
+def test_a_stop_on_a_fix_gets_one_comment_and_ends_the_repairs(world, first):
+    reported(world)
+    world.model.play(*rounding())
+    tick(world)
+    (fix,) = world.repo.pulls
+    world.repo.add_review_comment(fix, "stop")
+    world.repo.add_run("ci", branch=fix.branch, event="pull_request", jobs=[failed_job()])
+    if first == "doctor":
+        step(world, "deploy-doctor", FIX_PRS=1)
+    tick(world, "mentions deploy-doctor")
+    assert len(markers(*fix.comments, *fix.review_comments)) == 1
+    request = world.repo.add_comment(fix.number, "Add a test.", age=QUIET)
+    world.model.play(ANSWER)
+    tick(world, "mentions deploy-doctor")
+    assert (request.id in answered(fix), repaired(fix)) == (True, [])
 
 
 def edited_to_stop(world, pull):

@@ -188,7 +188,10 @@ def reports(a, b):
             {"command": "change", "coverage": None},
             {"command": "", "coverage": coverage},
             {"command": "", "answer": None},
+            {"command": "change", "coverage": None, "is_followed": True},
+            {"command": "change", "coverage": None, "takes_commands": False, "changes_ours": True},
         ],
+        "mentions.unheard.md": [{}],
         "mentions.revert.md": [
             revert | {"outcome": outcome} for outcome in branches("mentions.revert.md", "outcome")
         ],

@@ -34,7 +34,7 @@ from lib.pulls.repairs import (
     outcome_of,
     repair_job,
 )
-from lib.pulls.requests import Follower
+from lib.pulls.requests import Follower, ends_repairs
 from lib.pulls.steps import Action, RoundState, is_ending, next_step
 from lib.repo.repo import Repo
 from lib.repo.stops import description_says_stop, says_stop
@@ -117,6 +117,8 @@ def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
         return because(f"its report, #{data.report}, is closed", said)
 
     following, since = follow(opened, fix.notes, repo, task), parse_time(data.since)
+    if ends_repairs(following.posts, repo):
+        return because("a maintainer has said `stop`, and has had a reply")
     comments = repo.threads.every_comment(issue)
     text = task_text(issue.number, data.cause, comments, since, repo)
     state = RoundState(

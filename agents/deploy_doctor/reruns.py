@@ -40,9 +40,7 @@ def rerun_unasked(run: Run, repo: Repo, task: Task) -> list[Effect]:
 
 def name_to_ask(run: Run, repo: Repo) -> str:
     """The name in `@name rerun`, if that would re-run this run now."""
-    ticking = repo.settings.tick_agents
-    is_heard = repo.config.allows("mentions") and (not ticking or "mentions" in ticking)
-    if not (is_heard and repo.mention_names and repo.may_rerun()):
+    if not (repo.ticks("mentions") and repo.mention_names and repo.may_rerun()):
         return ""
     return "" if why_no_rerun(run, deploy_guard(run, repo), repo) else repo.mention_names[0]
 

@@ -18,12 +18,14 @@ from lib.repo.repo import Repo
 from lib.task.task import Task
 
 
-class RevertData(MarkerData, frozen=True, kw_only=True):
+class RevertData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
     """The marker of a revert's pull request, and of the reply that tells of it."""
 
     asked: str = ""
     """The subject of the remark that asked for it."""
     sha: str = ""
+    hears_all: bool = False
+    """As in `AttemptData`."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ def revert(
         return NoRevert("protected", command=command, paths=protected)
 
     branch, draft, sha = _left_behind(own, draft, repo) or (own.free_branch, draft, commit.sha)
-    marker = own.marker.holding(RevertData(asked=asked.subject, sha=sha))
+    marker = own.marker.holding(RevertData(asked=asked.subject, sha=sha, hears_all=True))
     body = task.render(f"{NAME}.revert.md", pull=pull.number, asked=asked, command=command)
     opening = Opening(marker, base, draft.message.partition("\n")[0], body)
     return Revert(branch, draft, sha, opening, command)

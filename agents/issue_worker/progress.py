@@ -67,7 +67,7 @@ def read_progress(
         if notes and item["id"] > notes[0].id and not repo.posts.ours([item])
     )
     opened = _pull_of_round(notes, go, repo)
-    following = follow(opened, notes, repo, task) if opened else None
+    following = follow(opened, notes, repo, task, go.time) if opened else None
     heard = comments + (following.posts if following else [])
     state = RoundState(
         open=is_open,

@@ -5,12 +5,14 @@ from typing import Any
 from agents.mentions.conceding import concede
 from agents.mentions.hearing import finding_above
 from agents.mentions.mention import Mention
+from agents.mentions.own_pulls import follower_of
 from agents.mentions.thread import add_thread
 from lib.ci.runs import is_about_checks
 from lib.effects.kinds import Comment, Effect
 from lib.evidence.quotes import Citation
 from lib.evidence.verify import Consultation
 from lib.model.interface import READING
+from lib.repo.stops import is_our_pull
 from lib.task.asking import ask, ask_with_lessons
 from lib.task.calls import Inquiry
 
@@ -55,8 +57,13 @@ def summarize(mention: Mention) -> list[Effect]:
 
 def _reply(mention: Mention, asked: Consultation[Citation], **more: Any) -> Comment:
     accepted = asked.accepted
+    command = next((a.answer.get("command") for a in asked.readable if a.answer), None)
+    changes_ours = command == "change" and is_our_pull(mention.issue, mention.repo)
     values = {
-        "command": next((a.answer.get("command") for a in asked.readable if a.answer), None),
+        "command": command,
+        "takes_commands": mention.takes_commands,
+        "changes_ours": changes_ours,
+        "is_followed": changes_ours and follower_of(mention.issue, mention.repo).goes_on,
         "answer": accepted.answer if accepted else None,
         "evidence": list(dict.fromkeys(accepted.verified)) if accepted else [],
         "no_answer": asked.failure,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from agents.deploy_doctor.open_fixes import followed_fix
 from agents.mentions.agent import NAME
 from lib.base.subject import Kind
 from lib.effects.kinds import Comment, React
@@ -23,10 +24,14 @@ class Mention:
     issue: Issue
     repo: Repo
     task: Task
+    takes_commands: bool = True
+    """False if another agent replies, because `mentions` does not run."""
 
     @property
     def marker(self) -> Marker:
         marker = Marker(NAME, self.asked.subject)
+        if self.request.command == "stop" and followed_fix(self.issue, self.repo):
+            return marker.holding(AnswerData(ends_repairs=True))
         if self.request.command or not is_our_pull(self.issue, self.repo):
             return marker
         return marker.holding(AnswerData(answered_words=count_words(self.asked.body)))

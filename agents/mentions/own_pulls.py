@@ -9,9 +9,10 @@ from agents.mentions.agent import Heard
 from lib.base.clock import now
 from lib.base.errors import Wait
 from lib.base.subject import Kind
-from lib.editing.states import AttemptData
+from lib.editing.notes import state_of
+from lib.editing.states import AttemptData, AttemptState
 from lib.github.records import Issue, Remark
-from lib.pulls.requests import Conversation, Follower, Owner, has_answered, replies_to
+from lib.pulls.requests import Conversation, Follower, Owner, ends_repairs, has_answered, replies_to
 from lib.pulls.wishes import Wish, count_words, wish_in
 from lib.repo.descriptions import added_to_ours
 from lib.repo.repo import Repo
@@ -40,9 +41,21 @@ def request_on_ours(heard: Heard, pull: Issue, repo: Repo) -> tuple[Remark, Requ
     return remark if is_description else _as_edited(remark, repo), request or Request("")
 
 
+def follower_of(pull: Issue, repo: Repo) -> Follower:
+    return worker_of(pull, repo) or doctor_of(pull, repo) or Follower()
+
+
+def doctor_has_obeyed(stop: Remark, pull: Issue, repo: Repo) -> bool:
+    """The doctor's notes are on the pull request, so its note is the reply to a `stop` there."""
+    notes = doctor.notes if (doctor := doctor_of(pull, repo)) else ()
+    return any(
+        state_of(n) is AttemptState.STOPPED and n.created_at >= stop.updated_at for n in notes
+    )
+
+
 def is_ours_to_answer(asked: Remark, pull: Issue, repo: Repo, task: Task) -> bool:
     """Raises Wait while a repair may still be the response."""
-    follower = worker_of(pull, repo) or doctor_of(pull, repo) or Follower()
+    follower = follower_of(pull, repo)
     threads, marker = repo.threads, repo.posts.marker_of(pull)
     assert marker
     inline = threads.every_inline_comment(pull.number)
@@ -51,7 +64,8 @@ def is_ours_to_answer(asked: Remark, pull: Issue, repo: Repo, task: Task) -> boo
     if conversation.is_a_draft(asked):
         raise Wait("its review has not been submitted")
     may_wait = _may_wait(asked, follower, repo, task)
-    owner = conversation.owner_of(asked, follower.goes_on and may_wait)
+    goes_on = follower.goes_on and not ends_repairs(posts, repo)
+    owner = conversation.owner_of(asked, goes_on and may_wait)
     # An attempt that has no outcome yet may still be given back.
     if owner is Owner.REPAIR and may_wait and not conversation.has_an_outcome(asked):
         raise Wait(f"{follower.name} takes it up with its next repair")

@@ -16,7 +16,7 @@ from lib.repo.request import name_pattern
 from lib.task.agent import Search
 
 _MOST_WITHOUT_MEMORY = 10
-"""With no memory every tick reads them again, so it takes only those that changed last."""
+"""With no memory every tick reads them again, so it takes only ours and those that changed last."""
 
 
 def review_summaries(
@@ -32,7 +32,8 @@ def review_summaries(
         if "pull_request" in item and parse_time(item["updated_at"]) >= since
     }
     known = memory.recall(list(pulls))
-    for subject, pull in list(pulls.items())[: None if memory.lasts else _MOST_WITHOUT_MEMORY]:
+    ours_first = sorted(pulls.items(), key=lambda each: each[1]["number"] not in own)
+    for subject, pull in ours_first[: None if memory.lasts else _MOST_WITHOUT_MEMORY]:
         age = repo.opened_at - parse_time(pull["updated_at"])
         # The list of reviews may lag behind a fresh change, so it is read once more afterwards.
         version = pull["updated_at"] + (" fresh" if age < LONGEST_LAG else "")

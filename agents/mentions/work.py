@@ -8,7 +8,7 @@ from agents.mentions.commands import COMMANDS
 from agents.mentions.conceding import follow_up
 from agents.mentions.hearing import may_be_trusted, request_in
 from agents.mentions.mention import Mention
-from agents.mentions.own_pulls import is_ours_to_answer
+from agents.mentions.own_pulls import doctor_has_obeyed, is_ours_to_answer
 from lib.base.clock import today
 from lib.base.errors import WaitForTomorrow
 from lib.editing.notes import state_of
@@ -26,12 +26,19 @@ _NOT_OURS = "a repair of the pull request has answered it, or it is for somebody
 
 
 def run(work: Work[Heard], repo: Repo, task: Task) -> list[Effect]:
-    author = work.item.remark.author
-    if not may_be_trusted(work.item.remark, repo):
+    return respond(work.item, repo, task)
+
+
+def respond(heard: Heard, repo: Repo, task: Task, stands_in: bool = False) -> list[Effect]:
+    """An agent that `stands_in` for `mentions` answers and obeys `stop`, and does nothing else."""
+    author = heard.remark.author
+    if not may_be_trusted(heard.remark, repo):
         return because(f"{author} is not trusted: they cannot write here, or are a bot")
-    if not (found := request_in(work.item, repo)):
+    if not (found := request_in(heard, repo)):
         return because(f"what {author} wrote asks nothing of it")
     asked, request = found
+    if stands_in and request.command not in ("", "stop"):
+        return because("only mentions takes that command")
     author = asked.author
     replies = [post for post in repo.posts.replies_near(asked) if post.marker.agent == NAME]
     earlier = next((post for post in replies if post.marker.subject == asked.subject), None)
@@ -43,8 +50,10 @@ def run(work: Work[Heard], repo: Repo, task: Task) -> list[Effect]:
     is_shared = not request.command and is_our_pull(issue, repo)
     if is_shared and not is_ours_to_answer(asked, issue, repo, task):
         return because(_NOT_OURS)
+    if request.command == "stop" and doctor_has_obeyed(asked, issue, repo):
+        return because("the doctor has said that it stopped")
     task.admit(issue, needs_model=False, writes=["pull_requests" if issue.is_pull else "issues"])
-    mention = Mention(asked, request, issue, repo, task)
+    mention = Mention(asked, request, issue, repo, task, not stands_in)
     if earlier and state_of(earlier) is AttemptState.CHARGED:
         return [changes.note_of(mention).died(task, earlier)]
     effects = COMMANDS[request.command](mention)

@@ -7,7 +7,7 @@ from typing import Any
 from agents import AGENTS
 from agents.flake_annotator.choice import why_no_update
 from agents.mirror_keeper.choice import why_not_mirrored
-from lib.base.subject import Kind
+from lib.base.subject import Kind, Subject
 from lib.github.records import Pull
 from lib.pulls.live import why_not_recent, work_on
 from lib.repo.repo import Repo
@@ -15,7 +15,7 @@ from lib.task.agent import Agent, Search, Work
 
 
 def _is_the_pull(work: Work[Any], pull: Pull) -> bool:
-    return work.subject == work_on(pull).subject
+    return work.subject in (work_on(pull).subject, Subject.of(Kind.CONVERSATION, pull.number))
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ def _why_no_deploy(pull: Pull, repo: Repo, search: Search) -> str:
 
 
 def _why_no_mention(pull: Pull, repo: Repo, search: Search) -> str:
+    if repo.posts.marker_of(pull):
+        return "nobody has written on this pull request of ours within MENTIONS_LOOKBACK_MINUTES"
     name = next((f"@{name}" for name in repo.mention_names), "it")
     return f"nobody here has named {name} or replied to a finding within MENTIONS_LOOKBACK_MINUTES"
 

@@ -39,9 +39,10 @@ class Queue:
         if why := why_it_cannot_post(self.agent, self.repo):
             return [self._entry(named, "off", why)]
         try:
-            works = [work for work in self.agent.find_work(self.repo, self.search) if work.item]
+            found = self.agent.find_work(self.repo, self.search)
         except Off as reason:
             return [self._entry(named, "off", str(reason))]
+        works = [work for work in found if isinstance(work.item, Issue)]
         numbers = [work.item.number for work in works]
         if named and named.number not in numbers:
             return [self._entry(named, *self._outside(named))]

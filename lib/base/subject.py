@@ -21,6 +21,8 @@ class Kind(StrEnum):
     """The opening post of an issue or a pull request."""
     REVIEW = "review"
     """The summary of a person's review."""
+    CONVERSATION = "conversation"
+    """All that people have written on a pull request of ours."""
     LABEL = "label"
     """An issue of ours that a person labelled as wrong."""
     THUMB = "thumb"

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
-from lib.base.clock import now
+from lib.base.clock import BEGINNING, now
 from lib.ci.deploys import FAILED
 from lib.ci.failures import failed_jobs
 from lib.ci.other_checks import CheckState, other_checks, yet_to_report
@@ -29,7 +30,9 @@ class Following:
     """The earlier posts that those answer, such as a finding under which someone says "do that"."""
 
 
-def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Following:
+def follow(
+    opened: Post, notes: Sequence[Post], repo: Repo, task: Task, round_began: datetime = BEGINNING
+) -> Following:
     """Read the state of the pull request that we `opened`. `notes` are our comments on its issue.
     The logs of failed runs are put in the dossier."""
     pull = repo.threads.pull(opened.number)
@@ -46,7 +49,7 @@ def follow(opened: Post, notes: Sequence[Post], repo: Repo, task: Task) -> Follo
     if not _is_ours(pull.head, _data(opened).sha, pushes):
         return Following(pull, PullState("open", ours=False), posts)
 
-    asked = Conversation(_data(opened), posts, notes, repo).requests()
+    asked = Conversation(_data(opened), posts, notes, repo, round_began).requests()
     state = PullState(
         "open",
         conflicts=pull.mergeable is False,

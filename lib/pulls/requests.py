@@ -7,10 +7,10 @@ attempted, so whichever side comes second leaves the post alone, with or without
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from lib.base.clock import now
+from lib.base.clock import BEGINNING, now
 from lib.base.subject import Kind
 from lib.editing.states import UNFINISHED, AttemptData, AttemptState
 from lib.github.marker import MarkerData
@@ -29,11 +29,13 @@ class Owner(Enum):
     REPLY = auto()
 
 
-class AnswerData(MarkerData, frozen=True, kw_only=True):
+class AnswerData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
     """The marker of an answer on our pull request."""
 
     answered_words: int = 0
     """How many words the post had. An earlier release did not count them."""
+    ends_repairs: bool = False
+    """It obeys `stop` on a pull request that has no label whose removal would end the work."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,8 @@ class Conversation:
     notes: Sequence[Post]
     """The notes of the agent that repairs it."""
     repo: Repo
+    round_began: datetime = BEGINNING
+    """When someone last gave the work new attempts."""
 
     def owner_of(self, remark: Remark, is_followed: bool) -> Owner:
         """`is_followed` says whether a repair can still come. The author must be trusted."""
@@ -73,13 +77,14 @@ class Conversation:
         if wish is Wish.COMMAND:
             return Owner.REPLY
         attempts = self.attempts_at(remark)
-        replies = replies_to(remark, self.repo.posts.ours(self.posts))
-        is_answered = any(has_answered(reply, remark) for reply in replies)
+        is_for_a_repair = is_followed and self._calls_for_a_repair(remark, wish)
+        is_answered = any(
+            has_answered(reply, remark) and not (is_for_a_repair and self._is_overruled(reply))
+            for reply in replies_to(remark, self.repo.posts.ours(self.posts))
+        )
         if wish is Wish.NOTHING or is_answered or AttemptState.PUSHED in attempts:
             return Owner.NOBODY
-        if attempts or (is_followed and self._calls_for_a_repair(remark, wish)):
-            return Owner.REPAIR
-        return Owner.REPLY
+        return Owner.REPAIR if attempts or is_for_a_repair else Owner.REPLY
 
     def attempts_at(self, remark: Remark) -> list[AttemptState]:
         """The states of the attempts that read it, as it is now, and were not given back."""
@@ -113,6 +118,16 @@ class Conversation:
                 ]
         context = _context(review.values(), self.posts, self.repo)
         return Requests(review, context, now() - max(times) if times else None)
+
+    def _is_overruled(self, reply: Post) -> bool:
+        """A request gets a reply once the attempts are used. Whoever then starts a new round wants
+        it carried out after all, unless we have pushed something since."""
+        ours = (*self.notes, *self.repo.posts.ours(self.posts))
+        later = (post for post in ours if post.created_at > reply.created_at)
+        has_pushed = any(
+            post.marker.read(AttemptData).state is AttemptState.PUSHED for post in later
+        )
+        return reply.created_at < self.round_began and not has_pushed
 
     def _calls_for_a_repair(self, remark: Remark, wish: Wish) -> bool:
         """In doubt the post gets an answer, which uses no attempt and blocks nothing."""
@@ -154,6 +169,10 @@ def has_answered(reply: Post, remark: Remark) -> bool:
     if remark.subject.is_a(Kind.DESCRIPTION):
         return reply.marker.subject == remark.subject
     return not 0 < reply.marker.read(AnswerData).answered_words < count_words(remark.body)
+
+
+def ends_repairs(posts: Sequence[Json], repo: Repo) -> bool:
+    return any(post.marker.read(AnswerData).ends_repairs for post in repo.posts.ours(posts))
 
 
 def asks_something(item: Json, repo: Repo) -> bool:

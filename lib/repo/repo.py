@@ -162,6 +162,10 @@ class Repo:
             return False
         return self._access.allows(permission, level)
 
+    def ticks(self, agent: str) -> bool:
+        """Whether a tick here runs this agent, which is one of those that it runs by default."""
+        return self.config.allows(agent) and agent in (self.settings.tick_agents or [agent])
+
     def may_run_checks(self) -> bool:
         """An Action's token does not say what it may do, so for one this is only a hope."""
         return self.may("checks", "write")

@@ -69,7 +69,8 @@ class SubjectRunner:
             self._give_back(work.subject, owed["effects"])
         with open_task(replace(self._context, may_ask=may_ask), work.subject) as task:
             try:
-                effects: Sequence[Effect] = resolve_name(self._agent.run)(work, self._repo, task)
+                run = resolve_name(work.run or self._agent.run)
+                effects: Sequence[Effect] = run(work, self._repo, task)
                 if not effects and not task.usage.calls:
                     self._memory.settle(work.subject, work.version)
                     return None

@@ -101,6 +101,8 @@ class Work(Generic[T]):
     """The issue or pull request that it is about. One agent at a time works on a thread."""
     lanes: Sequence[str] = ()
     """Work in one repository that shares a lane does not run side by side."""
+    run: str = ""
+    """Takes the place of `Agent.run`, for work that another agent's code does."""
 
     @property
     def arose_at(self) -> datetime:

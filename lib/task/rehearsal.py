@@ -72,5 +72,5 @@ def rehearse(
 ) -> Sequence[Effect]:
     """Return the effects that need no model. It raises WouldAsk, or the agent's own Wait."""
     with open_task(context, work.subject) as task:
-        effects: Sequence[Effect] = resolve_name(agent.run)(work, repo, task)
+        effects: Sequence[Effect] = resolve_name(work.run or agent.run)(work, repo, task)
         return effects

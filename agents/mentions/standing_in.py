@@ -1,0 +1,73 @@
+"""Let an agent answer on its own pull requests where `mentions` is off, or nobody schedules it.
+
+Its replies have the markers of `mentions`, so neither repeats what the other has said. An idle tick
+imports this module.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from typing import Any
+
+from agents.mentions.agent import LONGEST_WAIT, NAME
+from lib.base.clock import now, stamp
+from lib.base.subject import Kind, Subject
+from lib.editing.states import AttemptData
+from lib.github.errors import MissingPermission
+from lib.github.lag import LONGEST_LAG
+from lib.github.records import Pull
+from lib.repo.repo import Repo
+from lib.task.agent import Agent, Search, Urgency, Work
+
+WAIT_FOR_MENTIONS = timedelta(minutes=30)
+"""An agent that is scheduled by itself cannot know whether `mentions` is scheduled too."""
+_RUN = "agents.mentions.unanswered:run"
+
+
+def standing_in(agent: Agent[Any], also_for: Sequence[str] = ()) -> Agent[Any]:
+    """The same agent with that work added. `also_for` names others whose pull requests it takes."""
+
+    def find(repo: Repo, search: Search) -> Sequence[Work[Any]]:
+        works, options = agent.find(repo, search), search.options
+        is_in_doubt = options.by_name and bool(works)
+        if not options.only and (is_in_doubt or not repo.ticks(NAME)):
+            with suppress(MissingPermission):  # a plain token's are known only by trying
+                return [*works, *_conversations({agent.name, *also_for}, repo, search)]
+        return works
+
+    return replace(agent, find=find)
+
+
+def _conversations(openers: set[str], repo: Repo, search: Search) -> list[Work[Pull]]:
+    if not repo.may("pull_requests", "write"):
+        return []
+    pulls = {
+        Subject.of(Kind.CONVERSATION, pull.number): pull
+        for pull in repo.threads.open_pulls(repo.settings.oldest_work(LONGEST_WAIT))
+        if (marker := repo.posts.marker_of(pull)) and marker.agent in openers
+        if marker.read(AttemptData).hears_all
+    }
+    # An answer that is paid for and stored must outlive a change to its pull request.
+    known = search.memory.recall(list(pulls)).values()
+    stored = {each.subject: each.version_of_work for each in known if each.effects is not None}
+    return [
+        Work(
+            subject,
+            stored.get(subject) or _version(pull, repo),
+            pull,
+            urgency=Urgency.ASKED,
+            thread=pull,
+            run=_RUN,
+        )
+        for subject, pull in pulls.items()
+    ]
+
+
+def _version(pull: Pull, repo: Repo) -> str:
+    """It changes with each post, and with time while one may be unlisted or not yet due."""
+    quiet = repo.opened_at - pull.updated_at
+    if quiet < LONGEST_LAG:
+        return now().isoformat()
+    thirds = min(3 * quiet // WAIT_FOR_MENTIONS, 3)
+    return f"{stamp(pull.updated_at)} {thirds} {repo.ticks(NAME)}"
