@@ -264,7 +264,7 @@ def test_the_worker_replies_itself_where_mentions_is_off(world, pull, memory):
 
 
 def test_a_mentions_that_is_not_scheduled_is_not_waited_for(world, pull):
-    old = world.repo.add_review(pull, "Why two places?", event="APPROVE", age=timedelta(minutes=31))
+    old = world.repo.add_review(pull, "Rename it.", event="APPROVE", age=timedelta(minutes=31))
     new = world.repo.add_comment(pull.number, "Is it tested?")
     world.model.play(ANSWER)
     step(world)

@@ -41,7 +41,8 @@ def find(repo: Repo, search: Search) -> list[Work[Heard]]:
     if not repo.mention_names and not repo.may("pull_requests", "read"):
         raise Off(_NO_NAME)
     if not repo.mention_names and search.options.by_name:
-        search.log.info(f"only replies to findings are answered, since {_NO_NAME}")
+        heard_in = "replies to findings and posts on our pull requests"
+        search.log.info(f"only {heard_in} are answered, since {_NO_NAME}")
     name, oldest = name_pattern(repo.mention_names), repo.settings.ignore_before
     since = search.since(repo.settings.mentions_lookback, LONGEST_WAIT)
     new_since = _new_since(since, search)
