@@ -29,12 +29,8 @@ _IN_THE_TICK: list[Agent[Any]] = [
     FLAKE_ANNOTATOR,
     FEEDBACK,
 ]
-_OTHERS: list[Agent[Any]] = [
-    TRIAGE,
-    CI_DOCTOR,
-    HEALTH_DIGEST,
-    *map(standing_in, (ISSUE_WORKER, LOOP, GRAMATICO_LOOP)),
-]
+_WORKERS = [standing_in(agent) for agent in (ISSUE_WORKER, LOOP, GRAMATICO_LOOP)]
+_OTHERS: list[Agent[Any]] = [TRIAGE, CI_DOCTOR, HEALTH_DIGEST, *_WORKERS]
 
 AGENTS = {agent.name: agent for agent in _IN_THE_TICK + _OTHERS}
 ALIASES = {agent.alias: agent.name for agent in AGENTS.values() if agent.alias}

@@ -5,8 +5,12 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from agents.deploy_doctor.agent import NAME
+from agents.deploy_doctor.fix_task import LIMITS
+from agents.deploy_doctor.open_fixes import REVERT_BRANCH
 from lib.base.subject import Kind, Subject
-from lib.effects.kinds import Opening
+from lib.editing.pull_template import filled_in
+from lib.effects.kinds import Effect, Opening
+from lib.effects.reasons import because
 from lib.effects.sealing import commit_title
 from lib.git.commit import Commit
 from lib.git.writing import CannotUndo, Draft, Undo, build
@@ -14,6 +18,9 @@ from lib.github.marker import Marker, MarkerData
 from lib.github.posts import Post
 from lib.github.records import Pull, Remark
 from lib.pulls.landings import Landing, landing_of
+from lib.pulls.ownership import Ownership
+from lib.pulls.rewrites import closing, is_base_rewritten, why_closed
+from lib.repo.pull_templates import find_template
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
@@ -56,7 +63,10 @@ class OwnReverts:
     branches, and GitHub lists a branch's pull requests even when the branch is gone."""
 
     def __init__(self, number: int, repo: Repo) -> None:
-        self.marker, stem = Marker(NAME, Subject.of(Kind.REVERT, number)), f"agents/revert-{number}"
+        self.marker, stem = (
+            Marker(NAME, Subject.of(Kind.REVERT, number)),
+            f"{REVERT_BRANCH}{number}",
+        )
         heads = repo.remote.heads(stem)
         self.pulls: list[Post] = []
         self.without_pull: dict[str, str] = {}
@@ -122,8 +132,19 @@ def revert(
     branch, draft, sha = _left_behind(own, draft, repo) or (own.free_branch, draft, commit.sha)
     marker = own.marker.holding(RevertData(asked=asked.subject, sha=sha, hears_all=True))
     body = task.render(f"{NAME}.revert.md", pull=pull.number, asked=asked, command=command)
+    body += filled_in(find_template(repo), {}, f"Reverts #{pull.number}.", False, task)
     opening = Opening(marker, base, draft.message.partition("\n")[0], body)
     return Revert(branch, draft, sha, opening, command)
+
+
+def close_if_rewritten(pull: Pull, repo: Repo, task: Task) -> list[Effect]:
+    """We open no other: the rewrite may have removed the very commits that it reverts."""
+    opened = repo.posts.numbered(pull.number)
+    if not opened or not opened.open or opened.locked:
+        return because("its revert is closed or locked")
+    if not is_base_rewritten(Ownership.read(opened, pull, [], LIMITS, repo)):
+        return because("the base of its revert was not rewritten")
+    return [why_closed(pull, False, task), closing(pull)]
 
 
 def _draft(
@@ -138,16 +159,17 @@ def _draft(
         what += f" and all before it since {undo.before}"
     message = f"{title}\n\nThis reverts {what}, from pull request #{pull.number}."
     time = int(asked.created_at.timestamp())
-    return Draft(tip.sha, [tip.sha], repo.committer(), time, message, [], undo)
+    return Draft(tip.sha, [tip.sha], repo.committer(), time, repo.commit_message(message), [], undo)
 
 
 def _left_behind(own: OwnReverts, draft: Draft, repo: Repo) -> tuple[str, Draft, str] | None:
     """A run with no memory may have been killed between its push and its pull request. A branch is
-    that run's only if we can build its very commit again."""
+    that run's only if we can build its commit again."""
     for branch, sha in own.without_pull.items():
         for commit, start in repo.remote.first_parents(sha, "", 1):
             then = replace(draft, start=start.sha, parents=[start.sha], time=commit.time())
             with suppress(CannotUndo):
-                if build(then, start) == commit and repo.remote.contains(draft.start, start.sha):
-                    return branch, then, sha
+                built = build(then, start)
+                if commit.is_copy_of(built) and repo.remote.contains(draft.start, start.sha):
+                    return branch, then, built.sha
     return None

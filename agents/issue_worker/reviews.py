@@ -21,8 +21,8 @@ def worker_of(pull: Issue, repo: Repo) -> Follower | None:
         return None
     notes = [post for post in repo.posts.ours(repo.threads.every_comment(issue)) if state_of(post)]
     work = repo.settings.work
-    # The loop keeps its label while it waits for an answer on the issue.
-    has_asked = notes and state_of(notes[-1]) is AttemptState.ASKED
+    # The loop keeps its label while it waits for an answer on the issue, or for a merge.
+    has_asked = notes and state_of(notes[-1]) in (AttemptState.ASKED, AttemptState.CONFLICT)
     steering = {work.worker.go, work.worker.working, *([] if has_asked else [work.loop.go])}
     goes_on = pull.open and issue.open and bool(steering & set(issue.labels))
     return Follower(f"the work on #{issue.number}", notes, goes_on)

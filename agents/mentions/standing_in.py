@@ -28,15 +28,14 @@ _RUN = "agents.mentions.unanswered:run"
 def standing_in(agent: Agent[Any], also_for: Sequence[str] = ()) -> Agent[Any]:
     """The same agent with that work added. `also_for` names others whose pull requests it takes."""
 
-    def find(repo: Repo, search: Search) -> Sequence[Work[Any]]:
-        works, options = agent.find(repo, search), search.options
-        is_in_doubt = options.by_name and bool(works)
-        if not options.only and (is_in_doubt or not repo.ticks(NAME)):
+    def find(repo: Repo, search: Search, has_work: bool) -> list[Work[Pull]]:
+        is_in_doubt = search.options.by_name and has_work
+        if not search.options.only and (is_in_doubt or not repo.ticks(NAME)):
             with suppress(MissingPermission):  # a plain token's are known only by trying
-                return [*works, *_conversations({agent.name, *also_for}, repo, search)]
-        return works
+                return _conversations({agent.name, *also_for}, repo, search)
+        return []
 
-    return replace(agent, find=find)
+    return replace(agent, finds_more=find)
 
 
 def _conversations(openers: set[str], repo: Repo, search: Search) -> list[Work[Pull]]:
@@ -65,9 +64,9 @@ def _conversations(openers: set[str], repo: Repo, search: Search) -> list[Work[P
 
 
 def _version(pull: Pull, repo: Repo) -> str:
-    """It changes with each post, and with time while one may be unlisted or not yet due."""
+    """It changes with each post, again when the lists have caught up, and when the last is due."""
     quiet = repo.opened_at - pull.updated_at
-    if quiet < LONGEST_LAG:
+    if quiet < timedelta(seconds=1):  # another post in the same second would change nothing
         return now().isoformat()
-    thirds = min(3 * quiet // WAIT_FOR_MENTIONS, 3)
-    return f"{stamp(pull.updated_at)} {thirds} {repo.ticks(NAME)}"
+    waits_over = sum(quiet >= wait for wait in (LONGEST_LAG, WAIT_FOR_MENTIONS))
+    return f"{stamp(pull.updated_at)} {waits_over} {repo.ticks(NAME)}"

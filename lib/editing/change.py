@@ -11,6 +11,7 @@ from lib.editing.copy import Refusal, WorkingCopy
 from lib.editing.credentials import around_credentials, check_credentials
 from lib.editing.files import file_edits
 from lib.editing.job import EditJob, Result
+from lib.editing.merging import check_edits, check_resolved
 from lib.editing.patch import patch_of
 from lib.editing.states import AttemptState
 from lib.editing.tree_checks import check_lfs, check_names
@@ -59,22 +60,28 @@ class Maker:
             return Result(AttemptState.UNCHANGED, answer)
         why = "only `changes.lock` may change a lock file"
         refusals += (Refusal(why, each.path) for each in edits if self._is_lock_file(each.path))
+        if merge := self._job.merge:
+            refusals += check_edits(merge, edits)
+            answer = answer | {"title": merge.title}
         answer = answer | {
             "title": commit_title(answer["title"], self._task.secrets),
             "delete": [each.path for each in edits if not each.mode],  # those of every round
         }
         change = self._checked(answer, edits, refusals)
         # With no edit at all, renewing a lock file or formatting may be the whole task.
-        may_add = self.trials and {LOCK, FORMAT} & {*self.trials.commands.lines}
-        if isinstance(change, Change) and self.trials and (edits or may_add):
+        is_for_a_title = bool(answer.get("pull_title"))
+        may_add = (
+            not is_for_a_title and self.trials and {LOCK, FORMAT} & {*self.trials.commands.lines}
+        )
+        if isinstance(change, Change) and self.trials and (edits or may_add or merge):
             change = self._tried(change, self.trials)
         if isinstance(change, Change) and not self._differs(change):
             return Result(AttemptState.UNCHANGED, answer)
         return change
 
     def _differs(self, change: Change) -> bool:
-        before = self._job.fork or self._job.start
-        return bool(change.draft.files and change.commit.changed_since(before))
+        job = self._job
+        return bool(job.merge or (change.draft.files and change.commit.changed_since(job.without)))
 
     def _is_lock_file(self, path: str) -> bool:
         return self.trials is not None and self.trials.commands.is_lock_file(path)
@@ -89,16 +96,26 @@ class Maker:
             return Result(AttemptState.REFUSED, answer, refusals)
         parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
         committer, time = self._repo.committer(), int(now().timestamp())
-        draft = Draft(job.start.sha, parents, committer, time, answer["title"], edits)
-        commit = build(draft, job.start)
-        files = list(file_diffs(job.fork or job.start, commit, in_full=True)) if edits else []
+        message = self._repo.commit_message(answer["title"])
+        draft = Draft(job.start.sha, parents, committer, time, message, edits)
+        if job.merge:
+            draft = job.merge.draft(committer, time, message, edits)
+        commit, before = build(draft, job.start), job.fork or job.start
+        files = list(file_diffs(before, commit, in_full=True)) if edits or job.merge else []
         locks = self._locks([file.path for file in files])
         faults = [
-            *check_diff(files, commit, job.limits, rules, locks),
+            *check_diff(files, commit, job.limits, rules, {*locks, *job.shared}),
             *check_credentials(files, edits, commit, secrets),
             *check_names(files, commit),
             *check_lfs(files, job.start, commit),
+            *(check_resolved(job.merge, commit) if job.merge else ()),
         ]
+        if job.shared:
+            own = check_diff(
+                [*file_diffs(job.start, commit, in_full=True)], commit, job.limits, rules, locks
+            )
+            faults += [each for each in own if each.is_for_size and each not in faults]
+            locks |= set(filter(rules.paths("lock-files.txt"), job.shared)) - set(paths)
         if refusals:
             patch = patch_of(job.start, commit, paths, bool(faults), secrets)
             return Result(AttemptState.REFUSED, answer, refusals + faults, patch=patch)

@@ -1,7 +1,7 @@
 """Build a commit from plain data. The same draft always gives the same commit."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:  # every effect's module imports this one, and an idle tick runs no git
@@ -36,6 +36,21 @@ class Undo:
     after: str
 
 
+@dataclass(frozen=True)
+class Merging:
+    """Merge a commit in, before any file is edited."""
+
+    other: str
+    fork: str
+    """The merge base. It is stored, so that building the commit again needs no history."""
+    from_other: list[str] = field(default_factory=list)
+    """Files that are not merged, but taken from `other` as they are."""
+
+
+class CannotMerge(Exception):
+    """git is older than 2.38."""
+
+
 class CannotUndo(Exception):
     """Later changes conflict with an `Undo`, or git cannot work out whether they do."""
 
@@ -60,16 +75,20 @@ class Draft:
     files: list[FileEdit]
     undo: Undo | None = None
     """It takes the place of `files`, and is as small for any size of change."""
+    merge: Merging | None = None
+    """With this, `files` are edits to the result of the merge, conflict markers and all."""
 
     @property
     def needs(self) -> list[str]:
         """The commits that must be fetched before this one is built."""
         undone = [self.undo.before, self.undo.after] if self.undo else []
-        return [self.start, *self.parents, *undone]
+        merged = [self.merge.other, self.merge.fork] if self.merge else []
+        return [self.start, *self.parents, *undone, *merged]
 
     def describe(self) -> str:
         """List each file with its new lines."""
         rows = [f"revert {self.undo.before}..{self.undo.after}"] if self.undo else []
+        rows += [f"merge {self.merge.other}"] if self.merge else []
         for file in self.files:
             moved = f" (moved from {file.source})" if file.source else ""
             rows.append(file.path + moved if file.mode else f"{file.path} (deleted)")
@@ -82,11 +101,27 @@ def build(draft: Draft, start: "Commit") -> "Commit":
 
     We use no work tree, so no hook, filter, attribute or ignore rule can change the result.
     """
+    if draft.merge:
+        start = merged(replace(start, sha=draft.start), draft.merge)
     tree = _undone(draft.undo, start) if draft.undo else _edited(draft.files, start)
     header = [f"tree {tree}", *(f"parent {sha}" for sha in draft.parents)]
     header += [f"{role} {draft.author} {draft.time} +0000" for role in ("author", "committer")]
     text = "\n".join([*header, "", draft.message, ""])
     return replace(start, sha=_store("commit", text.encode(), start))
+
+
+def merged(start: "Commit", merging: Merging) -> "Commit":
+    """A commit with the files of the merge, which has markers where the two sides conflict."""
+    other, fork = replace(start, sha=merging.other), replace(start, sha=merging.fork)
+    if not (merge := start.merged_with(other, base=fork)):
+        raise CannotMerge("git is older than 2.38")
+    tree = merge.tree
+    if merging.from_other:
+        rows = start.git("ls-tree", "-r", "-z", other.sha, "--", *merging.from_other)
+        start.git("read-tree", tree)
+        start.git("update-index", "-z", "--index-info", stdin=rows)
+        tree = start.git.text("write-tree")
+    return replace(start, sha=tree).copy()
 
 
 def spliced(old: bytes, splices: list[Splice]) -> bytes:

@@ -8,12 +8,14 @@ from lib.editing.attempt import add_posts
 from lib.editing.checks import Limits
 from lib.editing.job import EditJob
 from lib.editing.notes import Note
-from lib.editing.states import AttemptData, AttemptState
+from lib.editing.opening import Target
+from lib.editing.states import MENDED, AttemptData, AttemptState
 from lib.evidence.diff import file_diffs
 from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Json, author, inline_root
 from lib.pulls.following import Following
+from lib.pulls.updates import merge_job
 from lib.pulls.wishes import count_words
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -36,8 +38,14 @@ def attempts_made(notes: Sequence[AttemptData]) -> int:
     return sum(each.state is AttemptState.CHARGED for each in notes)
 
 
+def before_rewrite(notes: Sequence[AttemptData]) -> Sequence[AttemptData]:
+    """The notes about pull requests that we closed because their base was rewritten."""
+    places = [n for n, each in enumerate(notes) if each.state is AttemptState.REWRITTEN]
+    return notes[: max(places, default=0)]
+
+
 def failures_repaired(notes: Sequence[AttemptData]) -> frozenset[str]:
-    return frozenset(d.failure for d in notes if d.state is AttemptState.PUSHED and d.failure)
+    return frozenset(d.failure for d in notes if d.state in MENDED and d.failure)
 
 
 def repair_job(
@@ -49,13 +57,20 @@ def repair_job(
     if fork:
         task.dossier.add("changes.diff", "\n".join(f.patch() for f in file_diffs(fork, head)))
     _add_review(following, repo, task)
-    return EditJob(kind, head, limits, pull.branch, head.sha, fork, seconds)
+    if following.merge and following.state.conflicts:
+        return replace(merge_job(following.merge, limits, task, seconds), shared=following.shared)
+    return EditJob(kind, head, limits, pull.branch, head.sha, fork, seconds, None, following.shared)
+
+
+def target_of(following: Following) -> Target:
+    return Target(following.pull.number, title=following.pull.title)
 
 
 def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) -> Note:
     """Make the note that counts an attempt record what that attempt responds to."""
     words = {key: count_words(item["body"]) for key, item in following.review.items()}
     note = note.with_data(failure=following.state.failure, review=list(words), words=words or None)
+    note = note.with_data(at=following.pull.head)
     # An attempt that was given back has its note already, and the channel has heard of it.
     is_new = all(post.marker != note.marker for post in earlier)
     if is_new and following.state.failure is not None:
@@ -63,12 +78,20 @@ def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) 
     return note
 
 
+def about_the_head(note: Note, following: Following | None) -> Note:
+    """Make a note record the head that it is about, and the base that is to be merged in."""
+    if not following:
+        return note
+    base = following.merge.base.sha if following.merge else ""
+    return note.with_data(at=following.pull.head, base=base)
+
+
 def outcome_of(charge: Note) -> Note:
     return replace(charge, marker=Marker(charge.marker.agent, charge.marker.subject / "outcome"))
 
 
 def facts_of(
-    state: AttemptState, following: Following | None, notes: Sequence[Post], repo: Repo
+    state: AttemptState, following: Following | None, notes: Sequence[Post]
 ) -> dict[str, Any]:
     """The values that the note about this state needs."""
     values: dict[str, Any] = {"into": f"#{following.pull.number}" if following else "", "files": []}
@@ -77,10 +100,10 @@ def facts_of(
     if state is AttemptState.DIED:
         branches = (post.marker.read(AttemptData).branch for post in reversed(notes))
         values["branch"] = next(filter(None, branches))
-    if following and state is AttemptState.CONFLICT:
-        _, head = repo.remote.pull(following.pull)
-        base = repo.remote.branch(following.pull.base_branch)
-        values["files"] = head.conflicts_with(base) if base else []
+    if following and following.merge and state in (AttemptState.CONFLICT, AttemptState.BEHIND):
+        merge = following.merge
+        why = "my attempts are used up" if merge.files else "my own merge was not pushed"
+        values |= {"files": merge.files, "why": merge.why_not or why}
     return values
 
 

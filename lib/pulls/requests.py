@@ -12,7 +12,7 @@ from enum import Enum, auto
 
 from lib.base.clock import BEGINNING, now
 from lib.base.subject import Kind
-from lib.editing.states import UNFINISHED, AttemptData, AttemptState
+from lib.editing.states import MENDED, UNFINISHED, AttemptData, AttemptState
 from lib.github.marker import MarkerData
 from lib.github.posts import Post
 from lib.github.records import Json, Remark, api_path, author
@@ -82,7 +82,7 @@ class Conversation:
             has_answered(reply, remark) and not (is_for_a_repair and self._is_overruled(reply))
             for reply in replies_to(remark, self.repo.posts.ours(self.posts))
         )
-        if wish is Wish.NOTHING or is_answered or AttemptState.PUSHED in attempts:
+        if wish is Wish.NOTHING or is_answered or any(each in MENDED for each in attempts):
             return Owner.NOBODY
         return Owner.REPAIR if attempts or is_for_a_repair else Owner.REPLY
 

@@ -5,13 +5,15 @@ from datetime import timedelta
 from enum import StrEnum
 
 from lib.config.policy import Policy
-from lib.editing.states import AttemptState
+from lib.editing.states import ABOUT_THE_BRANCH, AttemptState
 
 QUIET = timedelta(seconds=90)
 PATIENCE = timedelta(hours=2)
 _GOES_ON = (
+    AttemptState.RETITLED,
     *(AttemptState.PUSHED, AttemptState.GREEN, AttemptState.PENDING),
     *(AttemptState.RETURNED, AttemptState.OBJECTED, AttemptState.INTERRUPTED),
+    *ABOUT_THE_BRANCH,
 )
 STRICT_RETRIES = (
     *(AttemptState.REFUSED, AttemptState.UNCHANGED),
@@ -20,13 +22,27 @@ STRICT_RETRIES = (
 """After these a strict policy tries again by itself, where the other hands over to a person."""
 
 
+class MergeBy(StrEnum):
+    """Who can merge the base into our branch."""
+
+    GIT = "git"
+    MODEL = "model"
+    PERSON = "person"
+
+
 @dataclass(frozen=True)
 class PullState:
     state: str
-    """`open`, `closed` or `merged`."""
+    """`open`, `closed` or `merged`; or `replaced`, if we closed it to open a fresh one."""
     ours: bool = True
-    """Whether every commit on the branch is ours."""
+    """Whether the branch is free of other people's own work."""
+    rewritten: bool = False
+    """Whether the base has lost a commit that our branch was built on."""
+    helped: bool = False
+    """Whether the last note waited for a commit of someone else's, and that has come."""
     conflicts: bool = False
+    merge_by: MergeBy | None = None
+    """None unless it conflicts with its base or must be up to date with it."""
     failure: str | None = None
     """The fingerprint of the failed runs on its head; empty if their logs are missing."""
     passed: bool = False
@@ -58,6 +74,8 @@ class RoundState:
     """The state in this round's last note."""
     answered: bool = False
     attempts: int = 0
+    replaced: int = 0
+    """How many of those went into pull requests that we closed. A fresh one has a new budget."""
     failures: frozenset[str] = frozenset()
     """The fingerprints of the failures that this round has already tried to repair."""
     attempts_today: int = 0
@@ -68,6 +86,10 @@ class Action(StrEnum):
     ATTEMPT = "attempt"
     SAY = "say"
     """Post a note about a new state."""
+    MERGE = "merge"
+    """Merge the base in, with no model."""
+    CLOSE = "close"
+    """Close the pull request, so that the next step opens a fresh one."""
     TIDY = "tidy"
     """Make the labels match a state that was already told."""
     WAIT = "wait"
@@ -88,11 +110,29 @@ def is_ending(state: AttemptState, policy: Policy) -> bool:
     return state not in (*_GOES_ON, *(STRICT_RETRIES if policy.strict else ()))
 
 
+def most_attempts(state: RoundState, policy: Policy) -> int:
+    return policy.attempts + state.replaced
+
+
+def gets_a_successor(state: RoundState, policy: Policy) -> bool:
+    """Whether we open a fresh pull request after we have closed this one."""
+    has_ended = state.last and is_ending(state.last, policy)
+    return state.active and not has_ended and _may_go_on(state)
+
+
+def _may_go_on(state: RoundState) -> bool:
+    return state.open and not state.stopped and not state.not_allowed
+
+
 def next_step(state: RoundState, policy: Policy) -> Step:
     pull, last = state.pull, state.last
     resumed = last == AttemptState.ASKED and state.answered
     if last == AttemptState.CHARGED:
         return Step(Action.SAY, AttemptState.DIED)
+    if pull and pull.rewritten:
+        return Step(Action.CLOSE)
+    if last and is_ending(last, policy) and pull and pull.helped and _may_go_on(state):
+        return Step(Action.SAY, AttemptState.RESUMED)
     if last and is_ending(last, policy) and not (resumed and state.open):
         return Step(Action.TIDY if state.active else Action.REST, last)
     if not state.active and not resumed:
@@ -105,9 +145,9 @@ def next_step(state: RoundState, policy: Policy) -> Step:
         return Step(Action.WAIT, state.not_allowed)
     if state.stopped:
         return Step(Action.SAY, AttemptState.STOPPED)
-    if pull and (step := _follow(pull, state, resumed)):
+    if pull and (step := _follow(pull, state, resumed, policy)):
         return step
-    if state.attempts >= policy.attempts:
+    if state.attempts >= most_attempts(state, policy):
         return Step(Action.SAY, AttemptState.SPENT)
     if state.edited:
         return Step(Action.SAY, AttemptState.EDITED)
@@ -116,11 +156,16 @@ def next_step(state: RoundState, policy: Policy) -> Step:
     return Step(Action.ATTEMPT)
 
 
-def _follow(pull: PullState, state: RoundState, resumed: bool) -> Step | None:
+def _follow(pull: PullState, state: RoundState, resumed: bool, policy: Policy) -> Step | None:
     """None if the pull request needs another attempt."""
     if not pull.ours:
         return Step(Action.SAY, AttemptState.THEIRS)
+    has_asked = AttemptState.BEHIND in pull.told
     if pull.conflicts:
+        if pull.merge_by is MergeBy.GIT and not has_asked:
+            return Step(Action.MERGE)
+        if pull.merge_by is MergeBy.MODEL and state.attempts < most_attempts(state, policy):
+            return None
         return Step(Action.SAY, AttemptState.CONFLICT)
     if pull.review_age is not None:
         return (
@@ -134,6 +179,10 @@ def _follow(pull: PullState, state: RoundState, resumed: bool) -> Step | None:
         return (
             Step(Action.SAY, AttemptState.SAME_FAILURE) if pull.failure in state.failures else None
         )
+    # We let the checks end first: a busy base would otherwise start them again and again.
+    if pull.merge_by and not has_asked and (not pull.pending or pull.age >= PATIENCE):
+        is_clean = pull.merge_by is MergeBy.GIT
+        return Step(Action.MERGE) if is_clean else Step(Action.SAY, AttemptState.BEHIND)
     if pull.passed:
         done = AttemptState.GREEN in pull.told
         return (

@@ -58,6 +58,25 @@ def worker_repair(rig: Rig) -> str:
 
 
 @stage
+def worker_title(rig: Rig) -> str:
+    command = worker_repair(rig)
+    rig.model.title = "fix: round the total"
+    return command
+
+
+@stage
+def worker_signed_first(rig: Rig) -> str:
+    rig.repo.signed_branches = ["*"]
+    return worker_first(rig)
+
+
+@stage
+def worker_signed_repair(rig: Rig) -> str:
+    rig.repo.signed_branches = ["*"]
+    return worker_repair(rig)
+
+
+@stage
 def worker_green(rig: Rig) -> str:
     rig.prepare(worker_first(rig))
     rig.repo.add_run("ci", branch="agents/issue-1", event="pull_request", conclusion="success")
@@ -68,6 +87,31 @@ def worker_green(rig: Rig) -> str:
 def worker_closed(rig: Rig) -> str:
     rig.prepare(worker_first(rig))
     rig.repo.close(rig.repo.pulls[0])
+    return "issue-worker"
+
+
+@stage
+def worker_update(rig: Rig) -> str:
+    rig.prepare(worker_first(rig))
+    rig.repo.must_be_up_to_date.add("main")
+    rig.repo.commit({"other.py": "X = 1\n"})
+    return "issue-worker"
+
+
+@stage
+def worker_conflict(rig: Rig) -> str:
+    rig.prepare(worker_first(rig))
+    rig.repo.commit({"NOTES.txt": "Prices are in euros.\n"})
+    rig.model.writes = ("NOTES.txt", "Prices are in euros, and rounded.\n")
+    return "issue-worker"
+
+
+@stage
+def worker_rewritten(rig: Rig) -> str:
+    kept = rig.repo.tip()
+    rig.repo.commit({"leak.txt": "Committed by mistake.\n"})
+    rig.prepare(worker_first(rig))
+    rig.repo.commit({"other.py": "X = 1\n"}, start=kept)
     return "issue-worker"
 
 
