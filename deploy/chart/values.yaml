@@ -32,6 +32,19 @@ serviceAccount:
   # They also go on the health digest's account, which is always its own.
   annotations: {}
 
+# Run a repository's own commands, such as its tests, as Jobs. See docs/runner-kubernetes.md.
+runner:
+  # It makes a namespace, and gives the tick, the issue-worker and the loop a token for that alone.
+  enabled: false
+  # Required: an image with the tools that the commands need, which nodes can pull with no Secret.
+  image: ""
+  # It must not exist yet. Empty: NAMESPACE-RELEASE-runner.
+  namespace: ""
+  # true gives the network to `lock` and `setup`.
+  network: false
+  # What an open pod may reach, as a NetworkPolicy's egress rules. Empty: everything.
+  egress: []
+
 timeZone: Etc/UTC
 suspend: false
 

@@ -2,7 +2,10 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Self
 
@@ -27,6 +30,10 @@ class RunnerSettings:
     memory_mb: int
     namespace: str
     image: str
+    kubeconfig: Path | None
+    start_timeout: int
+    probe: tuple[str, int] | None
+    """The address that a pod tries, to show that it has no network. None is the API server."""
     tools: tuple[Path, ...]
     """What commands may read under bubblewrap, besides the system's programs."""
     private: tuple[Path, ...]
@@ -42,6 +49,9 @@ class RunnerSettings:
             memory_mb=env.number("RUNNER_MEMORY_MB", 2048, 1_000_000),
             namespace=env.text("RUNNER_NAMESPACE").lower(),
             image=env.text("RUNNER_IMAGE"),
+            kubeconfig=env.path("KUBECONFIG"),
+            start_timeout=env.number("RUNNER_START_TIMEOUT", 300, 3600),
+            probe=_probe(env.text("RUNNER_PROBE")),
             tools=_paths(env.text("RUNNER_TOOLS")),
             private=_paths(env.text("RUNNER_HIDE"), *env.matching(*_SECRET_FILES).values()),
         )
@@ -58,3 +68,14 @@ def _paths(*lists: str) -> tuple[Path, ...]:
     """Each list is written with colons, like PATH."""
     names = filter(None, map(str.strip, ":".join(lists).split(":")))
     return tuple(Path(os.path.normpath(home_expanded(name).absolute())) for name in names)
+
+
+def _probe(text: str) -> tuple[str, int] | None:
+    """A name will not do: a pod that has lost only its DNS would seem to have no network."""
+    if not text:
+        return None
+    host, _, port = text.rpartition(":")
+    with suppress(ValueError):
+        if 0 < int(port) < 1 << 16:
+            return str(ip_address(host.strip("[]"))), int(port)
+    raise NeedsPerson(f"RUNNER_PROBE is {text!r}. Write an IP address and a port, like 10.0.0.5:443.")

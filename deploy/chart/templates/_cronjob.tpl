@@ -7,6 +7,8 @@ attempt (the name and default of its time limit) and account.
 {{- $_ := set . "shards" (.shards | default 1 | int) -}}
 {{- $resources := deepCopy ($values.resources | default dict) -}}
 {{- $_ := set . "resources" (mergeOverwrite $resources (.job.resources | default dict)) -}}
+{{- /* Only the digest has an account of its own, and only the digest edits no code. */ -}}
+{{- $_ := set . "runsCommands" (and (not (hasKey . "account")) (ne (include "agents.runnerNamespace" .root) "")) -}}
 {{- $_ := set . "env" (include "agents.env" . | fromJson) -}}
 {{- $labels := include "agents.labels" .root | fromYaml | merge (dict "app.kubernetes.io/component" .name) -}}
 apiVersion: batch/v1
@@ -48,7 +50,7 @@ spec:
         spec:
           restartPolicy: Never
           enableServiceLinks: false
-          automountServiceAccountToken: {{ hasKey . "account" }}
+          automountServiceAccountToken: {{ or (hasKey . "account") .runsCommands }}
           {{- /* A cloud mounts a token of its own, so the API server's can stay out. */}}
           {{- with .account | default (include "agents.account" .root) }}
           serviceAccountName: {{ quote . }}

@@ -41,8 +41,26 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- $account := .Values.serviceAccount | default dict -}}
 {{- if $account.name -}}
 {{ $account.name }}
-{{- else if or $account.create $account.annotations -}}
+{{- else if include "agents.makesAccount" . -}}
 {{ include "agents.name" . }}
+{{- end -}}
+{{- end -}}
+
+{{/* "true" if the chart makes that account. The runner's rights never go to `default` unasked. */}}
+{{- define "agents.makesAccount" -}}
+{{- $account := .Values.serviceAccount | default dict -}}
+{{- if or $account.create $account.annotations (and (include "agents.runnerNamespace" .) (not $account.name)) }}true{{ end -}}
+{{- end -}}
+
+{{/* Where the runner's Jobs go. Empty while the runner is off. */}}
+{{- define "agents.runnerNamespace" -}}
+{{- $runner := .Values.runner | default dict -}}
+{{- if $runner.enabled -}}
+{{- $name := printf "%s-%s" .Release.Namespace (include "agents.name" .) -}}
+{{- if gt (len $name) 56 -}}
+{{- $name = printf "%s-%s" (trunc 47 $name) (sha256sum $name | trunc 8) -}}
+{{- end -}}
+{{ $runner.namespace | default (printf "%s-runner" $name) }}
 {{- end -}}
 {{- end -}}
 
@@ -63,6 +81,13 @@ holds the value that fitted another machine.
 {{- $limits := dict "TICK_TIMEOUT" "1500" "MODEL_TIMEOUT" "600" -}}
 {{- with .attempt }}{{ $_ := set $limits .name .seconds }}{{ end -}}
 {{- $owned := dict "REPO" "repos" "SHARDS" "shards" "JOB_COMPLETION_INDEX" "shards" "HEALTH_CONFIGMAP" "healthDigest.configMap" "LOOP_REPO" "loop.repo" "LOOP_APPROVERS" "loop.approvers" -}}
+{{- if .runsCommands -}}
+{{- $_ := merge $owned (dict "RUNNER" "runner.enabled" "RUNNER_NAMESPACE" "runner.namespace" "RUNNER_IMAGE" "runner.image" "RUNNER_NETWORK" "runner.network") -}}
+{{- $image := required "The runner needs an image with your tools. Set runner.image." $values.runner.image -}}
+{{- $network := ternary "1" "0" ($values.runner.network | default false) -}}
+{{- $_ := merge $env (dict "RUNNER" "kubernetes" "RUNNER_NAMESPACE" (include "agents.runnerNamespace" .root) "RUNNER_IMAGE" $image "RUNNER_NETWORK" $network "KUBECONFIG" "") -}}
+{{- $_ := set $limits "RUNNER_TIMEOUT" "600" -}}
+{{- end -}}
 {{- range list $values.env .job.env -}}
 {{- range $name, $value := . -}}
 {{- with get $owned $name -}}

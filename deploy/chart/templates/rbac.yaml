@@ -1,5 +1,5 @@
 {{- $shared := .Values.serviceAccount | default dict -}}
-{{- if or $shared.create $shared.annotations }}
+{{- if include "agents.makesAccount" . }}
 ---
 apiVersion: v1
 kind: ServiceAccount

@@ -1,0 +1,148 @@
+"""Run one command in the pod, and end it at the first limit that it reaches."""
+
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from concurrent.futures import Future, wait
+from io import BytesIO
+from typing import Any, BinaryIO
+
+from lib.base.deadline import TooSlow
+from lib.base.stopping import short_waits, sleep
+from lib.config.runner import RunnerSettings
+from lib.config.settings import Settings
+from lib.isolation.interface import Limit, NoIsolation, Ran
+from lib.isolation.kubernetes import files
+from lib.isolation.kubernetes.manifest import COMMANDS, TREE
+from lib.isolation.kubernetes.network import Network
+from lib.isolation.kubernetes.pod import Pod, running_pod
+from lib.isolation.kubernetes.api import connect
+from lib.isolation.output import Output
+
+_KILLED = 137
+_TOOLS = ("cat", "du", "head", "sha256sum", "tail", "tar", "xargs")
+_HAS_TOOLS = 'for t; do command -v "$t" >/dev/null || { echo "$t is missing"; exit 1; }; done'
+_SHORTEST_PAUSE = 1
+_END_SECONDS = 10
+# `kill -1` reaches every process of the container but the caller and process 1, in one step.
+_END_ALL = "kill -9 -1 2>/dev/null"
+# The command comes on stdin, since arguments travel in the URL and end up in audit logs.
+_LAUNCHER = f"""
+exec 2>&1
+ulimit -c 0; ulimit -f "$1"
+line=$(cat) && cd {TREE} && sh -c -- "$line" </dev/null
+code=$?
+{_END_ALL}
+exit $code
+"""
+
+
+class _Collector(BytesIO):
+    """The client writes a command's output to this, which keeps only a bounded part."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.output = Output()
+
+    def write(self, data: Any) -> int:
+        self.output.add(data)
+        return len(data)
+
+
+class KubernetesBox:
+    def __init__(self, pod: Pod, network: Network, settings: RunnerSettings) -> None:
+        self._pod, self._network, self._settings = pod, network, settings
+        self._is_gone = False
+
+    def unpack(self, archive: BinaryIO) -> None:
+        self._pod.output(COMMANDS, "unpack the files", f"tar -xf - -C {TREE}", stdin=archive)
+
+    def run(self, command: str, seconds: float, wants_network: bool) -> Ran:
+        if self._is_gone:
+            raise NoIsolation(
+                "Kubernetes ended the runner's pod at a limit, during an earlier command. Raise "
+                "RUNNER_MEMORY_MB or RUNNER_DISK_MB."
+            )
+        if wants_network and self._settings.network:
+            self._network.open()
+        else:
+            self._network.close()
+        began, collector = time.monotonic(), _Collector()
+        running = self._start(command, collector, seconds + _END_SECONDS)
+        try:
+            limit = self._follow(running, collector.output, seconds)
+            took = time.monotonic() - began
+            # Again, since a command can kill the shell that was to do this.
+            self._pod.output(COMMANDS, "end a command's processes", f"{_END_ALL}; true")
+            code = _KILLED if limit else running.result()
+            limit = limit or self._limit_reached(collector.output)
+        except NoIsolation as error:
+            code, limit, took = _KILLED, self._limit_of_kubernetes(error), time.monotonic() - began
+        for short in short_waits(_END_SECONDS):  # for the last of its output
+            if wait([running], short).done:
+                break
+        return Ran(code, collector.output.kept(), took, limit)
+
+    def digests(self, paths: Sequence[str]) -> dict[str, str]:
+        return files.digests(self._pod, paths)
+
+    def read(self, path: str) -> bytes | None:
+        return files.read(self._pod, path)
+
+    def _start(self, command: str, collector: _Collector, seconds: float) -> Future[int]:
+        running = Future[int]()
+        script = [_LAUNCHER, str(self._settings.disk_mb * 2048 + 2048)]  # in blocks of 512 bytes
+        line = BytesIO(command.replace("\0", "").encode(errors="replace"))
+
+        def run() -> None:
+            try:
+                running.set_result(self._pod.execute(COMMANDS, script, line, collector, seconds))
+            except BaseException as error:  # noqa: BLE001
+                running.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return running
+
+    def _follow(self, running: Future[int], output: Output, seconds: float) -> Limit:
+        due = time.monotonic() + _SHORTEST_PAUSE
+        for short in short_waits(seconds):
+            if wait([running], short).done:
+                return "time" if isinstance(running.exception(), TooSlow) else ""
+            if output.is_flood or time.monotonic() >= due:
+                began = time.monotonic()
+                if limit := self._limit_reached(output):
+                    return limit
+                # A large tree is measured less often.
+                due = time.monotonic() + max(_SHORTEST_PAUSE, 5 * (time.monotonic() - began))
+        return "time"
+
+    def _limit_reached(self, output: Output) -> Limit:
+        if output.is_flood:
+            return "output"
+        return "disk" if files.used_bytes(self._pod) > self._settings.disk_mb << 20 else ""
+
+    def _limit_of_kubernetes(self, error: NoIsolation) -> Limit:
+        """A request has failed. Raises `error` unless the command has made Kubernetes end the pod."""
+        for _ in range(_END_SECONDS):  # the kubelet takes a moment to report it
+            if ending := self._pod.ending():
+                break
+            sleep(1)
+        else:
+            raise error
+        self._is_gone = True
+        if ending.startswith("OOMKilled"):
+            return "memory"
+        if ending.startswith("Evicted") and "exceeds" in ending and "The node" not in ending:
+            return "disk"
+        raise NoIsolation(f"The runner's pod ended during a command ({ending}). Check its node.")
+
+
+@contextmanager
+def kubernetes_box(settings: Settings) -> Iterator[KubernetesBox]:
+    """An empty box that is known to have no network."""
+    with connect(settings) as client, running_pod(client, settings.runner) as pod:
+        pod.output(COMMANDS, "find its tools", _HAS_TOOLS, *_TOOLS)
+        network = Network(pod, settings.runner)
+        network.close()
+        yield KubernetesBox(pod, network, settings.runner)

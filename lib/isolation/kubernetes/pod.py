@@ -1,0 +1,179 @@
+"""A Job's pod from its start to its removal, and scripts that run in it."""
+
+import secrets
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import BytesIO
+from typing import BinaryIO
+
+import httpx2
+from lightkube import Client, ConfigError
+from lightkube.resources import core_v1
+from lightkube.resources.batch_v1 import Job
+from lightkube.types import CascadeType
+
+from lib.base.deadline import TooSlow
+from lib.base.errors import Stopped
+from lib.base.stopping import sleep
+from lib.config.runner import RunnerSettings
+from lib.isolation.interface import NoIsolation
+from lib.isolation.kubernetes import manifest
+from lib.isolation.kubernetes.api import ask, ask_within
+
+LEASE_SECONDS = 90
+"""How long a Job lasts after our last sign of life."""
+_RENEW_SECONDS = 15
+_SCRIPT_SECONDS = 120
+_HOPELESS = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainer")
+IMAGE_FIX = "Set RUNNER_IMAGE to an image with the tools that docs/runner-kubernetes.md lists."
+
+
+class Pod:
+    def __init__(self, client: Client, job: str, name: str) -> None:
+        self._client, self._job, self._name = client, job, name
+
+    def execute(
+        self, container: str, script: list[str], stdin: BinaryIO, out: BinaryIO, seconds: float
+    ) -> int:
+        """Run a script with its arguments, and return its exit code. Raises TooSlow."""
+        line, *arguments = script
+        return ask_within(
+            seconds,
+            "run a command in the pod",
+            lambda: self._client.exec(
+                self._name,
+                container=container,
+                command=["sh", "-c", line, "sh", *arguments],
+                stdin=stdin,
+                stdout=out,
+                stderr=out,
+            ),
+        ).exit_code
+
+    def output(self, container: str, what: str, *script: str, stdin: bytes | BinaryIO = b"") -> bytes:
+        """Run a script of ours, which must succeed. `what` says what it is for."""
+        out, given = BytesIO(), BytesIO(stdin) if isinstance(stdin, bytes) else stdin
+        try:
+            code = self.execute(container, list(script), given, out, _SCRIPT_SECONDS)
+        except TooSlow:
+            raise NoIsolation(f"The pod took too long to {what}. Check its node.") from None
+        if code:
+            said = " ".join(out.getvalue()[-200:].decode(errors="replace").split())
+            raise NoIsolation(f"The pod could not {what} (exit code {code}: {said!r}). {IMAGE_FIX}")
+        return out.getvalue()
+
+    def label(self, name: str, value: str) -> None:
+        change = {"metadata": {"labels": {name: value}}}
+        ask("label the pod", lambda: self._client.patch(core_v1.Pod, self._name, change))
+
+    def ending(self) -> str:
+        """Why Kubernetes has ended the pod or a container of it. Empty if it has not."""
+        pod = _pod_of(self._client, self._job)
+        return _ending(pod) if pod else "Deleted"
+
+
+@contextmanager
+def running_pod(client: Client, settings: RunnerSettings) -> Iterator[Pod]:
+    _require_restricted(client, settings.namespace)
+    job, done = f"commands-{secrets.token_hex(6)}", threading.Event()
+    try:
+        ask("create the Job", lambda: client.create(manifest.job(job, settings, LEASE_SECONDS)))
+        threading.Thread(target=_renew, args=(client, job, done), daemon=True).start()
+        yield Pod(client, job, _wait_for_start(client, job, settings.start_timeout))
+    finally:
+        done.set()
+        # Not through `ask`, which refuses once we are told to stop. If it fails, the lease ends.
+        with suppress(httpx2.HTTPError, ConfigError):
+            client.delete(Job, job, cascade=CascadeType.BACKGROUND)
+
+
+def _require_restricted(client: Client, name: str) -> None:
+    namespace = ask(f"show the namespace {name}", lambda: client.get(core_v1.Namespace, name))
+    label = "pod-security.kubernetes.io/enforce"
+    if ((namespace.metadata and namespace.metadata.labels) or {}).get(label) != "restricted":
+        raise NoIsolation(
+            f"The namespace {name} lacks the label {label}=restricted. Set RUNNER_NAMESPACE to one "
+            "that is made for the runner, as the chart's is."
+        )
+
+
+def _renew(client: Client, job: str, done: threading.Event) -> None:
+    """Keep the Job's deadline just ahead of us, so that it soon ends if we are killed."""
+    began = time.monotonic()
+    with suppress(Stopped, RuntimeError):  # the client may be closed under us
+        while not done.wait(_RENEW_SECONDS):
+            with suppress(NoIsolation):
+                _set_deadline(client, job, int(time.monotonic() - began) + LEASE_SECONDS)
+
+
+def _set_deadline(client: Client, job: str, seconds: int) -> None:
+    change = {"spec": {"activeDeadlineSeconds": seconds}}
+    ask("extend the Job", lambda: client.patch(Job, job, change))
+
+
+def _wait_for_start(client: Client, job: str, seconds: int) -> str:
+    """Return the pod's name."""
+    _set_deadline(client, job, LEASE_SECONDS)  # so that a missing right shows now
+    ends = time.monotonic() + seconds
+    while True:
+        pod, cause = _pod_of(client, job), ""
+        if pod and pod.spec and pod.metadata and pod.status:
+            manifest.refuse_additions(pod.spec)
+            if ending := _ending(pod):
+                raise NoIsolation(f"The runner's pod ended as it started ({ending}). {IMAGE_FIX}")
+            states = [each.state for each in pod.status.containerStatuses or []]
+            if states and all(state and state.running for state in states):
+                return str(pod.metadata.name)
+            cause = _obstacle(pod)
+        if cause.startswith(_HOPELESS):
+            raise NoIsolation(
+                f"The runner's pod cannot start ({cause}). Set RUNNER_IMAGE to an image that the "
+                "nodes can pull with no Secret."
+            )
+        if time.monotonic() > ends:
+            cause = cause or _warning(client, pod.metadata.name if pod and pod.metadata else job)
+            cause = cause or ("no node has taken it" if pod else "the Job has made no pod")
+            raise NoIsolation(
+                f"The runner's pod did not start within {seconds} seconds ({cause}). Correct that, "
+                "or raise RUNNER_START_TIMEOUT."
+            )
+        sleep(0.5)
+
+
+def _pod_of(client: Client, job: str) -> core_v1.Pod | None:
+    pods = ask("list the pods", lambda: list(client.list(core_v1.Pod, labels={"job-name": job})))
+    return pods[0] if pods else None
+
+
+def _ending(pod: core_v1.Pod) -> str:
+    if not (status := pod.status):
+        return ""
+    if status.reason:
+        return _words(status.reason, status.message)
+    for container in status.containerStatuses or []:
+        if ended := container.state and container.state.terminated:
+            return _words(ended.reason, ended.message or f"exit code {ended.exitCode}")
+    return "Deleted" if pod.metadata and pod.metadata.deletionTimestamp else ""
+
+
+def _obstacle(pod: core_v1.Pod) -> str:
+    for container in (pod.status and pod.status.containerStatuses) or []:
+        if (waiting := container.state and container.state.waiting) and waiting.message:
+            return _words(waiting.reason, waiting.message)
+    for condition in (pod.status and pod.status.conditions) or []:
+        if (condition.type, condition.status) == ("PodScheduled", "False"):
+            return _words(condition.reason, condition.message)
+    return ""
+
+
+def _warning(client: Client, name: str | None) -> str:
+    """Only an event says why a Job has no pod, or a pod no network."""
+    about = {"involvedObject.name": str(name), "type": "Warning"}
+    events = ask("list the events", lambda: list(client.list(core_v1.Event, fields={**about})))
+    return _words(events[-1].reason, events[-1].message) if events else ""
+
+
+def _words(reason: str | None, message: str | None) -> str:
+    return " ".join(f"{reason}: {message or ''}".split())[:300].rstrip(":")
