@@ -14,10 +14,14 @@ import subprocess
 import tarfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
+import psutil
+from lightkube import Client, KubeConfig
+from lightkube.resources.core_v1 import Pod
+from lightkube.resources.networking_v1 import NetworkPolicy
 from prepare import get_from_conda
 from support.kubernetes import PROGRAMS, TIMEOUT, Cluster
 
@@ -25,7 +29,8 @@ CONDA = ("kubernetes-server=1.34", "kubernetes-node=1.34", "kubernetes-client=1.
 DEBIAN = ("containerd", "runc", "containernetworking-plugins", "busybox-static")
 NODE_ADDRESS, API_ADDRESS = "10.77.0.1", "10.96.0.1"
 BUSYBOX, GNU, NO_PROBE = (f"localhost/{name}:1" for name in ("busybox", "gnu", "no-probe"))
-_GNU_PROGRAMS = "bash sh cat chmod cp du head rm sha256sum sleep tail tar timeout xargs ln mkdir"
+_GNU_PROGRAMS = """bash sh cat chmod cp du env find grep head ln mkdir mkfifo rm sed seq setsid
+    sha256sum sleep tail tar timeout tr xargs yes"""
 _FIRST_ID = 300_000
 _SOCKET = "/run/containerd/containerd.sock"
 _CONTROLLERS = (
@@ -129,21 +134,37 @@ class Node(Cluster):
             block(set())
 
     def _closed_pods(self):
-        items = json.loads(self.kubectl("get", "pods,netpol", "-A", "-o", "json").stdout)["items"]
         closed = set()
-        for pod in (item for item in items if item["kind"] == "Pod"):
+        for pod in self.client.list(Pod, namespace="*"):
             policies = [
-                policy["spec"]
-                for policy in items
-                if policy["kind"] == "NetworkPolicy"
-                and policy["metadata"]["namespace"] == pod["metadata"]["namespace"]
-                and "Egress" in policy["spec"]["policyTypes"]
-                and policy["spec"]["podSelector"].get("matchLabels", {}).items()
-                <= pod["metadata"]["labels"].items()
+                policy.spec
+                for policy in self.client.list(NetworkPolicy, namespace=pod.metadata.namespace)
+                if "Egress" in policy.spec.policyTypes
+                and (policy.spec.podSelector.matchLabels or {}).items()
+                <= pod.metadata.labels.items()
             ]
-            if policies and not any(policy.get("egress") for policy in policies):
-                closed.add(pod["status"].get("podIP"))
+            if policies and not any(policy.egress for policy in policies):
+                closed.add(pod.status.podIP)
         return closed - {None}
+
+    def is_running(self, *command):
+        """Whether a process on the node has this command line."""
+        for process in psutil.Process(self._first).children(recursive=True):
+            with suppress(psutil.Error):
+                if tuple(process.cmdline()) == command:
+                    return True
+        return False
+
+    def restart_kubelet(self):
+        """That breaks every `exec`. The pods go on."""
+        for process in psutil.Process(self._kubelet.pid).children():
+            process.kill()
+        self._kubelet.wait()
+        self._start_kubelet()
+
+    def _start_kubelet(self):
+        options = ("--kubeconfig=kubeconfig", "--config=kubelet.json", f"--node-ip={NODE_ADDRESS}")
+        self._kubelet = self._serve("kubelet", *options)
 
     def _start(self):
         self._write_credentials()
@@ -169,13 +190,17 @@ class Node(Cluster):
             "--kubelet-preferred-address-types=InternalIP",
         )
         self._wait_for("get", "--raw=/readyz")
+        config = KubeConfig.from_file(self.kubeconfig)
+        self.client = self.enter_context(Client(config, trust_env=False))
         for image in self._folder.glob("*.tar"):
-            load = self.inside("ctr", "-n=k8s.io", "images", "import", "--snapshotter=native", image)
+            load = self.inside(
+                "ctr", "-n=k8s.io", "images", "import", "--snapshotter=native", image
+            )
             subprocess.run(load, env=self.env, check=True, stdout=subprocess.DEVNULL)
         alone = ("--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0")
         self._serve("kube-controller-manager", *alone, f"--controllers={_CONTROLLERS}")
         self._serve("kube-scheduler", *alone)
-        self._serve("kubelet", alone[0], "--config=kubelet.json", f"--node-ip={NODE_ADDRESS}")
+        self._start_kubelet()
         self._wait_for("wait", "--for=condition=Ready", "node/node")
 
     def _make_namespaces(self):
@@ -200,8 +225,9 @@ class Node(Cluster):
                 raise RuntimeError("The node's network could not be entered. Run this as root.")
 
     def _serve(self, program, *args):
-        with (self._folder / f"{program}.log").open("w") as log:
-            subprocess.Popen(self.inside(program, *args), env=self.env, stdout=log, stderr=log)
+        with (self._folder / f"{program}.log").open("a") as log:
+            command = self.inside(program, *args)
+            return subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
 
     def _wait_for(self, *args):
         ends = time.monotonic() + 2 * TIMEOUT
@@ -213,7 +239,11 @@ class Node(Cluster):
 
     def _write_settings(self):
         folder = self._folder
-        addresses = {"type": "host-local", "subnet": "10.88.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}
+        addresses = {
+            "type": "host-local",
+            "subnet": "10.88.0.0/24",
+            "routes": [{"dst": "0.0.0.0/0"}],
+        }
         network = {"cniVersion": "0.4.0", "name": "pods"}
         network["plugins"] = [{"type": "ptp", "ipam": addresses}]
         (folder / "cni").mkdir()
@@ -248,10 +278,15 @@ def _write_image(target, name, files, applets):
             link.type, link.linkname = tarfile.SYMTYPE, "busybox"
             archive.addfile(link)
     config = {
-        "architecture": subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip(),
+        "architecture": subprocess.check_output(
+            ["dpkg", "--print-architecture"], text=True
+        ).strip(),
         "os": "linux",
         "config": {"Env": ["PATH=/bin"], "Cmd": ["sleep", "86400"]},
-        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{sha256(layer.getvalue()).hexdigest()}"]},
+        "rootfs": {
+            "type": "layers",
+            "diff_ids": [f"sha256:{sha256(layer.getvalue()).hexdigest()}"],
+        },
     }
     manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
     with tarfile.open(target, "w") as archive:

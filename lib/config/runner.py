@@ -4,7 +4,6 @@ import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Self
@@ -78,4 +77,6 @@ def _probe(text: str) -> tuple[str, int] | None:
     with suppress(ValueError):
         if 0 < int(port) < 1 << 16:
             return str(ip_address(host.strip("[]"))), int(port)
-    raise NeedsPerson(f"RUNNER_PROBE is {text!r}. Write an IP address and a port, like 10.0.0.5:443.")
+    raise NeedsPerson(
+        f"RUNNER_PROBE is {text!r}. Write an IP address and a port, like 10.0.0.5:443."
+    )

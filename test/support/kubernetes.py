@@ -198,6 +198,14 @@ class Release:
         }
         return done.stdout
 
+    def with_runner(self, image, values=""):
+        """Install with the runner on. Return the variables that the worker's pod has for it."""
+        self.install(values, f"--set=repos=acme/shop,runner.enabled=true,runner.image={image}")
+        pod = self.pod("issue-worker")
+        account, folder = pod["serviceAccountName"], self.world.folder / "account"
+        ours = {k: v for k, v in self.variables(pod).items() if k.startswith("RUNNER")}
+        return ours | self.cluster.pod_env(self.namespace, account, folder)
+
     def job(self, name):
         return self.jobs[name]["spec"]["jobTemplate"]["spec"]
 

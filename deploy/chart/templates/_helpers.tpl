@@ -86,7 +86,7 @@ holds the value that fitted another machine.
 {{- $image := required "The runner needs an image with your tools. Set runner.image." $values.runner.image -}}
 {{- $network := ternary "1" "0" ($values.runner.network | default false) -}}
 {{- $_ := merge $env (dict "RUNNER" "kubernetes" "RUNNER_NAMESPACE" (include "agents.runnerNamespace" .root) "RUNNER_IMAGE" $image "RUNNER_NETWORK" $network "KUBECONFIG" "") -}}
-{{- $_ := set $limits "RUNNER_TIMEOUT" "600" -}}
+{{- $_ := merge $limits (dict "RUNNER_TIMEOUT" "600" "RUNNER_START_TIMEOUT" "300") -}}
 {{- end -}}
 {{- range list $values.env .job.env -}}
 {{- range $name, $value := . -}}
@@ -116,12 +116,15 @@ holds the value that fitted another machine.
 
 {{/*
 The longest run, and 300 seconds to pull the image and to publish. An attempt always has room
-for a checker, since CHECKER_MODEL may be in a Secret.
+for a checker, since CHECKER_MODEL may be in a Secret. With the runner it has room for each of four
+commands, and any run may be waiting for the runner's pod when its time is up.
 */}}
 {{- define "agents.deadline" -}}
 {{- $run := atoi .env.TICK_TIMEOUT -}}
 {{- with .attempt -}}
-{{- $run = max $run (add (get $.env .name | atoi) 600 (atoi $.env.MODEL_TIMEOUT)) -}}
+{{- $commands := ternary (mul 4 (get $.env "RUNNER_TIMEOUT" | atoi)) 0 $.runsCommands -}}
+{{- $run = max $run (add (get $.env .name | atoi) 600 (atoi $.env.MODEL_TIMEOUT) $commands) -}}
 {{- end -}}
+{{- if .runsCommands }}{{ $run = add $run (atoi .env.RUNNER_START_TIMEOUT) }}{{ end -}}
 {{ add $run 300 }}
 {{- end -}}

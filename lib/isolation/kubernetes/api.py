@@ -85,4 +85,6 @@ def ask_within(seconds: float, what: str, call: Callable[[], T]) -> T:
         code, said = None, str(error) or type(error).__name__
     fixes = {401: "Renew our credentials for it.", 403: _ROLE_FIX}
     fix = fixes.get(code or 0, "Check the cluster, and our address for it.")
+    if "v5.channel.k8s.io" in said:
+        fix = "The runner needs Kubernetes 1.30 or later."
     raise NoIsolation(f"Kubernetes did not {what} ({' '.join(said.split())[:300]}). {fix}")

@@ -1,28 +1,29 @@
 """Run one command in the pod, and end it at the first limit that it reaches."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from io import BytesIO
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from lib.base.deadline import TooSlow
 from lib.base.stopping import short_waits, sleep
 from lib.config.runner import RunnerSettings
 from lib.config.settings import Settings
-from lib.isolation.interface import Limit, NoIsolation, Ran
-from lib.isolation.kubernetes import files
+from lib.isolation.interface import NO_PLAIN_FILE, Limit, NoIsolation, Ran
+from lib.isolation.kubernetes import files, namespace
+from lib.isolation.kubernetes.api import connect
 from lib.isolation.kubernetes.manifest import COMMANDS, TREE
 from lib.isolation.kubernetes.network import Network
-from lib.isolation.kubernetes.pod import Pod, running_pod
-from lib.isolation.kubernetes.api import connect
+from lib.isolation.kubernetes.pod import SCRIPT_SECONDS, Collector, Pod, running_pod
 from lib.isolation.output import Output
 
 _KILLED = 137
-_TOOLS = ("cat", "du", "head", "sha256sum", "tail", "tar", "xargs")
-_HAS_TOOLS = 'for t; do command -v "$t" >/dev/null || { echo "$t is missing"; exit 1; }; done'
+_TOOLS = ("cat", "du", "find", "head", "sha256sum", "tail", "tar", "xargs")
+_HAS_TOOLS = 'for t; do command -v "$t" >/dev/null || { echo "$t is missing" >&2; exit 1; }; done'
 _SHORTEST_PAUSE = 1
 _END_SECONDS = 10
 # `kill -1` reaches every process of the container but the caller and process 1, in one step.
@@ -31,6 +32,7 @@ _END_ALL = "kill -9 -1 2>/dev/null"
 _LAUNCHER = f"""
 exec 2>&1
 ulimit -c 0; ulimit -f "$1"
+export PATH="$PATH:$HOME/.local/bin"
 line=$(cat) && cd {TREE} && sh -c -- "$line" </dev/null
 code=$?
 {_END_ALL}
@@ -38,25 +40,18 @@ exit $code
 """
 
 
-class _Collector(BytesIO):
-    """The client writes a command's output to this, which keeps only a bounded part."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.output = Output()
-
-    def write(self, data: Any) -> int:
-        self.output.add(data)
-        return len(data)
-
-
 class KubernetesBox:
     def __init__(self, pod: Pod, network: Network, settings: RunnerSettings) -> None:
         self._pod, self._network, self._settings = pod, network, settings
         self._is_gone = False
+        self._known: dict[str, str] = {}
+        """The digests that we have taken since the last command."""
 
     def unpack(self, archive: BinaryIO) -> None:
-        self._pod.output(COMMANDS, "unpack the files", f"tar -xf - -C {TREE}", stdin=archive)
+        seconds = SCRIPT_SECONDS + (archive.seek(0, os.SEEK_END) >> 20)  # and one for each MB
+        archive.seek(0)
+        unpack = f"tar -xf - -C {TREE}"
+        self._pod.output(COMMANDS, "unpack the files", unpack, stdin=archive, seconds=seconds)
 
     def run(self, command: str, seconds: float, wants_network: bool) -> Ran:
         if self._is_gone:
@@ -64,11 +59,12 @@ class KubernetesBox:
                 "Kubernetes ended the runner's pod at a limit, during an earlier command. Raise "
                 "RUNNER_MEMORY_MB or RUNNER_DISK_MB."
             )
+        self._known.clear()
         if wants_network and self._settings.network:
             self._network.open()
         else:
             self._network.close()
-        began, collector = time.monotonic(), _Collector()
+        began, collector = time.monotonic(), Collector()
         running = self._start(command, collector, seconds + _END_SECONDS)
         try:
             limit = self._follow(running, collector.output, seconds)
@@ -85,19 +81,23 @@ class KubernetesBox:
         return Ran(code, collector.output.kept(), took, limit)
 
     def digests(self, paths: Sequence[str]) -> dict[str, str]:
-        return files.digests(self._pod, paths)
+        found = files.digests(self._pod, paths)
+        self._known |= found
+        return found
 
     def read(self, path: str) -> bytes | None:
-        return files.read(self._pod, path)
+        digest = self._known.get(path) or self.digests([path]).get(path, NO_PLAIN_FILE)
+        return None if digest == NO_PLAIN_FILE else files.read(self._pod, path, digest)
 
-    def _start(self, command: str, collector: _Collector, seconds: float) -> Future[int]:
+    def _start(self, command: str, collector: Collector, seconds: float) -> Future[int]:
         running = Future[int]()
         script = [_LAUNCHER, str(self._settings.disk_mb * 2048 + 2048)]  # in blocks of 512 bytes
         line = BytesIO(command.replace("\0", "").encode(errors="replace"))
+        streams = line, collector, collector
 
         def run() -> None:
             try:
-                running.set_result(self._pod.execute(COMMANDS, script, line, collector, seconds))
+                running.set_result(self._pod.execute(COMMANDS, script, streams, seconds))
             except BaseException as error:  # noqa: BLE001
                 running.set_exception(error)
 
@@ -123,7 +123,7 @@ class KubernetesBox:
         return "disk" if files.used_bytes(self._pod) > self._settings.disk_mb << 20 else ""
 
     def _limit_of_kubernetes(self, error: NoIsolation) -> Limit:
-        """A request has failed. Raises `error` unless the command has made Kubernetes end the pod."""
+        """A request has failed. Raises unless the command has made Kubernetes end the pod."""
         for _ in range(_END_SECONDS):  # the kubelet takes a moment to report it
             if ending := self._pod.ending():
                 break
@@ -141,8 +141,11 @@ class KubernetesBox:
 @contextmanager
 def kubernetes_box(settings: Settings) -> Iterator[KubernetesBox]:
     """An empty box that is known to have no network."""
-    with connect(settings) as client, running_pod(client, settings.runner) as pod:
-        pod.output(COMMANDS, "find its tools", _HAS_TOOLS, *_TOOLS)
-        network = Network(pod, settings.runner)
-        network.close()
-        yield KubernetesBox(pod, network, settings.runner)
+    with connect(settings) as client:
+        namespace.require_restricted(client)
+        namespace.require_closing_policies(client)
+        with running_pod(client, settings.runner) as pod:
+            pod.output(COMMANDS, "find its tools", _HAS_TOOLS, *_TOOLS)
+            network = Network(client, pod, settings.runner)
+            network.close()
+            yield KubernetesBox(pod, network, settings.runner)

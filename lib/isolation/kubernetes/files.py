@@ -35,10 +35,8 @@ def digests(pod: Pod, paths: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def read(pod: Pod, path: str) -> bytes | None:
-    digest = digests(pod, [path]).get(path, NO_PLAIN_FILE)
-    if digest == NO_PLAIN_FILE:
-        return None
+def read(pod: Pod, path: str, digest: str) -> bytes | None:
+    """Read a plain file, unless it is too large."""
     content = _for_each(pod, "read a file", [path], "head", "-c", str(LARGEST_READ + 1))
     if len(content) > LARGEST_READ:
         return None

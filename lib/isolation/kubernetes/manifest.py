@@ -20,6 +20,8 @@ NETWORK_LABEL = "tick-agents/network"
 
 _USER = 10001
 _FOLDERS = {"tree": TREE, "home": "/box/home", "tmp": "/box/tmp"}
+# The official images of Go, Rust and Ruby download to folders that are read-only here.
+_DOWNLOADS = {"GOPATH": "go", "CARGO_HOME": ".cargo", "GEM_HOME": ".gem"}
 _WAIT = "trap exit TERM; while :; do sleep 3600 & wait; done"
 # Process 1 is the only one that outlives a command, so no command may take it over. Linux lets
 # nobody trace a process whose program cannot be read. It also ignores every signal.
@@ -77,7 +79,9 @@ def refuse_additions(pod: PodSpec) -> None:
 
 
 def _commands(settings: RunnerSettings) -> dict[str, Any]:
-    variables = {"HOME": _FOLDERS["home"], "TMPDIR": "/tmp", "CI": "true"}
+    variables = {"HOME": _FOLDERS["home"], "TMPDIR": "/tmp", "USER": "runner", "CI": "true"}
+    if settings.network:
+        variables |= {name: f"{_FOLDERS['home']}/{path}" for name, path in _DOWNLOADS.items()}
     limits = {"memory": f"{settings.memory_mb}Mi", "ephemeral-storage": _eviction_size(settings)}
     requests = {"cpu": "100m", "memory": f"{min(settings.memory_mb, 256)}Mi"}
     return _container(COMMANDS, settings, _WAIT_UNTRACEABLY) | {

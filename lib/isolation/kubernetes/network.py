@@ -10,10 +10,13 @@ import re
 import socket
 import time
 
+from lightkube import Client
+
 from lib.base.stopping import sleep
 from lib.config.runner import RunnerSettings
 from lib.isolation.interface import NoIsolation
 from lib.isolation.kubernetes.manifest import NETWORK_LABEL, OBSERVER
+from lib.isolation.kubernetes.namespace import require_closing_policies
 from lib.isolation.kubernetes.pod import Pod
 
 _CHANGE_SECONDS = 20
@@ -39,8 +42,8 @@ _BLOCKED = re.compile(r"(?i)timed out|refused|unreachable|no route to host|not p
 class Network:
     """The pod must be as it started: open, and with nothing of the repository in it."""
 
-    def __init__(self, pod: Pod, settings: RunnerSettings) -> None:
-        self._pod, self._address = pod, settings.probe
+    def __init__(self, client: Client, pod: Pod, settings: RunnerSettings) -> None:
+        self._client, self._pod, self._address = client, pod, settings.probe
         self._target = "RUNNER_PROBE" if settings.probe else "the API server"
         self._wait_until_open()
         self._is_open = True
@@ -67,15 +70,16 @@ class Network:
             elif said.endswith(_CONNECTED):
                 raise NoIsolation(
                     f"The runner's pod still reaches {self._target} when it should have no "
-                    "network. Use a network plugin that enforces the NetworkPolicies in "
-                    "docs/runner-kubernetes.md."
+                    "network. Use a network plugin that enforces NetworkPolicy. If that address is "
+                    "on the pod's own node, set RUNNER_PROBE to one of yours that is not."
                 )
             else:
                 raise NoIsolation(
-                    f"Nothing proves that the runner's pod has no network: the probe said {said!r}. "
-                    "Check the pod's node."
+                    f"Nothing proves that the runner's pod has no network: the probe said "
+                    f"{said!r}. Check the pod's node."
                 )
         self._require_target_up()
+        require_closing_policies(self._client)
 
     def _wait_until_open(self) -> None:
         ends = time.monotonic() + _CHANGE_SECONDS

@@ -3,10 +3,10 @@
 import secrets
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from io import BytesIO
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import httpx2
 from lightkube import Client, ConfigError
@@ -21,13 +21,30 @@ from lib.config.runner import RunnerSettings
 from lib.isolation.interface import NoIsolation
 from lib.isolation.kubernetes import manifest
 from lib.isolation.kubernetes.api import ask, ask_within
+from lib.isolation.output import Output
 
 LEASE_SECONDS = 90
 """How long a Job lasts after our last sign of life."""
 _RENEW_SECONDS = 15
-_SCRIPT_SECONDS = 120
+SCRIPT_SECONDS = 120
+# If its stream to the node breaks, the API server can report exit code 0. So our scripts say that
+# they have succeeded with another code.
+_SUCCESS = 213
+_MARK_SUCCESS = f"trap 'case $? in 0) exit {_SUCCESS} ;; {_SUCCESS}) exit 1 ;; esac' EXIT"
 _HOPELESS = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainer")
 IMAGE_FIX = "Set RUNNER_IMAGE to an image with the tools that docs/runner-kubernetes.md lists."
+
+
+class Collector(BytesIO):
+    """The client writes a command's output to this, which keeps only a bounded part."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.output = Output()
+
+    def write(self, data: Any) -> int:
+        self.output.add(data)
+        return len(data)
 
 
 class Pod:
@@ -35,32 +52,48 @@ class Pod:
         self._client, self._job, self._name = client, job, name
 
     def execute(
-        self, container: str, script: list[str], stdin: BinaryIO, out: BinaryIO, seconds: float
+        self,
+        container: str,
+        script: Sequence[str],
+        streams: tuple[BinaryIO, BinaryIO, BinaryIO],
+        seconds: float,
     ) -> int:
         """Run a script with its arguments, and return its exit code. Raises TooSlow."""
         line, *arguments = script
-        return ask_within(
+        stdin, stdout, stderr = streams
+        code = ask_within(
             seconds,
             "run a command in the pod",
             lambda: self._client.exec(
                 self._name,
                 container=container,
-                command=["sh", "-c", line, "sh", *arguments],
+                command=["sh", "-c", f"{_MARK_SUCCESS}\n{line}", "sh", *arguments],
                 stdin=stdin,
-                stdout=out,
-                stderr=out,
+                stdout=stdout,
+                stderr=stderr,
             ),
         ).exit_code
+        if not code:
+            raise NoIsolation("The connection to the runner's pod broke off. Check its node.")
+        return 0 if code == _SUCCESS else code
 
-    def output(self, container: str, what: str, *script: str, stdin: bytes | BinaryIO = b"") -> bytes:
+    def output(
+        self,
+        container: str,
+        what: str,
+        *script: str,
+        stdin: bytes | BinaryIO = b"",
+        seconds: float = SCRIPT_SECONDS,
+    ) -> bytes:
         """Run a script of ours, which must succeed. `what` says what it is for."""
-        out, given = BytesIO(), BytesIO(stdin) if isinstance(stdin, bytes) else stdin
+        given = BytesIO(stdin) if isinstance(stdin, bytes) else stdin
+        out, errors = BytesIO(), Collector()
         try:
-            code = self.execute(container, list(script), given, out, _SCRIPT_SECONDS)
+            code = self.execute(container, script, (given, out, errors), seconds)
         except TooSlow:
             raise NoIsolation(f"The pod took too long to {what}. Check its node.") from None
         if code:
-            said = " ".join(out.getvalue()[-200:].decode(errors="replace").split())
+            said = " ".join(errors.output.kept()[-200:].decode(errors="replace").split())
             raise NoIsolation(f"The pod could not {what} (exit code {code}: {said!r}). {IMAGE_FIX}")
         return out.getvalue()
 
@@ -76,7 +109,6 @@ class Pod:
 
 @contextmanager
 def running_pod(client: Client, settings: RunnerSettings) -> Iterator[Pod]:
-    _require_restricted(client, settings.namespace)
     job, done = f"commands-{secrets.token_hex(6)}", threading.Event()
     try:
         ask("create the Job", lambda: client.create(manifest.job(job, settings, LEASE_SECONDS)))
@@ -87,16 +119,6 @@ def running_pod(client: Client, settings: RunnerSettings) -> Iterator[Pod]:
         # Not through `ask`, which refuses once we are told to stop. If it fails, the lease ends.
         with suppress(httpx2.HTTPError, ConfigError):
             client.delete(Job, job, cascade=CascadeType.BACKGROUND)
-
-
-def _require_restricted(client: Client, name: str) -> None:
-    namespace = ask(f"show the namespace {name}", lambda: client.get(core_v1.Namespace, name))
-    label = "pod-security.kubernetes.io/enforce"
-    if ((namespace.metadata and namespace.metadata.labels) or {}).get(label) != "restricted":
-        raise NoIsolation(
-            f"The namespace {name} lacks the label {label}=restricted. Set RUNNER_NAMESPACE to one "
-            "that is made for the runner, as the chart's is."
-        )
 
 
 def _renew(client: Client, job: str, done: threading.Event) -> None:

@@ -24,7 +24,6 @@ class Kubernetes:
     def box(self, commit: Commit) -> Iterator[Box]:
         with TemporaryFile() as archive:
             write_tar(commit, archive, self._settings.runner.disk_mb)
-            archive.seek(0)
             with self._empty_box() as box:
                 box.unpack(archive)
                 archive.close()
@@ -33,7 +32,7 @@ class Kubernetes:
     def inspect(self) -> Iterator[CheckLine]:
         runner = self._settings.runner
         try:
-            with self._empty_box() :
+            with self._empty_box():
                 pass
         except NoIsolation as refusal:
             yield problem("runner", str(refusal))

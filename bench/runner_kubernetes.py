@@ -1,0 +1,184 @@
+"""Prove the Kubernetes runner on a real kubelet: test/run.sh -n0 -s bench/runner_kubernetes.py
+
+Each test installs the chart on the node of node.py, and runs `agent` with the token of the account
+that the chart gives the worker. git and Claude Code are real. GitHub and the model's replies are
+stand-ins. Commands aim only at our own dummy files and at listeners on that node.
+"""
+
+import random
+import signal
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from lightkube.resources.batch_v1 import Job
+from lightkube.resources.core_v1 import Pod
+from node import BUSYBOX, GNU, NO_PROBE, NODE_ADDRESS, Node, get_programs
+from support import boxes
+from support import world as worlds
+from support.cases import ready_issue
+from support.commands import COMPLAINT, FORMATTED, right_total, with_commands, wrong_total
+from support.kubernetes import Release
+
+from lib.isolation.kubernetes.pod import LEASE_SECONDS
+
+# The node's users must be able to read it, which they often cannot in a home folder.
+PROGRAMS = Path("/var/tmp/agents-node")
+PATIENCE = 400
+FETCH = "timeout 3 wget -qO-"
+
+
+@pytest.fixture(scope="session")
+def node():
+    get_programs(PROGRAMS)
+    with tempfile.TemporaryDirectory(dir=PROGRAMS) as folder, Node(PROGRAMS, Path(folder)) as node:
+        yield node
+
+
+@pytest.fixture
+def unenforced(node, tmp_path, monkeypatch):
+    """A world whose runner is on the node, where nothing enforces a NetworkPolicy."""
+    monkeypatch.setattr(worlds, "TIMEOUT", PATIENCE)
+    with worlds.World(tmp_path) as world:
+        world.env |= Release(node, world).with_runner(BUSYBOX)
+        yield world
+        wait_until(lambda: not left(node, world))
+
+
+@pytest.fixture
+def world(node, unenforced):
+    with node.enforcing_policies():
+        yield unenforced
+
+
+def left(node, world, kinds=(Job, Pod)):
+    namespace = world.env["RUNNER_NAMESPACE"]
+    return [each for kind in kinds for each in node.client.list(kind, namespace=namespace)]
+
+
+def wait_until(condition, seconds=LEASE_SECONDS / 2):
+    began = time.monotonic()
+    while not condition():
+        assert time.monotonic() < began + seconds
+        time.sleep(0.5)
+    return round(time.monotonic() - began)
+
+
+def start_a_long_test(node, world):
+    """Return the worker's process once its `test` command is running."""
+    boxes.ask_for_change(world, test="sleep 986")
+    worker = world.start("issue-worker")
+    wait_until(lambda: node.is_running("sleep", "986"), PATIENCE)
+    return worker
+
+
+def runner_lines(world, **env):
+    return "\n".join(x for x in world.agent("check", **env).out.splitlines() if "runner" in x)
+
+
+@pytest.mark.parametrize("image", [BUSYBOX, GNU])
+def test_the_first_edit_fails_the_second_passes_and_one_formatted_pull_request_opens(world, image):
+    with_commands(world.repo)
+    ready_issue(world.repo, title="Add up two prices")
+    read = {"tool": "Read", "input": {"file_path": "tried.md"}}
+    world.model.play(*wrong_total(), read, *right_total())
+
+    result = world.agent("issue-worker", RUNNER_IMAGE=image)
+
+    assert (result.code, world.model.calls) == (0, 2), result
+    assert COMPLAINT in str(world.model.tool_results())
+    (pull,) = world.repo.pulls
+    assert not pull.draft
+    assert world.repo.git("cat-file", "-s", f"{pull.head}:total.sh") == str(len(FORMATTED))
+    assert f"commands on `{pull.head[:7]}`" in pull.body
+    assert [boxes.outcome(pull, name) for name in ("format", "test")] == ["passed."] * 2
+
+
+@pytest.mark.parametrize("case", boxes.CASES, ids=lambda case: case.__name__)
+def test_the_box(world, case):
+    case(world)
+
+
+@pytest.mark.parametrize(("network", "reached"), [("0", []), ("1", ["lock", "setup"])])
+def test_only_lock_and_setup_can_have_the_network(node, world, network, reached):
+    world.env["RUNNER_NETWORK"] = network
+
+    assert boxes.reached_with(world, FETCH, NODE_ADDRESS) == reached
+
+
+def test_nothing_runs_where_the_policies_are_not_enforced(unenforced):
+    with boxes.listener(NODE_ADDRESS) as (port, paths):
+        boxes.ask_for_change(unenforced, test=f"{FETCH} http://{NODE_ADDRESS}:{port}/")
+        result = unenforced.agent("issue-worker")
+
+    assert paths == []
+    assert "still reaches the API server" in result.err
+    assert "I ran none of this repository's commands" in unenforced.repo.pulls[0].body
+    assert "still reaches the API server" in runner_lines(unenforced)
+
+
+def test_a_test_does_not_run_if_the_network_stays_open_after_setup(node, unenforced):
+    with boxes.listener(NODE_ADDRESS) as (port, paths):
+        fetch = f"{FETCH} http://{NODE_ADDRESS}:{port}"
+        boxes.ask_for_change(unenforced, setup=f"{fetch}/setup; sleep 9", test=f"{fetch}/test")
+        worker = unenforced.start("issue-worker", RUNNER_NETWORK="1")
+        with node.enforcing_policies():
+            wait_until(lambda: paths, PATIENCE)
+        result = unenforced.finish(worker)
+
+    assert paths == ["/setup"]
+    assert "still reaches the API server" in result.err
+
+
+def test_check_says_what_is_wrong(world):
+    with boxes.listener(NODE_ADDRESS) as (port, _):
+        probe = f"{NODE_ADDRESS}:{port}"
+        assert "with no network" in runner_lines(world, RUNNER_PROBE=probe)
+    assert "a failure would prove nothing" in runner_lines(world, RUNNER_PROBE=probe)
+    assert "an image that has nc" in runner_lines(world, RUNNER_IMAGE=NO_PROBE)
+    assert "ImagePullBackOff" in runner_lines(world, RUNNER_IMAGE="localhost:1/absent:1")
+
+
+@pytest.mark.parametrize("image", [BUSYBOX, GNU])
+def test_large_files_and_odd_names_go_in_and_come_back_whole(world, image):
+    world.env["RUNNER_IMAGE"] = image
+    odd = ["a b.txt", "-n.txt", "naïve.txt", "it's $HOME.txt", "deep/" * 30 + "x.txt"]
+    files = dict.fromkeys(odd, "old\n") | {f"many/{n}": f"{n}\n" for n in range(2500)}
+    files |= {"large": random.randbytes(15 << 20).hex(), "back\\slash": "", "deps.lock": ""}
+    lock = "seq 500000 >deps.lock; test $(find large -size 30720k) = large"
+
+    pull = boxes.pull_after(
+        world, files, lock=lock, format="find . -name '*.txt' -exec sed -i s/old/new/ {} +"
+    )
+
+    assert [world.repo.git("show", f"{pull.head}:{name}") for name in odd] == ["new"] * len(odd)
+    numbers = world.repo.git("show", f"{pull.head}:deps.lock").split()
+    assert numbers == [str(n + 1) for n in range(500_000)]
+
+
+def test_a_silent_command_outlasts_the_lease(world):
+    pull = boxes.pull_after(world, test=f"sleep {LEASE_SECONDS + 20}")
+
+    assert boxes.outcome(pull, "test") == "passed."
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL], ids=["TERM", "KILL"])
+def test_a_killed_run_leaves_no_job(node, world, ending):
+    worker = start_a_long_test(node, world)
+
+    worker.send_signal(ending)
+
+    most = 30 if ending == signal.SIGTERM else LEASE_SECONDS + 30
+    took = wait_until(lambda: worker.poll() is not None and not left(node, world), most)
+    print(f"The Job and its pod were gone {took} s after {ending.name}.")
+    assert not node.is_running("sleep", "986")
+
+
+def test_a_broken_connection_is_not_taken_for_success(node, world):
+    worker = start_a_long_test(node, world)
+
+    node.restart_kubelet()
+
+    print(world.finish(worker).err)
+    assert "I ran none of this repository's commands" in world.repo.pulls[0].body
