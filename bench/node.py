@@ -256,8 +256,10 @@ class Node(Cluster):
         applets = set(subprocess.check_output([*busybox.values(), "--list"], text=True).split())
         applets.discard("busybox")
         _write_image(folder / "busybox.tar", BUSYBOX, busybox, applets)
-        _write_image(folder / "no-probe.tar", NO_PROBE, busybox, applets - {"nc"})
-        _write_image(folder / "gnu.tar", GNU, _this_machines_programs(), ())
+        gnu = _this_machines_programs()
+        _write_image(folder / "gnu.tar", GNU, gnu, ())
+        del gnu["bin/bash"]
+        _write_image(folder / "no-probe.tar", NO_PROBE, gnu, ())
 
 
 def _this_machines_programs():

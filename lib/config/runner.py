@@ -77,6 +77,4 @@ def _probe(text: str) -> tuple[str, int] | None:
     with suppress(ValueError):
         if 0 < int(port) < 1 << 16:
             return str(ip_address(host.strip("[]"))), int(port)
-    raise NeedsPerson(
-        f"RUNNER_PROBE is {text!r}. Write an IP address and a port, like 10.0.0.5:443."
-    )
+    raise NeedsPerson(f"RUNNER_PROBE is {text!r}. Write it as IP:PORT, like 10.0.0.5:443.")

@@ -171,7 +171,7 @@ class Release:
         self.namespace = cluster.namespace()
         level = "pod-security.kubernetes.io/enforce=restricted"
         cluster.kubectl("label", "namespace", self.namespace, level)
-        self.kubectl("create", "serviceaccount", "default")  # no controller runs here
+        self.kubectl("create", "serviceaccount", "default", check=False)  # or a controller has
         given = {k: v for k, v in world.env.items() if k not in (*_OF_THE_IMAGE, *_OF_THE_CHART)}
         self.secret("agents", **given)
 

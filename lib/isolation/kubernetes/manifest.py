@@ -22,11 +22,13 @@ _USER = 10001
 _FOLDERS = {"tree": TREE, "home": "/box/home", "tmp": "/box/tmp"}
 # The official images of Go, Rust and Ruby download to folders that are read-only here.
 _DOWNLOADS = {"GOPATH": "go", "CARGO_HOME": ".cargo", "GEM_HOME": ".gem"}
+# Without a request, Kubernetes would reserve the whole limit, and a rootless node offers none.
+_NO_DISK = {"ephemeral-storage": "0"}
 _WAIT = "trap exit TERM; while :; do sleep 3600 & wait; done"
 # Process 1 is the only one that outlives a command, so no command may take it over. Linux lets
 # nobody trace a process whose program cannot be read. It also ignores every signal.
 _WAIT_UNTRACEABLY = (
-    'cp "$(command -v sh)" /tmp/sh && chmod 111 /tmp/sh && '
+    "cp /proc/$$/exe /tmp/sh && chmod 111 /tmp/sh && "
     "exec /tmp/sh -c 'rm /tmp/sh; while :; do sleep 3600; done'"
 )
 
@@ -83,7 +85,7 @@ def _commands(settings: RunnerSettings) -> dict[str, Any]:
     if settings.network:
         variables |= {name: f"{_FOLDERS['home']}/{path}" for name, path in _DOWNLOADS.items()}
     limits = {"memory": f"{settings.memory_mb}Mi", "ephemeral-storage": _eviction_size(settings)}
-    requests = {"cpu": "100m", "memory": f"{min(settings.memory_mb, 256)}Mi"}
+    requests = {"cpu": "100m", "memory": f"{min(settings.memory_mb, 256)}Mi"} | _NO_DISK
     return _container(COMMANDS, settings, _WAIT_UNTRACEABLY) | {
         "env": [{"name": name, "value": value} for name, value in variables.items()],
         "resources": {"limits": limits, "requests": requests},
@@ -96,7 +98,7 @@ def _commands(settings: RunnerSettings) -> dict[str, Any]:
 def _observer(settings: RunnerSettings) -> dict[str, Any]:
     limits = {"memory": "128Mi", "ephemeral-storage": "16Mi"}
     return _container(OBSERVER, settings, _WAIT) | {
-        "resources": {"limits": limits, "requests": {"cpu": "10m", "memory": "16Mi"}},
+        "resources": {"limits": limits, "requests": {"cpu": "10m", "memory": "16Mi"} | _NO_DISK},
         "volumeMounts": [
             {"name": name, "mountPath": path, "readOnly": True} for name, path in _FOLDERS.items()
         ],
@@ -109,6 +111,7 @@ def _container(name: str, settings: RunnerSettings, script: str) -> dict[str, An
         "image": settings.image,
         "command": ["sh", "-c", script.replace("$", "$$")],  # Kubernetes would expand $(NAME)
         "workingDir": "/",
+        "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": {
             "allowPrivilegeEscalation": False,
             "readOnlyRootFilesystem": True,
