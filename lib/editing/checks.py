@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from lib.base.secrets import Secrets
 from lib.base.text import count
 from lib.config.rules import Rules
 from lib.editing.copy import Refusal
@@ -57,7 +56,6 @@ def check_diff(
     head: Commit,
     limits: Limits,
     rules: Rules,
-    secrets: Secrets,
     not_counted: Collection[str] = (),
 ) -> Iterator[Refusal]:
     """`not_counted` names renewed lock files, which count towards neither limit on the size."""
@@ -66,11 +64,6 @@ def check_diff(
     changed = sum(line.sign != " " for file in counted for line in file.lines())
     yield from _too_many(changed, limits.lines, "line")
     for file in files:
-        added = "\n".join([file.path, *_lines(file, "+")])
-        if secrets.first_in(added) is not None or secrets.scrub(added) != added:
-            yield Refusal("it adds something shaped like a credential", file.path)
-        if file.status == "renamed" and file.old_mode != file.mode:
-            yield Refusal("its mode changes", file.path)
         if _sets_state_version(file):
             yield Refusal("it changes a line that sets `system.stateVersion`", file.path)
     if limits.strict:

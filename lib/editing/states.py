@@ -26,6 +26,7 @@ class AttemptState(StrEnum):
     STOPPED = "stopped"
     # How the attempt ended.
     PUSHED = "pushed"
+    RETITLED = "retitled"
     ASKED = "asked"
     UNCHANGED = "unchanged"
     REFUSED = "refused"
@@ -42,11 +43,22 @@ class AttemptState(StrEnum):
     CLOSED = "closed"
     THEIRS = "theirs"
     CONFLICT = "conflict"
+    UPDATED = "updated"
+    BEHIND = "behind"
+    RESUMED = "resumed"
+    REWRITTEN = "rewritten"
     SAME_FAILURE = "same failure"
 
 
 UNFINISHED = (AttemptState.CHARGED, AttemptState.RETURNED)
 """The note promises an attempt whose result has not been told yet."""
+ABOUT_THE_BRANCH = (
+    *(AttemptState.UPDATED, AttemptState.BEHIND),
+    *(AttemptState.RESUMED, AttemptState.REWRITTEN),
+)
+"""Their text is in prompts/_branch.md, since an operator's older `_attempt.md` has none."""
+MENDED = (AttemptState.PUSHED, AttemptState.RETITLED)
+"""The attempt has changed the pull request."""
 
 
 class Wording(NamedTuple):
@@ -92,10 +104,19 @@ WORDING = dict.fromkeys(AttemptState, Wording()) | {
     ),
     AttemptState.MERGED: Wording("its pull request is merged", "our pull request is merged"),
     AttemptState.CLOSED: Wording("its pull request was closed"),
-    AttemptState.THEIRS: Wording("someone else has pushed to its pull request"),
+    AttemptState.THEIRS: Wording("a person has pushed their own work to its pull request"),
     AttemptState.CONFLICT: Wording(
         "its pull request conflicts with its base",
         _PERSON + "our pull request conflicts with its base",
+    ),
+    AttemptState.BEHIND: Wording(
+        "a person must bring its pull request up to date",
+        _PERSON + "our pull request must be brought up to date",
+    ),
+    AttemptState.RESUMED: Wording("its pull request has moved on, and is followed again"),
+    AttemptState.REWRITTEN: Wording(
+        "the base of its pull request was rewritten",
+        "our pull request is closed, because its base was rewritten",
     ),
     AttemptState.SAME_FAILURE: Wording(
         "its pull request fails in the same way after a repair",
@@ -115,10 +136,17 @@ class AttemptData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
     """The commit that was pushed."""
     parent: str | None = None
     """Where the branch was before that push. Empty if the branch was new."""
+    base: str = ""
+    """The commit of the base branch that the push merged in."""
     failure: str | UnsetType | None = UNSET
     """For a repair: the fingerprint of the failed runs, or None if no run had failed."""
     review: list[str] | None = None
-    """For a repair: the keys of the reviews and inline comments that it acted on."""
+    """For a repair: the keys of the reviews and comments that it acted on."""
+    words: dict[str, int] | None = None
+    """For a repair: how many words each of those had."""
+    hears_all: bool = False
+    """For a pull request: a request anywhere on it can start a repair. An earlier release passed
+    over its conversation, and an upgrade must not pay for what was written there."""
     attempt: int = 0
     most: int = 0
     """How many attempts a round has."""
