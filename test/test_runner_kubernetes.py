@@ -54,7 +54,7 @@ def test_with_no_pod_nothing_runs_and_the_pull_request_says_so(release, world):
 
 def test_the_pod_is_restricted_and_one_that_the_cluster_gave_a_secret_is_refused(release, world):
     in_runner(release, "create", "serviceaccount", "default")
-    checking = world.start("check", "--json", RUNNER_START_TIMEOUT="100")
+    checking = world.start("check", "--json", RUNNER_START_TIMEOUT="30")
     while not (found := jobs(release)):
         assert checking.poll() is None, world.finish(checking)
         time.sleep(0.1)
@@ -68,6 +68,7 @@ def test_the_pod_is_restricted_and_one_that_the_cluster_gave_a_secret_is_refused
     admitted = json.loads(create("--dry-run=server", "-o=json").stdout)["spec"]
     assert [set(volume) for volume in admitted["volumes"]] == [{"name", "emptyDir"}] * 3
     assert admitted["containers"][0]["resources"]["limits"]["memory"] == "2Gi"
+    assert admitted["volumes"][0]["emptyDir"] == {"sizeLimit": "5121Mi"}
     assert (job["activeDeadlineSeconds"] < 200, job["ttlSecondsAfterFinished"]) == (True, 0)
     assert not any(world.env[key] in json.dumps(job) for key in ("ANTHROPIC_API_KEY", "REPO"))
     pod["spec"]["hostNetwork"] = True

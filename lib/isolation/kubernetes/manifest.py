@@ -5,7 +5,7 @@ we must be able to believe runs in OBSERVER, which shares the network and can re
 whose processes and programs that code cannot touch.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from lightkube.models.core_v1 import PodSpec
 from lightkube.resources.batch_v1 import Job
@@ -61,7 +61,7 @@ def job(name: str, settings: RunnerSettings, seconds: int) -> Job:
         # It starts with the network, and with nothing of the repository. network.py says why.
         "template": {"metadata": {"labels": labels | {NETWORK_LABEL: "open"}}, "spec": pod},
     }
-    return Job.from_dict({"metadata": {"name": name, "labels": labels}, "spec": spec})
+    return cast(Job, Job.from_dict({"metadata": {"name": name, "labels": labels}, "spec": spec}))
 
 
 def refuse_additions(pod: PodSpec) -> None:
