@@ -171,7 +171,7 @@ class Release:
         self.namespace = cluster.namespace()
         level = "pod-security.kubernetes.io/enforce=restricted"
         cluster.kubectl("label", "namespace", self.namespace, level)
-        self.kubectl("create", "serviceaccount", "default")  # no controller runs here
+        self.kubectl("create", "serviceaccount", "default", check=False)  # or a controller has
         given = {k: v for k, v in world.env.items() if k not in (*_OF_THE_IMAGE, *_OF_THE_CHART)}
         self.secret("agents", **given)
 
@@ -197,6 +197,14 @@ class Release:
             for job in self.get("cronjobs")["items"]
         }
         return done.stdout
+
+    def with_runner(self, image, values=""):
+        """Install with the runner on. Return the variables that the worker's pod has for it."""
+        self.install(values, f"--set=repos=acme/shop,runner.enabled=true,runner.image={image}")
+        pod = self.pod("issue-worker")
+        account, folder = pod["serviceAccountName"], self.world.folder / "account"
+        ours = {k: v for k, v in self.variables(pod).items() if k.startswith("RUNNER")}
+        return ours | self.cluster.pod_env(self.namespace, account, folder)
 
     def job(self, name):
         return self.jobs[name]["spec"]["jobTemplate"]["spec"]
