@@ -37,7 +37,7 @@ from lib.pulls.repairs import (
     repair_job,
     target_of,
 )
-from lib.pulls.requests import Follower
+from lib.pulls.requests import Follower, ends_repairs
 from lib.pulls.rewrites import closing, why_closed
 from lib.pulls.steps import Action, RoundState, is_ending, next_step
 from lib.pulls.updates import merge_cleanly
@@ -157,6 +157,8 @@ def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
         return merge_cleanly(following.merge, fix.guard, fix.next_note(following), repo, task)
     if step.action is Action.CLOSE:
         return _replace(following.pull, None if state.stopped else issue, fix, task)
+    if step.detail == AttemptState.STOPPED and ends_repairs(following.posts, repo):
+        return because("a maintainer has said `stop`, and has had a reply")
     if step.action is Action.SAY and following.pull.open:
         return [_say(AttemptState(step.detail), fix, following, task)]
     if step.action is Action.WAIT and following.review:
