@@ -62,6 +62,16 @@ def test_a_fix_that_was_asked_for_is_followed_too(world):
     assert states(pull) == ["charged", "pushed", "same failure"]
 
 
+def test_a_check_on_its_title_is_repaired_by_a_new_title(world, pull):
+    check(world, pull, "The title must start with a type such as fix:")
+    world.model.play(done(title="fix: round the total"))
+    tick(world)
+    tick(world)
+    check(world, pull, conclusion="success", age=timedelta())
+    tick(world)
+    assert (pull.title, states(pull)) == ("fix: round the total", ["charged", "retitled", "green"])
+
+
 EVENTS = {
     "green": lambda w, pull: check(w, pull, conclusion="success"),
     "conflict": lambda w, pull: w.repo.commit({"app.py": None}),
