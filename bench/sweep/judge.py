@@ -10,6 +10,7 @@ from sweep.state import Fact, Facts
 SAME, HANDED, WRONG = "same", "handed to a person", "wrong"
 _BLOCKED = {"issue-worker": "agent-blocked", "loop": "loop/blocked"}
 _STEERING = ("agent-ready", "agent-working", "loop/ready")
+_MOVED_BY_A_CHANGE = ("branch", "pull", "draft")
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,10 @@ def judge(
 def _handed_over(died: Fact, start: Facts, struck: Facts, clean: Facts) -> Facts:
     """One note says so. The change gets no further than it was, and all else is as it should be."""
     new = clean - start
-    change = Counter(f for f in new if f.kind in ("commit", "branch", "pull"))
+    change = Counter(f for f in new if f.kind in ("commit", *_MOVED_BY_A_CHANGE))
     outcome = Counter(fact for fact in new if _state(fact) in ("pushed", "retitled"))
     expected = clean - outcome - (change - struck) + Counter([died])
-    expected += Counter(f for f in (start - clean) & struck if f.kind in ("branch", "pull"))
+    expected += Counter(f for f in (start - clean) & struck if f.kind in _MOVED_BY_A_CHANGE)
     if blocked := _BLOCKED.get(died.marker["agent"]):
         expected -= Counter(Fact("label", died.place, name) for name in _STEERING)
         expected[Fact("label", died.place, blocked)] = 1

@@ -74,6 +74,7 @@ def _thread(thread: Issue) -> Iterator[Fact]:
     place, is_pull = f"#{thread.number}", isinstance(thread, Pull)
     text = f"{thread.state}: {thread.title}\n{thread.body}"
     yield Fact("pull" if is_pull else "issue", place, text)
+    yield from [Fact("draft", place)] if isinstance(thread, Pull) and thread.draft else []
     yield from (Fact("label", place, name) for name in thread.labels)
     yield from (Fact("assignee", place, login) for login in thread.assignees)
     yield from (Fact("comment", place, comment.body) for comment in thread.comments)

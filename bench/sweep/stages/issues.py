@@ -51,7 +51,11 @@ def worker_first(rig: Rig) -> str:
 
 @stage
 def worker_repair(rig: Rig) -> str:
-    rig.prepare(worker_first(rig))
+    return _fail_its_check(rig, worker_first(rig))
+
+
+def _fail_its_check(rig: Rig, opening_command: str) -> str:
+    rig.prepare(opening_command)
     rig.repo.add_run("ci", branch="agents/issue-1", event="pull_request", jobs=[failed_job()])
     rig.model.writes = ("NOTES.txt", "Prices are rounded to two places.\n")
     return "issue-worker"
@@ -74,6 +78,19 @@ def worker_signed_first(rig: Rig) -> str:
 def worker_signed_repair(rig: Rig) -> str:
     rig.repo.signed_branches = ["*"]
     return worker_repair(rig)
+
+
+@stage
+def worker_draft(rig: Rig) -> str:
+    test = "changes:\n  test: grep -q 'two places' NOTES.txt\n"
+    rig.repo.commit({".github/agents/config.yml": test})
+    rig.env["RUNNER"] = "bubblewrap"
+    return worker_first(rig)
+
+
+@stage
+def worker_draft_repaired(rig: Rig) -> str:
+    return _fail_its_check(rig, worker_draft(rig))
 
 
 @stage
