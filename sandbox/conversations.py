@@ -83,6 +83,13 @@ class Conversations:
             issue.body_edits.append(Edit(editor, self._touch(issue), issue.body))
             issue.body = body
 
+    def set_draft(self, pull: Pull, draft: bool, actor: str | None = "maintainer") -> None:
+        if draft != pull.draft:
+            self._record(pull, "convert_to_draft" if draft else "ready_for_review", actor)
+        pull.draft = draft
+        if draft:
+            pull.auto_merge = None
+
     def close(self, thread: Issue, actor: str | None = "maintainer") -> None:
         if thread.state != "closed":
             thread.state = "closed"

@@ -12,7 +12,7 @@ from support.commands import (
     with_commands,
     wrong_total,
 )
-from test_worker import read, said, step
+from test_worker import read, said, states, step
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 LOCK = "sort -o deps.lock deps.txt"
@@ -242,6 +242,80 @@ def test_the_description_and_the_draft_follow_each_repair(world):
     assert not pull.draft and pull.body.startswith("A maintainer's remark.")
     assert f"commands on `{pull.head[:7]}`" in pull.body
     assert "❌" not in pull.body and f"`{red[:7]}`" not in pull.body
+
+
+def repair(world, pull, *turns, complaint="E501 line too long"):
+    world.repo.add_run("ci", branch=pull.branch, event="pull_request", jobs=[failed_job(complaint)])
+    world.model.play(*turns)
+    step(world)
+
+
+def test_a_pull_request_from_before_the_runner_gets_a_statement_and_is_a_draft_while_red(world):
+    with_commands(world.repo, {".github/pull_request_template.md": "## Testing\n"})
+    _, pull = work(world, write("total.sh", "echo 0 # soon\n"), done(), RUNNER=None)
+    assert pull.body.count("ran no tests") == 2
+
+    repair(world, pull, *wrong_total(), done())
+    assert pull.draft and COMPLAINT in pull.body and "ran no tests" not in pull.body
+    repair(world, pull, *right_total(), complaint=COMPLAINT)
+    assert (pull.draft, pull.body.count("I ran"), "❌" in pull.body) == (False, 1, False)
+
+
+def test_a_draft_is_not_called_ready_and_a_person_s_choice_stands(world):
+    with_commands(world.repo)
+    issue, pull = work(world, *wrong_total(), done())
+    assert "mark it as ready" in pull.body
+    world.repo.add_run("ci", branch=pull.branch, event="pull_request", conclusion="success")
+    step(world)
+    assert "still a draft" in said(issue) and "merge" not in said(issue)
+
+    world.repo.set_draft(pull, False)
+    world.repo.set_draft(pull, True)
+    repair(world, pull, *right_total())
+    assert pull.draft and "❌" not in pull.body
+
+
+def test_a_change_to_our_red_pull_request_is_compared_with_its_base(world):
+    with_commands(world.repo)
+    _, pull = work(world, *wrong_total(), done())
+    world.repo.add_comment(pull.number, f"@{world.hub.slug} change fix the test")
+    world.model.play(*wrong_total(" # again"), *right_total())
+    step(world, "mentions")
+
+    assert (pull.draft, content(world, pull, "total.sh")) == (False, FORMATTED)
+
+
+def test_no_round_is_paid_for_after_stop(world):
+    with_commands(world.repo)
+    stop = {"call": lambda: world.repo.add_comment(1, f"@{world.hub.slug} stop")}
+    issue, pull = work(world, stop, *wrong_total(), *right_total())
+
+    assert (pull, world.model.calls, "told to stop" in said(issue)) == (None, 1, True)
+
+
+def test_a_command_that_the_run_had_no_time_for_is_not_said_to_fail_without_the_change(world):
+    with_commands(world.repo, test="sleep 600")
+    pull = open_pull(world.repo)
+    world.repo.add_comment(pull.number, f"@{world.hub.slug} change add up two prices")
+    world.model.play(*right_total(), done())
+    step(world, "mentions", TICK_TIMEOUT="31", MODEL_TIMEOUT="15")
+
+    assert "my run had no time left" in said(pull) and "also fails" not in said(pull)
+
+
+@pytest.mark.parametrize("obstacle", ["no isolation", "lock fails"])
+def test_no_merge_is_pushed_with_a_lock_file_that_was_not_renewed(world, obstacle):
+    lock = f"test ! -e offline && {LOCK}"
+    with_commands(world.repo, {"deps.txt": "b\n", "deps.lock": "b\n"}, lock=lock)
+    issue, pull = work(world, write("deps.txt", "b\na\n"), done())
+    head = pull.head
+    world.repo.commit({"deps.lock": "theirs\n", "offline": "yes\n"})
+    world.model.play(done())
+    refuses = obstacle == "no isolation"
+    step(world, **{"PATH": bwrap.path_with_one_that_refuses(world)} if refuses else {})
+
+    assert (states(issue)[-1], pull.head) == ("conflict", head)
+    assert "did not renew" in said(issue) and "- `deps.lock`" in said(issue)
 
 
 def test_a_branch_cannot_choose_the_commands(world):

@@ -70,13 +70,17 @@ def attempt(
     task.prompts().check()
     will_try = task.config.changes.commands and task.settings.runner.kind != "none"
     existing = repo.threads.pull(target.number) if target.number and will_try else None
+    is_ours = existing is not None and repo.posts.marker_of(existing) is not None
+    if existing and is_ours and not job.fork:
+        # The description speaks of the whole pull request, and not of its latest commit.
+        job = replace(job, baseline=repo.remote.pull(existing)[0])
     charge, result_note = (n.with_data(branch=job.branch, day=today()) for n in (note, outcome))
     if job.merge:
         result_note = result_note.with_data(base=job.merge.base.sha)
     undo = [charge.say(task, AttemptState.RETURNED)]
     task.claim(*claim, charge.say(task, AttemptState.CHARGED), undo=undo)
 
-    result = edit(job, copy, repo, task)
+    result = edit(job, guard, copy, repo, task)
     told = {**vars(result), "notes": dossier.notes}
     told["conflicts"] = job.merge.files if job.merge else []
     del told["state"]
@@ -92,6 +96,9 @@ def attempt(
         said = retitled.say(task, AttemptState.RETITLED, **told, into=pull, title=title)
         return [structs.replace(retitle, otherwise=withdrawn), said]
     if not result.draft:
+        if result.state is AttemptState.CONFLICT:
+            told |= {"into": pull, "files": told["conflicts"]}
+            told["is_followed"] = bool(note.data.attempt)
         said = result_note.say(task, result.state, **told)
         if result.patch:
             said = with_patch(said, result.patch, result.answer["summary"], task)
@@ -100,16 +107,12 @@ def attempt(
     pushed = result_note.with_data(sha=result.sha, parent=job.tip)
     if not opening:  # a new pull request is news, and one more commit on an old one is not
         pushed = replace(pushed, quiet=[AttemptState.PUSHED])
+    told["is_draft"] = bool(opening and opening.draft)
     said = pushed.say(task, result.state, **told, into=pull, opened=bool(opening))
-    is_ours = existing is not None and repo.posts.marker_of(existing) is not None
     return [
         *([retitle] if title else []),  # first, so that the checks which the push starts see it
         Propose(job.branch, job.tip, result.draft, result.sha, opening, guard, withdrawn),
-        *(
-            [restated(existing, result.trial, task)]
-            if existing and is_ours and result.trial
-            else []
-        ),
+        *([restated(target.number, result.trial, task)] if is_ours and result.trial else []),
         said if opening else with_statement(said, result.trial, task),
         *ending(result.state),
     ]

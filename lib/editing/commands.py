@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lib.editing.new_files import NewFiles
 from lib.git.commit import Commit
@@ -87,6 +87,8 @@ class Commands:
         with task.context.letting_others_work():
             seconds = max(1, min(task.settings.runner.timeout, left))
             ran = box.run(self.lines[name], seconds, name in WITH_NETWORK)
+        if ran.limit == "time" and seconds < task.settings.runner.timeout:
+            ran = replace(ran, limit="run")
         if not ran.passed and name in WITH_NETWORK:
             end = task.secrets.scrub(ran.output.decode(errors="replace"))[-1500:]
             task.log.warn(f"{task.subject}: changes.{name} failed: {end}")

@@ -1,17 +1,21 @@
 """Turn a task into a checked and tried commit, or say why there is none. Nothing is pushed here."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from lib.base.errors import Failure, Wait
 from lib.editing.change import Change, Maker
 from lib.editing.checker import objection_to
+from lib.editing.commands import LOCK
 from lib.editing.copy import WorkingCopy
 from lib.editing.job import EditJob, Result
 from lib.editing.states import WORDING, AttemptState
 from lib.editing.trial import Trial, Trials
 from lib.editing.unchecked import UncheckedEdit, keep, restore, take_up
+from lib.effects.kinds import Guard
 from lib.model.interface import EDITING, ModelFailure
+from lib.publishing.proposals import BRANCH_MOVED, Withdrawn, check_guard
 from lib.repo.repo import Repo
 from lib.task.asking import ask_with_lessons
 from lib.task.calls import Inquiry
@@ -21,15 +25,22 @@ MOST_ROUNDS = 3
 _MOST_FAILED_CHECKS = 3
 
 
-def edit(job: EditJob, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
-    trials = Trials.if_any(job.without, job.limits.only is None, task)
+def edit(job: EditJob, guard: Guard, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
+    trials = Trials.if_any(job.baseline or job.without, job.limits.only is None, task)
     maker, kept = Maker(job, copy, trials, repo, task), take_up(job.start, task)
     answer = kept.answer if kept else _ask(job, maker, task)
     change = answer if isinstance(answer, Result) else maker.make(answer)
     while isinstance(change, Change) and change.trial and _deserves_a_round(change.trial):
-        change = _next_round(change, change.trial, job, maker, task)
+        if why := _why_unwanted(job, guard, repo):
+            change = replace(change, trial=replace(change.trial, why_no_more=why))
+        else:
+            change = _next_round(change, change.trial, job, maker, task)
     if isinstance(change, Result):
         return change
+    if job.merge and job.merge.lock_files and not (change.trial and change.trial.has_passed(LOCK)):
+        # The merge has the base's lock file, which lacks what the branch had added to it.
+        why = "`changes.lock` did not renew the lock file, and the run's log says why"
+        return Result(AttemptState.CONFLICT, change.answer, why=why)
     return _past_the_checker(change, kept.failed_checks if kept else 0, job, task)
 
 
@@ -64,6 +75,18 @@ def _ask(job: EditJob, maker: Maker, task: Task, is_again: bool = False) -> dict
 
 def _deserves_a_round(trial: Trial) -> bool:
     return trial.is_to_blame and trial.rounds < MOST_ROUNDS and not trial.why_no_more
+
+
+def _why_unwanted(job: EditJob, guard: Guard, repo: Repo) -> str:
+    """Commands take minutes, and no round is worth paying for once the push would be withdrawn."""
+    with suppress(Failure, Wait):  # the edit is paid for, and the push looks again
+        try:
+            check_guard(guard, repo)
+        except Withdrawn as reason:
+            return str(reason)
+        if job.tip and repo.remote.heads(job.branch).get(job.branch) != job.tip:
+            return BRANCH_MOVED
+    return ""
 
 
 def _next_round(

@@ -32,6 +32,8 @@ class EditJob:
     """If it is given, `start` is what git made of this merge, conflict markers and all."""
     shared: Collection[str] = ()
     """The files that others have changed on the branch. Only our edit of them counts as size."""
+    baseline: Commit | None = None
+    """Where to try a command that fails, if not on the code `without` the change."""
 
     @property
     def without(self) -> Commit:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import structs
 
-from lib.editing.states import ABOUT_THE_BRANCH, WORDING, AttemptData, AttemptState
+from lib.editing.states import ABOUT_THE_BRANCH, DRAFT_NOTICE, WORDING, AttemptData, AttemptState
 from lib.effects.kinds import Comment
 from lib.github.marker import Marker
 from lib.github.posts import Post
@@ -34,6 +34,8 @@ class Note:
         template = "_branch.md" if state in ABOUT_THE_BRANCH else "_attempt.md"
         body = task.render(template, **{**marker.data, "again": self.again, **values})
         notice = "" if state in self.quiet else WORDING[state].notice
+        if notice and values.get("is_draft"):
+            notice = DRAFT_NOTICE
         return Comment(marker, self.number, body, reply_to=self.reply_to, notice=notice)
 
     def died(self, task: Task, charge: Post) -> Comment:

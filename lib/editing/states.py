@@ -70,6 +70,8 @@ class Wording(NamedTuple):
 
 _READY = "our pull request is ready for review"
 _PERSON = "a person is needed: "
+DRAFT_NOTICE = _PERSON + "our pull request is a draft"
+"""It takes the place of a notice that would call a draft ready."""
 WORDING = dict.fromkeys(AttemptState, Wording()) | {
     AttemptState.CHARGED: Wording(notice="our pull request is red, and a repair has begun"),
     AttemptState.EDITED: Wording(

@@ -10,7 +10,7 @@ from typing import Self
 from lib.editing.commands import LOCK, WITH_NETWORK, Commands, CommandsRun
 from lib.git.commit import Commit
 from lib.isolation.choice import chosen_runner
-from lib.isolation.interface import Ran
+from lib.isolation.interface import NoIsolation, Ran
 from lib.logs.clean import clean_log
 from lib.logs.excerpt import DEFAULT_BYTES, scan
 from lib.task.task import Task
@@ -57,6 +57,9 @@ class Trial:
     def is_to_blame(self) -> bool:
         return any(result.has_failed and not result.fails_anyway for result in self.results)
 
+    def has_passed(self, name: str) -> bool:
+        return any(each.name == name and each.ran and each.ran.passed for each in self.results)
+
     @property
     def complaint(self) -> str:
         """One line for the log, about a trial that `is_to_blame`."""
@@ -85,7 +88,12 @@ class Trials:
     @cached_property
     def _failing_anyway(self) -> Collection[str]:
         self._task.log.info(f"{self._task.subject}: trying the commands without the change")
-        return self.commands.run(self._without).failed
+        try:
+            run = self.commands.run(self._without)
+        except NoIsolation as reason:  # that takes nothing from what we saw with the change
+            self._task.log.warn(f"{self._task.subject}: they could not be run: {reason}")
+            return ()
+        return [name for name in run.failed if run.ran[name].limit != "run"]
 
     def _result(self, name: str, ran: Ran | None) -> CommandResult:
         line = self.commands.lines[name]

@@ -203,8 +203,9 @@ class AmendPull(_Effect, frozen=True, tag="amend"):
     old_title: str = ""
     """The title changes only while it is still this one, and no person has ever set it."""
     draft: bool | None = None
+    """With a statement, it yields to a person who has made it a draft or marked it as ready."""
     statement: str | None = None
-    """The new text between the two hidden lines. If a person has removed them, nothing changes."""
+    """The new text between the two hidden lines, which are added if they are missing."""
     close: bool = False
     guard: Guard | None = None
     """What must still hold when the title changes."""

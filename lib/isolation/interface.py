@@ -12,7 +12,8 @@ MOST_OUTPUT = 2 << 20
 """The bytes of a command's output that are kept: its end, and if there is more, its start too."""
 LARGEST_READ = 20 << 20
 NO_PLAIN_FILE = "no plain file"
-Limit = Literal["", "time", "output", "disk", "memory"]
+Limit = Literal["", "time", "output", "disk", "memory", "run"]
+"""`run` is a limit on time that was shorter than usual, because the agent's run was about to end."""
 
 
 class NoIsolation(Exception):

@@ -1,5 +1,7 @@
 """Edit our own open pull request: its title, its statement of results and its state."""
 
+import re
+
 from lib.base.log import Log
 from lib.effects.kinds import STATEMENT_END, STATEMENT_START, AmendPull
 from lib.github.endpoints import CONVERT_TO_DRAFT, MARK_READY
@@ -13,6 +15,11 @@ _TO_EDIT = {"pull_requests": "write"}
 _TO_CHANGE_DRAFT = {"contents": "write", "pull_requests": "write"}
 """GitHub demands both."""
 _LONGEST_BODY = 65_536
+_DRAFT_EVENTS = ("convert_to_draft", "ready_for_review")
+_NO_TESTS = re.compile(
+    r"(?m), which ran no tests itself|, que não executou nenhum teste|^I ran no tests\.(?=\r?$)"
+)
+"""What a description says if its pull request was opened with no runner or no commands."""
 
 
 def amend(effect: AmendPull, repo: Repo, access: Access, log: Log) -> bool:
@@ -38,7 +45,7 @@ def amend(effect: AmendPull, repo: Repo, access: Access, log: Log) -> bool:
         if changes:
             access.client(_TO_EDIT).write("PATCH", path, changes, repeatable=True)
             wrote = True
-        if effect.draft not in (None, pull.get("draft", False)):
+        if effect.draft not in (None, pull.get("draft", False)) and _may_switch(effect, repo):
             mutation = CONVERT_TO_DRAFT if effect.draft else MARK_READY
             access.client(_TO_CHANGE_DRAFT).mutate(mutation, pull=pull["node_id"])
             wrote = True
@@ -49,6 +56,13 @@ def amend(effect: AmendPull, repo: Repo, access: Access, log: Log) -> bool:
             raise Withdrawn(f"GitHub refused the new title ({refusal})") from None
         log.warn(f"GitHub refused an edit of #{effect.number}: {refusal}")
     return wrote
+
+
+def _may_switch(effect: AmendPull, repo: Repo) -> bool:
+    if effect.statement is None:
+        return True
+    switches = (e for e in repo.threads.events(effect.number) if e.kind in _DRAFT_EVENTS)
+    return all(event.actor.lower() == repo.login.lower() for event in switches)
 
 
 def _check_may_retitle(effect: AmendPull, pull: Json, repo: Repo) -> None:
@@ -67,6 +81,9 @@ def _with_statement(body: str, statement: str) -> str:
     bare = [line.rstrip() for line in lines]
     ends = [n for n, line in enumerate(bare) if line == STATEMENT_END]
     starts = [n for n in range(ends[-1] if ends else 0) if bare[n] == STATEMENT_START]
-    if not starts or "\n".join(bare[starts[-1] + 1 : ends[-1]]).strip() == statement:
+    if not starts:
+        before, marker, after = _NO_TESTS.sub("", body).rpartition("<!-- tick-agents:v")
+        return f"{before}{STATEMENT_START}\n\n{statement}\n\n{STATEMENT_END}\n\n{marker}{after}"
+    if "\n".join(bare[starts[-1] + 1 : ends[-1]]).strip() == statement:
         return body
     return "\n".join([*lines[: starts[-1] + 1], "", statement, "", *lines[ends[-1] :]])

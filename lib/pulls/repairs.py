@@ -97,6 +97,7 @@ def facts_of(
     values: dict[str, Any] = {"into": f"#{following.pull.number}" if following else "", "files": []}
     if following and state in (AttemptState.GREEN, AttemptState.PENDING):
         values["notes"] = following.state.about_checks
+        values["is_draft"] = following.pull.draft
     if state is AttemptState.DIED:
         branches = (post.marker.read(AttemptData).branch for post in reversed(notes))
         values["branch"] = next(filter(None, branches))

@@ -35,8 +35,6 @@ def set_draft(call: Call, node_id: str, draft: bool) -> Json:
             raise FieldError("FORBIDDEN", f"{login} does not have the correct permissions")
         if draft and not repo.has_drafts:
             raise FieldError("UNPROCESSABLE", NO_DRAFTS)
-        pull.draft = draft
-        if draft:
-            pull.auto_merge = None
+        repo.set_draft(pull, draft, login)
         return {"pullRequest": {"isDraft": draft}}
     raise FieldError("NOT_FOUND", f"Could not resolve to a node with the global id of '{node_id}'")
