@@ -272,7 +272,7 @@ def test_a_kill_after_the_merge_is_pushed_neither_repeats_it_nor_ends_the_work(w
     check(world, fix, "success")
     for _ in range(2):
         tick(world, **memory)
-    assert (parents(world, fix), fixes.states(fix)[-1]) == (before, "green")
+    assert (parents(world, fix), fixes.states(fix)) == (before, ["updated", "green"])
 
 
 @pytest.mark.parametrize("update", ["", "merge", "rebase"])

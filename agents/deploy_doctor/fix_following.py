@@ -33,6 +33,7 @@ from lib.pulls.repairs import (
     facts_of,
     failures_repaired,
     last_state,
+    merge_step,
     outcome_of,
     repair_job,
     target_of,
@@ -40,7 +41,6 @@ from lib.pulls.repairs import (
 from lib.pulls.requests import Follower
 from lib.pulls.rewrites import closing, why_closed
 from lib.pulls.steps import Action, RoundState, is_ending, next_step
-from lib.pulls.updates import merge_cleanly
 from lib.repo.repo import Repo
 from lib.repo.stops import description_says_stop, says_stop
 from lib.task.task import Task
@@ -153,8 +153,8 @@ def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
     step = next_step(state, repo.settings.work.worker)
     if step.action is Action.ATTEMPT:
         return _repair(state.attempts + 1, text, comments, fix, following, task)
-    if step.action is Action.MERGE and following.merge:
-        return merge_cleanly(following.merge, fix.guard, fix.next_note(following), repo, task)
+    if step.action is Action.MERGE:
+        return merge_step(following, fix.guard, fix.next_note(following), repo, task)
     if step.action is Action.CLOSE:
         return _replace(following.pull, None if state.stopped else issue, fix, task)
     if step.action is Action.SAY and following.pull.open:

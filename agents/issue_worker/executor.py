@@ -24,13 +24,13 @@ from lib.pulls.repairs import (
     about_the_head,
     charge_of_repair,
     facts_of,
+    merge_step,
     outcome_of,
     repair_job,
     target_of,
 )
 from lib.pulls.rewrites import closing, say_rewritten, why_closed
 from lib.pulls.steps import STRICT_RETRIES, gets_a_successor, is_ending, most_attempts
-from lib.pulls.updates import merge_cleanly
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
@@ -60,9 +60,9 @@ class StepExecutor:
 
     def merge(self) -> list[Effect]:
         following = self.progress.following
-        assert following and following.merge
+        assert following
         guard = self._guard(following.pull.number)
-        effects = merge_cleanly(following.merge, guard, self._next_note(), self.repo, self.task)
+        effects = merge_step(following, guard, self._next_note(), self.repo, self.task)
         is_taken = self.policy.working in self.issue.labels  # a new round can begin with a merge
         return effects if is_taken else [*self._taking(), *effects]
 

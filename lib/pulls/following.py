@@ -44,6 +44,8 @@ class Following:
     """None unless it conflicts with its base or must be up to date with it."""
     shared: Collection[str] = ()
     """The files that bots and people have changed on the branch."""
+    untold_merge: Sequence[str] = ()
+    """The parents of a merge that we have pushed, and have yet to tell of."""
 
 
 def follow(
@@ -78,6 +80,8 @@ def follow(
     state = PullState("open", helped=bool(notes) and _has_come(notes[-1], helps))
     if has_ended:
         return Following(pull, state, posts)
+    if parents := ownership.untold_merge():
+        return Following(pull, replace(state, has_merged=True), posts, untold_merge=parents)
 
     pushes = {_data(post).sha: post for post in (opened, *ours) if _is_a_push(post, opened)}
     asked = Conversation(_data(opened), posts, notes, repo).requests()

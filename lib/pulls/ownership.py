@@ -93,6 +93,19 @@ class Ownership:
                 return None
         return found
 
+    def untold_merge(self) -> list[str]:
+        """The parents of the head, if that is a clean merge of ours that no note tells of. A run
+        with no memory may have been killed between its push and its note."""
+        last = next(iter(self.help_from_others or ()), None)
+        if not last or last.after != self.pull.head or last.files or not last.is_by_a_bot:
+            return []
+        fork, head = self.repo.remote.pull(self.pull)
+        old_fork, old = self.repo.remote.earlier_head(last.before, self.pull)
+        if not (fork and old and old_fork and self.repo.login in head.names()):
+            return []
+        merge, parents = old.merged_with(fork, base=old_fork), [old.sha, fork.sha]
+        return parents if merge and merge.is_clean and head.parents() == parents else []
+
     def pushed_at(self) -> datetime:
         """When a head that is not ours was pushed."""
         push = self._push_of(self.pull.head)

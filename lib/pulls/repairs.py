@@ -10,12 +10,13 @@ from lib.editing.job import EditJob
 from lib.editing.notes import Note
 from lib.editing.opening import Target
 from lib.editing.states import MENDED, AttemptData, AttemptState
+from lib.effects.kinds import Effect, Guard
 from lib.evidence.diff import file_diffs
 from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Json, author, inline_root
 from lib.pulls.following import Following
-from lib.pulls.updates import merge_job
+from lib.pulls.updates import merge_cleanly, merge_job, say_merged
 from lib.pulls.wishes import count_words
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -76,6 +77,16 @@ def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) 
     if is_new and following.state.failure is not None:
         return replace(note, quiet=set(note.quiet) - {AttemptState.CHARGED})
     return note
+
+
+def merge_step(
+    following: Following, guard: Guard, note: Note, repo: Repo, task: Task
+) -> list[Effect]:
+    """Merge the base in, or tell of the merge that a killed run has pushed."""
+    if following.merge:
+        return merge_cleanly(following.merge, guard, note, repo, task)
+    task.admit(needs_model=False)
+    return [say_merged(note, following.pull, following.pull.head, following.untold_merge, task)]
 
 
 def about_the_head(note: Note, following: Following | None) -> Note:

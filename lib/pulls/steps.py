@@ -40,6 +40,8 @@ class PullState:
     """Whether the base has lost a commit that our branch was built on."""
     helped: bool = False
     """Whether the last note waited for a commit of someone else's, and that has come."""
+    has_merged: bool = False
+    """Whether a merge of ours is pushed, and only its note is missing."""
     conflicts: bool = False
     merge_by: MergeBy | None = None
     """None unless it conflicts with its base or must be up to date with it."""
@@ -160,6 +162,8 @@ def _follow(pull: PullState, state: RoundState, resumed: bool, policy: Policy) -
     """None if the pull request needs another attempt."""
     if not pull.ours:
         return Step(Action.SAY, AttemptState.THEIRS)
+    if pull.has_merged:
+        return Step(Action.MERGE)
     has_asked = AttemptState.BEHIND in pull.told
     if pull.conflicts:
         if pull.merge_by is MergeBy.GIT and not has_asked:

@@ -1,12 +1,14 @@
 """Bring a pull request up to date with its base, by a merge."""
 
+from collections.abc import Sequence
+
 from lib.base.clock import now
 from lib.editing.checks import Limits
 from lib.editing.job import EditJob
 from lib.editing.merging import BaseMerge, planned
 from lib.editing.notes import Note
 from lib.editing.states import AttemptState
-from lib.effects.kinds import THE_REASON, Effect, Guard, Propose
+from lib.effects.kinds import THE_REASON, Comment, Effect, Guard, Propose
 from lib.git.writing import build, merged
 from lib.github.records import Pull
 from lib.repo.repo import Repo
@@ -29,7 +31,7 @@ def merge_cleanly(
     """No model is asked, and no attempt is used. If the merge is not pushed, our work goes on."""
     task.admit(needs_model=False, writes=["contents"])
     pull, head, into = merge.pull, merge.head, f"#{merge.pull.number}"
-    behind = note.with_data(at=note.data.at or head.sha)
+    behind = note.with_data(at=head.sha)
     if merging := repo.set_to_merge(pull.branch, pull.number):
         why = f"{merging}, so I push nothing to it"
         return [behind.say(task, AttemptState.BEHIND, into=into, why=why)]
@@ -38,11 +40,16 @@ def merge_cleanly(
     sha = build(draft, head).sha
     # GitHub may refuse a merge that brings a changed workflow, since we may not write those.
     withdrawn = behind.say(task, AttemptState.BEHIND, into=into, why=THE_REASON)
-    pushed = note.with_data(sha=sha, parent=head.sha, branch=pull.branch, base=merge.base.sha)
     return [
         Propose(pull.branch, head.sha, draft, sha, None, guard, [withdrawn]),
-        pushed.say(task, AttemptState.UPDATED, into=into),
+        say_merged(note, pull, sha, draft.parents, task),
     ]
+
+
+def say_merged(note: Note, pull: Pull, sha: str, parents: Sequence[str], task: Task) -> Comment:
+    before, base = parents
+    note = note.with_data(sha=sha, parent=before, base=base, branch=pull.branch, at=before)
+    return note.say(task, AttemptState.UPDATED, into=f"#{pull.number}")
 
 
 def merge_job(merge: BaseMerge, limits: Limits, task: Task, seconds: int = 0) -> EditJob:

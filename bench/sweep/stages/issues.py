@@ -111,6 +111,8 @@ def worker_rewritten(rig: Rig) -> str:
     kept = rig.repo.tip()
     rig.repo.commit({"leak.txt": "Committed by mistake.\n"})
     rig.prepare(worker_first(rig))
+    rig.repo.add_comment(1, "@tick-agents stop")  # a fresh pull request would take a second run
+    rig.prepare("issue-worker")
     rig.repo.commit({"other.py": "X = 1\n"}, start=kept)
     return "issue-worker"
 
