@@ -395,6 +395,7 @@ def test_a_mention_can_ask_for_the_merge(world):
     assert parents(world, pull) == before
     before = [pull.head, repo.commit({"one.py": "X = 1\n"})]
     say(world, pull, "change Update the branch, please.")
+    assert "nothing to merge" in say(world, pull, "change merge main")
     assert (parents(world, pull), world.model.calls) == (before, 1)
 
 

@@ -76,7 +76,9 @@ def change(mention: Mention) -> list[Effect]:
     policy = repo.settings.work.worker
     limits = Limits(policy.files, policy.lines)
     guard = Guard([pull.number], stamp(asked.created_at), asked.comment_id)
-    merge = merge_for(pull, limits, repo, task) if _asks_for_a_merge(mention) else None
+    merge = None
+    if _asks_for_a_merge(mention) and not (merge := merge_for(pull, limits, repo, task)):
+        return [mention.reply("_branch.md", state="up to date")]
     if merge and merge.why_not:
         values = {"into": f"#{pull.number}", "files": merge.files, "why": merge.why_not}
         return [note_of(mention).say(task, AttemptState.CONFLICT, is_followed=False, **values)]
