@@ -69,7 +69,9 @@ def read_progress(
         if notes and item["id"] > notes[0].id and not repo.posts.ours([item])
     )
     opened = _pull_of_round(notes, go, repo)
-    following = follow(opened, notes, limits_of(policy), repo, task, has_ended) if opened else None
+    following = (
+        follow(opened, notes, limits_of(policy), repo, task, has_ended, go.time) if opened else None
+    )
     if following and following.state.state == "replaced":
         following = None
     replaced = before_rewrite(data)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import takewhile
 
-from lib.base.clock import now
+from lib.base.clock import BEGINNING, now
 from lib.ci.deploys import FAILED
 from lib.ci.failures import failed_jobs
 from lib.ci.other_checks import CheckState, other_checks, yet_to_report
@@ -55,6 +55,7 @@ def follow(
     repo: Repo,
     task: Task,
     has_ended: bool = False,
+    round_began: datetime = BEGINNING,
 ) -> Following:
     """Read the state of the pull request that we `opened`. `notes` are our comments on its issue.
     The logs of failed runs are put in the dossier. Once our work `has_ended`, only the branch and
@@ -84,7 +85,7 @@ def follow(
         return Following(pull, replace(state, has_merged=True), posts, untold_merge=parents)
 
     pushes = {_data(post).sha: post for post in (opened, *ours) if _is_a_push(post, opened)}
-    asked = Conversation(_data(opened), posts, notes, repo).requests()
+    asked = Conversation(_data(opened), posts, notes, repo, round_began).requests()
     last = pushes.get(pull.head)
     merge = _within_limit(merge_for(pull, limits, repo, task), notes, pull) if needs_merge else None
     state = replace(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import IntEnum
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from lib.base.clock import CLOCK_SLACK, now
 from lib.base.environment import Environment
@@ -101,6 +101,8 @@ class Work(Generic[T]):
     """The issue or pull request that it is about. One agent at a time works on a thread."""
     lanes: Sequence[str] = ()
     """Work in one repository that shares a lane does not run side by side."""
+    run: str = ""
+    """Takes the place of `Agent.run`, for work that another agent's code does."""
 
     @property
     def arose_at(self) -> datetime:
@@ -124,6 +126,8 @@ class Agent(Generic[T]):
     """Permissions without which it cannot post."""
     may_write: Sequence[str] = ()
     """Permissions that only some of its posts need."""
+    finds_more: Callable[[Repo, Search, bool], Sequence[Work[Any]]] = lambda repo, search, _: ()
+    """Work that it does in another agent's place. It is told whether `find` has found any."""
     pushes: bool = False
     """All its work is pushed, so it is off where we cannot push."""
     alias: str = ""
@@ -172,4 +176,5 @@ class Agent(Generic[T]):
                 raise missing_permission(f"{permission}: read", self.name)
         if self.pushes:
             repo.check_may_push()
-        return self.find(repo, search)
+        works = self.find(repo, search)
+        return [*works, *self.finds_more(repo, search, bool(works))]
