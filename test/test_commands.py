@@ -1,5 +1,9 @@
 """A change is tried with the repository's own commands, under real bubblewrap, before the push."""
 
+import signal
+import time
+
+import psutil
 import pytest
 from support import bubblewrap as bwrap
 from support.cases import done, failed_job, open_pull, ready_issue, write
@@ -205,7 +209,8 @@ def test_nothing_runs_on_an_edit_that_our_checks_refuse(world):
 
 
 def test_a_formatter_that_would_rewrite_the_whole_repository_is_kept_to_our_files(world):
-    with_commands(world.repo, {f"old{n}.sh": "true  \n" for n in range(20)})
+    old = {f"old{n}.sh": "true  \n" for n in range(20)} | {".github/old.sh": "true  \n"}
+    with_commands(world.repo, old, format=f"{FORMAT} .github/*.sh", test=TEST)
     _, pull = work(world, *right_total())
 
     assert (changed(world, pull), pull.draft) == (["total.sh"], False)
@@ -310,12 +315,44 @@ def test_no_merge_is_pushed_with_a_lock_file_that_was_not_renewed(world, obstacl
     issue, pull = work(world, write("deps.txt", "b\na\n"), done())
     head = pull.head
     world.repo.commit({"deps.lock": "theirs\n", "offline": "yes\n"})
-    world.model.play(done())
     refuses = obstacle == "no isolation"
     step(world, **{"PATH": bwrap.path_with_one_that_refuses(world)} if refuses else {})
 
-    assert (states(issue)[-1], pull.head) == ("conflict", head)
+    assert (states(issue)[-1], pull.head, world.model.calls) == ("conflict", head, 1)
     assert "did not renew" in said(issue) and "- `deps.lock`" in said(issue)
+
+
+def end_during_the_test(world, number, command="issue-worker", **env):
+    def is_testing():
+        try:
+            return any(c.cmdline() == ["sleep", "600"] for c in process.children(recursive=True))
+        except psutil.NoSuchProcess:
+            return False
+
+    agent = world.start(command, **env)
+    process = psutil.Process(agent.pid)
+    while not is_testing():
+        assert agent.poll() is None, world.finish(agent)
+        time.sleep(0.05)
+    agent.send_signal(number)
+    world.finish(agent)
+
+
+@pytest.mark.parametrize("kills", [2, 3])
+def test_an_edit_outlives_two_kills_while_its_commands_run(world, kills):
+    with_commands(world.repo, test="sleep 600")
+    issue = ready_issue(world.repo)
+    world.model.play(*right_total())
+    for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL)[:kills]:
+        end_during_the_test(world, number)
+    with_commands(world.repo)
+    step(world)
+
+    assert (states(issue), world.model.calls) == (
+        ["charged", "pushed" if kills == 2 else "died"],
+        1,
+    )
+    assert [content(world, p, "total.sh") for p in world.repo.pulls] == [FORMATTED] * (kills == 2)
 
 
 def test_a_branch_cannot_choose_the_commands(world):

@@ -149,7 +149,7 @@ def reports(a, b):
             {"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8, mends=7)}
         ],
         "_tested.md": [{"has_statement": True}, {"has_statement": False}],
-        "_tried.md": [{"trial": trial} for trial in trials(a, b)],
+        "_tried.md": [{"trial": trial, "in_description": True} for trial in trials(a, b)],
         "_unrelated.md": [{}],
         "_versions.md": [{"table": table}],
         "ci-doctor.line.md": [

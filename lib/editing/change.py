@@ -16,6 +16,7 @@ from lib.editing.patch import patch_of
 from lib.editing.states import AttemptState
 from lib.editing.tree_checks import check_lfs, check_names
 from lib.editing.trial import Trial, Trials
+from lib.editing.unchecked import UncheckedEdit, kept_meanwhile, take_up
 from lib.effects.sealing import commit_title
 from lib.evidence.diff import FileDiff, file_diffs
 from lib.git.commit import Commit
@@ -49,6 +50,9 @@ class Maker:
         self.trials = trials
         self.touched: set[str] = set()
         """The files that the model has changed in any round."""
+        self.kept = take_up(job.start, task)
+        """The edit that an earlier run has left, which is now in the copy."""
+        self.rounds = self.kept.rounds if self.kept else 0
 
     def make(self, answer: dict[str, Any], after: Change | None = None) -> Change | Result:
         """`after` is the change of the round before, which this one must differ from."""
@@ -74,7 +78,10 @@ class Maker:
             not is_for_a_title and self.trials and {LOCK, FORMAT} & {*self.trials.commands.lines}
         )
         if isinstance(change, Change) and self.trials and (edits or may_add or merge):
-            change = self._tried(change, self.trials)
+            kept = self.kept or UncheckedEdit(answer, change.draft, 0)
+            kept = replace(kept, answer=answer, draft=change.draft, rounds=self.rounds)
+            with kept_meanwhile(kept, self._job.start, self._task):
+                change = self._tried(change, self.trials)
         if isinstance(change, Change) and not self._differs(change):
             return Result(AttemptState.UNCHANGED, answer)
         return change
@@ -136,14 +143,14 @@ class Maker:
             if run.has_left_out or _has_lost_crlf(run.changed, whole.commit):
                 again = trials.commands.run(whole.commit, names=(SETUP, TEST))
                 run.ran = {name: ran for name, ran in run.ran.items() if name != TEST} | again.ran
-            return replace(whole, trial=trials.judge(run, whole.commit))
+            return replace(whole, trial=trials.judge(run, whole.commit, self.rounds))
         except NoIsolation as reason:
             self._task.log.warn(f"{self._task.subject}: no command was run: {reason}")
             return replace(change, trial=Trial())
 
     def _with_what_they_changed(self, change: Change, run: CommandsRun) -> Change | Result:
         whole = self._with_files(change, run.changed, run.unreadable)
-        if isinstance(whole, Change) or not all(each.is_for_size for each in whole.refusals):
+        if isinstance(whole, Change) or not any(each.is_for_size for each in whole.refusals):
             return whole
         # The code was not formatted before, and it is not this change's job to format all of it.
         edited = {each.path for each in change.draft.files}
@@ -166,7 +173,7 @@ class Maker:
         if isinstance(whole, Change):
             return replace(whole, by_the_model=change.by_the_model)
         said = [replace(each, reason=_BY_A_COMMAND + each.reason) for each in whole.refusals]
-        return replace(whole, refusals=said, patch=None)
+        return replace(whole, refusals=said, patch=None, is_for_a_command=True)
 
 
 def _has_lost_crlf(files: Mapping[str, bytes | None], commit: Commit) -> bool:

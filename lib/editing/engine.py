@@ -12,7 +12,7 @@ from lib.editing.copy import WorkingCopy
 from lib.editing.job import EditJob, Result
 from lib.editing.states import WORDING, AttemptState
 from lib.editing.trial import Trial, Trials
-from lib.editing.unchecked import UncheckedEdit, keep, restore, take_up
+from lib.editing.unchecked import UncheckedEdit, keep, restore
 from lib.effects.kinds import Guard
 from lib.model.interface import EDITING, ModelFailure
 from lib.publishing.proposals import BRANCH_MOVED, Withdrawn, check_guard
@@ -27,11 +27,12 @@ _MOST_FAILED_CHECKS = 3
 
 def edit(job: EditJob, guard: Guard, copy: WorkingCopy, repo: Repo, task: Task) -> Result:
     trials = Trials.if_any(job.baseline or job.without, job.limits.only is None, task)
-    maker, kept = Maker(job, copy, trials, repo, task), take_up(job.start, task)
-    answer = kept.answer if kept else _ask(job, maker, task)
+    maker = Maker(job, copy, trials, repo, task)
+    kept = maker.kept
+    answer = kept.answer if kept else _answer_by_code(job) or _ask(job, maker, task)
     change = answer if isinstance(answer, Result) else maker.make(answer)
     while isinstance(change, Change) and change.trial and _deserves_a_round(change.trial):
-        if why := _why_unwanted(job, guard, repo):
+        if why := _why_no_round(job, guard, repo):
             change = replace(change, trial=replace(change.trial, why_no_more=why))
         else:
             change = _next_round(change, change.trial, job, maker, task)
@@ -42,6 +43,14 @@ def edit(job: EditJob, guard: Guard, copy: WorkingCopy, repo: Repo, task: Task) 
         why = "`changes.lock` did not renew the lock file, and the run's log says why"
         return Result(AttemptState.CONFLICT, change.answer, why=why)
     return _past_the_checker(change, kept.failed_checks if kept else 0, job, task)
+
+
+def _answer_by_code(job: EditJob) -> dict[str, Any] | None:
+    """If only lock files conflict, there is no file that the model may edit."""
+    if not job.merge or job.merge.for_the_model:
+        return None
+    summary = "Only lock files conflicted. I took those of the base, and had them renewed."
+    return {"status": "done", "title": job.merge.title, "summary": summary}
 
 
 def _ask(job: EditJob, maker: Maker, task: Task, is_again: bool = False) -> dict[str, Any] | Result:
@@ -77,8 +86,10 @@ def _deserves_a_round(trial: Trial) -> bool:
     return trial.is_to_blame and trial.rounds < MOST_ROUNDS and not trial.why_no_more
 
 
-def _why_unwanted(job: EditJob, guard: Guard, repo: Repo) -> str:
+def _why_no_round(job: EditJob, guard: Guard, repo: Repo) -> str:
     """Commands take minutes, and no round is worth paying for once the push would be withdrawn."""
+    if _answer_by_code(job):
+        return "a merge may change only the files that conflict"
     with suppress(Failure, Wait):  # the edit is paid for, and the push looks again
         try:
             check_guard(guard, repo)
@@ -101,11 +112,10 @@ def _next_round(
     except (Wait, ModelFailure) as reason:
         why = str(reason) if isinstance(reason, Wait) else "the model could not be asked"
         return replace(change, trial=replace(trial, why_no_more=why))
-    trial = replace(trial, rounds=trial.rounds + 1)
+    maker.rounds += 1
+    trial = replace(trial, rounds=maker.rounds)
     later = answer if isinstance(answer, Result) else maker.make(answer, after=change)
-    if isinstance(later, Change):
-        return replace(later, trial=later.trial and replace(later.trial, rounds=trial.rounds))
-    if later.state is AttemptState.ASKED:
+    if isinstance(later, Change) or later.state is AttemptState.ASKED:
         return later
     restore(change.by_the_model, maker.touched, job.start, task)
     return replace(change, trial=replace(trial, why_no_more=_why_it_came_to_nothing(later)))
@@ -126,7 +136,8 @@ def _past_the_checker(change: Change, failed_checks: int, job: EditJob, task: Ta
     except (Failure, Wait) as error:
         failed_checks += task.usage.calls > calls
         if task.memory.lasts and failed_checks < _MOST_FAILED_CHECKS:
-            keep(UncheckedEdit(answer, change.by_the_model, failed_checks), job.start, task)
+            rounds = change.trial.rounds if change.trial else 0
+            keep(UncheckedEdit(answer, change.by_the_model, failed_checks, rounds), job.start, task)
             task.has_kept_its_edit = True
             raise
         # If we gave the attempt back now, every run would pay for the edit or the checker again.

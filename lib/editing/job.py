@@ -46,6 +46,8 @@ class Result:
     state: AttemptState
     answer: dict[str, Any] = field(default_factory=dict)
     refusals: list[Refusal] = field(default_factory=list)
+    is_for_a_command: bool = False
+    """Whether the refusals are about what `lock` or `format` changed."""
     objections: list[tuple[str, Citation]] = field(default_factory=list)
     why: str = ""
     draft: Draft | None = None

@@ -81,9 +81,9 @@ class Trials:
         runner = chosen_runner(task.settings) if lines else None
         return cls(Commands(runner, lines, task), without, task) if runner else None
 
-    def judge(self, run: CommandsRun, commit: Commit) -> Trial:
+    def judge(self, run: CommandsRun, commit: Commit, rounds: int) -> Trial:
         results = [self._result(name, run.ran.get(name)) for name in self.commands.lines]
-        return Trial(commit.sha, results, self._without.sha)
+        return Trial(commit.sha, results, self._without.sha, rounds)
 
     @cached_property
     def _failing_anyway(self) -> Collection[str]:

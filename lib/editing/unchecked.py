@@ -1,7 +1,8 @@
-"""Keep an edit while the checker cannot be reached, so the next attempt need not pay for it."""
+"""Keep an edit while it is tried or the checker is away, so that it is paid for only once."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from lib.git.writing import Draft, build
 from lib.task.task import Task
 
 _TASK_FILES = ("task.md", "replies.md", "review.md")
+_MOST_KILLS = 2
 
 
 @dataclass(frozen=True)
@@ -20,12 +22,36 @@ class UncheckedEdit:
     draft: Draft
     failed_checks: int
     """How many calls to the checker were paid for and ended with an error."""
+    rounds: int = 0
+    """How often a failing command has gone back to the model."""
+    kills: int = 0
+    """How many runs were killed while they tried it."""
 
 
 def keep(edit: UncheckedEdit, start: Commit, task: Task) -> None:
     """Store the edit. Its draft needs no scrubbing: we checked its new lines for secrets."""
     data = to_plain(edit) | {"answer": task.secrets.scrub_data(edit.answer)}
     task.memory.drafts.keep(_name(task), data | {"inputs": _inputs(edit.draft, start, task)})
+
+
+@contextmanager
+def kept_meanwhile(edit: UncheckedEdit, start: Commit, task: Task) -> Iterator[None]:
+    """If this run is stopped or killed in here, the next gives the attempt back and takes up the
+    edit. That has a limit, since the commands themselves may be what gets the run killed."""
+
+    def forget() -> None:
+        task.memory.drafts.take(task.undo_name)
+        task.memory.drafts.take(_name(task))
+
+    if edit.kills < _MOST_KILLS:
+        keep(replace(edit, kills=edit.kills + 1), start, task)
+        task.memory.drafts.keep(task.undo_name, {"effects": [*map(to_plain, task.undo)]})
+    try:
+        yield
+    except Exception:  # which `Stopped` is not
+        forget()
+        raise
+    forget()
 
 
 def take_up(start: Commit, task: Task) -> UncheckedEdit | None:

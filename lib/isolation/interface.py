@@ -13,7 +13,7 @@ MOST_OUTPUT = 2 << 20
 LARGEST_READ = 20 << 20
 NO_PLAIN_FILE = "no plain file"
 Limit = Literal["", "time", "output", "disk", "memory", "run"]
-"""`run` is a limit on time that was shorter than usual, because the agent's run was about to end."""
+"""`run` is a shorter limit on time than usual, because the agent's run was about to end."""
 
 
 class NoIsolation(Exception):

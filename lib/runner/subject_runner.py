@@ -29,7 +29,7 @@ from lib.runner.assignment import Assignment
 from lib.runner.failed_calls import counts_towards_parking, returns_the_attempt
 from lib.runner.outcome import Item, Reach
 from lib.task.agent import Urgency, Work
-from lib.task.task import Task, TaskContext, open_task
+from lib.task.task import Task, TaskContext, open_task, undo_name
 
 
 class SubjectRunner:
@@ -65,7 +65,7 @@ class SubjectRunner:
 
     def work(self, work: Work[Any], subject: SubjectRecord, may_ask: bool = True) -> Item | None:
         self.goes_on.discard(work.subject)
-        if owed := self._memory.drafts.take(self._undo_name(work.subject)):
+        if owed := self._memory.drafts.take(undo_name(self._agent.name, work.subject)):
             self._give_back(work.subject, owed["effects"])
         with open_task(replace(self._context, may_ask=may_ask), work.subject) as task:
             try:
@@ -165,12 +165,9 @@ class SubjectRunner:
         """Correct the note that announced an attempt. If GitHub fails now too, memory keeps the
         correction. Otherwise the next run would find the note and think that a run had died."""
         if undo and not self._options.dry_run:
-            self._memory.drafts.keep(self._undo_name(subject), {"effects": undo})
+            self._memory.drafts.keep(undo_name(self._agent.name, subject), {"effects": undo})
             self._publisher.take_back(map(read_effect, undo))
-            self._memory.drafts.take(self._undo_name(subject))
-
-    def _undo_name(self, subject: str) -> str:
-        return f"undo {self._agent.name} {subject}"
+            self._memory.drafts.take(undo_name(self._agent.name, subject))
 
     def _check_may_post(self, writes: Sequence[str]) -> None:
         if self._options.dry_run:

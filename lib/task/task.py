@@ -51,6 +51,11 @@ class TaskContext:
     may_ask: bool = True
 
 
+def undo_name(agent: str, subject: str) -> str:
+    """Under this name, memory keeps the `undo` that the next task on the subject must publish."""
+    return f"undo {agent} {subject}"
+
+
 def check_unlocked(thread: Issue | Pull) -> None:
     if thread.locked:
         raise Wait("its conversation is locked; unlock it")
@@ -69,6 +74,7 @@ class Task:
         self.calls: list[ModelCall] = []
         self.undo: list[Effect] = []
         """What takes back the effects of `claim`, if the work fails before it has cost anything."""
+        self.undo_name = undo_name(context.agent, subject)
         self.has_kept_its_edit = False
         """The edit waits in memory, so its attempt can be given back although it was paid for."""
         self.has_next_step = False
