@@ -65,7 +65,7 @@ class WaitForTomorrow(Wait):
 
 
 class NotItsTurn(Wait):
-    """Other work has the model first."""
+    WHY = "other work has the model first"
 
 
 class Capped(Wait):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from lib.base.clock import now
@@ -81,6 +82,9 @@ class Steps:
         else:
             waiting = None if self._assignment.options.only else record.waiting
             reason = self._lasting_reason(waiting) if waiting else None
+            if reason and waiting and waiting.why == NotItsTurn.WHY:  # its turn has come since
+                waiting = replace(waiting, why=str(reason))
+                self._assignment.memory.wait(record, waiting)
         if reason:
             self.wait(work.subject, reason)
             if waiting:

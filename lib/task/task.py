@@ -198,7 +198,7 @@ class Task:
         self.refused_calls = 0
         try:
             if not self.context.may_ask:
-                raise NotItsTurn("other work has the model first")
+                raise NotItsTurn(NotItsTurn.WHY)
             yield
         except Wait:
             self.refused_calls = calls
