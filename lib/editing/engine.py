@@ -31,11 +31,11 @@ def edit(job: EditJob, guard: Guard, copy: WorkingCopy, repo: Repo, task: Task) 
     kept = maker.kept
     answer = kept.answer if kept else _answer_by_code(job) or _ask(job, maker, task)
     change = answer if isinstance(answer, Result) else maker.make(answer)
-    while isinstance(change, Change) and change.trial and _deserves_a_round(change.trial):
+    while isinstance(change, Change) and (trial := change.trial) and _deserves_a_round(trial):
         if why := _why_no_round(job, guard, repo):
-            change = replace(change, trial=replace(change.trial, why_no_more=why))
+            change = replace(change, trial=replace(trial, why_no_more=why))
         else:
-            change = _next_round(change, change.trial, job, maker, task)
+            change = _next_round(change, trial, job, maker, task)
     if isinstance(change, Result):
         return change
     if job.merge and job.merge.lock_files and not (change.trial and change.trial.has_passed(LOCK)):
