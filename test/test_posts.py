@@ -129,6 +129,11 @@ def reports(a, b):
             attempt | {"state": state, "why": "a reason" if state == "withdrawn" else a}
             for state in branches("_attempt.md", "state")
         ],
+        "_branch.md": [
+            {"state": state, "why": "a reason", "at": run.sha, "has_successor": True}
+            | {"pull": Record(base_branch=a, branch=b)}
+            for state in branches("_branch.md", "state")
+        ],
         "_config_broken.md": [{"error": a or "words"}],
         "_config_notes.md": [
             {"hidden": 2, "min_severity": "high", "skipped": [a, b], "warnings": [a, b]}

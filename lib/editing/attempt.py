@@ -80,7 +80,9 @@ def attempt(
     undo = [charge.say(task, AttemptState.RETURNED)]
     task.claim(*claim, charge.say(task, AttemptState.CHARGED), undo=undo)
 
-    result = edit(job, guard, copy, repo, task)
+    # A dry run has not set the label that the guard looks for.
+    watched = structs.replace(guard, label="") if task.context.dry_run else guard
+    result = edit(job, watched, copy, repo, task)
     told = {**vars(result), "notes": dossier.notes}
     told["conflicts"] = job.merge.files if job.merge else []
     del told["state"]

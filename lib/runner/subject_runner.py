@@ -59,6 +59,7 @@ class SubjectRunner:
             repo.info.html_url,
             self._check_may_post,
             self._claim,
+            dry_run=self._options.dry_run,
             default_tip=repo.default_tip,
             letting_others_work=assignment.workspace.letting_others_work,
         )

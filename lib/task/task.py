@@ -49,6 +49,7 @@ class TaskContext:
     letting_others_work: Callable[[], AbstractContextManager[None]] = nullcontext
     """Inside this, other work in the repository may go on."""
     may_ask: bool = True
+    dry_run: bool = False
 
 
 def undo_name(agent: str, subject: str) -> str:
