@@ -122,7 +122,7 @@ def test_it_is_read_as_people_type_it(content, values):
         ("review:\nwhen: open", 2, "Did you mean when, under review?"),
         ("review.when: open", 1, "Did you mean when, under review?"),
         ("review:\n  agents: []", 2, "Did you mean agents, with no indentation?"),
-        ("lint: {strict: true}", 1, "Choose from: agents, deploy, ci, review."),
+        ("lint: {strict: true}", 1, "Choose from: agents, deploy, ci, changes, review."),
         ("agents:\n- mentions\n- pr-reveiwer", 3, "Did you mean pr-reviewer?"),
         ("agents: [health-digest]", 1, "'health-digest' is ignored"),
         ("review: {skip: {paths: '!docs/**'}}", 1, "Remove the !."),
@@ -148,7 +148,7 @@ def test_what_has_no_effect_is_a_warning(content, line, said):
 @pytest.mark.parametrize(
     ("content", "line", "fix"),
     [
-        ("just words", 1, "with the keys agents, deploy, ci, review"),
+        ("just words", 1, "with the keys agents, deploy, ci, changes, review"),
         ("../../shared.yml", 1, "is a link"),
         ("review: {skip: {paths: '[Z-a]'}}", 1, ".gitignore pattern"),  # invalid in lower case
         (f"review: {{skip: {{paths: '{('{a,b}' * 8 + ',') * 2}'}}}}", 1, "too many alternatives"),
