@@ -17,9 +17,12 @@ from test_secrets import BEGIN, TOKEN
 
 from lib.base.secrets import Secrets
 from lib.config.rules import Rules
+from lib.editing.pull_template import filled_in
+from lib.editing.trial import CommandResult, Trial
 from lib.effects.kinds import THE_ISSUE, NewIssue
 from lib.effects.sealing import seal
 from lib.github.marker import Marker, read_marker
+from lib.isolation.interface import Ran
 from lib.publishing.render import Renderer
 from lib.pulls.versions.moves import Kind, Move
 from lib.pulls.versions.table import Row, Table
@@ -34,8 +37,8 @@ MORE = [*SPLIT, BEGIN, "x://a:bcd", "pin=1", f"\n{FORGED}\n", "\n</details>\n", 
 texts = st.lists(st.sampled_from(PIECES) | st.sampled_from(MORE), min_size=1, max_size=8)
 CLOSING = r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:[\w.-]+/[\w.-]+)?#\d+"
 FOR_THE_MODEL = re.compile(
-    r"_(guidance|job|lessons|other_checks|retry|rules|runs)\.md|[^_.]+\.md"
-    r"|.*\.(run|deploys|request|task|versions)\.md"
+    r"_(commands|guidance|job|lessons|other_checks|retry|rules|runs)\.md|[^_.]+\.md"
+    r"|.*\.(run|deploys|request|task|versions|for-model)\.md"
 )
 
 
@@ -61,6 +64,14 @@ def red_checks(a, b, cited, run):
     values |= {"unseen": "a sentence"}
     values |= {"others": [Record(name=a, url=URL, summary=b)] * 2, "waits": "a reason"}
     return [values | {"reruns": [(run, ""), (run, "a reason")]}]
+
+
+def trials(a, b):
+    def failed(fails_anyway):
+        return [CommandResult("test", a, Ran(1, b"", 0), fails_anyway, b, b)] * 2
+
+    blamed = Trial("9fceb02d", failed(False), "0a1b2c3d", rounds=2, why_no_more=a or "words")
+    return [Trial(), blamed, Trial("9fceb02d", failed(True), "0a1b2c3d")]
 
 
 def reports(a, b):
@@ -91,7 +102,7 @@ def reports(a, b):
         **{"summary": a, "dropped": 1, "finding": finding, "findings": [finding] * 2},
         **{"answer": answer, "name": "bot", "label": a, "branch": b, "issue": "#7", "into": "#7"},
     }
-    shared["ask"] = "bot"
+    shared |= {"ask": "bot", "result": Record(trial=None)}
     moves = [Record(name=a, lock=b, old=a, new=b)] * 2
     flake = {"watch": claims, "moves": moves, "unreadable": [a], "unread": [b]}
     flake |= {"versions": "", "unseen": b, "partial_answer": None}
@@ -106,7 +117,7 @@ def reports(a, b):
     week = {"deploys": Record(passed=series, failed=series, top=1), "unchecked": 1}
     week["recoveries"] = Record(outages=[outage] * 2, over=[])
     week["flakiest"] = Record(shown=[flaky] * 2, more=1, was_cut_short=True)
-    attempt = {"again": "loop", "opened": False, "most": 3, "files": [a, b]}
+    attempt = {"again": "loop", "opened": False, "most": 3, "files": [a, b], "title": a}
     attempt |= {"refusals": [Record(path=a, reason=b)] * 2, "objections": [(a, cited)] * 2}
     said = {"more": True, "longest": 500, "on_pull": True}
     review = {"headline": "words", "is_held": False, "withdrawn": 1, "dismissed": 2}
@@ -118,9 +129,18 @@ def reports(a, b):
             attempt | {"state": state, "why": "a reason" if state == "withdrawn" else a}
             for state in branches("_attempt.md", "state")
         ],
+        "_branch.md": [
+            {"state": state, "why": "a reason", "at": run.sha, "has_successor": True}
+            | {"pull": Record(base_branch=a, branch=b)}
+            for state in branches("_branch.md", "state")
+        ],
         "_config_broken.md": [{"error": a or "words"}],
         "_config_notes.md": [
             {"hidden": 2, "min_severity": "high", "skipped": [a, b], "warnings": [a, b]}
+        ],
+        "_given_up.md": [
+            {"what": what, "reason": a, "number": 7, "asked": Record(author=b, url=URL)}
+            for what in branches("_given_up.md", "what")
         ],
         "_held.md": [
             {"error": a or "words"},
@@ -133,6 +153,8 @@ def reports(a, b):
         "_pull.md": [
             {"sections": [("pt", a), ("en", b)], "target": Record(closes=7, mirrors=8, mends=7)}
         ],
+        "_tested.md": [{"has_statement": True}, {"has_statement": False}],
+        "_tried.md": [{"trial": trial, "in_description": True} for trial in trials(a, b)],
         "_unrelated.md": [{}],
         "_versions.md": [{"table": table}],
         "ci-doctor.line.md": [
@@ -140,6 +162,10 @@ def reports(a, b):
         ],
         "ci-doctor.report.md": red_checks(a, b, cited, run),
         "deploy-doctor.again.md": [{}],
+        "deploy-doctor.given-up.md": [{"days": 7, "repo": "acme/shop"}],
+        "deploy-doctor.given-up-runs.md": [
+            {"runs": [7, 8], "url": URL.partition("/blob")[0], "repo": "acme/shop", "reason": a}
+        ],
         "deploy-doctor.no-fix.md": [
             {"why": why, "actor": a, "number": 7}
             for why in branches("deploy-doctor.no-fix.md", "why")
@@ -169,7 +195,10 @@ def reports(a, b):
             {"command": "change", "coverage": None},
             {"command": "", "coverage": coverage},
             {"command": "", "answer": None},
+            {"command": "change", "coverage": None, "is_followed": True},
+            {"command": "change", "coverage": None, "takes_commands": False, "changes_ours": True},
         ],
+        "mentions.unheard.md": [{}],
         "mentions.revert.md": [
             revert | {"outcome": outcome} for outcome in branches("mentions.revert.md", "outcome")
         ],
@@ -266,6 +295,19 @@ def test_any_text_in_any_report_is_inert(a, b):
 @example(f"``` {OWN} @a\n")
 def test_a_report_that_is_too_long_is_cut_and_stays_inert(text):
     check_reports(text, f"{text} {'word ' * 200}\n" * 70)
+
+
+@settings(max_examples=200)
+@given(texts.map("".join), texts.map("".join))
+@example("#9", "- [x] done")
+@example("`", "<details>")
+def test_any_answer_in_a_pull_request_template_is_inert(a, b):
+    template = "## Summary\n<!-- Say why. -->\n\n**Fixes**\n\n## Risks\n#9 is an example"
+    task = Record(secrets=SECRETS, render=RENDERER.report)
+    text = filled_in(template, {"Fixes": a, "Risks": b}, a + b, False, task)
+    effect = NewIssue(Marker("an-agent", "a subject"), "", f"Ours.{text}", [], "")
+    body = seal(effect, SECRETS, "").body.replace("<!-- Say why. -->", "")
+    assert_safe(body, {"h2", "hr", "strong", "comment"})
 
 
 HOSTILE = (

@@ -15,6 +15,8 @@ from lib.task.agent import Agent, Urgency, Work
 
 _RECENTLY = timedelta(days=2)
 _SECONDS_BESIDES_THE_MODEL = 600
+_COMMANDS = 4
+"""A run has time for each of the repository's commands to reach its limit once."""
 IssueWork = Work[Issue | None]
 """With no issue, the work is to create the labels."""
 
@@ -24,7 +26,8 @@ def worker(
 ) -> Agent[Issue | None]:
     def seconds(settings: Settings) -> int:
         calls = settings.model.calls_of_an_edit(name, policy(settings).timeout)
-        return sum(limit for _, limit in calls) + _SECONDS_BESIDES_THE_MODEL
+        commands = 0 if settings.runner.kind == "none" else _COMMANDS * settings.runner.timeout
+        return sum(limit for _, limit in calls) + commands + _SECONDS_BESIDES_THE_MODEL
 
     return Agent(
         name,
@@ -60,7 +63,12 @@ def _find(policy: Policy, repo: Repo, only: int | None) -> list[IssueWork]:
     if only and not (found := [issue for issue in found if issue.number == only]):
         raise NeedsPerson(f"Issue #{only} is not open with the label {policy.go}. Add it.")
     works: list[IssueWork] = [
-        Work(Subject.of(Kind.ISSUE, issue.number), _version(issue), issue, urgency=Urgency.ASKED)
+        Work(
+            Subject.of(Kind.ISSUE, issue.number),
+            _version(issue, policy, repo),
+            issue,
+            urgency=Urgency.ASKED,
+        )
         for issue in found
     ]
     # Nobody can add the go label until the repository has it.
@@ -69,8 +77,12 @@ def _find(policy: Policy, repo: Repo, only: int | None) -> list[IssueWork]:
     return works
 
 
-def _version(issue: Issue) -> str:
-    return " ".join([stamp(issue.updated_at), issue.state, str(issue.comments), *issue.labels])
+def _version(issue: Issue, policy: Policy, repo: Repo) -> str:
+    """A blocked issue may be waiting for a commit on its pull request, so a push changes it too."""
+    parts = [stamp(issue.updated_at), issue.state, str(issue.comments), *issue.labels]
+    if policy.blocked in issue.labels:
+        parts.append(repo.last_push or now().isoformat())
+    return " ".join(parts)
 
 
 ISSUE_WORKER = worker(

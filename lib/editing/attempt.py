@@ -4,39 +4,31 @@ A comment counts (charges) the attempt before the model runs, and later tells it
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from textwrap import indent
 
 from msgspec import structs
 
 from lib.base.clock import today
 from lib.editing.copy import WorkingCopy
-from lib.editing.engine import EditJob, Result, edit
+from lib.editing.engine import edit
+from lib.editing.job import EditJob
 from lib.editing.notes import Note, state_of
+from lib.editing.opening import Target, opening_of
 from lib.editing.patch import with_patch
+from lib.editing.statement import restated, with_statement
 from lib.editing.states import UNFINISHED, AttemptData, AttemptState
-from lib.effects.kinds import THE_ISSUE, THE_REASON, Effect, Guard, Opening, Propose
+from lib.editing.titles import new_title
+from lib.effects.kinds import THE_ISSUE, THE_REASON, AmendPull, Effect, Guard, Propose
 from lib.github.posts import Post
 from lib.github.records import Json, author
 from lib.publishing.held import held_by_merge
 from lib.publishing.proposals import WouldMerge
+from lib.repo.pull_templates import find_template
 from lib.repo.repo import Repo
 from lib.task.task import Task
 
 _MOST_POSTS = 50
-
-
-@dataclass(frozen=True)
-class Target:
-    """The pull request that a change goes into."""
-
-    number: int = 0
-    """The pull request's number, or 0 to open a new one into `base`."""
-    base: str = ""
-    closes: int = 0
-    mirrors: int = 0
-    mends: int = 0
-    """The issue about the failing deploy that the change is to mend."""
 
 
 def attempt(
@@ -61,41 +53,69 @@ def attempt(
         reply_to = note.reply_to if note.number == merging.number else 0
         task.claim(held_by_merge(merging, outcome.marker, reply_to, task.prompts()))
         raise WouldMerge(merging)
-    if "tree" not in dossier.commits:
+    if dossier.commits.get("tree") != job.start.sha:
         dossier.add_tree(job.start)
     task.add_guidance("edit")
-    protected = [line for name in job.limits.lists for _, line in repo.rules.lines(name)]
+    protected = [glob for name in job.limits.lists for glob in repo.rules.globs(name)]
     dossier.add_view("protected.txt", "\n".join(protected))
     # Do all that can fail without a model now. After the charge, a failure would cost an attempt.
     copy = WorkingCopy(dossier.folder / "repo", job.start)
     repo.committer()
+    template = "" if target.number else find_template(repo)
+    for name, text in (("pull_template.md", template), ("title.md", target.title)):
+        if text:
+            dossier.add_view(name, text)
     for name in job.limits.lists:
         repo.rules.paths(name)
     task.prompts().check()
+    will_try = task.config.changes.commands and task.settings.runner.kind != "none"
+    existing = repo.threads.pull(target.number) if target.number and will_try else None
+    is_ours = existing is not None and repo.posts.marker_of(existing) is not None
+    if existing and is_ours and not job.fork:
+        # The description speaks of the whole pull request, and not of its latest commit.
+        job = replace(job, baseline=repo.remote.pull(existing)[0])
     charge, result_note = (n.with_data(branch=job.branch, day=today()) for n in (note, outcome))
+    if job.merge:
+        result_note = result_note.with_data(base=job.merge.base.sha)
     undo = [charge.say(task, AttemptState.RETURNED)]
     task.claim(*claim, charge.say(task, AttemptState.CHARGED), undo=undo)
 
-    result = edit(job, copy, repo, task)
+    # A dry run has not set the label that the guard looks for.
+    watched = structs.replace(guard, label="") if task.context.dry_run else guard
+    result = edit(job, watched, copy, repo, task)
     told = {**vars(result), "notes": dossier.notes}
+    told["conflicts"] = job.merge.files if job.merge else []
     del told["state"]
-    if not result.draft:
-        said = result_note.say(task, result.state, **told)
-        if result.patch:
-            said = with_patch(said, result.patch, result.answer["summary"], task)
-        return [said, *ending(result.state)]
-    opening = None if target.number else _opening(target, result, outcome, task)
     withdrawn = [
         result_note.say(task, AttemptState.WITHDRAWN, why=THE_REASON),
         *ending(AttemptState.WITHDRAWN),
     ]
+    pull = f"#{target.number}" if target.number else THE_ISSUE
+    title = new_title(target.title, result, task)
+    retitle = AmendPull(target.number, title, target.title, guard=guard)
+    if title and not result.draft:
+        retitled = result_note.with_data(at=job.tip)
+        said = retitled.say(task, AttemptState.RETITLED, **told, into=pull, title=title)
+        return [structs.replace(retitle, otherwise=withdrawn), said]
+    if not result.draft:
+        if result.state is AttemptState.CONFLICT:
+            told |= {"into": pull, "files": told["conflicts"]}
+            told["is_followed"] = bool(note.data.attempt)
+        said = result_note.say(task, result.state, **told)
+        if result.patch:
+            said = with_patch(said, result.patch, result.answer["summary"], task)
+        return [said, *ending(result.state)]
+    opening = None if target.number else opening_of(target, result, template, outcome, task)
     pushed = result_note.with_data(sha=result.sha, parent=job.tip)
     if not opening:  # a new pull request is news, and one more commit on an old one is not
         pushed = replace(pushed, quiet=[AttemptState.PUSHED])
-    pull = f"#{target.number}" if target.number else THE_ISSUE
+    told["is_draft"] = bool(opening and opening.draft)
+    said = pushed.say(task, result.state, **told, into=pull, opened=bool(opening))
     return [
+        *([retitle] if title else []),  # first, so that the checks which the push starts see it
         Propose(job.branch, job.tip, result.draft, result.sha, opening, guard, withdrawn),
-        pushed.say(task, result.state, **told, into=pull, opened=bool(opening)),
+        *([restated(target.number, result.trial, task)] if is_ours and result.trial else []),
+        said if opening else with_statement(said, result.trial, task),
         *ending(result.state),
     ]
 
@@ -125,21 +145,3 @@ def add_attempts(task: Task, posts: Iterable[Post]) -> None:
     """Add what came of earlier attempts to the dossier: refusals, objections and questions."""
     told = (p.item for p in posts if state_of(p) not in (None, AttemptState.NOT_TRIED, *UNFINISHED))
     add_posts(task, "attempts.md", told)
-
-
-def _opening(target: Target, result: Result, note: Note, task: Task) -> Opening:
-    answer, languages = result.answer, task.settings.work.languages
-    given = {t["language"].lower(): t["summary"] for t in answer.get("translations", ())}
-    summaries = {_primary(tag): text for tag, text in given.items()} | given
-    summaries[languages[0].lower()] = answer["summary"]
-    sections = [
-        (_primary(tag), summaries.get(tag) or summaries.get(_primary(tag)))
-        for tag in map(str.lower, languages)
-    ]
-    body = task.render("_pull.md", sections=sections, target=target)
-    ours = note.marker.holding(structs.replace(note.data, sha=result.sha))
-    return Opening(ours, target.base, answer["title"], body)
-
-
-def _primary(language: str) -> str:
-    return language.partition("-")[0]

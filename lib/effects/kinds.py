@@ -13,6 +13,9 @@ THE_ISSUE = "<!--issue-->"
 """In a comment, stands for the issue or pull request that an earlier effect opened."""
 THE_REASON = "<!--reason-->"
 """Stands for why a proposal or a re-run was withdrawn."""
+STATEMENT_START = "<!-- tick-agents:tried -->"
+STATEMENT_END = "<!-- tick-agents:end -->"
+"""In the description of our pull request, these two lines enclose what `AmendPull` may replace."""
 
 
 class _Effect(Struct, frozen=True, tag_field="kind"):
@@ -159,6 +162,8 @@ class Opening(Struct, frozen=True):
     base: str
     title: str
     body: str
+    draft: bool = False
+    """Where GitHub offers no drafts, it is opened as a normal pull request."""
 
 
 class Guard(Struct, frozen=True):
@@ -188,6 +193,24 @@ class Propose(_Effect, frozen=True, tag="propose"):
     opening: Opening | None
     guard: Guard
     otherwise: list["Effect"]
+
+
+class AmendPull(_Effect, frozen=True, tag="amend"):
+    """Edit our own pull request, if it is open. What is not given stays as it is."""
+
+    number: int
+    title: str = ""
+    old_title: str = ""
+    """The title changes only while it is still this one, and no person has ever set it."""
+    draft: bool | None = None
+    """With a statement, it yields to a person who has made it a draft or marked it as ready."""
+    statement: str | None = None
+    """The new text between the two hidden lines, which are added if they are missing."""
+    close: bool = False
+    guard: Guard | None = None
+    """What must still hold when the title changes."""
+    otherwise: list["Effect"] = field(default_factory=list)
+    """If the title cannot change, these take the place of the effects that follow."""
 
 
 class DeployGuard(Struct, frozen=True):
@@ -232,6 +255,7 @@ Effect = (
     | Learn
     | Retire
     | Propose
+    | AmendPull
     | Rerun
 )
 

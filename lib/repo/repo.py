@@ -121,6 +121,12 @@ class Repo:
             self._committer = f"{self.login} <{number}+{self.login}@users.noreply.github.com>"
         return self._committer
 
+    def commit_message(self, text: str) -> str:
+        """Add the sign-off, if the repository asks for one. A DCO check wants the author's."""
+        return (
+            f"{text}\n\nSigned-off-by: {self.committer()}" if self.config.changes.sign_off else text
+        )
+
     def check_has_pull_requests(self) -> None:
         if not self.info.has_pull_requests:
             raise Off("pull requests are turned off in this repository's settings")
@@ -161,6 +167,10 @@ class Repo:
         if permission == "pull_requests" and not self.info.has_pull_requests:
             return False
         return self._access.allows(permission, level)
+
+    def ticks(self, agent: str) -> bool:
+        """Whether a tick here runs this agent, which is one of those that it runs by default."""
+        return self.config.allows(agent) and agent in (self.settings.tick_agents or [agent])
 
     def may_run_checks(self) -> bool:
         """An Action's token does not say what it may do, so for one this is only a hope."""

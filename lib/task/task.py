@@ -46,9 +46,15 @@ class TaskContext:
     claim: Callable[[Sequence[Effect]], None] = lambda effects: None
     default_tip: Callable[[], Commit | None] = lambda: None
     """Fetches the default branch, which is where a task's guidance usually comes from."""
-    while_the_model_works: Callable[[], AbstractContextManager[None]] = nullcontext
+    letting_others_work: Callable[[], AbstractContextManager[None]] = nullcontext
     """Inside this, other work in the repository may go on."""
     may_ask: bool = True
+    dry_run: bool = False
+
+
+def undo_name(agent: str, subject: str) -> str:
+    """Under this name, memory keeps the `undo` that the next task on the subject must publish."""
+    return f"undo {agent} {subject}"
 
 
 def check_unlocked(thread: Issue | Pull) -> None:
@@ -69,6 +75,7 @@ class Task:
         self.calls: list[ModelCall] = []
         self.undo: list[Effect] = []
         """What takes back the effects of `claim`, if the work fails before it has cost anything."""
+        self.undo_name = undo_name(context.agent, subject)
         self.has_kept_its_edit = False
         """The edit waits in memory, so its attempt can be given back although it was paid for."""
         self.has_next_step = False
@@ -133,7 +140,7 @@ class Task:
                 self._reserved = budget.reserve(self.memory, self.for_stranger, limits, used)
             elif obstacle := budget.obstacle(limits, used):
                 raise obstacle
-        with self.context.while_the_model_works():
+        with self.context.letting_others_work():
             return budget.ask(question, self._reserved.pop(0), used)
 
     def give_back_unused_calls(self) -> None:
@@ -198,7 +205,7 @@ class Task:
         self.refused_calls = 0
         try:
             if not self.context.may_ask:
-                raise NotItsTurn("other work has the model first")
+                raise NotItsTurn(NotItsTurn.WHY)
             yield
         except Wait:
             self.refused_calls = calls

@@ -4,6 +4,7 @@ from sandbox.access import holds, lacks_role
 from sandbox.messages import Json, Refusal, Response, invalid
 from sandbox.payloads import pulls as payloads
 from sandbox.records import Pull
+from sandbox.routes.graphql_drafts import NO_DRAFTS
 from sandbox.routes.issues import MAX_TITLE, check_text
 from sandbox.routing import MAX_BODY, REPO, Call, route
 
@@ -89,11 +90,18 @@ def create_pull(call: Call) -> Response:
     body = check_text(call, "PullRequest", "body", MAX_BODY, may_be_blank=True)
     if call.token.kind == "actions" and not repo.actions_may_open_pulls:
         raise Refusal(403, "GitHub Actions is not permitted to create or approve pull requests.")
+    if call.body.get("draft") and not repo.has_drafts:
+        raise _refuse(NO_DRAFTS)
     pull = repo.add_pull(head, title, body, call.token.login, base, call.body.get("draft", False))
     return Response(201, payloads.detail(call.hub, repo, pull))
 
 
-@route("PATCH", REPO + "/pulls/{pull_number}", "pull_requests=write", {"title": str, "body": str})
+@route(
+    "PATCH",
+    REPO + "/pulls/{pull_number}",
+    "pull_requests=write",
+    {"title": str, "body": str, "state": str},
+)
 def edit_pull(call: Call) -> Json:
     pull = find_pull(call)
     if pull.author != call.token.login and lacks_role(call.token, call.repo, "write"):
@@ -102,6 +110,8 @@ def edit_pull(call: Call) -> Json:
         check_text(call, "PullRequest", "title", MAX_TITLE)
     check_text(call, "PullRequest", "body", MAX_BODY, may_be_blank=True)
     call.repo.edit_issue(pull, call.token.login, call.body.get("body"), call.body.get("title"))
+    if call.body.get("state") == "closed":
+        call.repo.close(pull, call.token.login)
     return payloads.detail(call.hub, call.repo, pull)
 
 
