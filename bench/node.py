@@ -155,12 +155,16 @@ class Node(Cluster):
                     return True
         return False
 
-    def restart_kubelet(self):
+    @contextmanager
+    def without_kubelet(self):
         """That breaks every `exec`. The pods go on."""
         for process in psutil.Process(self._kubelet.pid).children():
             process.kill()
         self._kubelet.wait()
-        self._start_kubelet()
+        try:
+            yield
+        finally:
+            self._start_kubelet()
 
     def _start_kubelet(self):
         options = ("--kubeconfig=kubeconfig", "--config=kubelet.json", f"--node-ip={NODE_ADDRESS}")

@@ -14,10 +14,11 @@ from pathlib import Path
 import pytest
 from lightkube.resources.batch_v1 import Job
 from lightkube.resources.core_v1 import Pod
+from lightkube.types import PatchType
 from node import BUSYBOX, GNU, NO_PROBE, NODE_ADDRESS, Node, get_programs
 from support import boxes
 from support import world as worlds
-from support.cases import ready_issue
+from support.cases import done, ready_issue
 from support.commands import COMPLAINT, FORMATTED, right_total, with_commands, wrong_total
 from support.kubernetes import Release
 
@@ -27,6 +28,16 @@ from lib.isolation.kubernetes.pod import LEASE_SECONDS
 PROGRAMS = Path("/var/tmp/agents-node")
 PATIENCE = 400
 FETCH = "timeout 3 wget -qO-"
+ENDINGS = {
+    "memory": {
+        "containerStatuses/0/state": {"terminated": {"reason": "OOMKilled", "exitCode": 137}}
+    },
+    "disk": {
+        "phase": "Failed",
+        "reason": "Evicted",
+        "message": 'Usage of EmptyDir volume "tmp" exceeds the limit "5121Mi". ',
+    },
+}
 
 
 @pytest.fixture(scope="session")
@@ -67,7 +78,8 @@ def wait_until(condition, seconds=LEASE_SECONDS / 2):
 
 def start_a_long_test(node, world):
     """Return the worker's process once its `test` command is running."""
-    boxes.ask_for_change(world, test="sleep 986")
+    boxes.ask_for_change(world, test="if grep -q round app.py; then sleep 986; fi")
+    world.model.play(done())
     worker = world.start("issue-worker")
     wait_until(lambda: node.is_running("sleep", "986"), PATIENCE)
     return worker
@@ -98,6 +110,12 @@ def test_the_first_edit_fails_the_second_passes_and_one_formatted_pull_request_o
 @pytest.mark.parametrize("case", boxes.CASES, ids=lambda case: case.__name__)
 def test_the_box(world, case):
     case(world)
+
+
+def test_a_command_cannot_take_over_the_process_that_outlives_it(world):
+    script = "for process in 1 self; do test -w /proc/$process/mem; echo $?; done"
+
+    assert boxes.reported_by(world, script) == ["1", "0"]
 
 
 @pytest.mark.parametrize(("network", "reached"), [("0", []), ("1", ["lock", "setup"])])
@@ -169,7 +187,7 @@ def test_a_killed_run_leaves_no_job(node, world, ending):
 
     worker.send_signal(ending)
 
-    most = 30 if ending == signal.SIGTERM else LEASE_SECONDS + 30
+    most = 30 if ending == signal.SIGTERM else LEASE_SECONDS + 45
     took = wait_until(lambda: worker.poll() is not None and not left(node, world), most)
     print(f"The Job and its pod were gone {took} s after {ending.name}.")
     assert not node.is_running("sleep", "986")
@@ -178,7 +196,26 @@ def test_a_killed_run_leaves_no_job(node, world, ending):
 def test_a_broken_connection_is_not_taken_for_success(node, world):
     worker = start_a_long_test(node, world)
 
-    node.restart_kubelet()
+    with node.without_kubelet():
+        result = world.finish(worker)
 
-    print(world.finish(worker).err)
+    assert "no command was run" in result.err
     assert "I ran none of this repository's commands" in world.repo.pulls[0].body
+
+
+@pytest.mark.parametrize("limit", ENDINGS)
+def test_a_pod_that_the_kubelet_ends_at_a_limit_is_a_failed_command(node, world, limit):
+    """This node keeps neither limit, so we write the status in the kubelet's place."""
+    worker = start_a_long_test(node, world)
+    (pod,) = (each.metadata for each in left(node, world, [Pod]))
+    changes = [{"op": "add", "path": f"/status/{k}", "value": v} for k, v in ENDINGS[limit].items()]
+
+    with node.without_kubelet():
+        node.client.patch(
+            Pod.Status, pod.name, changes, namespace=pod.namespace, patch_type=PatchType.JSON
+        )
+        job = pod.labels["job-name"]
+        wait_until(lambda: job not in [each.metadata.name for each in left(node, world, [Job])])
+    result = world.finish(worker)
+
+    assert f"ended at its limit of {limit}" in world.repo.pulls[0].body, result

@@ -69,7 +69,7 @@ def test_the_pod_is_restricted_and_one_that_the_cluster_gave_a_secret_is_refused
     assert [set(volume) for volume in admitted["volumes"]] == [{"name", "emptyDir"}] * 3
     assert admitted["containers"][0]["resources"]["limits"]["memory"] == "2Gi"
     assert admitted["volumes"][0]["emptyDir"] == {"sizeLimit": "5121Mi"}
-    assert (job["activeDeadlineSeconds"] < 200, job["ttlSecondsAfterFinished"]) == (True, 0)
+    assert (job["activeDeadlineSeconds"] < 200, job["ttlSecondsAfterFinished"]) == (True, 15)
     assert not any(world.env[key] in json.dumps(job) for key in ("ANTHROPIC_API_KEY", "REPO"))
     pod["spec"]["hostNetwork"] = True
     assert 'violates PodSecurity "restricted' in create("--dry-run=server").stderr

@@ -57,7 +57,7 @@ def job(name: str, settings: RunnerSettings, seconds: int) -> Job:
     spec = {
         "backoffLimit": 0,
         "activeDeadlineSeconds": seconds,
-        "ttlSecondsAfterFinished": 0,
+        "ttlSecondsAfterFinished": 15,  # so that we can still read why its pod has ended
         # It starts with the network, and with nothing of the repository. network.py says why.
         "template": {"metadata": {"labels": labels | {NETWORK_LABEL: "open"}}, "spec": pod},
     }
