@@ -30,7 +30,7 @@ DEBIAN = ("containerd", "runc", "containernetworking-plugins", "busybox-static")
 NODE_ADDRESS, API_ADDRESS = "10.77.0.1", "10.96.0.1"
 BUSYBOX, GNU, NO_PROBE = (f"localhost/{name}:1" for name in ("busybox", "gnu", "no-probe"))
 _GNU_PROGRAMS = """bash sh cat chmod cp du env find grep head ln mkdir mkfifo rm sed seq setsid
-    sha256sum sleep tail tar timeout tr xargs yes"""
+    sha256sum sleep sort tail tar timeout tr uniq xargs yes"""
 _FIRST_ID = 300_000
 _SOCKET = "/run/containerd/containerd.sock"
 _CONTROLLERS = (

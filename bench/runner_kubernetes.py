@@ -160,8 +160,9 @@ def test_check_says_what_is_wrong(world):
 
 @pytest.mark.parametrize("image", [BUSYBOX, GNU])
 def test_large_files_and_odd_names_go_in_and_come_back_whole(world, image):
-    world.env["RUNNER_IMAGE"] = image
+    world.env |= {"RUNNER_IMAGE": image, "MAX_WORK_FILES": "100"}
     odd = ["a b.txt", "-n.txt", "naïve.txt", "it's $HOME.txt", "deep/" * 30 + "x.txt"]
+    odd += [f"{n}.txt" for n in range(80)]  # each is read through a connection of its own
     files = dict.fromkeys(odd, "old\n") | {f"many/{n}": f"{n}\n" for n in range(2500)}
     files |= {"large": random.randbytes(15 << 20).hex(), "back\\slash": "", "deps.lock": ""}
     lock = "seq 500000 >deps.lock; test $(find large -size 30720k) = large"
@@ -170,7 +171,7 @@ def test_large_files_and_odd_names_go_in_and_come_back_whole(world, image):
         world, files, lock=lock, format="find . -name '*.txt' -exec sed -i s/old/new/ {} +"
     )
 
-    assert [world.repo.git("show", f"{pull.head}:{name}") for name in odd] == ["new"] * len(odd)
+    assert {world.repo.git("show", f"{pull.head}:{name}") for name in odd} == {"new"}, pull.body
     numbers = world.repo.git("show", f"{pull.head}:deps.lock").split()
     assert numbers == [str(n + 1) for n in range(500_000)]
 

@@ -27,7 +27,8 @@ class NewFiles:
         """False if the tree could not be listed, so that there may be new files which we miss."""
 
     def paths(self) -> list[str]:
-        command = f"{self._listing} | LC_ALL=C comm -13 {_EARLIER} -"
+        # Only a new file is listed exactly once. Not every BusyBox has `comm`.
+        command = f"{self._listing} | LC_ALL=C sort {_EARLIER} {_EARLIER} - | LC_ALL=C uniq -u"
         listing = self._run(command) if self.is_complete else None
         self.is_complete = listing is not None and len(listing) < MOST_OUTPUT
         lines = (listing or b"").decode(errors="replace").split("\n")

@@ -1,9 +1,11 @@
 """Reach the Kubernetes API, from a pod or through a kubeconfig, and put its errors into words."""
 
+import re
 import ssl
 from collections.abc import Callable
 from typing import TypeVar
 
+import httpcore2
 import httpx2
 import yaml
 from httpx2.websockets import HTTPXWSException, WebSocketUpgradeError
@@ -15,10 +17,13 @@ from lib.base.deadline import TooSlow, within
 from lib.base.environment import home_expanded
 from lib.config.settings import Settings
 from lib.isolation.interface import NoIsolation
+from lib.isolation.kubernetes.transport import Transport
 
 T = TypeVar("T")
 
 REQUEST_SECONDS = 30
+_ADDRESS = re.compile(r' \w+ "https://[^"]*":')
+"""The API server quotes its request to the node, which holds our whole script."""
 _ROLE_FIX = "Bind our account to the Role in docs/runner-kubernetes.md, as the chart does."
 
 
@@ -40,7 +45,7 @@ def connect(settings: Settings) -> Client:
             namespace=settings.runner.namespace,
             timeout=httpx2.Timeout(REQUEST_SECONDS),
             trust_env=False,  # the proxy and CA for GitHub are not the cluster's
-            transport=httpx2.HTTPTransport(verify=trust),
+            transport=Transport(verify=trust),
         )
     except (ConfigError, OSError) as error:
         why = str(error)
@@ -77,11 +82,17 @@ def ask_within(seconds: float, what: str, call: Callable[[], T]) -> T:
     try:
         return within(seconds, call)
     except ApiError as error:
-        code, said = error.status.code, str(error.status.message)
+        code, said = error.status.code, _ADDRESS.sub("", str(error.status.message))
     except WebSocketUpgradeError as error:
         code = error.response.status_code
         said = f"HTTP {code}"
-    except (httpx2.HTTPError, HTTPXWSException, ConfigError, OSError) as error:
+    except (
+        httpx2.HTTPError,
+        httpcore2.TimeoutException,
+        HTTPXWSException,
+        ConfigError,
+        OSError,
+    ) as error:
         code, said = None, str(error) or type(error).__name__
     fixes = {401: "Renew our credentials for it.", 403: _ROLE_FIX}
     fix = fixes.get(code or 0, "Check the cluster, and our address for it.")

@@ -22,7 +22,7 @@ from lib.isolation.kubernetes.pod import SCRIPT_SECONDS, Collector, Pod, running
 from lib.isolation.output import Output
 
 _KILLED = 137
-_TOOLS = ("cat", "du", "find", "head", "sha256sum", "tail", "tar", "xargs")
+_TOOLS = ("cat", "du", "find", "head", "sha256sum", "sort", "tail", "tar", "uniq", "xargs")
 _HAS_TOOLS = 'for t; do command -v "$t" >/dev/null || { echo "$t is missing" >&2; exit 1; }; done'
 _SHORTEST_PAUSE = 1
 _END_SECONDS = 10

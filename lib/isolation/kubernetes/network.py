@@ -56,16 +56,17 @@ class Network:
 
     def close(self) -> None:
         """The proof is made anew each time, since a policy can be removed at any moment."""
+        needed = _FAILURES_IN_A_ROW if self._is_open else 1
         if self._is_open:
             self._pod.label(NETWORK_LABEL, "closed")
             self._is_open = False
         ends, failures = time.monotonic() + _CHANGE_SECONDS, 0
-        while failures < _FAILURES_IN_A_ROW:
+        while failures < needed:
             said = self._probe()
             if not said.endswith(_CONNECTED) and _BLOCKED.search(said):
                 failures += 1
             elif time.monotonic() < ends:
-                failures = 0
+                failures, needed = 0, _FAILURES_IN_A_ROW
                 sleep(0.5)
             elif said.endswith(_CONNECTED):
                 raise NoIsolation(
