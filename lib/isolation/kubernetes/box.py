@@ -18,7 +18,7 @@ from lib.isolation.kubernetes import files, namespace
 from lib.isolation.kubernetes.api import connect
 from lib.isolation.kubernetes.manifest import COMMANDS, TREE
 from lib.isolation.kubernetes.network import Network
-from lib.isolation.kubernetes.pod import SCRIPT_SECONDS, Collector, Pod, running_pod
+from lib.isolation.kubernetes.pod import BROKEN_OFF, SCRIPT_SECONDS, Collector, Pod, running_pod
 from lib.isolation.output import Output
 
 _KILLED = 137
@@ -28,12 +28,16 @@ _SHORTEST_PAUSE = 1
 _END_SECONDS = 10
 # `kill -1` reaches every process of the container but the caller and process 1, in one step.
 _END_ALL = "kill -9 -1 2>/dev/null"
-# The command comes on stdin, since arguments travel in the URL and end up in audit logs.
+# The command comes on stdin, since arguments travel in the URL and end up in audit logs. A part
+# of it must not run, since an empty command would pass.
+_END_OF_LINE = "_end_of_the_command"
 _LAUNCHER = f"""
 exec 2>&1
 ulimit -c 0; ulimit -f "$1"
 export PATH="$PATH:$HOME/.local/bin"
-line=$(cat) && cd {TREE} && sh -c -- "$line" </dev/null
+line=$(cat)
+case $line in *{_END_OF_LINE}) ;; *) {BROKEN_OFF} ;; esac
+cd {TREE} && sh -c -- "${{line%{_END_OF_LINE}}}" </dev/null
 code=$?
 {_END_ALL}
 exit $code
@@ -92,7 +96,7 @@ class KubernetesBox:
     def _start(self, command: str, collector: Collector, seconds: float) -> Future[int]:
         running = Future[int]()
         script = [_LAUNCHER, str(self._settings.disk_mb * 2048 + 2048)]  # in blocks of 512 bytes
-        line = BytesIO(command.replace("\0", "").encode(errors="replace"))
+        line = BytesIO((command.replace("\0", "") + _END_OF_LINE).encode(errors="replace"))
         streams = line, collector, collector
 
         def run() -> None:

@@ -31,6 +31,8 @@ SCRIPT_SECONDS = 120
 # they have succeeded with another code.
 _SUCCESS = 213
 _MARK_SUCCESS = f"trap 'case $? in 0) exit {_SUCCESS} ;; {_SUCCESS}) exit 1 ;; esac' EXIT"
+BROKEN_OFF = "trap - EXIT; exit 0"
+"""With this a script says that its input did not arrive whole."""
 _HOPELESS = ("ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainer")
 IMAGE_FIX = "Set RUNNER_IMAGE to an image with the tools that docs/runner-kubernetes.md lists."
 
