@@ -1,5 +1,9 @@
 """A change is tried with the repository's own commands, under real bubblewrap, before the push."""
 
+import signal
+import time
+
+import psutil
 import pytest
 from support import bubblewrap as bwrap
 from support.cases import done, failed_job, open_pull, ready_issue, write
@@ -12,7 +16,7 @@ from support.commands import (
     with_commands,
     wrong_total,
 )
-from test_worker import read, said, step
+from test_worker import read, said, states, step
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
 LOCK = "sort -o deps.lock deps.txt"
@@ -205,7 +209,8 @@ def test_nothing_runs_on_an_edit_that_our_checks_refuse(world):
 
 
 def test_a_formatter_that_would_rewrite_the_whole_repository_is_kept_to_our_files(world):
-    with_commands(world.repo, {f"old{n}.sh": "true  \n" for n in range(20)})
+    old = {f"old{n}.sh": "true  \n" for n in range(20)} | {".github/old.sh": "true  \n"}
+    with_commands(world.repo, old, format=f"{FORMAT} .github/*.sh", test=TEST)
     _, pull = work(world, *right_total())
 
     assert (changed(world, pull), pull.draft) == (["total.sh"], False)
@@ -242,6 +247,112 @@ def test_the_description_and_the_draft_follow_each_repair(world):
     assert not pull.draft and pull.body.startswith("A maintainer's remark.")
     assert f"commands on `{pull.head[:7]}`" in pull.body
     assert "❌" not in pull.body and f"`{red[:7]}`" not in pull.body
+
+
+def repair(world, pull, *turns, complaint="E501 line too long"):
+    world.repo.add_run("ci", branch=pull.branch, event="pull_request", jobs=[failed_job(complaint)])
+    world.model.play(*turns)
+    step(world)
+
+
+def test_a_pull_request_from_before_the_runner_gets_a_statement_and_is_a_draft_while_red(world):
+    with_commands(world.repo, {".github/pull_request_template.md": "## Testing\n"})
+    _, pull = work(world, write("total.sh", "echo 0 # soon\n"), done(), RUNNER=None)
+    assert pull.body.count("ran no tests") == 2
+
+    repair(world, pull, *wrong_total(), done())
+    assert pull.draft and COMPLAINT in pull.body and "ran no tests" not in pull.body
+    repair(world, pull, *right_total(), complaint=COMPLAINT)
+    assert (pull.draft, pull.body.count("I ran"), "❌" in pull.body) == (False, 1, False)
+
+
+def test_a_draft_is_not_called_ready_and_a_person_s_choice_stands(world):
+    with_commands(world.repo)
+    issue, pull = work(world, *wrong_total(), done())
+    assert "mark it as ready" in pull.body
+    world.repo.add_run("ci", branch=pull.branch, event="pull_request", conclusion="success")
+    step(world)
+    assert "still a draft" in said(issue) and "merge" not in said(issue)
+
+    world.repo.set_draft(pull, False)
+    world.repo.set_draft(pull, True)
+    repair(world, pull, *right_total())
+    assert pull.draft and "❌" not in pull.body
+
+
+def test_a_change_to_our_red_pull_request_is_compared_with_its_base(world):
+    with_commands(world.repo)
+    _, pull = work(world, *wrong_total(), done())
+    world.repo.add_comment(pull.number, f"@{world.hub.slug} change fix the test")
+    world.model.play(*wrong_total(" # again"), *right_total())
+    step(world, "mentions")
+
+    assert (pull.draft, content(world, pull, "total.sh")) == (False, FORMATTED)
+
+
+def test_no_round_is_paid_for_after_stop(world):
+    with_commands(world.repo)
+    stop = {"call": lambda: world.repo.add_comment(1, f"@{world.hub.slug} stop")}
+    issue, pull = work(world, stop, *wrong_total(), *right_total())
+
+    assert (pull, world.model.calls, "told to stop" in said(issue)) == (None, 1, True)
+
+
+def test_a_command_that_the_run_had_no_time_for_is_not_said_to_fail_without_the_change(world):
+    with_commands(world.repo, test="sleep 600")
+    pull = open_pull(world.repo)
+    world.repo.add_comment(pull.number, f"@{world.hub.slug} change add up two prices")
+    world.model.play(*right_total(), done())
+    step(world, "mentions", TICK_TIMEOUT="31", MODEL_TIMEOUT="15")
+
+    assert "my run had no time left" in said(pull) and "also fails" not in said(pull)
+
+
+@pytest.mark.parametrize("obstacle", ["no isolation", "lock fails"])
+def test_no_merge_is_pushed_with_a_lock_file_that_was_not_renewed(world, obstacle):
+    lock = f"test ! -e offline && {LOCK}"
+    with_commands(world.repo, {"deps.txt": "b\n", "deps.lock": "b\n"}, lock=lock)
+    issue, pull = work(world, write("deps.txt", "b\na\n"), done())
+    head = pull.head
+    world.repo.commit({"deps.lock": "theirs\n", "offline": "yes\n"})
+    refuses = obstacle == "no isolation"
+    step(world, **{"PATH": bwrap.path_with_one_that_refuses(world)} if refuses else {})
+
+    assert (states(issue)[-1], pull.head, world.model.calls) == ("conflict", head, 1)
+    assert "did not renew" in said(issue) and "- `deps.lock`" in said(issue)
+
+
+def end_during_the_test(world, number, command="issue-worker", **env):
+    def is_testing():
+        try:
+            return any(c.cmdline() == ["sleep", "600"] for c in process.children(recursive=True))
+        except psutil.NoSuchProcess:
+            return False
+
+    agent = world.start(command, **env)
+    process = psutil.Process(agent.pid)
+    while not is_testing():
+        assert agent.poll() is None, world.finish(agent)
+        time.sleep(0.05)
+    agent.send_signal(number)
+    world.finish(agent)
+
+
+@pytest.mark.parametrize("kills", [2, 3])
+def test_an_edit_outlives_two_kills_while_its_commands_run(world, kills):
+    with_commands(world.repo, test="sleep 600")
+    issue = ready_issue(world.repo)
+    world.model.play(*right_total())
+    for number in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL)[:kills]:
+        end_during_the_test(world, number)
+    with_commands(world.repo)
+    step(world)
+
+    assert (states(issue), world.model.calls) == (
+        ["charged", "pushed" if kills == 2 else "died"],
+        1,
+    )
+    assert [content(world, p, "total.sh") for p in world.repo.pulls] == [FORMATTED] * (kills == 2)
 
 
 def test_a_branch_cannot_choose_the_commands(world):

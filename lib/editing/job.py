@@ -32,6 +32,8 @@ class EditJob:
     """If it is given, `start` is what git made of this merge, conflict markers and all."""
     shared: Collection[str] = ()
     """The files that others have changed on the branch. Only our edit of them counts as size."""
+    baseline: Commit | None = None
+    """Where to try a command that fails, if not on the code `without` the change."""
 
     @property
     def without(self) -> Commit:
@@ -44,6 +46,8 @@ class Result:
     state: AttemptState
     answer: dict[str, Any] = field(default_factory=dict)
     refusals: list[Refusal] = field(default_factory=list)
+    is_for_a_command: bool = False
+    """Whether the refusals are about what `lock` or `format` changed."""
     objections: list[tuple[str, Citation]] = field(default_factory=list)
     why: str = ""
     draft: Draft | None = None
