@@ -29,14 +29,15 @@ _END_SECONDS = 10
 # `kill -1` reaches every process of the container but the caller and process 1, in one step.
 _END_ALL = "kill -9 -1 2>/dev/null"
 # The command comes on stdin, since arguments travel in the URL and end up in audit logs. A part
-# of it must not run, since an empty command would pass.
+# of it must not run, since an empty command would pass. Read it before closing stderr: containerd
+# then ends stdin too.
 _END_OF_LINE = "_end_of_the_command"
 _LAUNCHER = f"""
-exec 2>&1
 ulimit -c 0; ulimit -f "$1"
 export PATH="$PATH:$HOME/.local/bin"
 line=$(cat)
 case $line in *{_END_OF_LINE}) ;; *) {BROKEN_OFF} ;; esac
+exec 2>&1
 cd {TREE} && sh -c -- "${{line%{_END_OF_LINE}}}" </dev/null
 code=$?
 {_END_ALL}
