@@ -100,6 +100,18 @@ MIGRATIONS = (
             draft TEXT NOT NULL,
             kept_at TEXT NOT NULL,
             PRIMARY KEY (repo, name))""",
+        """CREATE TABLE outcomes (
+            repo TEXT NOT NULL,
+            kind TEXT NOT NULL,
+            name TEXT NOT NULL,
+            agent TEXT NOT NULL,
+            thread BIGINT NOT NULL,
+            began_at TEXT NOT NULL,
+            state TEXT NOT NULL,
+            facts TEXT NOT NULL,
+            PRIMARY KEY (repo, kind, name))""",
+        "CREATE INDEX outcomes_by_time ON outcomes (repo, began_at)",
+        "CREATE INDEX outcomes_by_thread ON outcomes (repo, thread)",
         "ALTER TABLE subjects ADD COLUMN waiting TEXT",
         "ALTER TABLE calls ADD COLUMN cost_usd DOUBLE PRECISION",
         """CREATE TABLE looks (

@@ -10,6 +10,7 @@ _TABLES = {
     "turns": ("agent",),
     "posts": ("list", "id"),
     "drafts": ("name",),
+    "outcomes": ("kind", "name"),
     "reports": ("id",),
     "calls": ("id",),
 }

@@ -1,0 +1,1 @@
+"""What came of our work: how it is observed, counted and shown."""
