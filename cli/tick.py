@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from agents import AGENTS, DEFAULT_TICK
+from agents.mentions.slack.agent import SLACK
 from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.settings import settings_for
@@ -72,10 +73,17 @@ def run_agents(
     options: Options,
     optional: Sequence[Agent[Any]] = (),
 ) -> list[Outcome]:
-    tick = Tick(settings, model, log, options, agents, optional)
+    tick = Tick(settings, model, log, options, with_slack(agents, settings, options), optional)
     with running([tick], log):
         tick.look()
         return closing_lines(tick, log, options)
+
+
+def with_slack(
+    agents: Sequence[Agent[Any]], settings: Settings, options: Options
+) -> list[Agent[Any]]:
+    """Slack's commands come first, so that the work which they stop does not begin."""
+    return [SLACK, *agents] if settings.slack and not options.only else [*agents]
 
 
 def _run_command(

@@ -11,7 +11,7 @@ import click
 from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.settings import settings_for
-from cli.tick import optional_agents, tick_agents
+from cli.tick import optional_agents, tick_agents, with_slack
 from cli.ticking import closing_lines, running, sum_up
 from lib.base.errors import NeedsPerson, Stopped, TryAgain
 from lib.base.log import Log
@@ -93,7 +93,8 @@ def _tick_after_tick(
         own_log = replace(log, secrets=log.secrets.copy())
         try:
             settings = settings_for(repos)
-            agents, optional = tick_agents(settings), optional_agents(settings)
+            agents = with_slack(tick_agents(settings), settings, options)
+            optional = optional_agents(settings)
             latest = Tick(settings, Models(settings), own_log, options, agents, optional, latest)
         except TryAgain as failure:  # such as a database with no free connection
             own_log.error(str(failure))

@@ -37,6 +37,10 @@ jobs:
           CONCURRENT_CALLS: ${{ vars.CONCURRENT_CALLS }}
           # With no memory, this caps each run, and not the day.
           MAX_USD_PER_DAY: ${{ vars.MAX_USD_PER_DAY }}
+          # With the first two set, there are threads in Slack. See docs/slack.md.
+          SLACK_BOT_TOKEN: ${{ secrets.SLACK_BOT_TOKEN }}
+          SLACK_CHANNEL: ${{ vars.SLACK_CHANNEL }}
+          SLACK_ALLOW: ${{ vars.SLACK_ALLOW }}
           # These two leave out what needs `contents: write` or a memory.
           TICK_AGENTS: deploy-doctor pr-reviewer mentions flake-annotator
           FIX_PRS: "0"

@@ -18,6 +18,7 @@ from lib.pulls.requests import asks_something
 from lib.pulls.steps import RoundState
 from lib.repo.repo import Repo
 from lib.repo.stops import description_says_stop, says_stop
+from lib.slack.records import IN_SLACK
 from lib.task.task import Task
 
 
@@ -130,7 +131,8 @@ def _not_allowed(issue: Issue, go: Go, events: list[Event], policy: Policy, repo
         return f"{go.by}, who added {policy.go}, is not in LOOP_APPROVERS"
     if policy.strict and not repo.trusts(issue.author):
         return f"its author, {issue.author}, is not trusted"
-    if not policy.strict and not repo.trusts(go.by):
+    # A member of Slack is named only in our own reply, which we write if SLACK_ALLOW has them.
+    if not policy.strict and not go.by.startswith(IN_SLACK) and not repo.trusts(go.by):
         return f"{go.by}, who added {policy.go}, cannot write here"
     if policy.go not in names and working and not _is_us(working, repo):
         return f"{working.actor} added {policy.working}; the label to add is {policy.go}"

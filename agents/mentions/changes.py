@@ -111,7 +111,7 @@ def retry(mention: Mention) -> list[Effect]:
     """No edit cures a transient failure. An issue that was given to the issue-worker stays its."""
     reports = [] if mention.on_pull else reports_on(mention.issue, mention.repo)
     latest = max(reports, key=lambda each: (each.run_id, each.data.attempt), default=None)
-    if latest and latest.data.verdict == "transient" and not _last_label(mention):
+    if latest and latest.data.verdict == "transient" and not last_label(mention):
         repo, why = mention.repo, "I can no longer read the run"
         if run := diagnosed_run(mention.issue, repo):
             why = why_no_rerun(run, deploy_guard(run, repo), repo)
@@ -123,7 +123,7 @@ def retry(mention: Mention) -> list[Effect]:
 def _start_over(mention: Mention) -> list[Effect]:
     if mention.on_pull:
         return [mention.say("nothing to retry")]
-    if label := _last_label(mention):
+    if label := last_label(mention):
         # A later `stop` has not waited for this request, so it has been obeyed already.
         return [mention.say("not begun")] if is_stopped(mention) else _queue(mention, label)
     return (
@@ -188,7 +188,7 @@ def _begin(mention: Mention) -> None:
     mention.show_seen()
 
 
-def _last_label(mention: Mention) -> str | None:
+def last_label(mention: Mention) -> str | None:
     """The go label that this issue was last worked on, queued or stopped under."""
     posts = mention.repo.posts.ours(mention.repo.threads.comments(mention.asked.number))
     labels = (round_of(p).label or p.marker.read(QueuedData).queued for p in reversed(posts))

@@ -12,6 +12,7 @@ from agents import AGENTS
 from cli.check.config import local_lines
 from cli.check.machine import machine_lines
 from cli.check.repositories import Repositories
+from cli.check.slack import slack_lines
 from cli.check.spelling import misspelt
 from cli.loops import LOOPS, loop_worker
 from cli.options import repo_option
@@ -91,6 +92,7 @@ def _lines(log: Log, repos: Sequence[str]) -> Iterator[CheckLine]:
         yield from attempt("repositories", repositories.lines(log))
         yield from attempt("loop", _loop_lines(variables, settings, repositories.checked, log))
     yield from attempt("model", Models(settings).inspect())
+    yield from attempt("slack", slack_lines(settings, variables, dropped))
     yield from machine_lines(settings, log.secrets)
 
 

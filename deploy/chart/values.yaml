@@ -21,6 +21,7 @@ shards: 1
 
 # Settings for every job. Time limits belong here, not in a Secret: the deadlines follow them.
 # So does CONCURRENT_CALLS, if you want another value than the one that fits the memory limit.
+# For threads in Slack, set SLACK_CHANNEL and SLACK_ALLOW here, and SLACK_BOT_TOKEN in a Secret.
 env: {}
 
 # Who the pods are to a cloud, for Bedrock, Vertex or Foundry without a key. See docs/providers.md.

@@ -27,6 +27,8 @@ class Kind(StrEnum):
     """An issue of ours that a person labelled as wrong."""
     THUMB = "thumb"
     """A 👎 on a post of ours."""
+    SLACK = "slack"
+    """A command that a member gave in Slack."""
     DAY = "day"
 
 

@@ -14,6 +14,7 @@ def own_secrets(env: Environment) -> list[str]:
     scrubber.
     """
     ours = env.some("GH_TOKEN", "GITHUB_TOKEN", "PGPASSWORD", "LLM_API_KEY", "NOTIFY_URL")
+    ours |= env.some("SLACK_BOT_TOKEN")
     values = [*ours.values(), *env.matching(*claude_access.SECRETS).values()]
     values += claude_access.header_secrets(env)
     proxies = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")

@@ -13,6 +13,7 @@ from lib.config.models import CHECKER, ModelRole, ModelSettings, own_names
 from lib.config.network import Network
 from lib.config.policy import WorkSettings
 from lib.config.runner import RunnerSettings
+from lib.config.slack import SlackSettings
 
 _SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 
@@ -45,6 +46,7 @@ class Settings:
     work: WorkSettings
     runner: RunnerSettings
     network: Network
+    slack: SlackSettings | None
     path: str
     repos: str
     tick_agents: list[str]
@@ -99,6 +101,7 @@ def read_settings(env: Environment, roles: Sequence[ModelRole]) -> Settings:
         work=WorkSettings.read(env),
         runner=RunnerSettings.read(env),
         network=Network.read(env),
+        slack=SlackSettings.read(env),
         path=env.text("PATH"),
         repos=env.text("REPO") or env.text("GITHUB_REPOSITORY"),
         tick_agents=own_names(words(env.text("TICK_AGENTS").lower()), roles),

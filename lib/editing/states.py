@@ -69,51 +69,53 @@ class Wording(NamedTuple):
 
 
 _READY = "our pull request is ready for review"
-_PERSON = "a person is needed: "
-DRAFT_NOTICE = _PERSON + "our pull request is a draft"
+FOR_A_PERSON = "a person is needed: "
+DRAFT_NOTICE = FOR_A_PERSON + "our pull request is a draft"
 """It takes the place of a notice that would call a draft ready."""
 WORDING = dict.fromkeys(AttemptState, Wording()) | {
     AttemptState.CHARGED: Wording(notice="our pull request is red, and a repair has begun"),
     AttemptState.EDITED: Wording(
         "someone who cannot write here edited it after it was approved",
-        _PERSON + "the issue was edited after its approval",
+        FOR_A_PERSON + "the issue was edited after its approval",
     ),
-    AttemptState.SPENT: Wording("its attempts are used", _PERSON + "the attempts are used up"),
+    AttemptState.SPENT: Wording("its attempts are used", FOR_A_PERSON + "the attempts are used up"),
     AttemptState.STOPPED: Wording("a person said stop"),
     AttemptState.PUSHED: Wording(notice=_READY),
-    AttemptState.ASKED: Wording("it asked a question", _PERSON + "the model has a question"),
+    AttemptState.ASKED: Wording("it asked a question", FOR_A_PERSON + "the model has a question"),
     AttemptState.UNCHANGED: Wording(
-        "the model made no change", _PERSON + "the model changed nothing"
+        "the model made no change", FOR_A_PERSON + "the model changed nothing"
     ),
-    AttemptState.REFUSED: Wording("its change was refused", _PERSON + "a change was refused"),
+    AttemptState.REFUSED: Wording("its change was refused", FOR_A_PERSON + "a change was refused"),
     AttemptState.UNCHECKED: Wording(
-        "the checker did not pass its change", _PERSON + "the checker did not pass a change"
+        "the checker did not pass its change", FOR_A_PERSON + "the checker did not pass a change"
     ),
     AttemptState.FAILED: Wording(
-        "its last attempt failed", _PERSON + "the model gave no usable answer"
+        "its last attempt failed", FOR_A_PERSON + "the model gave no usable answer"
     ),
     AttemptState.INTERRUPTED: Wording(
-        notice=_PERSON + "the call to the model failed during a change"
+        notice=FOR_A_PERSON + "the call to the model failed during a change"
     ),
-    AttemptState.WITHDRAWN: Wording("its change was withdrawn", _PERSON + "a change was withdrawn"),
+    AttemptState.WITHDRAWN: Wording(
+        "its change was withdrawn", FOR_A_PERSON + "a change was withdrawn"
+    ),
     AttemptState.DIED: Wording(
-        "the run that made its last attempt died", _PERSON + "a run died during an attempt"
+        "the run that made its last attempt died", FOR_A_PERSON + "a run died during an attempt"
     ),
     AttemptState.GREEN: Wording("its pull request's checks have passed", _READY),
     AttemptState.PENDING: Wording(
         "its pull request's checks have neither passed nor failed",
-        _PERSON + "our pull request's checks have neither passed nor failed",
+        FOR_A_PERSON + "our pull request's checks have neither passed nor failed",
     ),
     AttemptState.MERGED: Wording("its pull request is merged", "our pull request is merged"),
     AttemptState.CLOSED: Wording("its pull request was closed"),
     AttemptState.THEIRS: Wording("a person has pushed their own work to its pull request"),
     AttemptState.CONFLICT: Wording(
         "its pull request conflicts with its base",
-        _PERSON + "our pull request conflicts with its base",
+        FOR_A_PERSON + "our pull request conflicts with its base",
     ),
     AttemptState.BEHIND: Wording(
         "a person must bring its pull request up to date",
-        _PERSON + "our pull request must be brought up to date",
+        FOR_A_PERSON + "our pull request must be brought up to date",
     ),
     AttemptState.RESUMED: Wording("its pull request has moved on, and is followed again"),
     AttemptState.REWRITTEN: Wording(
@@ -122,7 +124,7 @@ WORDING = dict.fromkeys(AttemptState, Wording()) | {
     ),
     AttemptState.SAME_FAILURE: Wording(
         "its pull request fails in the same way after a repair",
-        _PERSON + "our pull request is red in the same way again",
+        FOR_A_PERSON + "our pull request is red in the same way again",
     ),
 }
 

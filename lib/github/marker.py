@@ -13,6 +13,8 @@ from lib.base.subject import Subject
 
 _VERSION = 1
 _START = "<!-- tick-agents:v"
+_CARRIED = "for_slack"
+"""The key of the messages that a post carries. They are no part of its marker's data."""
 _LINE = re.compile(r"<!-- tick-agents:v[0-9]+ (\{[^<>\n]*\}) -->")
 _QUOTING_TAG = re.compile(r"<(/?)(?:blockquote|code|pre)\b", re.IGNORECASE)
 # What could end the comment, or act as a mention or a reference if it were ever shown.
@@ -49,8 +51,9 @@ class Marker:
     def says_the_same_as(self, other: "Marker") -> bool:
         return self == other and self.data == other.data
 
-    def line(self) -> str:
+    def line(self, carried: object = None) -> str:
         fields = {"agent": self.agent, "subject": self.subject, **self.data}
+        fields |= {_CARRIED: carried} if carried else {}
         text = json.dumps(fields, separators=(",", ":"))
         safe = _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
         return f"<!-- tick-agents:v{_VERSION} {safe} -->"
@@ -63,17 +66,24 @@ def read_marker(body: str) -> Marker | None:
         return None
     try:
         fields = json.loads(match[1])
+        fields.pop(_CARRIED, None)
         return Marker(str(fields.pop("agent")), Subject(fields.pop("subject")), fields)
     except (ValueError, KeyError, RecursionError):  # anyone can type a marker
         return None
 
 
-def with_marker(body: str, marker: Marker) -> str:
+def carried_in(body: str) -> Any:
+    """The messages for Slack in the marker of a post, as they are stored."""
+    match = _own_line(body) if _CARRIED in body and read_marker(body) else None
+    return json.loads(match[1]).get(_CARRIED, []) if match else []
+
+
+def with_marker(body: str, marker: Marker, carried: object = None) -> str:
     """Put this marker in the place of the one that the post has."""
     old = _own_line(body)
     assert old
     before, _, after = body.rpartition(old[0])
-    return before + marker.line() + after
+    return before + marker.line(carried) + after
 
 
 def _own_line(body: str) -> re.Match[str] | None:

@@ -1,15 +1,17 @@
-"""Notifications that the webhook did not take, kept for a later run to send."""
+"""Notifications that a webhook or Slack has yet to take, kept for a later run to send."""
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from lib.base.clock import now, parse_time
 from lib.memory.connect import MemoryConnection
-from lib.memory.database import Database
 from lib.memory.rows import insert
 
 _STALE_AFTER = timedelta(days=1)
+_OF_SCOPE = "FROM alarms WHERE scope = ?"
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,7 @@ class Outbox:
 
     def put(self, webhook: str, message: str, written_at: datetime | None = None) -> None:
         """Store a message for a later run. The caller must have removed its secrets."""
-        time = (written_at or now()).isoformat(timespec="microseconds")
-        row = {"scope": _scope(webhook), "text": f"{time} {message}"}
+        row = {"scope": _scope(webhook), "text": _text(message, written_at or now())}
         self._connection.change(
             lambda database: insert(database, "alarms", row, "ON CONFLICT DO NOTHING")
         )
@@ -42,18 +43,39 @@ class Outbox:
 
         Messages that are more than a day old are dropped.
         """
-        scope = _scope(webhook)
+        return next((each for each in self.waiting(webhook) if self.remove(webhook, each)), None)
 
-        def remove_oldest(database: Database) -> Letter | None:
-            texts = database.run("SELECT text FROM alarms WHERE scope = ?", (scope,))
-            for (text,) in sorted(texts):
-                time, _, message = text.partition(" ")
-                sql = "DELETE FROM alarms WHERE scope = ? AND text = ? RETURNING 1"
-                if database.run(sql, (scope, text)) and now() - parse_time(time) < _STALE_AFTER:
-                    return Letter(parse_time(time), message)
-            return None
+    def waiting(self, webhook: str) -> list[Letter]:
+        """Return the messages, oldest first, and drop those that are more than a day old."""
+        letters = []
+        for (text,) in sorted(self._connection.read(f"SELECT text {_OF_SCOPE}", _scope(webhook))):
+            time, _, message = text.partition(" ")
+            letter = Letter(parse_time(time), message)
+            if now() - letter.written_at < _STALE_AFTER:
+                letters.append(letter)
+            else:
+                self.remove(webhook, letter)
+        return letters
 
-        return self._connection.use(remove_oldest)
+    def remove(self, webhook: str, letter: Letter) -> bool:
+        """Return whether it was still there."""
+        sql = f"DELETE {_OF_SCOPE} AND text = ? RETURNING 1"
+        values = (_scope(webhook), _text(letter.message, letter.written_at))
+        return bool(self._connection.use(lambda database: database.run(sql, values)))
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[bool]:
+        """Keep other runs from sending, and yield whether we got the lock."""
+        held = self._connection.try_lock(name)
+        try:
+            yield held
+        finally:
+            if held:
+                self._connection.unlock(name)
+
+
+def _text(message: str, written_at: datetime) -> str:
+    return f"{written_at.isoformat(timespec='microseconds')} {message}"
 
 
 def _scope(webhook: str) -> str:

@@ -7,12 +7,15 @@ from urllib.parse import parse_qsl, urlencode
 
 import requests
 
+from lib.base.clock import now, today
 from lib.base.log import Log
 from lib.base.markdown import BREAK, defuse
 from lib.base.stopping import sleep
 from lib.base.text import one_line
 from lib.config.settings import Settings
 from lib.memory.outbox import Outbox
+from lib.slack.records import Message, message_id
+from lib.slack.sending import Sender
 
 _TIMEOUT = 5
 _LONGEST = 1000
@@ -28,6 +31,24 @@ _resting_until: dict[str, float] = {}
 def quoted(text: str) -> str:
     """Foreign text, in the one kind of code span that Slack and Discord both know."""
     return "`" + one_line(re.sub(r"[`\\]", "'", text), _LONGEST_QUOTE) + "`"
+
+
+def inert(text: str) -> str:
+    """One line that pings nobody and links to nothing."""
+    text = defuse(one_line(text, _LONGEST))
+    return re.sub(r"(?i):(?=//)|\](?=\()|www(?=\.)", rf"\g<0>{BREAK}", text)
+
+
+def raise_alarm(
+    text: str, settings: Settings, log: Log, outbox: Outbox, is_kept: bool = False
+) -> bool:
+    """Tell the webhook and Slack of trouble that no post shows. Returns False if it is to be tried
+    again. The webhook's message waits in the outbox only if it `is_kept`."""
+    if settings.slack:
+        name = message_id(text, today())  # so Slack hears it once a day at most
+        said = inert(log.secrets.scrub(text))
+        Sender(settings, outbox, log).keep([Message(name, name, said, now().isoformat())])
+    return not settings.notify_url or notify(text, settings, log, "", outbox if is_kept else None)
 
 
 @dataclass(frozen=True)
@@ -46,9 +67,7 @@ def notify(
     """
     if not settings.notify_url:
         return False
-    text = defuse(one_line(log.secrets.scrub(text), _LONGEST))
-    text = re.sub(r"(?i):(?=//)|\](?=\()|www(?=\.)", rf"\g<0>{BREAK}", text)  # no link but ours
-    message = f"{text} {link}".strip()
+    message = f"{inert(log.secrets.scrub(text))} {link}".strip()
     if failure := _send(message, settings):
         log.warn(f"a notification was not delivered ({failure.why}). Check NOTIFY_URL.")
         if outbox and failure.is_worth_retrying:

@@ -1,10 +1,14 @@
 """Write an issue, a comment or a review, unless it is there already."""
 
 import re
+from collections.abc import Callable
 from typing import Any
+
+from msgspec.structs import replace
 
 from lib.base.errors import TryAgain
 from lib.base.log import Log
+from lib.base.secrets import Secrets
 from lib.effects.kinds import (
     Comment,
     Effect,
@@ -22,16 +26,23 @@ from lib.github.errors import (
 from lib.github.marker import with_marker
 from lib.github.posts import Post
 from lib.memory.store import Memory
+from lib.publishing.carried import LONGEST_BODY, carrying, messages_of
 from lib.publishing.looking import Posting, look_for
 from lib.publishing.notices import notify
 from lib.publishing.writer import Writer
 from lib.repo.repo import Repo
+from lib.slack.records import Message
+from lib.slack.sending import Sender
 
-_LONGEST_BODY = 65_536
+NewsOf = Callable[[Effect, Repo, Secrets], Message | None]
+"""What Slack is to hear of an effect."""
 
 
 class Poster:
-    def __init__(self, repo: Repo, writer: Writer, memory: Memory, log: Log) -> None:
+    def __init__(
+        self, repo: Repo, writer: Writer, memory: Memory, log: Log, news_of: NewsOf
+    ) -> None:
+        self._news_of = news_of
         self._repo, self._writer, self._memory, self._log = repo, writer, memory, log
 
     def is_posted(self, comment: Comment) -> bool:
@@ -54,14 +65,16 @@ class Poster:
         if not found or found.marker != effect.marker:  # a person has taken our marker out
             return None
         if found.marker.says_the_same_as(effect.marker):
-            return found.item
+            return self._tell_slack(found.item)
         body = _restated(found.item["body"], effect.text, effect)
-        if len(body) > _LONGEST_BODY:
+        if len(body) > LONGEST_BODY:
             body = _restated(found.item["body"], effect.text.partition("\n")[0], effect)
+        news = self._news_of(effect, self._repo, self._log.secrets)
+        body = carrying(body, found.item["body"], news)
         state = {"state": effect.state} if effect.state else {}
         try:
             return self._announce(
-                effect, self._writer.repeatable("PATCH", found.path, body=body, **state)
+                effect, self._writer.repeatable("PATCH", found.path, body=body, **state), news
             )
         except (Locked, Invalid) as refusal:
             self._log.warn(f"the first lines of #{effect.number} stay as they were: {refusal}")
@@ -70,8 +83,12 @@ class Poster:
     def _post(self, effect: Posting) -> Any:
         found = look_for(effect, self._repo)
         if not found or (_outdated(found, effect) and not self._is_overtaken(effect, found)):
+            news = self._news_of(effect, self._repo, self._log.secrets)
+            if not isinstance(effect, Review):
+                old = found.item["body"] if found else ""
+                effect = replace(effect, body=carrying(effect.body, old, news))
             try:
-                return self._announce(effect, self._write_post(effect, found))
+                return self._announce(effect, self._write_post(effect, found), news)
             except RateLimited:
                 raise
             except TryAgain as error:
@@ -82,13 +99,21 @@ class Poster:
                     return self._review_without_inline(effect, found)
                 if not found or _outdated(found, effect):
                     raise
-                self._announce(effect, found.item)
-        return found.item
+                return self._announce(effect, found.item, news)
+        return self._tell_slack(found.item)  # the run that wrote it may have been killed
 
-    def _announce(self, effect: Posting | Restate, post: Any) -> Any:
+    def _announce(self, effect: Posting | Restate, post: Any, news: Message | None) -> Any:
         if not isinstance(effect, Review) and effect.notice:
             text = f"{self._repo.name}: {effect.notice}"
             notify(text, self._repo.settings, self._log, post["html_url"], self._memory.outbox)
+        return self._tell_slack(post, news)
+
+    def _tell_slack(self, post: Any, news: Message | None = None) -> Any:
+        repo = self._repo
+        if repo.settings.slack and (messages := messages_of(post, repo.name, news)):
+            sender = Sender(repo.settings, self._memory.outbox, self._log)
+            sender.keep(messages)
+            sender.send_at_once(repo.name)
         return post
 
     def _is_overtaken(self, effect: Posting, found: Post) -> bool:

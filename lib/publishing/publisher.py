@@ -44,7 +44,7 @@ from lib.publishing.check_runs import CheckRuns
 from lib.publishing.held import held_by_error, held_by_merge
 from lib.publishing.labelling import Labeller
 from lib.publishing.looking import look_for
-from lib.publishing.posting import Poster
+from lib.publishing.posting import NewsOf, Poster
 from lib.publishing.proposals import Withdrawn, WouldMerge, propose
 from lib.publishing.render import Renderer
 from lib.publishing.rerunning import rerun
@@ -57,11 +57,18 @@ from lib.repo.repo import Repo
 
 class Publisher:
     def __init__(
-        self, repo: Repo, access: Access, permissions: Permissions, memory: Memory, log: Log
+        self,
+        repo: Repo,
+        access: Access,
+        permissions: Permissions,
+        memory: Memory,
+        log: Log,
+        news_of: NewsOf,
     ) -> None:
         self._repo, self._access, self._memory, self._log = repo, access, memory, log
         self._writer = writer = Writer(access.client(permissions), repo.name)
-        self._poster, self._labeller = Poster(repo, writer, memory, log), Labeller(repo, writer)
+        self._poster = Poster(repo, writer, memory, log, news_of)
+        self._labeller = Labeller(repo, writer)
         self._checks, self._resolver = CheckRuns(repo, access, log), Resolver(repo, access, log)
         self._gone: list[str] = []
         self._real_shas: dict[str, str] = {}

@@ -5,10 +5,21 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 
 from lib.base.clock import BEGINNING
+from lib.base.subject import Kind
+from lib.github.marker import MarkerData
 from lib.github.records import Issue, Json, Pull, Remark
 from lib.repo.descriptions import added_to_ours, mention_in_description
 from lib.repo.repo import Repo
 from lib.repo.request import is_bare_stop, name_pattern, read_request
+from lib.slack.records import time_of
+
+
+class SlackCommandData(MarkerData, frozen=True, kw_only=True):
+    """In the marker of our reply to a command that was given in Slack."""
+
+    slack_ts: str = ""
+    """The id of the member's message, which is also its time."""
+    slack_command: str = ""
 
 
 def command_in(body: str, repo: Repo) -> str | None:
@@ -22,6 +33,9 @@ def command_in(body: str, repo: Repo) -> str | None:
 def says_stop(posts: Iterable[Json], since: datetime, after: int, repo: Repo) -> bool:
     """Whether a trusted person said `stop` from `since` on, in a comment or a review. GitHub's
     times are whole seconds, so the conversation's comments up to the id `after` are left out."""
+    posts = list(posts)
+    if _was_stopped_from_slack(posts, since, after, repo):
+        return True
     for remark in _given(_remarks(posts, repo), repo, "stop"):
         is_new = remark.created_at >= since and not 0 < remark.comment_id <= after
         is_edited = remark.updated_at > max(since, remark.created_at)
@@ -62,6 +76,17 @@ def latest_review_request(conversation: list[Json], repo: Repo) -> int:
     """The id of the latest comment in which a trusted person says `review`, or 0."""
     remark = next(_given(_remarks(conversation, repo), repo, "review"), None)
     return remark.id if remark else 0
+
+
+def _was_stopped_from_slack(posts: list[Json], since: datetime, after: int, repo: Repo) -> bool:
+    """Whether the latest command that we have obeyed from Slack is `stop`. Only our own marker
+    says so, never a comment's words, and it counts from the time at which the member spoke."""
+    records = (p for p in repo.posts.ours(posts) if p.marker.subject.is_a(Kind.SLACK))
+    given = [(post.marker.read(SlackCommandData), post.id) for post in records]
+    if not (given := [(data, number) for data, number in given if data.slack_ts]):
+        return False
+    last, number = max(given, key=lambda each: each[0].slack_ts)
+    return last.slack_command == "stop" and number > after and time_of(last.slack_ts) >= since
 
 
 def _given(remarks: Iterable[Remark], repo: Repo, *commands: str) -> Iterator[Remark]:

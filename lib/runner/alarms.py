@@ -12,14 +12,15 @@ from lib.config.settings import Settings, repo_names
 from lib.memory.connect import MemoryConnection, cannot_be_used
 from lib.memory.outbox import Outbox
 from lib.memory.runs import Runs
-from lib.publishing.notices import notify, quoted, send_waiting
+from lib.publishing.notices import quoted, raise_alarm, send_waiting
 from lib.runner.outcome import Outcome
 
 
 def sound_alarms(
     outcomes: Sequence[Outcome], settings: Settings, connection: MemoryConnection, log: Log
 ) -> None:
-    send_waiting(Outbox(connection), settings)
+    if settings.notify_url:
+        send_waiting(Outbox(connection), settings)
     _tell_of_caps_and_credentials(outcomes, settings, connection, log)
     _tell_of_memory(outcomes, settings, connection, log)
 
@@ -35,7 +36,8 @@ def _tell_of_caps_and_credentials(
     if not connection.lasts:  # asked after the read, which may be what found the database gone
         return
     met = {text: o.repo for o in reversed(outcomes) for text in o.alarms}
-    new = {t for t in sorted(met.keys() - told) if notify(f"{met[t]}: {t}", settings, log)}
+    untold, outbox = sorted(met.keys() - told), Outbox(connection)
+    new = {t for t in untold if raise_alarm(f"{met[t]}: {t}", settings, log, outbox)}
     saw_all = not any(outcome.was_cut_short for outcome in outcomes)
     if (standing := new | (told.intersection(met) if saw_all else told)) != told:
         runs.set_alarms(scope, standing)
@@ -66,7 +68,8 @@ def _tell_of_memory(
                 return
             is_due = True
     said = cannot_be_used(quoted(log.secrets.scrub(str(connection.failure))))
-    if is_due and not notify(f"{named[0]}: a person is needed. {said}", settings, log):
+    said = f"{named[0]}: a person is needed. {said}"
+    if is_due and not raise_alarm(said, settings, log, Outbox(connection)):
         with suppress(OSError):
             told.unlink()
 

@@ -22,12 +22,13 @@ from lib.memory.store import (
     SubjectState,
     Waiting,
 )
-from lib.publishing.notices import notify, quoted
+from lib.publishing.notices import quoted, raise_alarm
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature
 from lib.runner.assignment import Assignment
 from lib.runner.failed_calls import counts_towards_parking, returns_the_attempt
 from lib.runner.outcome import Item, Reach
+from lib.runner.slack_news import news_of
 from lib.task.agent import Urgency, Work
 from lib.task.task import Task, TaskContext, open_task, undo_name
 
@@ -38,7 +39,7 @@ class SubjectRunner:
         self._memory, self._log = assignment.memory, assignment.log
         self._options, self._outcome = assignment.options, assignment.outcome
         self._publisher = Publisher(
-            repo, assignment.access, agent.write_permissions, self._memory, self._log
+            repo, assignment.access, agent.write_permissions, self._memory, self._log, news_of
         )
         self._refused = False
         self.stepped = False
@@ -111,6 +112,9 @@ class SubjectRunner:
         if self._options.dry_run:
             if self._options.prints_results:
                 self._log.document("\n".join(text_of(effect, "would ") for effect in effects))
+                for effect in effects:
+                    if news := news_of(effect, self._repo, self._log.secrets):
+                        self._log.document(f"--- would tell Slack: {news.text}")
             return Item(subject.subject, "previewed", effects=data)
         quiet_writes = self._publisher.quiet_writes
         try:
@@ -197,7 +201,8 @@ class SubjectRunner:
             return
         said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
         why = replace(failed, error=quoted(failed.error)).why_parked
-        notify(f"{said} {why}", self._repo.settings, self._log, outbox=self._memory.outbox)
+        outbox = self._memory.outbox
+        raise_alarm(f"{said} {why}", self._repo.settings, self._log, outbox, is_kept=True)
         with suppress(Failure, Wait):  # what stopped the change may stop this comment too
             self._publisher.say_parked(map(read_effect, subject.effects or ()), failed.error)
 

@@ -3,11 +3,13 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from lib.base.clock import now
 from lib.base.errors import NeedsPerson
 from lib.base.log import Log
 from lib.config.settings import Settings, repo_names
@@ -16,6 +18,7 @@ from lib.github.tokens import sign_in
 from lib.memory.calls import Calls
 from lib.memory.connect import MemoryConnection
 from lib.memory.looks import LastLook
+from lib.memory.outbox import Outbox
 from lib.memory.runs import Runs
 from lib.memory.store import Memory
 from lib.model.budget import Budget
@@ -26,8 +29,10 @@ from lib.runner.fleet import members
 from lib.runner.outcome import Outcome
 from lib.runner.pool import Pool
 from lib.runner.rota import Rota
+from lib.runner.slack_replies import Replies
 from lib.runner.visit import TickContext, Visit
 from lib.runner.work_queue import WorkQueue
+from lib.slack.sending import Sender
 from lib.task.agent import Agent, Options
 
 _Agents = Sequence[Agent[Any]]
@@ -82,6 +87,13 @@ class Tick:
         if not names and not failures:
             self._say_there_is_none()
         last = context.looks.recall([name.lower() for name in names])
+        if context.settings.slack and not context.options.only:
+            asked = Replies(context.settings, context.memory, context.log).commands(names)
+            options = replace(context.options, from_slack=asked)
+            context = self._context = replace(context, options=options)
+            for name in {command.repo for command in asked} & last.keys():  # it needs a full visit
+                visit = replace(last[name].visit, signs="", active_at=now())
+                last[name] = replace(last[name], visit=visit)
         self._visits = [Visit(n, context, last.get(n.lower()) or LastLook()) for n in names]
         last_calls, today = Runs(context.memory).last_calls(), Calls(context.memory, "", "").today()
         with self.pool.filling(WorkQueue(last_calls, today.calls)):
@@ -108,8 +120,11 @@ class Tick:
             self.pool.wait_for(partial(getattr, visit, "has_ended"))
             everything += visit.outcomes
             yield visit.outcomes
-        if context.settings.notify_url and not (context.options.dry_run or context.options.only):
-            sound_alarms(everything, context.settings, context.memory, context.log)
+        settings, options = context.settings, context.options
+        if (settings.notify_url or settings.slack) and not (options.dry_run or options.only):
+            sound_alarms(everything, settings, context.memory, context.log)
+        if settings.slack and not options.dry_run:
+            Sender(settings, Outbox(context.memory), context.log).send_all()
 
     def close(self) -> None:
         self._context.memory.close()

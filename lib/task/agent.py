@@ -18,13 +18,14 @@ from lib.github.records import Issue, Pull
 from lib.github.tokens import Permissions
 from lib.memory.store import Memory
 from lib.repo.repo import Repo
+from lib.slack.records import Command
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Options:
-    """What the command line asked of this run."""
+    """What was asked of this run."""
 
     dry_run: bool = False
     retry_parked: bool = False
@@ -34,6 +35,8 @@ class Options:
     by_name: bool = False
     """The agent's own command was run, and not the tick."""
     prints_results: bool = True
+    from_slack: Sequence[Command] = ()
+    """What members have asked for in Slack. The tick reads that before it looks at GitHub."""
 
 
 @dataclass(frozen=True)

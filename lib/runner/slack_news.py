@@ -1,0 +1,121 @@
+"""What Slack hears of a post: the effect's notice, in the thread of its outage or its issue."""
+
+from msgspec import UNSET
+
+from lib.base.clock import now
+from lib.base.secrets import Secrets
+from lib.base.subject import Kind
+from lib.ci.reports import FailureData, reports_in
+from lib.editing.states import FOR_A_PERSON, AttemptData, AttemptState
+from lib.effects.kinds import Comment, Effect, NewIssue, Restate
+from lib.effects.sealing import unsealed
+from lib.github.marker import MarkerData
+from lib.publishing.notices import inert, quoted
+from lib.repo.repo import Repo
+from lib.repo.stops import SlackCommandData
+from lib.slack.records import WORKED_ISSUE, Message, answer_id, message_id
+
+_Post = NewIssue | Comment | Restate
+_ENDINGS = {
+    AttemptState.MERGED: "our pull request is merged",
+    AttemptState.STOPPED: "the work is stopped",
+    AttemptState.CLOSED: "our pull request was closed, so the work ends",
+    AttemptState.THEIRS: "a person has taken over our pull request, so the work ends",
+}
+
+
+class _Belonging(MarkerData, frozen=True, kw_only=True):
+    """The fields by which the markers of several agents say what a post belongs to."""
+
+    label: str = ""
+    """In the reply to a `stop` that took the go label off, that label is all the data."""
+    go: int = 0
+    """Only the notes on a worked issue have this."""
+    issue: int = 0
+    report: int = 0
+    """For a fix: the issue about the failed deploy."""
+    recovered: str = ""
+
+
+def news_of(effect: Effect, repo: Repo, secrets: Secrets) -> Message | None:
+    if not repo.settings.slack or not isinstance(effect, _Post):
+        return None
+    marker, time = effect.marker, now().isoformat()
+    belongs, attempt = marker.read(_Belonging), marker.read(AttemptData)
+    if isinstance(effect, Comment) and (asked := marker.read(SlackCommandData)).slack_ts:
+        answer = inert(unsealed(effect.body).partition("\n\n")[2])
+        thread, has_ended = f"{WORKED_ISSUE}{effect.number}", bool(belongs.label)
+        text = f"{repo.name}#{effect.number}: {answer}"
+        return Message(answer_id(asked.slack_ts), thread, text, time, has_ended)
+    work = repo.settings.work
+    has_stopped = marker.data in ({"label": work.worker.go}, {"label": work.loop.go})
+    is_worked = has_stopped or bool(belongs.go and attempt.state)
+    text, in_channel = _words(effect, attempt, is_worked)
+    if not text:
+        return None
+    name = message_id(marker.agent, marker.subject, text, attempt.at, belongs.recovered)
+    about, link = repo.name, ""
+    if isinstance(effect, Comment) and is_worked:
+        number = belongs.issue or _issue_of(effect.number, repo)
+        thread = f"{WORKED_ISSUE}{number}"
+        about += f"#{number}"
+        # Only now is the title known to be approved. The model may later read this post's marker.
+        if attempt.state is AttemptState.CHARGED and attempt.attempt == 1:
+            secrets = secrets.with_shapes(repo.rules.credential_shapes())
+            about += f" {quoted(secrets.scrub(repo.threads.thread(number).title))}"
+    else:
+        thread = _thread_of(effect, repo)
+    if _has_opened(attempt):
+        link = next((each["html_url"] for each in repo.threads.pulls_from(attempt.branch)), "")
+    return Message(name, thread, inert(f"{about}: {text}"), time, in_channel, link)
+
+
+def _words(effect: _Post, attempt: AttemptData, is_worked: bool) -> tuple[str, bool]:
+    """The text, and whether the channel is to show it. It always shows a thread's first message."""
+    notice, state = effect.notice, attempt.state
+    if _has_opened(attempt):
+        return notice or "our pull request is open", True
+    if is_worked and not state:
+        return _ENDINGS[AttemptState.STOPPED], True
+    if is_worked and state in _ENDINGS:
+        return _ENDINGS[state], True
+    if is_worked and state is AttemptState.CHARGED and not notice:
+        is_first = attempt.attempt == 1
+        return "work has begun" if is_first else f"attempt {attempt.attempt} has begun", False
+    if is_worked and state is AttemptState.PUSHED:
+        return "a new commit is on our pull request", False
+    is_a_step = bool(state) or (not isinstance(effect, Restate) and _is_a_failure(effect))
+    return notice, notice.startswith(FOR_A_PERSON) or not is_a_step
+
+
+def _has_opened(attempt: AttemptData) -> bool:
+    return attempt.state is AttemptState.PUSHED and attempt.parent == ""
+
+
+def _is_a_failure(effect: _Post) -> bool:
+    data = effect.marker.read(FailureData)
+    return effect.marker.subject.is_a(Kind.RUN) and data.branch is not UNSET
+
+
+def _thread_of(effect: _Post, repo: Repo) -> str:
+    """An outage can have several issues, and one issue can tell of several outages."""
+    if not isinstance(effect, Restate) and _is_a_failure(effect):
+        return _outage(effect.marker.read(FailureData))
+    if isinstance(effect, NewIssue) or not effect.number or effect.marker.subject.is_a(Kind.DAY):
+        return effect.marker.subject
+    number = _issue_of(effect.number, repo)
+    issue = repo.posts.numbered(number)
+    if issue and issue.marker.subject.is_a(Kind.RUN):
+        return _outage(max(reports_in(issue, repo), key=lambda report: report.since).data)
+    return f"#{number}"
+
+
+def _issue_of(number: int, repo: Repo) -> int:
+    """The issue that our pull request is for. Any other number stands for itself."""
+    post = repo.posts.numbered(number)
+    belongs = post.marker.read(_Belonging) if post else _Belonging()
+    return belongs.issue or belongs.report or number
+
+
+def _outage(data: FailureData) -> str:
+    return f"outage {message_id(data.workflow, '' if data.tag else data.branch, data.since)}"
