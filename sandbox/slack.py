@@ -131,7 +131,7 @@ class Slack:
         return self._page(thread, arguments)
 
     def _post(self, arguments: Json) -> Json:
-        more = {key: _parsed(arguments[key]) for key in ("blocks", "metadata") if key in arguments}
+        more = {k: _parsed(v) for k, v in arguments.items() if k in {"blocks", "metadata"}}
         if not arguments.get("text") and not more.get("blocks"):
             raise _Refusal("no_text")
         if any(not 0 < len(each["text"]["text"]) <= 3000 for each in more.get("blocks", ())):

@@ -176,7 +176,7 @@ def test_slack_hears_of_a_stop_only_when_github_has_taken_it(world, slack, issue
     at = tell(slack, "@bot stop")
     refusal = world.hub.fault("DELETE", "/labels/", status=422, times=None)
     assert world.tick().code
-    refusal.times = 0
+    refusal.times = refusal.hits
     assert (slack.messages[at:], issue.labels) == ([], ["agent-working"])
     killed_tick(world, "POST", "/comments$", "after", **LOST)
     run(world, "tick", **LOST)
@@ -237,6 +237,7 @@ def test_an_outage_takes_no_commands_and_an_alarm_is_told_once(world, slack):
 
 def test_a_slack_member_cannot_restart_the_loop_or_stop_a_locked_issue(world, slack):
     world.env |= {"LOOP_REPO": "acme/shop", "LOOP_APPROVERS": "maintainer"}
+    world.env["LOOP_LABEL"] = "loop-go"
     issue = ready_issue(world.repo, "loop-go", author="maintainer")
     world.model.play(*rounding())
     run(world, "loop")

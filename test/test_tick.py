@@ -63,7 +63,7 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
         assert len(world.hub.requests) <= most
         imported = set(re.findall(r"\| +(\w+)", result.err))
         assert "requests" in imported
-        assert not imported & {"jinja2", "jsonschema", "psycopg"}
+        assert not imported & {"jinja2", "jsonschema", "psycopg", "slack_sdk"}
         assert memory or "yaml" not in imported  # with none, the reviewer's work module is loaded
 
 
