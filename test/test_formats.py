@@ -63,7 +63,7 @@ POSTS = [
 ]
 NEWER_POSTS = ["pull/<number>/rewritten", "fix/<run's id>/replaces/<number>"]
 """Those that are newer than the newest fixture."""
-_CHANGED_BY_A_TICK = {"subjects", "turns", "posts", "drafts", "looks"}
+_CHANGED_BY_A_TICK = {"subjects", "turns", "posts", "drafts", "looks", "outcomes"}
 
 
 def lists_of_posts(repo):

@@ -22,7 +22,7 @@ def test_help_puts_each_command_in_one_group(world):
     }
     names = [name for agent in AGENTS.values() for name in (agent.name, agent.alias) if name]
     assert (groups["Run"], groups["Run one agent"]) == (["tick", "watch"], [*dict.fromkeys(names)])
-    assert groups["Set up and look after"] == ["setup", "check", "status"]
+    assert groups["Set up and look after"] == ["setup", "check", "status", "scorecard"]
     assert [name for names in groups.values() for name in names] == completions(world, "agent ")
     assert "..." not in result.out.partition("Run:")[2]
 

@@ -110,6 +110,7 @@ def reports(a, b):
     table = Table([Row(move, [a, b])] * 21, {"Patch": 2}, [a, b], {a: "a reason"})
     snapshot = Record(is_missing=False, is_cut=True, where=a)
     digest = {"status": "warn", "snapshot": snapshot, "stale_hours": 30, "day": "2026-01-02"}
+    digest["with_costs"] = True
     series = Record(total=1, sparkline=lambda top: "█")
     outage = Record(workflow=a, branch=b, is_on_tags=False, ended=None, lasted="5 min", issues=[7])
     outage.began = datetime(2026, 1, 2, tzinfo=UTC)

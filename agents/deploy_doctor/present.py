@@ -16,7 +16,7 @@ from lib.base.markdown import code
 from lib.base.text import duration
 from lib.ci.outages import History
 from lib.ci.reports import Report
-from lib.effects.kinds import Restate
+from lib.effects.kinds import Recovery, Restate
 from lib.github.runs import Run
 from lib.repo.repo import Repo
 
@@ -85,7 +85,12 @@ class Present:
             recovered=passed if as_recovered or was.recovered == passed else UNSET,
         )
         marker, starts = issue.marker.holding(data), [_FAILING, _RECOVERED]
-        return [Restate(marker, issue.number, self.text(), starts, state, notice)]
+        ends = [
+            Recovery(was.workflow, "" if r.data.tag else r.branch, stamp(r.since), stamp(run.updated_at))
+            for r, run in self.ends.values()
+            if run
+        ]
+        return [Restate(marker, issue.number, self.text(), starts, state, notice, ends)]
 
     @property
     def _shown(self) -> tuple[Report, Run | None]:

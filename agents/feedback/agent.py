@@ -7,13 +7,16 @@ from functools import partial
 
 from agents.feedback.signals import Objection, Thumbs, by_label, recent_posts
 from lib.base.clock import BEGINNING, now, parse_time
-from lib.base.errors import Off
+from lib.base.errors import Failure, Off, Wait
 from lib.base.subject import Kind, Subject
 from lib.effects.labels import WRONG
+from lib.github.errors import OUTAGES
+from lib.github.posts import Post
 from lib.github.records import Remark
 from lib.memory.lessons import Lesson
 from lib.memory.store import Memory
 from lib.repo.repo import Repo
+from lib.scorecard.sweeping import observe_sweep
 from lib.task.agent import Agent, Search, Work
 
 NAME = "feedback"
@@ -38,12 +41,23 @@ def find(repo: Repo, search: Search) -> list[Work[Reading]]:
     gone = [source for source in sources if source.is_a(Kind.LABEL) and source not in labelled]
     started, since = now(), BEGINNING if search.options.by_name else _last_sweep(search.memory)
     if sweeping := sweep_is_due(since, active, repo):
-        posts = [post for post in recent_posts(repo) if post.marker.agent != NAME]
-        thumbs = Thumbs(posts, repo)
+        posts = recent_posts(repo)
+        _keep_score(posts, repo, search)
+        thumbs = Thumbs([post for post in posts if post.marker.agent != NAME], repo)
         works += map(work_on, thumbs.objections())
         gone += thumbs.taken_back(sources, on_older_posts=since.date() < started.date())
     works += [Work(source, "taken back", lambda: None) for source in gone]
     return [*works, Work(SWEEP, started.isoformat(), lambda: None)] if sweeping else works
+
+
+def _keep_score(posts: list[Post], repo: Repo, search: Search) -> None:
+    """Lessons matter more, so they go on if this fails. The next sweep makes up for it."""
+    try:
+        observe_sweep(posts, repo, search.memory.outcomes)
+    except OUTAGES:
+        raise
+    except (Failure, Wait) as error:
+        search.log.warn(f"the scorecard is not up to date: {error}")
 
 
 def work_on(objection: Objection) -> Work[Reading]:

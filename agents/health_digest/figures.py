@@ -45,7 +45,8 @@ class AgentFigures:
     reports: int
     rejected: int
     called_wrong: int
-    cost_usd: float
+    cost_usd: float | None
+    """None if it is not known, or is not to be shown."""
 
 
 def last_days(count: int, today: date) -> list[date]:
@@ -74,7 +75,7 @@ def count_deploys(runs: Sequence[Run], days: Sequence[date]) -> Deploys:
     return Deploys(series("success"), series(*FAILED))
 
 
-def count_work(memory: Memory, first: date) -> list[AgentFigures]:
+def count_work(memory: Memory, first: date, with_costs: bool) -> list[AgentFigures]:
     since = start_of(first)
     wrong = Counter(
         kept.lesson.agent
@@ -83,11 +84,11 @@ def count_work(memory: Memory, first: date) -> list[AgentFigures]:
     )
     rows = {
         tally.agent: AgentFigures(
-            tally.agent, tally.reports, tally.rejected, wrong[tally.agent], tally.cost_usd
+            tally.agent, tally.reports, tally.rejected, wrong[tally.agent], (tally.cost_usd or None) if with_costs else None
         )
         for tally in memory.reports.tallies(since)
     }
     return [
-        rows.get(name) or AgentFigures(name, 0, 0, wrong[name], 0)
+        rows.get(name) or AgentFigures(name, 0, 0, wrong[name], 0 if with_costs else None)
         for name in sorted({*rows, *wrong})
     ]

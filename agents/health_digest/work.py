@@ -19,6 +19,7 @@ from agents.health_digest.recoveries import recoveries
 from agents.health_digest.snapshot import Snapshot, read_snapshot
 from lib.base.clock import now, stamp
 from lib.base.errors import NeedsPerson, TryAgain, Wait, as_failure
+from lib.base.markdown import fence
 from lib.effects.kinds import Comment, Effect, NewIssue
 from lib.effects.sealing import unsealed
 from lib.evidence.dossier import Source
@@ -26,6 +27,7 @@ from lib.github.marker import Marker, MarkerData
 from lib.github.posts import Post
 from lib.github.runs import Run
 from lib.repo.repo import Repo
+from lib.scorecard.text import scorecard_text
 from lib.task.agent import Work
 from lib.task.asking import ask
 from lib.task.task import Task
@@ -40,6 +42,8 @@ class DigestData(MarkerData, frozen=True, kw_only=True):
     """A hash of the snapshot's text."""
     since: str = ""
     """When that text last changed."""
+    scored: str = ""
+    """The day of the last digest that had the scorecard."""
 
 
 def run(work: Work[tuple[date, bool]], repo: Repo, task: Task) -> list[Effect]:
@@ -69,10 +73,16 @@ def run(work: Work[tuple[date, bool]], repo: Repo, task: Task) -> list[Effect]:
         snapshot=snapshot,
         stale_hours=int(age.total_seconds() // 3600) if stale else 0,
         **about_ci,
-        agents=count_work(task.memory, days[0]) if task.memory.lasts else None,
+        agents=count_work(task.memory, days[0], repo.info.private) if task.memory.lasts else None,
+        with_costs=repo.info.private,
     )
+    scored = seen.scored
+    if task.memory.lasts and (scored == str(day) or scored < str(days[0])):
+        # Code adds it, so that a report from PROMPTS_DIR has it too.
+        card = scorecard_text(task.memory, with_costs=repo.info.private)
+        body, scored = f"{body}\n\n### The week's scorecard\n\n{fence(card)}", str(day)
     data = DigestData(
-        day=str(day), status=said["status"], snapshot=snapshot.digest, since=stamp(since)
+        day=str(day), status=said["status"], snapshot=snapshot.digest, since=stamp(since), scored=scored
     )
     notice = "a person is needed: health is critical" if data.status == "critical" else ""
     marker = Marker(NAME, work.subject).holding(data)

@@ -11,11 +11,11 @@ from agents.pr_reviewer.change_review import ChangeReview, change_between
 from agents.pr_reviewer.context import add_context
 from agents.pr_reviewer.findings import State, Touch
 from agents.pr_reviewer.record import Progress, Record, ReviewData
-from agents.pr_reviewer.report import Report
+from agents.pr_reviewer.report import Report, shown_severities
 from agents.pr_reviewer.status import Hold, Status, not_reviewed, superseded
 from agents.pr_reviewer.surroundings import Surroundings
 from agents.pr_reviewer.threads import FindingThreads
-from lib.effects.kinds import Effect
+from lib.effects.kinds import Effect, FindingState, Verdicts
 from lib.github.records import Json, Pull
 from lib.pulls.heads import ReviewedHead
 from lib.pulls.live import recent_pulls
@@ -221,8 +221,26 @@ class PullReview:
             *self._threads.close(conceded, say_so=False),
             *(self.check_run(superseded(self.pull.head), self.data.head) if is_left_queued else ()),
             *self.check_run(status),
-            self.reviewed.comment(body, data, counts),
+            structs.replace(
+                self.reviewed.comment(body, data, counts), verdicts=self._verdicts(record, hold)
+            ),
         ]
+
+    def _verdicts(self, record: Record, hold: Hold) -> Verdicts:
+        known, were_open = {finding.id for finding in self._earlier.findings}, self.open_ids
+        findings = [
+            FindingState(
+                each.id,
+                each.state.value,
+                each.id not in known if each.is_open else each.id in were_open,
+            )
+            for each in record.findings
+            if each.state is not State.IN_BASE
+            if each.severity in shown_severities(self._task)
+        ]
+        is_unsure = record.no_answer or any(f.touch is Touch.NEARBY for f in record.open_findings)
+        is_reviewed = self.change_review and hold == Hold() and not is_unsure
+        return Verdicts(findings, self.pull.head if is_reviewed else "")
 
     @cached_property
     def _earlier(self) -> Record:

@@ -30,6 +30,13 @@ class _History:
     withdrawn: list[_Closed]
 
 
+def shown_severities(task: Task) -> tuple[str, ...]:
+    """`review.min_severity` cannot hide what `review.block` is there to stop."""
+    config = task.config.review
+    least = max(config.min_severity, config.block or "high", key=SEVERITIES.index)
+    return SEVERITIES[: SEVERITIES.index(least) + 1]
+
+
 @dataclass(frozen=True)
 class Report:
     review: ChangeReview
@@ -51,14 +58,12 @@ class Report:
 
     @property
     def least_shown(self) -> str:
-        """`review.min_severity` cannot hide what `review.block` is there to stop."""
-        config = self.task.config.review
-        return max(config.min_severity, config.block or "high", key=SEVERITIES.index)
+        return shown_severities(self.task)[-1]
 
     @cached_property
     def findings(self) -> list[Finding]:
         """The open ones that are grave enough to be shown."""
-        shown = SEVERITIES[: SEVERITIES.index(self.least_shown) + 1]
+        shown = shown_severities(self.task)
         return [finding for finding in self.record.open_findings if finding.severity in shown]
 
     @property

@@ -1,5 +1,6 @@
 """The status as one HTML file, which needs no script and loads nothing else."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -8,9 +9,13 @@ from jinja2 import Environment, StrictUndefined
 
 from cli.status import text
 from lib.base.text import printable
+from lib.base.usage import dollars
 from lib.github.records import Json
+from lib.scorecard import text as scorecard_text
 
 _NEEDS_A_PERSON = ("blocked", "failed")
+_AMOUNT = re.compile(r", \$[0-9.]+| \(\$[0-9.]+\)")
+"""As in a turn's closing line, and in the reason why work waits for the cap."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +35,16 @@ def as_html(status: Json) -> str:
     )
     environment.filters |= {
         "age": lambda time: text.age(time, status["time"]),
-        "money": text.money,
+        "money": dollars,
         "rate_limit": text.rate_limit,
         "nothing_waits": text.nothing_waits,
         "standing": _standing,
+        "period": scorecard_text.period,
+        "sections": scorecard_text.sections,
+        "as_shown_for": lambda said, repo: said if repo["private"] else _AMOUNT.sub("", said),
     }
     repos = status["repos"]
+    private = [repo for repo in repos if repo["private"]]
     template = (resources.files("prompts") / "status.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         status,
@@ -44,7 +53,13 @@ def as_html(status: Json) -> str:
         needs_a_person=_NEEDS_A_PERSON,
         passed=_total([repo["deploys"] and repo["deploys"]["passed"] for repo in repos]),
         failed=_total([repo["deploys"] and repo["deploys"]["failed"] for repo in repos]),
-        cost=_total([repo["cost_usd"] for repo in repos]),
+        # A repository that could not be read may be public, so its costs are left out too.
+        with_costs=bool(private),
+        public=sum(repo["private"] is False for repo in repos),
+        cost=_total(
+            [r["cost_usd"] if r["private"] else None for r in repos if r["private"] is not False]
+        ),
+        no_scorecard=scorecard_text.NO_MEMORY,
     )
 
 

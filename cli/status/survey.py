@@ -40,6 +40,7 @@ from lib.model.budget import Budget
 from lib.model.interface import Model
 from lib.repo.repo import Repo
 from lib.runner.fleet import members
+from lib.scorecard.counting import scorecard
 from lib.task.agent import Options, Search
 
 T = TypeVar("T")
@@ -168,10 +169,14 @@ class Survey:
             entries += (e for turn in turns or () if turn.agent in asked for e in _failure(turn))
         else:
             entries += (e for turn in turns or () for e in _left_over(turn, live, issue))
+        is_private = repo.info.private if repo else None
+        counting = partial(scorecard, self._memory_of(name, ""), with_costs=bool(is_private))
+        card = None if issue or pr else self._recall(reader, "the scorecard", counting)
         daily = (costs.get(day.isoformat(), {}) for day in self._days) if costs is not None else ()
         return {
             "repo": name,
             "url": repo and repo.info.html_url,
+            "private": is_private,
             "exit_code": reader.exit_code,
             "turns": None if turns is None else _turns([*agents, *live], turns),
             "work": [asdict(entry) for entry in entries],
@@ -180,6 +185,7 @@ class Survey:
             "deploys": deploys,
             "deploys_unchecked": unchecked,
             "cost_usd": [round(day.get(name.lower(), 0), 6) for day in daily] or None,
+            "scorecard": card,
             "rate_limit": repo and _rate_limit(repo),
             "unknown": reader.unknown,
         }

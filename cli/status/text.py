@@ -22,10 +22,6 @@ def age(time: str, now: str) -> str:
     return "just now"
 
 
-def money(cost: float | None) -> str:
-    return "unknown" if cost is None else dollars(cost)
-
-
 def rate_limit(rate: Json | None) -> str:
     if not rate:
         return "unknown"
@@ -59,8 +55,8 @@ def _today(status: Json) -> Iterator[str]:
     if today["calls"] is not None:
         calls = f"{today['calls']:,} ({today['calls_for_strangers']:,} for strangers)"
     most = today["max_usd_per_day"]
-    cost = money(today["cost_usd"]) + (
-        "" if most is None else f" of {money(most)} (MAX_USD_PER_DAY)"
+    cost = dollars(today["cost_usd"]) + (
+        "" if most is None else f" of {dollars(most)} (MAX_USD_PER_DAY)"
     )
     yield f"Today (UTC): model calls {calls}, cost {cost}"
     yield (
@@ -96,7 +92,7 @@ def _repo(repo: Json, now: str) -> Iterator[str]:
     deploys = repo["deploys"] and ", ".join(f"{sum(n)} {k}" for k, n in repo["deploys"].items())
     if unchecked := repo["deploys_unchecked"]:
         deploys += f" ({unchecked} by the run's result alone)"
-    cost = money(repo["cost_usd"] and sum(repo["cost_usd"]))
+    cost = dollars(repo["cost_usd"] and sum(repo["cost_usd"]))
     yield f"Two weeks: deploys {deploys or 'unknown'}; cost {cost}"
     yield f"GitHub's rate limit: {rate_limit(repo['rate_limit'])}"
 

@@ -34,5 +34,7 @@ class Usage:
         return Usage(**sums)
 
 
-def dollars(cost: float) -> str:
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
     return f"${cost:.4f}" if 0 < cost < 0.01 else f"${cost:.2f}"

@@ -50,6 +50,22 @@ class Basis(Struct, frozen=True):
     """That of the comment which this one replaces. Empty if there was none."""
 
 
+class FindingState(Struct, frozen=True):
+    id: str
+    state: str
+    """One of `open`, `fixed`, `withdrawn` and `dismissed`."""
+    is_news: bool
+    """This review raised it, or ended it."""
+
+
+class Verdicts(Struct, frozen=True):
+    """How the findings that a comment has shown stand now, for the scorecard."""
+
+    findings: list[FindingState]
+    head: str
+    """The commit on which the open ones are known to stand. Empty if it is not yet reviewed."""
+
+
 class Comment(_Effect, frozen=True, tag="comment"):
     """Post this comment, or edit the one that has the same marker."""
 
@@ -65,6 +81,7 @@ class Comment(_Effect, frozen=True, tag="comment"):
     """What the team's channel is told once this is posted or edited. Empty for nothing."""
     basis: Basis | None = None
     """If both the head and the comment have changed since, newer work stands there and stays."""
+    verdicts: Verdicts | None = None
 
 
 class Inline(Struct, frozen=True):
@@ -113,6 +130,16 @@ class ResolveThread(_Effect, frozen=True, tag="resolve"):
     """The thread's first comment."""
 
 
+class Recovery(Struct, frozen=True):
+    """The end of an outage, for the scorecard."""
+
+    workflow: str
+    branch: str
+    """Empty for tags."""
+    since: str
+    passed_at: str
+
+
 class Restate(_Effect, frozen=True, tag="restate"):
     """Bring the first paragraph and the marker of our issue up to date. The rest of its text stays,
     along with whatever people have added."""
@@ -125,6 +152,7 @@ class Restate(_Effect, frozen=True, tag="restate"):
     state: Literal["", "open", "closed"] = ""
     """The same request opens or closes the issue."""
     notice: str = ""
+    recoveries: list[Recovery] = field(default_factory=list)
 
 
 class Assign(_Effect, frozen=True, tag="assign"):

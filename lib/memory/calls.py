@@ -1,9 +1,9 @@
-"""Today's model calls by all who share the memory. The daily caps are counted here."""
+"""The model calls of all who share the memory. The daily caps and the spending are counted here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lib.base.clock import today
+from lib.base.clock import now, stamp, today
 from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database
 from lib.memory.rows import insert
@@ -15,6 +15,14 @@ class Today:
     for_strangers: int
     cost_usd: float
     """A call that has not ended, or whose run was killed, counts as the average of the last 50."""
+
+
+@dataclass(frozen=True)
+class Spending:
+    calls: int
+    unpriced: int
+    """The calls whose cost nobody told us: they were cut off, or their model has no price."""
+    cost_usd: float
 
 
 class Calls:
@@ -49,6 +57,23 @@ class Calls:
     def give_back(self, call: int | None) -> None:
         if call is not None:
             self._connection.use(lambda db: db.run("DELETE FROM calls WHERE id = ?", (call,)))
+
+    def begin(self, call: int | None, agent: str) -> None:
+        """A reserved call is about to be made. `agent` is the name that its report will bear."""
+        if call is not None:
+            sql = "UPDATE calls SET made_for = ?, made_at = ? WHERE id = ?"
+            self._connection.use(lambda database: database.run(sql, (agent, stamp(now()), call)))
+
+    def spending(self, since: str) -> dict[str, Spending]:
+        """What each agent has spent in this repository, even in runs that were killed."""
+        sql = (
+            "SELECT made_for, COUNT(*), COUNT(NULLIF(cost_usd, 0)), SUM(cost_usd) FROM calls "
+            "WHERE repo = ? AND made_at >= ? GROUP BY made_for"
+        )
+        return {
+            agent: Spending(calls, calls - priced, cost or 0.0)
+            for agent, calls, priced, cost in self._connection.read(sql, self._key["repo"], since)
+        }
 
     def set_cost(self, call: int | None, cost_usd: float) -> None:
         if call is not None:

@@ -20,6 +20,10 @@ from lib.memory.sqlite import Sqlite
 T = TypeVar("T")
 
 
+class NoMemory(NeedsPerson):
+    """A command needs memory, and none is set up."""
+
+
 class MemoryConnection:
     """The connection to the memory database. Any number of threads may share it.
 
@@ -49,7 +53,7 @@ class MemoryConnection:
                     raise WrongFormat(f"it is in format {version}; `agent tick` updates it")
                 self.lasts = True
             elif required:
-                raise NeedsPerson("There is no memory here to read or write. Set AGENTS_DB_URL.")
+                raise NoMemory("There is no memory here to read or write. Set AGENTS_DB_URL.")
         except (database or Sqlite).errors as error:
             if isinstance(error, Crowded) and not read_only:
                 raise _busy_error(error) from None

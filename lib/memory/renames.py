@@ -1,7 +1,10 @@
 """Memory is kept under a repository's name, and follows its id when that name changes."""
 
+from datetime import datetime
+
 from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database
+from lib.memory.outcomes import note_start
 from lib.memory.rows import upsert
 
 _TABLES = {
@@ -17,8 +20,9 @@ _TABLES = {
 """Each table with a `repo` column, and the columns that tell one repository's rows apart."""
 
 
-def follow_id(connection: MemoryConnection, repository_id: int, name: str) -> None:
-    """If the repository was renamed, move its rows from its old name to `name`."""
+def follow_id(connection: MemoryConnection, repository_id: int, name: str, time: datetime) -> None:
+    """If the repository was renamed, move its rows from its old name to `name`. If it is new to us,
+    its scorecard starts at `time`."""
     name = name.lower()
     if connection.read("SELECT 1 FROM repositories WHERE id = ? AND name = ?", repository_id, name):
         return
@@ -31,6 +35,7 @@ def follow_id(connection: MemoryConnection, repository_id: int, name: str) -> No
                 # repository can have, where they stay until we meet it again.
                 _rename(database, other_id, f"{name}#{other_id}")
             _rename(database, repository_id, name)
+            note_start(database, name, time)
 
     connection.change(write)
 

@@ -19,6 +19,7 @@ from lib.memory.database import Database, Hold
 from lib.memory.drafts import Drafts
 from lib.memory.lessons import Lessons
 from lib.memory.outbox import Outbox
+from lib.memory.outcomes import Outcomes
 from lib.memory.posts import RecentPosts
 from lib.memory.reports import Report, Reports
 from lib.memory.rows import batches, marks, upsert
@@ -109,6 +110,7 @@ class Memory:
         self.posts = RecentPosts(connection, repo.lower())
         self.config = ConfigCopy(connection, secrets, repo.lower())
         self.drafts = Drafts(connection, repo.lower())
+        self.outcomes = Outcomes(connection, repo.lower())
         self.outbox = Outbox(connection)
         self.calls = Calls(connection, repo.lower(), agent)
         self._lock_name = " ".join(self._key.values())

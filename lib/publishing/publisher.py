@@ -53,6 +53,7 @@ from lib.publishing.rights import Rights
 from lib.publishing.signed_commits import with_real_sha
 from lib.publishing.writer import Writer
 from lib.repo.repo import Repo
+from lib.scorecard.observing import observe_effect
 
 
 class Publisher:
@@ -102,7 +103,10 @@ class Publisher:
             self._memory.confirm_lock()
             try:
                 with self._unless_gone(effect):
-                    if post := self._apply(_linked(self._with_real_shas(effect), issue)):
+                    applied = _linked(self._with_real_shas(effect), issue)
+                    post = self._apply(applied)
+                    observe_effect(applied, post, self._memory.outcomes)
+                    if post:
                         self._memory.posts.keep(post)
                         issue = post.get("number", issue)
                         urls.append(post["html_url"])

@@ -23,6 +23,7 @@ from lib.pulls.rewrites import is_base_rewritten, was_given_up
 from lib.pulls.steps import PATIENCE, MergeBy, PullState
 from lib.pulls.updates import merge_for
 from lib.repo.repo import Repo
+from lib.scorecard.observing import observe_own_pull
 from lib.task.task import Task
 
 MOST_MERGES = 5
@@ -61,6 +62,7 @@ def follow(
     The logs of failed runs are put in the dossier. Once our work `has_ended`, only the branch and
     its base are looked at."""
     pull = repo.threads.pull(opened.number)
+    observe_own_pull(pull, opened, task.memory.outcomes)
     if pull.merged:
         return Following(pull, PullState("merged"))
     comments = repo.threads.comments(pull.number)

@@ -62,6 +62,8 @@ class Repo:
         self._access, self._log = access, log
         self.opened_at = now()
         """All the lists that this object has read from GitHub were read after this time."""
+        self.changed_at: datetime | None = None
+        """When anything here last changed, if a quick look has shown that."""
         self.client = read[0] if read else access.client(READ_ONLY)
         self.info, found_at = read[1:] if read else read_repository(name, self.client)
         pushed_at = self.info.pushed_at

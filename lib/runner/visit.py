@@ -139,7 +139,9 @@ class Visit:
                 remembered,
                 (client, *self._info()),
             )
-        follow_id(context.memory, repo.info.id, self.name)
+        repo.changed_at = self._signs.changed_at if self._signs.digest else None
+        # GitHub dates our posts, and its clock may be behind ours.
+        follow_id(context.memory, repo.info.id, self.name, min(now(), self._info()[1] or now()))
         file = repo.config_file
         if file.edition and file is not remembered:
             memory.config.keep(file)
