@@ -30,7 +30,7 @@ DEBIAN = ("containerd", "runc", "containernetworking-plugins", "busybox-static")
 NODE_ADDRESS, API_ADDRESS = "10.77.0.1", "10.96.0.1"
 BUSYBOX, GNU, NO_PROBE = (f"localhost/{name}:1" for name in ("busybox", "gnu", "no-probe"))
 _GNU_PROGRAMS = """bash sh cat chmod cp du env find grep head ln mkdir mkfifo rm sed seq setsid
-    sha256sum sleep tail tar timeout tr xargs yes"""
+    sha256sum sleep sort tail tar timeout tr uniq xargs yes"""
 _FIRST_ID = 300_000
 _SOCKET = "/run/containerd/containerd.sock"
 _CONTROLLERS = (
@@ -155,12 +155,16 @@ class Node(Cluster):
                     return True
         return False
 
-    def restart_kubelet(self):
+    @contextmanager
+    def without_kubelet(self):
         """That breaks every `exec`. The pods go on."""
         for process in psutil.Process(self._kubelet.pid).children():
             process.kill()
         self._kubelet.wait()
-        self._start_kubelet()
+        try:
+            yield
+        finally:
+            self._start_kubelet()
 
     def _start_kubelet(self):
         options = ("--kubeconfig=kubeconfig", "--config=kubelet.json", f"--node-ip={NODE_ADDRESS}")
