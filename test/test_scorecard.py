@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 
 import pytest
+from fixtures.saved import Saved
 from support.cases import (
     INVENTED,
     diagnosis,
@@ -58,7 +59,8 @@ def pass_time(world, days):
     """Also move the scorecard's own times into the past."""
     pass_days(world, days)
     url = world.env["AGENTS_DB_URL"]
-    for table, column in (("outcomes", "began_at"), ("outcomes", "ended_at"), ("calls", "made_at")):
+    for place in ("outcomes.began_at", "outcomes.ended_at", "calls.made_at", "reports.created_at"):
+        table, column = place.split(".")
         for (time,) in sorted(set(sql(url, f"SELECT {column} FROM {table} WHERE {column} > ''"))):
             earlier = stamp(parse_time(time) - timedelta(days=days))
             sql(url, f"UPDATE {table} SET {column} = '{earlier}' WHERE {column} = '{time}'")
@@ -205,6 +207,17 @@ def test_a_call_that_was_killed_has_no_price(world):
     cost = card(world)["total"]["cost"]
     assert (cost["usd"], cost["unpriced_calls"]) == (None, 1) and cost["at_least_usd"] > 0
     assert re.search(r"Cost +at least \$", run(world, "scorecard").out)
+
+
+def test_what_came_before_the_upgrade_is_unknown(world):
+    Saved(world, 3).memory_at(world.env["AGENTS_DB_URL"])
+    assert "`agent tick` updates it" in world.agent("scorecard").err
+    pass_days(world, 1)
+    run(world, "feedback")
+
+    assert "The rest of the last 7 days is unknown" in run(world, "scorecard").out
+    total = card(world)["total"]
+    assert (total["findings"]["raised"], total["pulls"]["opened"]) == (0, 0)
 
 
 def test_it_says_when_there_is_no_memory_or_nothing_in_it(world):
