@@ -8,7 +8,12 @@ from cli.env_file import env_file_option
 
 # The module of each command. Only the one that is run is imported.
 _RUN = {"tick": "tick", "watch": "watch"}
-_OPERATE = {"setup": "setup.command", "check": "check.command", "status": "status.command", "scorecard": "scorecard"}
+_OPERATE = {
+    "setup": "setup.command",
+    "check": "check.command",
+    "status": "status.command",
+    "scorecard": "scorecard",
+}
 _LEARN = {"lessons": "lessons", "history": "history", "replay": "replay"}
 _LOCAL = {"demo": "demo", "diagnose": "local", "review": "local", "excerpt": "excerpt"}
 

@@ -71,7 +71,9 @@ def test_a_week_with_known_outcomes(world, memory_url):
     world.env["AGENTS_DB_URL"], repo = memory_url, world.repo
     # Four findings. The first answer is rejected, and the run is killed as it posts the second.
     first = open_pull(repo, {"prices.py": PRICES}, "prices")
-    four = [finding(line, "prices.py", problem=why) for line, why in zip(LINES, FAULTS, strict=True)]
+    four = [
+        finding(line, "prices.py", problem=why) for line, why in zip(LINES, FAULTS, strict=True)
+    ]
     world.model.play(review(finding(INVENTED, "prices.py")), review(*four))
     comments = f"/repos/acme/shop/issues/{first.number}/comments"
     killed_tick(world, "POST", comments, "after", command="pr-reviewer")
@@ -172,6 +174,7 @@ def test_an_old_pull_request_is_unknown_until_its_end_is_seen_and_counts_in_that
     total = card(world)["total"]
     assert total["findings"] == NO_FINDINGS | {"moot": 1}
     assert total["pulls"] == {"opened": 0, "merged": 1, "closed": 0, "open": 0, "unknown": 0}
+    assert total["cost"]["per_merged_pull"] is None  # it was paid for earlier, and was not free
 
     repo.reopen(pull)
     run(world, "feedback")

@@ -86,9 +86,11 @@ class Present:
         )
         marker, starts = issue.marker.holding(data), [_FAILING, _RECOVERED]
         ends = [
-            Recovery(was.workflow, "" if r.data.tag else r.branch, stamp(r.since), stamp(run.updated_at))
+            Recovery(
+                was.workflow, "" if r.data.tag else r.branch, stamp(r.since), stamp(run.updated_at)
+            )
             for r, run in self.ends.values()
-            if run
+            if run and r.data.since  # the first release did not record when an outage began
         ]
         return [Restate(marker, issue.number, self.text(), starts, state, notice, ends)]
 

@@ -84,7 +84,11 @@ def count_work(memory: Memory, first: date, with_costs: bool) -> list[AgentFigur
     )
     rows = {
         tally.agent: AgentFigures(
-            tally.agent, tally.reports, tally.rejected, wrong[tally.agent], (tally.cost_usd or None) if with_costs else None
+            tally.agent,
+            tally.reports,
+            tally.rejected,
+            wrong[tally.agent],
+            (tally.cost_usd or None) if with_costs else None,
         )
         for tally in memory.reports.tallies(since)
     }

@@ -82,7 +82,11 @@ def run(work: Work[tuple[date, bool]], repo: Repo, task: Task) -> list[Effect]:
         card = scorecard_text(task.memory, with_costs=repo.info.private)
         body, scored = f"{body}\n\n### The week's scorecard\n\n{fence(card)}", str(day)
     data = DigestData(
-        day=str(day), status=said["status"], snapshot=snapshot.digest, since=stamp(since), scored=scored
+        day=str(day),
+        status=said["status"],
+        snapshot=snapshot.digest,
+        since=stamp(since),
+        scored=scored,
     )
     notice = "a person is needed: health is critical" if data.status == "critical" else ""
     marker = Marker(NAME, work.subject).holding(data)

@@ -76,7 +76,9 @@ class Outcomes:
                     database, f"kind = ? AND name IN ({marks(len(batch))})", [kind.value, *batch]
                 )
             }
-            pairs = ((known.get(name), revise(known.get(name))) for name, revise in revisions.items())
+            pairs = (
+                (known.get(name), revise(known.get(name))) for name, revise in revisions.items()
+            )
             return [new for old, new in pairs if new and new != old]
 
         def write(database: Database) -> None:

@@ -37,8 +37,9 @@ def scorecard(memory: Memory, days: int = WEEK, *, with_costs: bool) -> Json:
             [each for each in theirs if each.kind is kind]
             for kind in (Thing.FINDING, Thing.PULL, Thing.POST, Thing.OUTAGE)
         )
-        calls = sum(spent[name].calls for name in agents if name in spent)
-        card = {
+        spendings = [spent[name] for name in agents if name in spent]
+        calls = sum(each.calls for each in spendings)
+        card: Json = {
             "findings": period.findings(findings),
             "thumbs": _thumbs(posts),
             "pulls": period.pulls(pulls),
@@ -48,14 +49,16 @@ def scorecard(memory: Memory, days: int = WEEK, *, with_costs: bool) -> Json:
         if not with_costs:
             return card | {"cost": None}
 
-        def cost_of(makers: set[str], number: int = 1) -> Json:
-            return _cost([spent[name] for name in sorted(makers) if name in spent], number)
+        def cost_of_each(number: int, things: Sequence[Observed]) -> Json | None:
+            """With no call in the period, the work was paid for earlier, and so was not free."""
+            paid = [spent[name] for name in sorted({t.agent for t in things}) if name in spent]
+            return _cost(paid, number) if number and paid else None
 
-        fixed, merged = card["findings"]["fixed"], card["pulls"]["merged"]
-        each_fixed = cost_of({each.agent for each in findings}, fixed) if fixed else None
-        each_merged = cost_of({each.agent for each in pulls}, merged) if merged else None
-        ratios = {"per_fixed_finding": each_fixed, "per_merged_pull": each_merged}
-        return card | {"cost": cost_of({*agents}) | ratios}
+        ratios = {
+            "per_fixed_finding": cost_of_each(card["findings"]["fixed"], findings),
+            "per_merged_pull": cost_of_each(card["pulls"]["merged"], pulls),
+        }
+        return card | {"cost": _cost(spendings, 1) | ratios}
 
     return {
         "days": days,

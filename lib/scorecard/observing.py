@@ -41,9 +41,12 @@ def observe_effect(effect: Effect, item: Json | None, outcomes: Outcomes) -> Non
         if isinstance(effect, NewIssue | Comment):
             _observe_outage(post, outcomes)
         # If the markers differ, newer work stands there and ours was not posted.
-        if isinstance(effect, Comment) and marker.says_the_same_as(effect.marker):
-            if effect.verdicts:
-                _observe_findings(effect.verdicts, post, outcomes)
+        if (
+            isinstance(effect, Comment)
+            and effect.verdicts
+            and marker.says_the_same_as(effect.marker)
+        ):
+            _observe_findings(effect.verdicts, post, outcomes)
         if "created_at" in item:  # a review's summary has none, and takes no reactions
             outcomes.revise(Thing.POST, {post_name(post): lambda old: old or unread_post(post)})
 
@@ -77,7 +80,9 @@ def observe_own_pull(pull: Pull, opened: Post, outcomes: Outcomes) -> None:
 
 def own_pull(post: Post, end: tuple[str, str] | None = None) -> Revision:
     number, began_at = post.number, stamp(post.created_at)
-    seen = Observed(Thing.PULL, str(number), post.marker.agent, number, began_at, *(end or end_of(post.item)))
+    seen = Observed(
+        Thing.PULL, str(number), post.marker.agent, number, began_at, *(end or end_of(post.item))
+    )
     return lambda old: None if old and old.state in (MERGED, seen.state) else seen
 
 

@@ -8,7 +8,17 @@ from lib.base.clock import CLOCK_SLACK, parse_time
 from lib.github.errors import Missing, Moved
 from lib.github.posts import Post
 from lib.github.records import Json
-from lib.memory.outcomes import CLOSED, MERGED, OPEN, START, SWEEP, UNKNOWN, Observed, Outcomes, Thing
+from lib.memory.outcomes import (
+    CLOSED,
+    MERGED,
+    OPEN,
+    START,
+    SWEEP,
+    UNKNOWN,
+    Observed,
+    Outcomes,
+    Thing,
+)
 from lib.repo.repo import Repo
 from lib.scorecard.observing import end_of, own_pull, post_name, unread_post
 
@@ -16,7 +26,7 @@ MERGED_UNFIXED, DISMISSED = "merged unfixed", "dismissed"
 
 
 def observe_sweep(posts: Sequence[Post], repo: Repo, outcomes: Outcomes) -> None:
-    """`posts` are our recent ones, as just listed. If nothing has changed, this sends no request."""
+    """`posts` are our recent ones, as just listed. With no change, this sends no request."""
     read = (post for post in posts if "reactions" in post.item)
     outcomes.revise(Thing.POST, {post_name(post): partial(_thumbs, post) for post in read})
     unsettled = outcomes.unsettled_pulls()

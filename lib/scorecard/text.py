@@ -63,10 +63,16 @@ def _lines(figures: Json) -> Iterator[tuple[str, str]]:
         yield "To recovery", _median(outages["to_recovery"])
     if (thumbs := figures["thumbs"])["posts"]:
         given = f"{thumbs['up']} 👍, {thumbs['down']} 👎" if thumbs["observed"] else "unknown"
-        yield "Reactions", f"{given} ({thumbs['observed']} of {count(thumbs['posts'], 'post')} read)"
+        yield (
+            "Reactions",
+            f"{given} ({thumbs['observed']} of {count(thumbs['posts'], 'post')} read)",
+        )
     answers = figures["answers"]
     if answers["calls"] or answers["rejected"]:
-        yield "Answers", f"{answers['rejected']} rejected in {count(answers['calls'], 'model call')}"
+        yield (
+            "Answers",
+            f"{answers['rejected']} rejected in {count(answers['calls'], 'model call')}",
+        )
     if cost := figures["cost"]:
         unpriced = f" ({cost['unpriced_calls']} of {count(answers['calls'], 'call')} with no price)"
         yield "Cost", _money(cost) + (unpriced if cost["unpriced_calls"] else "")
