@@ -79,7 +79,8 @@ def _at_the_merge(findings: Sequence[Observed], number: int, repo: Repo) -> dict
         is_reviewed = finding.facts.get("head") == head
         if thread := threads.get(roots.get(finding.name, 0)):
             # After a push, a resolved thread may as well mean that the fault is fixed.
-            people = [*filter(None, [*thread.thumbs_down, is_reviewed and thread.resolved_by])]
+            resolver = [thread.resolved_by] if is_reviewed and thread.resolved_by else []
+            people = [*thread.thumbs_down, *resolver]
             if any(map(repo.trust_among(people), people)):
                 return DISMISSED
         return MERGED_UNFIXED if is_reviewed else UNKNOWN
