@@ -215,7 +215,6 @@ def test_a_call_that_was_killed_has_no_price(world):
 def test_what_came_before_the_upgrade_is_unknown(world):
     Saved(world, 3).memory_at(world.env["AGENTS_DB_URL"])
     assert "`agent tick` updates it" in world.agent("scorecard").err
-    pass_days(world, 1)
     run(world, "feedback")
 
     assert "The rest of the last 7 days is unknown" in run(world, "scorecard").out
