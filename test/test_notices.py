@@ -20,6 +20,8 @@ from support.cases import (
 from support.load import Gate, open_pulls, wait_for_looks, wait_until
 from support.ticks import as_token, logless_deploy, sql
 
+from sandbox.slack import Slack
+
 DOCTOR = "deploy-doctor"
 KEY = "k3y-of-the-webhook"
 
@@ -81,6 +83,16 @@ def test_an_outage_is_announced_with_its_suspect_and_its_recovery_once(world, to
     (message,) = told(DOCTOR)
     assert f"`deploy` recovered on `main` with {green.sha[:7]} after 58 min " in message
     assert told(DOCTOR, AGENTS_DB_URL="none") == []
+
+
+def test_the_webhook_hears_the_same_beside_slack_threads(world, told):
+    ready_issue(world.repo)
+    world.model.play(*rounding())
+    with Slack(["chat:write", "channels:history"]) as slack:
+        assert told("issue-worker", **slack.env()) == []
+        logless_deploy(world.repo)
+        (message,) = told(DOCTOR, **slack.env())
+    assert "deploy diagnosed" in message and len(slack.shown()) == 3
 
 
 def test_one_message_after_the_write_and_never_again(world, told):

@@ -41,11 +41,11 @@ def run(world, *args, code=0, **env):
     return result
 
 
-def says(messages, *words):
-    """Whether these are our only messages, in this order."""
+def assert_says(messages, *words):
+    """Fail unless these are our only messages, in this order."""
     texts = [each["text"] for each in messages if each.get("bot_id")]
     assert len(texts) == len(words), texts
-    return all(word in text for word, text in zip(words, texts, strict=True)) or pytest.fail(texts)
+    assert all(word in text for word, text in zip(words, texts, strict=True)), texts
 
 
 def tell(slack, text, user=ANN):
@@ -74,9 +74,9 @@ def test_a_worked_issue_has_one_thread_and_the_channel_hears_little(world, slack
     run(world, "tick")
 
     thread = slack.thread(slack.messages[0]["ts"])
-    assert says(thread, "has begun", "is open", "is red", "new commit", "for review", "merged")
+    assert_says(thread, "has begun", "is open", "is red", "new commit", "for review", "merged")
     assert TOKEN not in str([each.body for each in issue.comments])
-    assert says(
+    assert_says(
         slack.shown(), "#1 `Round the total [redacted]`: work has begun", "/pull/2>", "merged"
     )
 
@@ -97,8 +97,8 @@ def test_an_outage_with_two_issues_has_one_thread_and_the_next_its_own(world, sl
     run(world, DOCTOR, **LOST)
 
     first = slack.messages[0]
-    assert says(slack.thread(first["ts"]), "as real", "as unclear", "recovered")
-    assert says(slack.shown(), "as real", "recovered", "as unclear")
+    assert_says(slack.thread(first["ts"]), "as real", "as unclear", "recovered")
+    assert_says(slack.shown(), "as real", "recovered", "as unclear")
     assert not [live for live in ("<!", "<@", "www.", TOKEN) if live in str(first)]
     assert first["blocks"][0]["text"]["verbatim"]
 
@@ -115,7 +115,7 @@ def test_a_message_is_posted_once_through_a_kill(world, slack, killed, memory):
         started.append(world.start("tick", **memory))
         assert world.finish(started[0]).code == -9
     run(world, "tick", **memory)
-    assert says(slack.messages, "/acme/shop/issues/1>")
+    assert_says(slack.messages, "/acme/shop/issues/1>")
     run(world, "tick", **LOST)
     assert len(slack.messages) == len(world.repo.issues) == 1
 
@@ -131,7 +131,8 @@ def test_no_message_before_the_write_and_none_of_what_came_before_slack(world, s
     slack.faults += [SlackFault(POST, 429), SlackFault(POST, is_applied=True)]
     run(world, DOCTOR)
     run(world, DOCTOR)
-    assert says(slack.messages, "/issues/2>") and slack.calls.count(POST) == 2
+    assert_says(slack.messages, "/issues/2>")
+    assert slack.calls.count(POST) == 2
 
 
 @pytest.mark.parametrize("memory", [{}, LOST], ids=["memory", "none"])
@@ -143,7 +144,7 @@ def test_slack_being_down_holds_up_nothing(world, slack, memory):
     assert len(world.repo.pulls) == 1
     slack.is_down = False
     run(world, "tick", **memory)
-    assert says(slack.shown(), "has begun", "is open")
+    assert_says(slack.shown(), "has begun", "is open")
 
 
 def test_stop_and_retry_are_obeyed_once_and_only_from_allowed_members(world, slack, issue):
@@ -151,7 +152,7 @@ def test_stop_and_retry_are_obeyed_once_and_only_from_allowed_members(world, sla
     tell(slack, "&gt; @bot stop\nWhy would we stop?")
     tell(slack, "@bot what is this?")
     run(world, "tick")
-    assert says(slack.messages[at:], "you may not", "only `stop` and `retry`")
+    assert_says(slack.messages[at:], "you may not", "only `stop` and `retry`")
     assert (issue.labels, records(issue)) == (["agent-working"], [])
 
     at = tell(slack, "@bot Stop, please")
@@ -159,7 +160,8 @@ def test_stop_and_retry_are_obeyed_once_and_only_from_allowed_members(world, sla
     both = [world.start(command) for command in ("tick", WORKER)]
     assert [world.finish(each).code for each in both] == [0, 0]
     run(world, "tick", **LOST)
-    assert says(slack.messages[at:], "Stopped") and slack.shown()[-1] is slack.messages[-1]
+    assert_says(slack.messages[at:], "Stopped")
+    assert slack.shown()[-1] is slack.messages[-1]
     assert issue.labels == [] and len(records(issue)) == 1 and ANN in records(issue)[0]
 
     at = tell(slack, "retry")
@@ -168,7 +170,7 @@ def test_stop_and_retry_are_obeyed_once_and_only_from_allowed_members(world, sla
     )
     world.model.play(write("more.py", "MORE = 1\n"), done())
     run(world, WORKER)
-    assert says(slack.messages[at:], "Queued", "is red", "new commit")
+    assert_says(slack.messages[at:], "Queued", "is red", "new commit")
     assert "slack" in run(world, "status").out
 
 
@@ -181,7 +183,8 @@ def test_slack_hears_of_a_stop_only_when_github_has_taken_it(world, slack, issue
     killed_tick(world, "POST", "/comments$", "after", **LOST)
     run(world, "tick", **LOST)
     run(world, "tick")
-    assert says(slack.messages[at:], "Stopped") and len(records(issue)) == 1
+    assert_says(slack.messages[at:], "Stopped")
+    assert len(records(issue)) == 1
 
 
 def test_a_stop_holds_even_if_the_label_is_back_before_the_push(world, slack):
@@ -208,7 +211,7 @@ def test_the_record_is_no_command_even_under_a_persons_token(world, slack):
     run(world, "tick")
     count = len(issue.comments)
     run(world, "tick", **LOST)
-    assert says(slack.messages[at:], "before I began", "Stopped")
+    assert_says(slack.messages[at:], "before I began", "Stopped")
     assert (issue.labels, len(issue.comments), world.model.calls) == ([], count, 1)
 
 
@@ -222,7 +225,7 @@ def test_an_idle_tick_asks_slack_twice_and_a_command_wakes_the_repository(world,
     at = tell(slack, "@bot stop")
     run(world, "tick", SHARDS=2, JOB_COMPLETION_INDEX=0)
     run(world, "tick", SHARDS=2, JOB_COMPLETION_INDEX=1)
-    assert says(slack.messages[at:], "Stopped")
+    assert_says(slack.messages[at:], "Stopped")
 
 
 def test_an_outage_takes_no_commands_and_an_alarm_is_told_once(world, slack):
@@ -232,7 +235,7 @@ def test_an_outage_takes_no_commands_and_an_alarm_is_told_once(world, slack):
     failed_deploy(world.repo)
     for _ in range(2):
         run(world, DOCTOR, MAX_CALLS_PER_DAY=0)
-    assert says(slack.messages[at:], "Nothing was done", "MAX_CALLS_PER_DAY")
+    assert_says(slack.messages[at:], "Nothing was done", "MAX_CALLS_PER_DAY")
 
 
 def test_a_slack_member_cannot_restart_the_loop_or_stop_a_locked_issue(world, slack):
@@ -246,7 +249,7 @@ def test_a_slack_member_cannot_restart_the_loop_or_stop_a_locked_issue(world, sl
     issue.locked = True
     tell(slack, "@bot stop")
     run(world, "tick")
-    assert says(slack.messages[at:], "only an approver", "is locked")
+    assert_says(slack.messages[at:], "only an approver", "is locked")
     assert (issue.labels, records(issue)) == (labels, [])
 
 
