@@ -46,6 +46,18 @@ def test_with_little_the_active_the_pushed_to_and_the_overdue_are(world):
     assert len(result.out.splitlines()) == 1
 
 
+def test_the_time_between_ticks_is_measured_from_their_starts(world):
+    """Or a slow tick would make them seem more frequent, and the quota too short for the active."""
+    _, changed, _ = quiet_fleet(world, 3)
+    changed.add_issue()
+    world.hub.fault("GET", "/issues", status=None, delay=1.1)
+    looked_at(world)
+
+    url = world.env["AGENTS_DB_URL"]
+    ((began,),) = sql(url, "SELECT DISTINCT looked_at FROM looks")
+    assert began < sql(url, "SELECT MAX(ended_at) FROM turns")[0][0]
+
+
 def test_too_little_for_one_tick_still_gets_work_done_and_gives_all_their_turn(world):
     pulls = [open_pull(repo) for repo in fleet(world, 12)]
     world.model.play(review() | {"repeat": "forever"})

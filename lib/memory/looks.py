@@ -45,13 +45,15 @@ class LastVisit:
 @dataclass(frozen=True, slots=True)
 class LastLook:
     at: datetime = BEGINNING
+    """When that tick began, so that the next can tell how far apart ticks are."""
     visit: LastVisit = field(default_factory=LastVisit)
 
 
 class Looks:
-    def __init__(self, connection: MemoryConnection, agents: Sequence[str]) -> None:
+    def __init__(self, connection: MemoryConnection, agents: Sequence[str], began: datetime) -> None:
         """Schedules that run different agents may share a memory, so each has its own rows."""
         self._connection, self._agents = connection, " ".join(agents)
+        self._began = stamp(began)
 
     def recall(self, repos: Sequence[str]) -> dict[str, LastLook]:
         sql = "SELECT repo, looked_at, visit FROM looks WHERE agents = ? AND repo IN"
@@ -64,7 +66,7 @@ class Looks:
         }
 
     def keep(self, repo: str, visit: LastVisit) -> None:
-        row = {"agents": self._agents, "repo": repo, "looked_at": stamp(visit.at)}
+        row = {"agents": self._agents, "repo": repo, "looked_at": self._began}
         row["visit"] = json.dumps(to_plain(visit))
         self._connection.change(lambda database: upsert(database, "looks", row, "agents, repo"))
 
@@ -76,7 +78,7 @@ class Looks:
             for batch in batches(repos):
                 among = f"repo IN ({marks(len(batch))})"
                 looks = f"UPDATE looks SET looked_at = ? WHERE agents = ? AND {among}"
-                database.run(looks, [time, self._agents, *batch])
+                database.run(looks, [self._began, self._agents, *batch])
                 turns = f"UPDATE turns SET ended_at = ? WHERE agent IN ({marks(len(agents))})"
                 database.run(f"{turns} AND {among}", [time, *agents, *batch])
 

@@ -27,7 +27,7 @@ _REPOS_FOR_A_NEEDED_VISIT = 50
 
 class Rota:
     def __init__(self, visits: Sequence[Visit], context: TickContext) -> None:
-        self._visits, self._context, self._now = visits, context, now()
+        self._visits, self._context, self._now = visits, context, context.began
         latest = max((visit.last.at for visit in visits), default=BEGINNING)
         self._interval = _USUAL_INTERVAL if latest == BEGINNING else self._now - latest
         active = [visit for visit in visits if self._now - self._active_at(visit) < _ACTIVE_FOR]

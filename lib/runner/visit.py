@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -49,10 +50,12 @@ class TickContext:
     agents: Sequence[Agent[Any]] = ()
     optional: Sequence[Agent[Any]] = ()
     """These have a turn only where the repository's config.yml lists them."""
+    began: datetime = field(default_factory=now)
 
     @property
     def looks(self) -> Looks:
-        return Looks(self.memory, [agent.name for agent in (*self.agents, *self.optional)])
+        names = [agent.name for agent in (*self.agents, *self.optional)]
+        return Looks(self.memory, names, self.began)
 
     @property
     def trusts_quick_looks(self) -> bool:
