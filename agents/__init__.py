@@ -7,13 +7,14 @@ work, and is imported only when there is some.
 from typing import Any
 
 from agents.ci_doctor.agent import CI_DOCTOR
+from agents.custom.agent import CUSTOM
 from agents.deploy_doctor.agent import DEPLOY_DOCTOR
 from agents.feedback.agent import FEEDBACK
 from agents.flake_annotator.agent import FLAKE_ANNOTATOR
 from agents.health_digest.agent import HEALTH_DIGEST
 from agents.issue_worker.agent import ISSUE_WORKER
 from agents.issue_worker.loop import GRAMATICO_LOOP, LOOP
-from agents.mentions.agent import MENTIONS
+from agents.mentions.agent import MENTIONS, hearing_commands
 from agents.mentions.standing_in import standing_in
 from agents.mirror_keeper.agent import MIRROR_KEEPER
 from agents.pr_reviewer.agent import PR_REVIEWER
@@ -22,11 +23,12 @@ from lib.config.models import ModelRole
 from lib.task.agent import Agent
 
 _IN_THE_TICK: list[Agent[Any]] = [
-    standing_in(DEPLOY_DOCTOR, also_for=[MENTIONS.name]),
+    standing_in(DEPLOY_DOCTOR, lambda repo: [DEPLOY_DOCTOR.name, MENTIONS.name]),
     PR_REVIEWER,
     MENTIONS,
     standing_in(MIRROR_KEEPER),
     FLAKE_ANNOTATOR,
+    standing_in(hearing_commands(CUSTOM), lambda repo: repo.config.custom),
     FEEDBACK,
 ]
 _WORKERS = [standing_in(agent) for agent in (ISSUE_WORKER, LOOP, GRAMATICO_LOOP)]

@@ -29,7 +29,7 @@ def history(
     log: Log, number: int | None, repos: tuple[str, ...], agent: str, limit: int, as_json: bool
 ) -> int:
     """List the latest reports with their cost and feedback, or show report ID whole."""
-    with one_memory(log, repos) as memory:
+    with one_memory(log, repos, agent=agent) as memory:
         reports = [report_by_id(memory, number)] if number else memory.reports.latest(limit, agent)
         said = memory.lessons.active()
     rows = [_report_data(r, [k for k in said if k.lesson.report_id == r.id]) for r in reports]

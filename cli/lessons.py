@@ -37,7 +37,7 @@ def lessons(context: click.Context, /, **options: Any) -> None:
 @guarded
 def list_lessons(log: Log, repos: tuple[str, ...], agent: str, as_json: bool) -> int:
     """List the lessons in force, the latest first."""
-    with one_memory(log, repos) as memory:
+    with one_memory(log, repos, agent=agent) as memory:
         active = [k for k in memory.lessons.active() if not agent or k.lesson.agent in ("", agent)]
     rows = [
         (k.id, k.created_at[:10], k.lesson.agent or "all", k.lesson.author, _reason(k.lesson))
@@ -78,7 +78,7 @@ def add(
             f"{one_line(long, 40)!r} is over {LONGEST_LESSON} characters, so nothing was added. "
             "Shorten or split it."
         )
-    with one_memory(log, repos, read_only=dry_run) as memory:
+    with one_memory(log, repos, read_only=dry_run, agent=agent) as memory:
         known = {(kept.lesson.agent, kept.lesson.text) for kept in memory.lessons.active()}
         new = [text for text in texts if (agent, text) not in known]
         for text in new:

@@ -12,8 +12,8 @@ dry_run_option = click.option(
 )
 agent_option = click.option(
     "--agent",
-    type=click.Choice([*(role.name for role in model_roles()), *ALIASES], case_sensitive=False),
-    callback=lambda context, option, value: ALIASES.get(value, value or ""),
+    default="",
+    callback=lambda context, option, value: ALIASES.get(value.lower(), value.lower()),
     metavar="NAME",
-    help="This agent alone.",
+    help="This agent alone: a built-in one, or one of the repository's own.",
 )

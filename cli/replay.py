@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from agents import AGENTS
+from agents.custom.agent import CUSTOM
 from cli.memory import one_memory, report_by_id
 from cli.options import agent_option, repo_option
 from cli.runtime import guarded, json_option
@@ -43,7 +44,7 @@ def replay(
     With no ID: the latest that were called wrong, and as many that were not.
     """
     settings, cases, code = settings_for(repos), [], 0
-    with one_memory(log, repos) as memory:
+    with one_memory(log, repos, agent=agent) as memory:
         reports = [report_by_id(memory, number) for number in dict.fromkeys(ids)]
         reports = reports or default_cases(memory.reports, limit, agent)
         wrong = {kept.lesson.report_id for kept in memory.lessons.active()}
@@ -58,12 +59,13 @@ def replay(
             for report in reports:
                 case: dict[str, Any] = {"id": report.id, "agent": report.agent}
                 case |= {"subject": report.subject, "wrong": report.id in wrong}
+                author = AGENTS.get(report.agent, CUSTOM)
                 context = TaskContext(
-                    report.agent, settings, log, tick.budget, repo.rules, repo.config, memory
+                    author.name, settings, log, tick.budget, repo.rules, repo.config, memory
                 )
                 try:
                     with open_task(context, Subject(report.subject)) as task:
-                        case |= rerun(report, AGENTS[report.agent], repo, task)
+                        case |= rerun(report, author, repo, task)
                 except Exception as error:  # noqa: BLE001 - what is paid for is still printed
                     why = error if isinstance(error, Wait) else as_failure(error)
                     case |= {"old": None, "new": None, "notes": [f"Not replayed: {why}"]}

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 from agents import AGENTS, DEFAULT_TICK
+from agents.custom.agent import CUSTOM
 from cli.options import dry_run_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.settings import settings_for
@@ -61,7 +63,27 @@ def _agent_command(name: str, agent: Agent[Any]) -> click.Command:
         command.params.insert(0, click.Option(names, type=numbers, metavar="NUMBER", help=said))
     if agent.forces:
         command.params.insert(0, click.Option(["--force"], is_flag=True, help=agent.forces))
+    if agent.name == CUSTOM.name:
+        command.params[:0] = _trial_options()
     return command
+
+
+def _trial_options() -> list[click.Option]:
+    return [
+        click.Option(["--name"], default="", metavar="NAME", help="Run this one now."),
+        click.Option(
+            ["--pr", "--issue", "only"],
+            type=click.IntRange(min=1),
+            metavar="NUMBER",
+            help="With --name: the pull request or issue to run it on.",
+        ),
+        click.Option(
+            ["--config"],
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            metavar="FILE",
+            help="With --name and --dry-run: use this config.yml, and the prompts beside it.",
+        ),
+    ]
 
 
 def run_agents(
@@ -87,8 +109,16 @@ def _run_command(
     as_json: bool,
     only: int | None = None,
     force: bool = False,
+    name: str = "",
+    config: Path | None = None,
 ) -> int:
-    options = Options(dry_run, retry_parked, only, force, bool(agent), prints_results=not as_json)
+    if agent and agent.name == CUSTOM.name and (only or config) and not name:
+        raise NeedsPerson("Say which of the repository's agents to run: add --name NAME.")
+    if config and not dry_run:
+        raise NeedsPerson("Only a committed config.yml may post. Add --dry-run, or leave out --config.")
+    options = Options(
+        dry_run, retry_parked, only, force, bool(agent), not as_json, name.strip().lower(), config
+    )
     try:
         env = Environment({**os.environ, **({"LOOP_REPO": " ".join(repos)} if repos else {})})
         settings = settings_for(repos, agent.variables(env) if agent else {})

@@ -38,5 +38,5 @@ jobs:
           # With no memory, this caps each run, and not the day.
           MAX_USD_PER_DAY: ${{ vars.MAX_USD_PER_DAY }}
           # These two leave out what needs `contents: write` or a memory.
-          TICK_AGENTS: deploy-doctor pr-reviewer mentions flake-annotator
+          TICK_AGENTS: deploy-doctor pr-reviewer mentions flake-annotator custom
           FIX_PRS: "0"

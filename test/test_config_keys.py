@@ -46,10 +46,11 @@ def test_agents_chooses_for_its_repository_alone(world):
     )
     assert [name for name, said in shop.items() if "off:" not in said] == [
         "deploy-doctor",
+        "custom",
         "triage",
     ]
     assert CONFIG in shop["pr-reviewer"]
-    assert (len(site), "triage" in site, site["pr-reviewer"]) == (6, False, "nothing to do")
+    assert (len(site), "triage" in site, site["pr-reviewer"]) == (7, False, "nothing to do")
 
 
 def test_agents_cannot_add_to_what_the_operator_chose(world):

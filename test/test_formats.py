@@ -61,7 +61,7 @@ POSTS = [
     r"Pull deploy-doctor revert/\d+ asked",
     r"Pull .+",
 ]
-NEWER_POSTS = ["pull/<number>/rewritten", "fix/<run's id>/replaces/<number>"]
+NEWER_POSTS = ["pull/<number>/rewritten", "fix/<run's id>/replaces/<number>", "A custom agent's"]
 """Those that are newer than the newest fixture."""
 _CHANGED_BY_A_TICK = {"subjects", "turns", "posts", "drafts", "looks"}
 

@@ -10,7 +10,7 @@ from agents import AGENTS
 
 def test_lib_names_no_agent():
     # Some names are ordinary words too. Those count only in quotes or backticks.
-    ordinary = ("mentions", "feedback", "loop")
+    ordinary = ("mentions", "feedback", "loop", "custom")
     names = [f"[\"'`]{name}[\"'`]" if name in ordinary else name for name in AGENTS]
     pattern = re.compile("|".join(names))
 

@@ -198,6 +198,11 @@ def reports(a, b):
             {"command": "change", "coverage": None, "is_followed": True},
             {"command": "change", "coverage": None, "takes_commands": False, "changes_ours": True},
         ],
+        "custom.report.md": [
+            {"outcome": outcome, "name": a, "why": b, "where": "#7", "head": run.sha}
+            | {"thread": Record(number=7, url=URL), "answer": a, "evidence": twice, "notes": [a]}
+            for outcome in ("", *branches("custom.report.md", "outcome"))
+        ],
         "mentions.unheard.md": [{}],
         "mentions.revert.md": [
             revert | {"outcome": outcome} for outcome in branches("mentions.revert.md", "outcome")

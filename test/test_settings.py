@@ -116,6 +116,7 @@ def test_a_pod_can_have_json_lines(world):
         ("mentions", "nothing to do"),
         ("mirror-keeper", "nothing to do"),
         ("flake-annotator", "nothing to do"),
+        ("custom", "nothing to do"),
         ("feedback", "nothing to do"),
     ]
 

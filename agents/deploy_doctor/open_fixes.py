@@ -13,14 +13,12 @@ from lib.editing.states import AttemptData
 from lib.github.errors import OUTAGES, MissingPermission
 from lib.github.records import Issue, Pull
 from lib.github.runs import Run
-from lib.pulls.live import recent_pulls
+from lib.pulls.live import recent_pulls, work_on_followed
 from lib.pulls.steps import PATIENCE
 from lib.repo.repo import Repo
 from lib.task.agent import Search, Urgency, Work
 
 BRANCH, REVERT_BRANCH = "agents/fix-", "agents/revert-"
-_SAME_SECOND = timedelta(seconds=1)
-_OFTEN, _SELDOM = timedelta(minutes=10), timedelta(hours=1)
 
 
 class FixData(AttemptData, frozen=True, kw_only=True, omit_defaults=True):
@@ -69,24 +67,7 @@ def work_on_open_fixes(passes: Sequence[Run], repo: Repo, search: Search) -> lis
 def _works(passes: Sequence[Run], repo: Repo, search: Search) -> list[Work[Pull]]:
     named = [p for p in recent_pulls(repo) if p.branch.startswith(BRANCH) and not p.from_fork]
     pulls = {Subject.of(Kind.PULL, p.number): p for p in named if followed_fix(p, repo)}
-    if not pulls:
-        return []
-    for pull in pulls.values():
-        quiet, period = _quiet_and_period(pull, repo)
-        search.look_again(pull.updated_at + period * (quiet // period + 1))
-    # Our own note changes a pull request. A repair that is paid for and stored must outlive that.
-    known = search.memory.recall(list(pulls)).values()
-    stored = {each.subject: each.version for each in known if each.effects is not None}
-    return [
-        Work(
-            subject,
-            stored.get(subject) or _version(pull, passes, repo),
-            pull,
-            urgency=Urgency.DEPLOY,
-            thread=pull,
-        )
-        for subject, pull in pulls.items()
-    ]
+    return work_on_followed(pulls, Urgency.DEPLOY, repo, search, passes)
 
 
 def _reverts(repo: Repo) -> list[Work[Pull]]:
@@ -97,22 +78,3 @@ def _reverts(repo: Repo) -> list[Work[Pull]]:
         for pull in recent_pulls(repo)
         if pull.branch.startswith(REVERT_BRANCH) and repo.posts.marker_of(pull)
     ]
-
-
-def _quiet_and_period(pull: Pull, repo: Repo) -> tuple[timedelta, timedelta]:
-    """For how long nothing has happened to it, and how often we look at it all the same."""
-    quiet = repo.opened_at - pull.updated_at
-    return quiet, _OFTEN if quiet < PATIENCE else _SELDOM
-
-
-def _version(pull: Pull, passes: Sequence[Run], repo: Repo) -> str:
-    """It changes with a comment, a review, a push to any branch, a run on the head and a deploy.
-    It also changes with time, for what those do not show, such as the checks of other CI."""
-    quiet, period = _quiet_and_period(pull, repo)
-    # GitHub's times are whole seconds, so more may have happened without changing them.
-    is_settled = quiet >= _SAME_SECOND and repo.last_push
-    time = f"{quiet // period}x{period}" if is_settled else now().isoformat()
-    on_head = (run for run in repo.actions.latest(now()) if run.sha == pull.head)
-    runs = [*on_head, *passes]
-    ends = sorted(f"{run.id}/{run.attempt}/{run.conclusion}" for run in runs)
-    return " ".join([pull.head, stamp(pull.updated_at), repo.last_push, time, *ends])

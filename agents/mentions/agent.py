@@ -1,8 +1,9 @@
 """Find what people say to us: by name, under our findings, and on our own pull requests."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from agents.mentions.summaries import is_from_a_person, review_summaries
 from agents.pr_reviewer.agent import PR_REVIEWER
@@ -15,12 +16,10 @@ from lib.memory.store import SubjectRecord
 from lib.repo.repo import Repo
 from lib.repo.request import name_pattern
 from lib.repo.stops import command_in
-from lib.task.agent import FIXES_LANE, Agent, Search, Urgency, Work, thread_lane
+from lib.task.agent import FIXES_LANE, IS_IN_PULL, LONGEST_WAIT_FOR_A_REPLY, Agent, Search, Urgency, Work, thread_lane
 
 NAME = "mentions"
-LONGEST_WAIT = timedelta(days=1)
-IS_IN_PULL = "pull request of "
-"""With a review's subject, this names a draft in memory. GitHub finds no review by its id alone."""
+LONGEST_WAIT = LONGEST_WAIT_FOR_A_REPLY
 _NO_NAME = "a token has no name of its own to be called by; set MENTION_NAME"
 _MAY_FIX = ("try a fix", "retry")
 _LISTENING = Subject("listening/2")
@@ -77,6 +76,29 @@ def find(repo: Repo, search: Search) -> list[Work[Heard]]:
         for remark in sorted(set(remarks), key=lambda remark: (remark.created_at, remark.id))
         if not oldest or remark.created_at >= oldest or remark.subject.is_a(Kind.DESCRIPTION)
     ]
+
+
+def hearing_commands(agent: Agent[Any]) -> Agent[Any]:
+    """The same agent, which also hears the commands of a repository's own agents, wherever
+    `mentions` would hear one of ours."""
+
+    def commands(repo: Repo, search: Search, has_work: bool) -> list[Work[Heard]]:
+        names = repo.config.commands
+        if not names or not repo.mention_names or search.options.is_one_off:
+            return []
+        return [
+            replace(
+                work,
+                subject=work.subject / name,
+                lanes=[*work.lanes, name],
+                run="agents.mentions.custom_commands:run",
+                whose=name,
+            )
+            for work in find(repo, search)
+            if (name := names.get(command_in(work.item.remark.body, repo) or ""))
+        ]
+
+    return replace(agent, finds_more=commands)
 
 
 def heard_since(record: SubjectRecord | None, new_since: datetime) -> datetime:

@@ -56,5 +56,5 @@ COMMANDS: dict[str, Callable[[Mention], list[Effect]]] = {
     "stop": changes.stop,
     "retry": changes.retry,
     "rerun": rerun,
-    "help": lambda mention: [mention.say("help")],
+    "help": lambda mention: [mention.say("help", own=[*mention.repo.config.custom.items()])],
 }

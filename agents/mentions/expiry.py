@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from agents.mentions.agent import IS_IN_PULL, LONGEST_WAIT, MENTIONS, NAME, Heard, heard_since
+from agents.mentions.agent import LONGEST_WAIT, MENTIONS, NAME, Heard, heard_since
 from agents.mentions.hearing import may_be_trusted, request_in
 from lib.base.errors import Wait
 from lib.base.subject import Kind
@@ -12,12 +12,12 @@ from lib.github.records import Remark
 from lib.memory.store import SubjectRecord
 from lib.repo.repo import Repo
 from lib.task.agent import Work
-from lib.task.expiry import Expired, has_outlived, is_owed, with_note
+from lib.task.expiry import Expired, has_outlived, is_owed, waiting_remark, with_note
 from lib.task.task import Task
 
 
 def judge(record: SubjectRecord, repo: Repo, task: Task) -> Expired | None:
-    if not (remark := _read(record, repo, task)) or not may_be_trusted(remark, repo):
+    if not (remark := waiting_remark(record, repo, task)) or not may_be_trusted(remark, repo):
         return None
     heard = Heard(remark, heard_since(record, remark.updated_at), may_be_on_ours=True)
     try:
@@ -32,22 +32,3 @@ def judge(record: SubjectRecord, repo: Repo, task: Task) -> Expired | None:
     why = f"{asked.author} got no answer within a day"
     expired = with_note(why, thread, record, task, NAME, asked.inline_root, asked=asked, name=name)
     return replace(expired, url=asked.url)
-
-
-def _read(record: SubjectRecord, repo: Repo, task: Task) -> Remark | None:
-    """None if it was deleted."""
-    subject = task.subject
-    if subject.is_a(Kind.DESCRIPTION):
-        return Remark.read(repo.threads.record_of(subject.number))
-    if subject.is_a(Kind.REVIEW):
-        place = task.memory.drafts.read(IS_IN_PULL + subject)
-        reviews = repo.threads.reviews(place["number"]) if place else []
-        return next((Remark.read(item) for item in reviews if item["id"] == subject.number), None)
-    found = []
-    for kind in ("issues", "pulls"):  # each has ids of its own, so both may have this one
-        with suppress(Missing, MissingPermission):
-            path = f"/repos/{repo.name}/{kind}/comments/{subject.number}"
-            found.append(Remark.read(repo.client.get(path)))
-            if found[-1].version == record.version_of_work:
-                return found[-1]
-    return found[0] if len(found) == 1 else None

@@ -26,7 +26,7 @@ def request_in(heard: Heard, repo: Repo) -> tuple[Remark, Request] | None:
         return (
             None if found and found[1].command == "help" and _thanks_us(found[0], repo) else found
         )
-    request = read_request(remark.body, name)
+    request = read_request(remark.body, name, repo.config.commands)
     if request and remark.subject.is_a(Kind.DESCRIPTION):
         said = mention_in_description(repo.threads.issue(remark.number), repo)
         if not said or said.time < heard.new_since:
@@ -34,7 +34,7 @@ def request_in(heard: Heard, repo: Repo) -> tuple[Remark, Request] | None:
         remark = replace(
             remark, author=said.editor, body=said.body, created_at=said.time, updated_at=said.time
         )
-        request = read_request(remark.body, name)
+        request = read_request(remark.body, name, repo.config.commands)
     elif not request and remark.created_at >= heard.new_since and _wants_an_answer(remark, repo):
         request = None if _goes_on(remark, repo) else Request("")
     elif request and request.command in ("", "help") and _thanks_us(remark, repo):

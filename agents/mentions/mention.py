@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from agents.custom.proposals import proposal_of
 from agents.deploy_doctor.open_fixes import followed_fix
 from agents.mentions.agent import NAME
 from lib.base.subject import Kind
@@ -30,7 +31,9 @@ class Mention:
     @property
     def marker(self) -> Marker:
         marker = Marker(NAME, self.asked.subject)
-        if self.request.command == "stop" and followed_fix(self.issue, self.repo):
+        if self.request.command == "stop" and (
+            followed_fix(self.issue, self.repo) or proposal_of(self.issue, self.repo)
+        ):
             return marker.holding(AnswerData(ends_repairs=True))
         if self.request.command or not is_our_pull(self.issue, self.repo):
             return marker

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from agents.custom.following import author_of
 from agents.deploy_doctor.fix_following import doctor_of
 from agents.issue_worker.reviews import worker_of
 from agents.mentions.agent import Heard
@@ -30,7 +31,7 @@ def request_on_ours(heard: Heard, pull: Issue, repo: Repo) -> tuple[Remark, Requ
     remark = _in_description(heard, pull, repo) if is_description else heard.remark
     if not remark:
         return None
-    request = read_request(remark.body, name_pattern(repo.mention_names))
+    request = read_request(remark.body, name_pattern(repo.mention_names), repo.config.commands)
     if not request and remark.updated_at < heard.new_since:
         return None
     is_bare = not request or not request.command
@@ -42,12 +43,14 @@ def request_on_ours(heard: Heard, pull: Issue, repo: Repo) -> tuple[Remark, Requ
 
 
 def follower_of(pull: Issue, repo: Repo) -> Follower:
-    return worker_of(pull, repo) or doctor_of(pull, repo) or Follower()
+    return author_of(pull, repo) or worker_of(pull, repo) or doctor_of(pull, repo) or Follower()
 
 
-def doctor_has_obeyed(stop: Remark, pull: Issue, repo: Repo) -> bool:
-    """The doctor's notes are on the pull request, so its note is the reply to a `stop` there."""
-    notes = doctor.notes if (doctor := doctor_of(pull, repo)) else ()
+def follower_has_obeyed(stop: Remark, pull: Issue, repo: Repo) -> bool:
+    """The doctor and custom agents write their notes on the pull request, so such a note is the
+    reply to a `stop` there."""
+    follower = doctor_of(pull, repo) or author_of(pull, repo)
+    notes = follower.notes if follower else ()
     return any(
         state_of(n) is AttemptState.STOPPED and n.created_at >= stop.updated_at for n in notes
     )

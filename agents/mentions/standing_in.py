@@ -4,7 +4,7 @@ Its replies have the markers of `mentions`, so neither repeats what the other ha
 imports this module.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -25,15 +25,20 @@ WAIT_FOR_MENTIONS = timedelta(minutes=30)
 _RUN = "agents.mentions.unanswered:run"
 
 
-def standing_in(agent: Agent[Any], also_for: Sequence[str] = ()) -> Agent[Any]:
-    """The same agent with that work added. `also_for` names others whose pull requests it takes."""
+def standing_in(
+    agent: Agent[Any], openers: Callable[[Repo], Collection[str]] | None = None
+) -> Agent[Any]:
+    """The same agent with that work added. `openers` names those whose pull requests it takes, if
+    they are not just its own."""
 
-    def find(repo: Repo, search: Search, has_work: bool) -> list[Work[Pull]]:
+    def find(repo: Repo, search: Search, has_work: bool) -> list[Work[Any]]:
+        works = [*agent.finds_more(repo, search, has_work)]
+        names = openers(repo) if openers else [agent.name]
         is_in_doubt = search.options.by_name and has_work
-        if not search.options.only and (is_in_doubt or not repo.ticks(NAME)):
+        if names and not search.options.is_one_off and (is_in_doubt or not repo.ticks(NAME)):
             with suppress(MissingPermission):  # a plain token's are known only by trying
-                return _conversations({agent.name, *also_for}, repo, search)
-        return []
+                works += _conversations({*names}, repo, search)
+        return works
 
     return replace(agent, finds_more=find)
 

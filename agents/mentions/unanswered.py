@@ -49,6 +49,8 @@ def _reply(remark: Remark, pull: Issue, ours: list[Post], repo: Repo, task: Task
     is_overdue = now() - remark.updated_at >= WAIT_FOR_MENTIONS
     if remark.updated_at < oldest or (repo.ticks(NAME) and not is_overdue):
         return []
+    if command_in(remark.body, repo) in repo.config.commands:
+        return []
     if remark.subject.is_a(Kind.DESCRIPTION) or command_in(remark.body, repo) in (None, "", "stop"):
         task.take_role(NAME, remark.subject)
         return respond(Heard(remark, oldest, may_be_on_ours=True), repo, task, stands_in=True)

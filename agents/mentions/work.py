@@ -1,5 +1,7 @@
 """Work out what one comment asks for, and hand it to that command."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from agents.mentions import changes
@@ -8,13 +10,14 @@ from agents.mentions.commands import COMMANDS
 from agents.mentions.conceding import follow_up
 from agents.mentions.hearing import may_be_trusted, request_in
 from agents.mentions.mention import Mention
-from agents.mentions.own_pulls import doctor_has_obeyed, is_ours_to_answer
+from agents.mentions.own_pulls import follower_has_obeyed, is_ours_to_answer
 from lib.base.clock import today
 from lib.base.errors import WaitForTomorrow
 from lib.editing.notes import state_of
 from lib.editing.states import UNFINISHED, AttemptState
 from lib.effects.kinds import Comment, Effect
 from lib.effects.reasons import because
+from lib.github.posts import Post
 from lib.repo.repo import Repo
 from lib.repo.stops import is_our_pull
 from lib.task.agent import Work
@@ -37,6 +40,8 @@ def respond(heard: Heard, repo: Repo, task: Task, stands_in: bool = False) -> li
     if not (found := request_in(heard, repo)):
         return because(f"what {author} wrote asks nothing of it")
     asked, request = found
+    if name := repo.config.commands.get(request.command):
+        return because(f"that command is for {name}")
     if stands_in and request.command not in ("", "stop"):
         return because("only mentions takes that command")
     author = asked.author
@@ -44,14 +49,13 @@ def respond(heard: Heard, repo: Repo, task: Task, stands_in: bool = False) -> li
     earlier = next((post for post in replies if post.marker.subject == asked.subject), None)
     if earlier and state_of(earlier) not in UNFINISHED:
         return follow_up(earlier, repo, task) or because(f"it has replied to {author}")
-    if sum(post.item["created_at"].startswith(today()) for post in replies) >= MOST_A_DAY:
-        raise WaitForTomorrow(f"its thread has had its {MOST_A_DAY} replies for today (UTC)")
+    check_daily_limit(replies)
     issue = repo.threads.issue(asked.number)
     is_shared = not request.command and is_our_pull(issue, repo)
     if is_shared and not is_ours_to_answer(asked, issue, repo, task):
         return because(_NOT_OURS)
-    if request.command == "stop" and doctor_has_obeyed(asked, issue, repo):
-        return because("the doctor has said that it stopped")
+    if request.command == "stop" and follower_has_obeyed(asked, issue, repo):
+        return because("the agent that repairs it has said that it stopped")
     task.admit(issue, needs_model=False, writes=["pull_requests" if issue.is_pull else "issues"])
     mention = Mention(asked, request, issue, repo, task, not stands_in)
     if earlier and state_of(earlier) is AttemptState.CHARGED:
@@ -63,3 +67,8 @@ def respond(heard: Heard, repo: Repo, task: Task, stands_in: bool = False) -> li
     if earlier:  # our earlier reply promises an attempt, so what we say now replaces it
         return [replace(e, is_report=True) if isinstance(e, Comment) else e for e in effects]
     return effects
+
+
+def check_daily_limit(replies: Iterable[Post]) -> None:
+    if sum(post.item["created_at"].startswith(today()) for post in replies) >= MOST_A_DAY:
+        raise WaitForTomorrow(f"its thread has had its {MOST_A_DAY} replies for today (UTC)")

@@ -30,11 +30,12 @@ def run(work: Work[Issue], repo: Repo, task: Task) -> list[Effect]:
     task.admit(stranger=not repo.trusts(issue.author))
     # A label that a person took off stays off, even if memory has lost our first visit.
     decided = {*issue.labels, *(event.label for event in repo.threads.events(number))}
+    starting = {agent.when.label.lower() for agent in repo.config.custom.values()}
     offered = {
         label["name"].lower(): {"name": label["name"], "description": label.get("description")}
         for label in repo.threads.labels()
         if not controls_an_agent(label["name"], task.settings)
-        if label["name"].lower() not in decided
+        if label["name"].lower() not in decided | starting
     }
     dossier = task.open_dossier()
     dossier.add("issue.md", text_of(issue))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from agents.custom.prompt import local_prompt
+from cli.check.custom import agent_lines
 from lib.base.check_lines import CheckLine, ok, problem, unknown
 from lib.config.config_file import PATHS, ConfigFile
 from lib.config.repository import turned_off
@@ -15,7 +17,8 @@ def local_lines(path: Path) -> Iterator[CheckLine]:
     except OSError as error:
         yield problem("config", f"{path} cannot be read ({error.strerror}). Correct --config.")
     else:
-        yield from _file_lines(ConfigFile.parse(str(path), content))
+        yield from _file_lines(file := ConfigFile.parse(str(path), content))
+        yield from agent_lines(file, lambda name: local_prompt(path.parent / name))
         yield from map(_warning, _why_not_read(path))
 
 

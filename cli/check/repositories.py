@@ -6,10 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
+from agents.custom.prompt import prompt_in
+from cli.check.custom import agent_lines, obstacle_lines
+from lib.config.rules import REPO_FOLDER
 from cli.check.branch import branch_lines
 from cli.check.config import config_lines
 from cli.check.permissions import check_run_lines, other_ci_lines, permission_lines, rerun_lines
-from cli.check.rule_files import rule_lines
+from cli.check.rule_files import read_beside_config, rule_lines
 from cli.tick import optional_agents
 from lib.base.check_lines import CheckLine, attempt, failed, ok, problem, unknown
 from lib.base.errors import Failure
@@ -24,6 +27,7 @@ from lib.github.client import Client
 from lib.github.connection import Connection
 from lib.github.records import Repository
 from lib.github.tokens import READ_ONLY, Account, sign_in
+from lib.memory.probe import probe_memory
 from lib.repo.config_reading import read_config
 from lib.runner.fleet import members
 from lib.task.agent import Agent
@@ -100,6 +104,8 @@ class Repositories:
         blocks = bool(config.review.block) and config.allows("pr-reviewer")
         yield from attempt("permission checks", check_run_lines(name, access, info, blocks))
         yield from rerun_lines(access, config)
+        if config.custom:
+            yield from attempt("custom", self._custom(name, access, client, info, config.file))
         yield from attempt("other CI", other_ci_lines(name, access, info))
         if not is_known:
             yield unknown("workflows", "The repository's config.yml may name them.")
@@ -110,6 +116,19 @@ class Repositories:
         yield from attempt("branch", branch_lines(name, access, client, info))
         if access.allows("contents", "read"):
             yield from attempt("rules", rule_lines(name, client, info.default_branch))
+
+    def _custom(
+        self, name: str, access: Access, client: Client, info: Repository, file: ConfigFile
+    ) -> Iterator[CheckLine]:
+        def read_prompt(path: str) -> str:
+            return prompt_in(f"{REPO_FOLDER}/{path}", read_beside_config(name, client, path))
+
+        yield from agent_lines(file, read_prompt)
+        try:
+            has_memory = probe_memory(self._settings) is not None
+        except Failure:  # the line about the database says why
+            has_memory = False
+        yield from obstacle_lines(file, self._settings, access, has_memory, info.has_issues)
 
     def _ticking_with(self, config: RepoConfig) -> set[str]:
         """The agents that a tick runs in a repository with this config."""

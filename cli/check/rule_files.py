@@ -24,7 +24,7 @@ def rule_lines(repo: str, client: Client, branch: str) -> Iterator[CheckLine]:
         yield unknown("rules", "Reading them needs Contents: read.")
         return
     files = {
-        f"{REPO_FOLDER}/{name}": _read(repo, client, name) for name in present if name in known
+        f"{REPO_FOLDER}/{name}": read_beside_config(repo, client, name) for name in present if name in known
     }
     rules, faults = Rules(files.get), []
     for name in present:
@@ -62,10 +62,10 @@ def _names(repo: str, client: Client, branch: str, known: list[str]) -> list[str
     return [name for folder, _, name in places if folder == REPO_FOLDER]
 
 
-def _read(repo: str, client: Client, name: str) -> bytes | None:
+def read_beside_config(repo: str, client: Client, name: str) -> bytes | None:
     try:
         path = f"{REPO_FOLDER}/{name}"
-        found = client.get(f"/repos/{repo}/contents/{path}")
+        found = client.get(f"/repos/{repo}/contents/{quote(path)}")
     except Missing:
         return None
     return base64.b64decode(found["content"])

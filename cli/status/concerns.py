@@ -6,10 +6,11 @@ from typing import Any
 
 from agents import AGENTS
 from agents.flake_annotator.choice import why_no_update
+from agents.mentions.agent import Heard
 from agents.mirror_keeper.choice import why_not_mirrored
 from lib.base.subject import Kind, Subject
 from lib.github.records import Pull
-from lib.pulls.live import why_not_recent, work_on
+from lib.pulls.live import why_not_live, why_not_recent, work_on
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Search, Work
 
@@ -24,6 +25,7 @@ class Concern:
     why_unlisted: Callable[[Pull, Repo, Search], str]
     """Why the agent's `find` lists no work about the pull request."""
     is_about: Callable[[Work[Any], Pull], bool] = _is_the_pull
+    applies: Callable[[Repo], bool] = lambda repo: True
 
 
 def _is_the_doctors(work: Work[Any], pull: Pull) -> bool:
@@ -55,6 +57,17 @@ def _why_not_recent(pull: Pull, repo: Repo, search: Search) -> str:
     return why_not_recent(pull, repo)
 
 
+def _is_a_custom_agents(work: Work[Any], pull: Pull) -> bool:
+    if isinstance(work.item, Heard):
+        return work.item.remark.number == pull.number
+    return work.thread is not None and work.thread.number == pull.number
+
+
+def _why_no_trigger(pull: Pull, repo: Repo, search: Search) -> str:
+    names = ", ".join(repo.config.custom)
+    return why_not_live(pull, repo) or f"nothing here has started any of {names} lately"
+
+
 CONCERNS = [
     Concern(AGENTS["pr-reviewer"], _why_not_recent),
     Concern(AGENTS["ci-doctor"], _why_not_recent),
@@ -69,4 +82,5 @@ CONCERNS = [
         lambda work, pull: bool(work.item.remark.number == pull.number),
     ),
     Concern(AGENTS["deploy-doctor"], _why_no_deploy, _is_the_doctors),
+    Concern(AGENTS["custom"], _why_no_trigger, _is_a_custom_agents, lambda repo: bool(repo.config.custom)),
 ]

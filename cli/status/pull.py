@@ -66,7 +66,7 @@ class PullStatus:
         if why := why_it_cannot_post(concern.agent, repo):
             raise Off(why)
         works = [work for work in found if concern.is_about(work, pull)]
-        entries = [self._entry(work.subject, self._verdict(work)) for work in works]
+        entries = [self._entry(work.subject, self._verdict(work), work.whose) for work in works]
         listed = {work.subject for work in works}
         entries += (
             self._entry(each.subject, _gave_up(each))
@@ -74,7 +74,10 @@ class PullStatus:
             if each.subject not in listed
         )
         if entries:
-            return [entry for entry in entries if entry.status != "idle"] or entries[-1:]
+            unfinished = [entry for entry in entries if entry.status != "idle"]
+            latest = {entry.agent: entry for entry in entries}
+            busy = {entry.agent for entry in unfinished}
+            return unfinished + [entry for name, entry in latest.items() if name not in busy]
         why = concern.why_unlisted(pull, repo, self.search) or "GitHub does not list it yet"
         return [self._entry(work_on(pull).subject, ("idle", why))]
 
@@ -127,9 +130,9 @@ class PullStatus:
             return "idle", why or "it has nothing to say"
         return "next", "; ".join(filter(None, [why, f"its next turn will {_in_words(effects)}"]))
 
-    def _entry(self, subject: str, verdict: Verdict) -> QueueEntry:
-        pull = self.pull
-        return QueueEntry(self.concern.agent.name, subject, *verdict, pull.title, pull.url)
+    def _entry(self, subject: str, verdict: Verdict, whose: str = "") -> QueueEntry:
+        pull, name = self.pull, whose or self.concern.agent.name
+        return QueueEntry(name, subject, *verdict, pull.title, pull.url)
 
 
 def _gave_up(work: GivenUp) -> Verdict:

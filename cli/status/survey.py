@@ -209,7 +209,7 @@ class Survey:
         # `repo` may have been opened with the settings of a loop.
         is_same = repo.settings == self._settings
         in_tick = repo if is_same else self._open(repo.name, self._settings, repo.scratch)
-        for concern in CONCERNS:
+        for concern in (each for each in CONCERNS if each.applies(in_tick)):
             name = concern.agent.name
             memory, log = self._memory_of(repo.name, name), self._log.about(repo.name, name)
             search = Search(in_tick.settings, Options(), memory, log)

@@ -28,6 +28,8 @@ class Kind(StrEnum):
     THUMB = "thumb"
     """A 👎 on a post of ours."""
     DAY = "day"
+    SCHEDULE = "schedule"
+    """A time at which one of a repository's own agents is due."""
 
 
 class Subject(str):

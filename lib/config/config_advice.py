@@ -26,6 +26,8 @@ def wrong_kind(node: Node, schema: Schema, key: Key, part: str = "") -> Mistake:
 
 
 def fix_for(schema: Schema) -> str:
+    if "advice" in schema:
+        return str(schema["advice"])
     if "enum" in schema:
         return f"Write one of: {', '.join(schema['enum'])}."
     if "properties" in schema:

@@ -15,6 +15,7 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from lib.base.environment import NO, YES, words
 from lib.config.config_advice import Key, Schema, dotted, fix_for, nearest_of, shown, wrong_kind
 from lib.config.config_file import SCHEMA, ConfigFile
+from lib.config.custom_rules import RULES, is_schedule
 from lib.config.globs import are_lenient_globs, doubt_about, split_globs
 from lib.config.yaml_nodes import MOST_BYTES, Mistake, comment_after, compose, is_empty, line_of
 
@@ -24,6 +25,7 @@ _MOST_MERGED_LEVELS = 10
 _MOST_WARNINGS = 20
 _EVERY_CHOICE, _NO_CHOICE = ("all", "*", *YES), ("none", *NO)
 _FORMATS = FormatChecker(())
+_FORMATS.checks("cron")(lambda value: is_schedule(str(value)))
 _FORMATS.checks("gitignore")(lambda value: are_lenient_globs([str(value)]))
 
 
@@ -75,10 +77,13 @@ class _Reader:
             if not inner:
                 self._warn(name_node, self._unknown_key(name, key, known))
             elif not is_empty(value):
-                if "propertyNames" in schema:
-                    self._patterns([(glob, name_node) for glob in split_globs(name)], key)
-                    self._check(name, name_node, schema["propertyNames"], key)
+                if names := schema.get("propertyNames"):
+                    if names.get("format") == "gitignore":
+                        self._patterns([(glob, name_node) for glob in split_globs(name)], key)
+                    self._check(name, name_node, names, key)
                 values[name] = self._value(value, inner, (*key, name))
+        for fault in _faults_of_section(values, schema):
+            raise Mistake(line_of(node), f"{dotted(key)} {fault}")
         return values
 
     def _entries(self, node: MappingNode, level: int = 0) -> dict[str, tuple[Node, Node]]:
@@ -120,6 +125,8 @@ class _Reader:
                 return []
         values = []
         for text, entry in entries:
+            if text.lower() in schema.get("always", ()):  # it is on whether or not it is listed
+                continue
             # A name that this release does not know may be one of a later release.
             if text and "enum" in schema and text.lower() not in schema["enum"]:
                 said = f"{shown(text)} is ignored, since {dotted(key)} has no such choice."
@@ -188,6 +195,18 @@ class _Reader:
                 place = f"under {dotted(key[:-1])}" if key[1:] else "with no indentation"
                 return f"{said} Did you mean {key[-1]}, {place}?"
         return f"{said} {nearest_of(name, known)}"
+
+
+def _faults_of_section(values: dict[str, Any], schema: Schema) -> Iterator[str]:
+    """What is wrong with its keys taken together. `rule` is a keyword of ours."""
+    for name in schema.get("required", ()):
+        if name not in values:
+            yield f"has no {name}. Add it. {schema['properties'][name].get('advice', '')}".strip()
+    most = schema.get("maxProperties", len(values))
+    if not schema.get("minProperties", 0) <= len(values) <= most:
+        yield f"has {len(values)} entries. {schema.get('advice', f'Keep at most {most}.')}"
+    if "rule" in schema:
+        yield from RULES[schema["rule"]](values)
 
 
 def _unaliased(choices: Iterable[str], of: Schema) -> list[str]:

@@ -3,12 +3,14 @@
 To add a key, add a field here and an entry of the same name to rules/config.schema.json.
 """
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
 from lib.base.conversion import from_plain
 from lib.base.environment import logins
 from lib.config.config_file import ConfigFile
+from lib.config.rules import REPO_FOLDER
 from lib.config.settings import Settings
 
 
@@ -74,6 +76,43 @@ class ReviewConfig:
 
 
 @dataclass(frozen=True)
+class Trigger:
+    """Exactly one field is set."""
+
+    command: str = ""
+    schedule: str = ""
+    pull_request: tuple[str, ...] | None = None
+    issue: str = ""
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class CustomAgent:
+    """An agent that the repository has described in its config.yml."""
+
+    when: Trigger
+    prompt: str
+    description: str = ""
+    reads: tuple[str, ...] = ("tree", "diff", "thread")
+    since: Literal["", "tag", "run"] = ""
+    writes: Literal["", "comment", "issue", "pull_request"] = ""
+
+    @property
+    def output(self) -> str:
+        return self.writes or ("issue" if self.when.schedule else "comment")
+
+    @property
+    def edits(self) -> bool:
+        return self.writes == "pull_request"
+
+    @property
+    def prompt_file(self) -> str:
+        """Its path from the folder of config.yml. Empty if the prompt is written inline."""
+        is_a_path = re.fullmatch(r"\S+\.(md|txt)", self.prompt, re.IGNORECASE)
+        return self.prompt.removeprefix("./").removeprefix(f"{REPO_FOLDER}/") if is_a_path else ""
+
+
+@dataclass(frozen=True)
 class RepoConfig:
     agents: tuple[str, ...] | None = None
     """None leaves the choice to the operator."""
@@ -81,6 +120,7 @@ class RepoConfig:
     ci: CiConfig = CiConfig()
     changes: ChangesConfig = ChangesConfig()
     review: ReviewConfig = field(default_factory=ReviewConfig)
+    custom: dict[str, CustomAgent] = field(default_factory=dict)
     file: ConfigFile = field(default_factory=ConfigFile)
     """What the repository itself said."""
     groups_repeats: bool = False
@@ -103,6 +143,11 @@ class RepoConfig:
 
     def allows(self, agent: str) -> bool:
         return self.agents is None or agent in self.agents
+
+    @property
+    def commands(self) -> dict[str, str]:
+        """The command of each of the repository's own agents that has one, and that agent's name."""
+        return {each.when.command: name for name, each in self.custom.items() if each.when.command}
 
     @property
     def names_workflows(self) -> bool:

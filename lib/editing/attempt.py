@@ -41,12 +41,13 @@ def attempt(
     outcome: Note | None = None,
     ending: Callable[[AttemptState], Sequence[Effect]] = lambda state: (),
     claim: Sequence[Effect] = (),
+    is_announced: bool = True,
 ) -> list[Effect]:
     """Let the model make the change that the dossier describes, and return the effects.
 
     The result is written into `note`, or into `outcome` if that is given. The effects in `claim`
     are published before the attempt is charged. `ending` returns the effects that follow each final
-    state.
+    state. Work that nobody asked for, and that may come to nothing, need not be announced.
     """
     dossier, outcome = task.dossier, outcome or note
     if target.number and (merging := repo.set_to_merge(job.branch, target.number)):
@@ -77,8 +78,9 @@ def attempt(
     charge, result_note = (n.with_data(branch=job.branch, day=today()) for n in (note, outcome))
     if job.merge:
         result_note = result_note.with_data(base=job.merge.base.sha)
-    undo = [charge.say(task, AttemptState.RETURNED)]
-    task.claim(*claim, charge.say(task, AttemptState.CHARGED), undo=undo)
+    if is_announced:
+        undo = [charge.say(task, AttemptState.RETURNED)]
+        task.claim(*claim, charge.say(task, AttemptState.CHARGED), undo=undo)
 
     # A dry run has not set the label that the guard looks for.
     watched = structs.replace(guard, label="") if task.context.dry_run else guard

@@ -18,7 +18,7 @@ from lib.git.writing import Draft
 @dataclass(frozen=True)
 class EditJob:
     kind: str
-    """Which part of the prompt applies: `issue`, `fix`, `change`, `mirror` or `merge`."""
+    """Which part of the prompt applies: `issue`, `fix`, `change`, `mirror`, `merge` or `own`."""
     start: Commit
     """The commit in the dossier's `repo/`."""
     limits: Limits

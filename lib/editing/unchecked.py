@@ -79,7 +79,7 @@ def restore(draft: Draft, paths: Iterable[str], start: Commit, task: Task) -> No
 
 
 def _name(task: Task) -> str:
-    return f"{task.role} {task.subject}"
+    return f"{task.name} {task.subject}"
 
 
 def _inputs(draft: Draft, start: Commit, task: Task) -> str:

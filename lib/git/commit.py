@@ -150,6 +150,11 @@ class Commit:
         commits = f"{base.sha}..{self.sha}"
         return self.git.text("log", shape, f"--max-count={most}", *options, commits, "--")
 
+    def described(self, shas: Sequence[str]) -> str:
+        """The author, the date and the message of each of these commits."""
+        shape = "--format=%h %an %cs%n%w(0,4,4)%B"
+        return self.git.text("log", "--no-walk=unsorted", shape, *shas, "--") if shas else ""
+
     def _merge(self, one: str, other: str) -> Merge | None:
         """None if this git does not know the command."""
         command = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z")

@@ -106,6 +106,20 @@ class Remote:
         rows = [[Commit(self._git, sha) for sha in row.split()] for row in listed.splitlines()]
         return [(row[0], row[1]) for row in rows if row[1:]]
 
+    def history(self, tip: str, most: int, after: str = "") -> list[tuple[Commit, int]]:
+        """The latest commits that `tip` has and `after` lacks, newest first, each with its time."""
+        self._fetch(most + 1, *filter(None, dict.fromkeys((tip, after))))
+        span = f"{after}..{tip}" if after else tip
+        options = ("--date-order", "--timestamp", f"--max-count={most}")
+        rows = map(str.split, self._git.text("rev-list", *options, span, "--").splitlines())
+        return [(Commit(self._git, sha), int(time)) for time, sha in rows]
+
+    def tags(self) -> dict[str, str]:
+        """Ask GitHub for the commits that have a tag, and the name of one for each."""
+        listed = self._run_with_token(self._reader, "ls-remote", "--tags", "--", self._url)
+        rows = (row.split("\trefs/tags/") for row in listed.decode(errors="replace").splitlines())
+        return {sha: name.removesuffix("^{}") for sha, name in rows}
+
     def contains(self, tip: str, sha: str) -> bool:
         """Whether `sha` is in the history of the commit `tip`. False if either is gone."""
         if not (tip and sha and self.commit(tip) and self.commit(sha)):

@@ -173,7 +173,6 @@ class Publisher:
             self._log.info(f"{place} was deleted or moved, so nothing more is written there")
 
     def _propose(self, effect: Propose) -> Any:
-        note = _outcome_note(effect)
         self._check_not_withdrawn(effect)
         try:
             self._real_shas[effect.sha], pull = propose(effect, self._repo, self._access)
@@ -185,6 +184,7 @@ class Publisher:
             if not self._memory.lasts:
                 why = f"{held.pull}, and I have no memory to keep the change in until that ends"
                 raise Withdrawn(why) from None
+            note = _outcome_note(effect)
             reply_to = note.reply_to if note.number == held.pull.number else 0
             self._say(held_by_merge(held.pull, note.marker, reply_to, self._renderer()))
             raise

@@ -49,7 +49,7 @@ def why_closed(pull: Pull, has_successor: bool, task: Task) -> Comment:
     """This comment is how a later run, even one with no memory, knows that we closed the pull
     request ourselves and that no person said no."""
     task.admit(needs_model=False, writes=["pull_requests"])
-    marker = Marker(task.context.agent, Subject.of(Kind.PULL, pull.number) / "rewritten")
+    marker = Marker(task.name, Subject.of(Kind.PULL, pull.number) / "rewritten")
     note = Note(marker, pull.number, "", quiet=[AttemptState.REWRITTEN])
     return say_rewritten(note, pull, has_successor, task)
 

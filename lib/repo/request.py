@@ -1,7 +1,7 @@
 """What a comment asks of us, if it names us at all. Code decides this, never a model."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
@@ -92,12 +92,17 @@ def _mention_of(login: str) -> re.Pattern[str]:
     return re.compile(rf"{start}@(?:{login})(?:\[bot\])?{end}", re.IGNORECASE)
 
 
-def read_request(body: str, name: re.Pattern[str]) -> Request | None:
-    """The first command wins. Without one, any live mention makes the comment a question."""
+def read_request(body: str, name: re.Pattern[str], own: Collection[str] = ()) -> Request | None:
+    """The first command wins. Without one, any live mention makes the comment a question.
+
+    `own` has the commands of the repository's own agents.
+    """
     body = _plain(body)
     mentions = list(_live_mentions(body, name))
     for start, end in mentions:
-        if _opens_a_clause(body[:start]) and (request := _command(body[end:])):
+        if _opens_a_clause(body[:start]) and (
+            request := _own_command(body[end:], own) or _command(body[end:])
+        ):
             return request
     if not mentions:
         return None
@@ -146,6 +151,15 @@ def _opens_a_clause(before: str) -> bool:
     clause = re.split(_CLAUSE_END, before.rpartition("\n")[2])[-1]
     words = re.findall(r"@[\w/-]+|[^\W_]+", clause.lower())
     return all(word in _OPENERS or word.startswith("@") for word in words)
+
+
+def _own_command(after: str, own: Collection[str]) -> Request | None:
+    """Any text may follow it, even a question."""
+    word = r"`?(?P<word>(?a:[a-z][a-z0-9-]*))(?!_*[^\W_]|['\u2019./-]\w)[`*_]*[:,]?"
+    found = re.match(f"{_LEAD}{word}(?P<text>.*)", after, re.I | re.S) if own else None
+    if not found or found["word"].lower() not in own:
+        return None
+    return Request(found["word"].lower(), found["text"].strip())
 
 
 def _command(after: str) -> Request | None:

@@ -15,7 +15,7 @@ def command_in(body: str, repo: Repo) -> str | None:
     """The command that a comment gives us. Empty for a question, and None if it does not name
     us."""
     name = name_pattern(repo.mention_names)
-    request = read_request(body, name) if name.search(body) else None
+    request = read_request(body, name, repo.config.commands) if name.search(body) else None
     return request.command if request else None
 
 

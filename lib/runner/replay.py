@@ -1,5 +1,6 @@
 """Ask about a past report's inputs again, with today's prompts and model. Nothing is posted."""
 
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
@@ -34,6 +35,9 @@ def replay(report: Report, agent: Agent[Any], repo: Repo, task: Task) -> dict[st
         )
     task.admit()
     inquiry = from_plain(case["task"], Inquiry)
+    if agent.replay_values:
+        values = resolve_name(agent.replay_values)(report.agent, repo, task)
+        inquiry = replace(inquiry, values=inquiry.values | values)
     unpack(case["dossier"], task.open_dossier(), repo.remote)
     check = task.dossier.check
     if agent.replay_check:

@@ -80,7 +80,7 @@ class Steps:
             reason: Wait | None = Wait(f"{earlier} comes first")
             waiting = self._outcome.waiting.get(earlier)
         else:
-            waiting = None if self._assignment.options.only else record.waiting
+            waiting = None if self._assignment.options.is_one_off else record.waiting
             reason = self._lasting_reason(waiting) if waiting else None
             if reason and waiting and waiting.why == NotItsTurn.WHY:  # its turn has come since
                 waiting = replace(waiting, why=str(reason))
@@ -118,7 +118,7 @@ class Steps:
     def _remember(self, work: Work[Any], record: SubjectRecord, why: str) -> None:
         """Memory must know of work that no tick has tried, or it would expire unsaid."""
         was = record.waiting
-        if not (was and was.is_restful) and not self._assignment.options.only:
+        if not (was and was.is_restful) and not self._assignment.options.is_one_off:
             since = was.since if was else work.arose_at
             self._assignment.memory.wait(record, Waiting(since, why, urgency=work.urgency))
 

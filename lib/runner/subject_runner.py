@@ -75,7 +75,7 @@ class SubjectRunner:
                 if not effects and not task.usage.calls:
                     self._memory.settle(work.subject, work.version)
                     return None
-                signed = signature(task.role, task.usage, task.settings, self._repo.info.private)
+                signed = signature(task.name, task.usage, task.settings, self._repo.info.private)
                 sealed = [to_plain(seal(effect, task.secrets, signed)) for effect in effects]
             except Exception as error:
                 subject = self._keep_waiting(work, subject, task, error)
@@ -100,7 +100,7 @@ class SubjectRunner:
                 self._outcome.stop(task.trouble)
             version = ONE_STEP_OF + work.version if task.has_next_step else work.version
             subject = SubjectRecord(work.subject, version, effects=sealed)
-            report = _report(task, work, sealed) if task.role in task.settings.model.names else None
+            report = _report(task, work, sealed, is_done=True) if task.role in task.settings.model.names else None
             self._memory.save(subject, report, _case(task))
         return self.publish(subject, is_new=True)
 
@@ -156,7 +156,7 @@ class SubjectRunner:
         )
         self.untold += task.has_more_to_say
         # `--pr` and the like also run work that is done, or that no tick would take.
-        return subject if self._options.only else self._memory.wait(subject, waiting)
+        return subject if self._options.is_one_off else self._memory.wait(subject, waiting)
 
     def _claim(self, effects: Sequence[Effect]) -> None:
         if not self._options.dry_run:
@@ -209,9 +209,10 @@ def _case(task: Task) -> dict[str, Any] | None:
     return (answered or kept)[-1].case if kept else None
 
 
-def _report(task: Task, work: Work[Any], effects: list[dict[str, Any]]) -> Report:
+def _report(task: Task, work: Work[Any], effects: list[dict[str, Any]], is_done: bool = False) -> Report:
     """The history shows the agent's last readable answer, and not the checker's."""
     answers = [call.answer for call in task.calls if call.answer and call.inquiry.role == task.role]
-    last = answers[-1] if answers and effects else None
+    # For a repository's own agent, silence is an answer too: its next run goes on from there.
+    last = answers[-1] if answers and (effects or (is_done and work.whose)) else None
     answer, topics = task.secrets.scrub_data([last, sorted(task.topics)])
-    return Report(task.role, task.subject, work.version, answer, effects, topics, task.usage)
+    return Report(task.name, task.subject, work.version, answer, effects, topics, task.usage)

@@ -50,8 +50,9 @@ class Tick:
         its pace of writing and the rate limits that it has met.
         """
         self._named = repo_names(settings.repos)
-        if options.only and (len(self._named) > 1 or self._named[0].endswith("*")):
-            raise NeedsPerson("A number belongs to one repository. Name it: --repo owner/name.")
+        if options.is_one_off and (len(self._named) > 1 or self._named[0].endswith("*")):
+            what = "A number" if options.only else "--name"
+            raise NeedsPerson(f"{what} belongs to one repository. Name it: --repo owner/name.")
         ends = time.monotonic() + max(
             [settings.tick_timeout, *(a.seconds(settings) for a in agents)]
         )
@@ -108,7 +109,7 @@ class Tick:
             self.pool.wait_for(partial(getattr, visit, "has_ended"))
             everything += visit.outcomes
             yield visit.outcomes
-        if context.settings.notify_url and not (context.options.dry_run or context.options.only):
+        if context.settings.notify_url and not (context.options.dry_run or context.options.is_one_off):
             sound_alarms(everything, context.settings, context.memory, context.log)
 
     def close(self) -> None:

@@ -95,11 +95,11 @@ class Turn:
 
     @property
     def _keeps_a_horizon(self) -> bool:
-        return self._agent.catches_up and not self._options.only
+        return self._agent.catches_up and not self._options.is_one_off
 
     def _left_over(self, busy: Collection[str]) -> list[SubjectRecord]:
         """The unfinished work that `find` no longer lists."""
-        unfinished = () if self._options.only else self._memory.unfinished()
+        unfinished = () if self._options.is_one_off else self._memory.unfinished()
         return [r for r in unfinished if r.subject not in self._found and r.subject not in busy]
 
     def _is_done_at_once(self, work: Work[Any]) -> bool:
@@ -122,7 +122,7 @@ class Turn:
         return [
             stored
             for stored in begun
-            if (work := works.get(stored.subject)) or not self._options.only
+            if (work := works.get(stored.subject)) or not self._options.is_one_off
             if not work or work.version == stored.version_of_work or self._agent.one_step
         ]
 
@@ -135,7 +135,7 @@ class Turn:
             was = known.waiting if known else None
             waiting = was and replace(was, calls=0, until=None)
             return work, SubjectRecord(work.subject, work.version, waiting=waiting)
-        if known.state is SubjectState.DONE and not self._options.only:
+        if known.state is SubjectState.DONE and not self._options.is_one_off:
             return None
         if known.state is SubjectState.PARKED and not self._options.retry_parked:
             self._steps.record(Item(work.subject, "parked", known.why_parked))

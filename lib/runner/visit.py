@@ -11,6 +11,7 @@ from typing import Any
 from lib.base.clock import now
 from lib.base.errors import Failure, Off, as_failure
 from lib.base.log import Log
+from lib.config.config_file import ConfigFile
 from lib.config.settings import Settings
 from lib.github.client import Client
 from lib.github.errors import OUTAGES, RateLimited
@@ -143,6 +144,8 @@ class Visit:
         file = repo.config_file
         if file.edition and file is not remembered:
             memory.config.keep(file)
+        if path := context.options.config:
+            file = repo.config_file = ConfigFile.parse(str(path), path.read_bytes())
         for warning in file.warnings:
             self._log.warn(warning)
         file.check()
@@ -202,7 +205,7 @@ class Visit:
                 return
         while self._turns:  # they hold all that was read, which a large fleet has no room for
             self._turns.pop().end()
-        if not self._context.options.only:
+        if not self._context.options.is_one_off:
             self._remember()
         self._end()
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import IntEnum
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from lib.base.clock import CLOCK_SLACK, now
@@ -34,6 +35,15 @@ class Options:
     by_name: bool = False
     """The agent's own command was run, and not the tick."""
     prints_results: bool = True
+    name: str = ""
+    """The one of a repository's own agents to run now, whatever its trigger says."""
+    config: Path | None = None
+    """A config.yml to use in place of the repository's."""
+
+    @property
+    def is_one_off(self) -> bool:
+        """The run is for one named piece of work, and leaves all other work as it is."""
+        return bool(self.only or self.name)
 
 
 @dataclass(frozen=True)
@@ -74,6 +84,9 @@ class Urgency(IntEnum):
 
 
 FIXES_LANE = "fixes"
+LONGEST_WAIT_FOR_A_REPLY = timedelta(days=1)
+IS_IN_PULL = "pull request of "
+"""With a review's subject, this names a draft in memory. GitHub finds no review by its id alone."""
 
 
 def thread_lane(number: int) -> str:
@@ -103,6 +116,8 @@ class Work(Generic[T]):
     """Work in one repository that shares a lane does not run side by side."""
     run: str = ""
     """Takes the place of `Agent.run`, for work that another agent's code does."""
+    whose: str = ""
+    """The name of the repository's own agent that it is for, if it is for one."""
 
     @property
     def arose_at(self) -> datetime:
@@ -155,6 +170,10 @@ class Agent(Generic[T]):
     replay_check: str = ""
     """`module:function` that returns the check of one claim, for `agent replay`. Only needed if
     the agent checks more than that the quote is in the dossier."""
+
+    replay_values: str = ""
+    """`module:function` that returns today's values for the prompt of a report, for `agent replay`.
+    Only needed if the prompt's words are not all in prompts/."""
 
     @property
     def write_permissions(self) -> Permissions:

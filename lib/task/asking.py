@@ -34,7 +34,7 @@ def ask_with_lessons(task: Task, inquiry: Inquiry, check: Check[T]) -> Consultat
     """Add the guidance and lessons that bear on the task, and keep the inputs for a replay."""
     task.add_guidance()
     memory, case = task.memory, None
-    if lessons := choose(memory.lessons.active(), task.role, task.topics):
+    if lessons := choose(memory.lessons.active(), task.name, task.topics):
         task.dossier.add_view("lessons.json", json.dumps(lessons, indent=1, ensure_ascii=False))
     if memory.lasts and task.settings.keep_inputs:
         case = {"task": task.secrets.scrub_data(to_plain(inquiry)), "dossier": pack(task.dossier)}

@@ -6,20 +6,22 @@ pull request was closed. lib/runner/leftovers.py calls it.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
 from lib.base.clock import CLOCK_SLACK, now
 from lib.base.errors import Wait
-from lib.base.subject import Subject
+from lib.base.subject import Kind, Subject
 from lib.effects.kinds import Comment, Effect
+from lib.github.errors import Missing, MissingPermission
 from lib.github.marker import Marker
-from lib.github.records import Issue, Pull
+from lib.github.records import Issue, Pull, Remark
 from lib.memory.given_up import GivenUp, keep_given_up
 from lib.memory.store import SubjectRecord
 from lib.repo.repo import Repo
-from lib.task.agent import Agent, Work
+from lib.task.agent import IS_IN_PULL, Agent, Work
 from lib.task.rehearsal import rehearse
 from lib.task.task import Task
 
@@ -89,3 +91,22 @@ def with_note(
     body = task.render("_given_up.md", what=what, reason=reason, number=thread.number, **values)
     note = Comment(marker, thread.number, body, is_report=False, reply_to=reply_to)
     return Expired(why, thread.number, thread.title, thread.url, [] if thread.locked else [note])
+
+
+def waiting_remark(record: SubjectRecord, repo: Repo, task: Task) -> Remark | None:
+    """The remark that the task's subject names. None if it was deleted."""
+    subject = task.subject
+    if subject.is_a(Kind.DESCRIPTION):
+        return Remark.read(repo.threads.record_of(subject.number))
+    if subject.is_a(Kind.REVIEW):
+        place = task.memory.drafts.read(IS_IN_PULL + subject.root)
+        reviews = repo.threads.reviews(place["number"]) if place else []
+        return next((Remark.read(item) for item in reviews if item["id"] == subject.number), None)
+    found = []
+    for kind in ("issues", "pulls"):  # each has ids of its own, so both may have this one
+        with suppress(Missing, MissingPermission):
+            path = f"/repos/{repo.name}/{kind}/comments/{subject.number}"
+            found.append(Remark.read(repo.client.get(path)))
+            if found[-1].version == record.version_of_work:
+                return found[-1]
+    return found[0] if len(found) == 1 else None

@@ -69,6 +69,9 @@ class Task:
         self.memory, self.log = context.memory, context.log
         self.secrets: Secrets = context.log.secrets
         self.role = context.agent
+        self.name = context.agent
+        """Whose report, signature and lessons these are. Only for a repository's own agent does it
+        differ from `role`, which chooses the model and the prompt."""
         self.for_stranger = False
         self.topics: set[str] = set()
         """The files and the failure that this work is about. Lessons are chosen by them."""
@@ -155,7 +158,11 @@ class Task:
 
     def take_role(self, agent: str, subject: Subject) -> None:
         """Write another agent's report: with its prompt, model and lessons, and in its name."""
-        self.role, self.subject = agent, subject
+        self.role, self.name, self.subject = agent, agent, subject
+
+    def take_name(self, name: str, subject: Subject) -> None:
+        """Work in the name of one of the repository's own agents."""
+        self.name, self.subject = name, subject
 
     def open_dossier(self) -> Dossier:
         """Make the folder that the model reads, unless this task has one already.

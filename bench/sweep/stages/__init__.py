@@ -1,6 +1,6 @@
 """The work of the sweep. A stage sets up one step of one agent, and names the command for it."""
 
-from sweep.stages import deploys, issues, pulls  # noqa: F401 (each adds its stages)
+from sweep.stages import custom, deploys, issues, pulls  # noqa: F401 (each adds its stages)
 from sweep.stages.steps import STAGES
 
 __all__ = ["STAGES"]

@@ -1,0 +1,1 @@
+"""Run the agents that a repository has described under `custom` in its config.yml."""
