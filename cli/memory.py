@@ -17,7 +17,9 @@ from lib.memory.store import Memory
 
 
 @contextmanager
-def one_memory(log: Log, repos: tuple[str, ...], read_only: bool = True, agent: str = "") -> Iterator[Memory]:
+def one_memory(
+    log: Log, repos: tuple[str, ...], read_only: bool = True, agent: str = ""
+) -> Iterator[Memory]:
     """`agent` is what --agent says. Only memory can tell whether that is a custom agent's name."""
     settings = settings_for(repos)
     name, *more = repo_names(settings.repos)
@@ -32,10 +34,15 @@ def one_memory(log: Log, repos: tuple[str, ...], read_only: bool = True, agent: 
 
 def _check_is_known(agent: str, memory: Memory) -> None:
     file = memory.config.recall()
-    names = [*(role.name for role in model_roles()), *(file.values.get(CUSTOM.name, ()) if file else ())]
+    names = [
+        *(role.name for role in model_roles()),
+        *(file.values.get(CUSTOM.name, ()) if file else ()),
+    ]
     names.remove(CUSTOM.name)  # its work is kept under the name of each agent that it runs
     if agent not in names and not memory.reports.latest(1, agent):
-        raise NeedsPerson(f"--agent names {agent!r}, which is no agent here. Choose from: {', '.join(names)}.")
+        raise NeedsPerson(
+            f"--agent names {agent!r}, which is no agent here. Choose from: {', '.join(names)}."
+        )
 
 
 def report_by_id(memory: Memory, number: int) -> Report:

@@ -2,7 +2,7 @@
 
 import click
 
-from agents import ALIASES, model_roles
+from agents import ALIASES
 
 repo_option = click.option(
     "--repo", "repos", multiple=True, metavar="OWNER/NAME", help="In place of REPO."

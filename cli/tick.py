@@ -115,7 +115,9 @@ def _run_command(
     if agent and agent.name == CUSTOM.name and (only or config) and not name:
         raise NeedsPerson("Say which of the repository's agents to run: add --name NAME.")
     if config and not dry_run:
-        raise NeedsPerson("Only a committed config.yml may post. Add --dry-run, or leave out --config.")
+        raise NeedsPerson(
+            "Only a committed config.yml may post. Add --dry-run, or leave out --config."
+        )
     options = Options(
         dry_run, retry_parked, only, force, bool(agent), not as_json, name.strip().lower(), config
     )

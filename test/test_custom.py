@@ -63,7 +63,9 @@ def run(world, *turns, args=("custom",), **env):
 
 
 def began_long_ago(world):
-    update = "UPDATE subjects SET version = replace(version, '\"20', '\"19') WHERE subject = 'starts'"
+    update = (
+        "UPDATE subjects SET version = replace(version, '\"20', '\"19') WHERE subject = 'starts'"
+    )
     sql(world.env["AGENTS_DB_URL"], update)
 
 
@@ -86,7 +88,11 @@ def test_the_example_release_notes_answers_its_command_once_from_what_followed_t
     repo.add_comment(issue.number, "@bot notes", author="stranger")
     repo.add_comment(issue.number, "@bot help")
 
-    run(world, says("There is a mean price.", "merged-pulls.md", "Add the mean price"), args=["tick"])
+    run(
+        world,
+        says("There is a mean price.", "merged-pulls.md", "Add the mean price"),
+        args=["tick"],
+    )
     run(world, args=["tick"], AGENTS_DB_URL="none")
 
     helped, answered = ours(issue)
@@ -98,7 +104,7 @@ def test_the_example_release_notes_answers_its_command_once_from_what_followed_t
 
 
 def test_a_command_gets_a_reply_whatever_comes_of_it(world):
-    define(world, {"command": "look"})
+    define(world, {"command": "Look"})
     issue = world.repo.add_issue(body="@bot look")
     run(world, NOTHING)
     world.repo.add_comment(1, "@bot look")
@@ -233,7 +239,10 @@ def test_nothing_is_paid_for_that_happened_before_the_agent(world, is_upgrade):
         repo.commit(config)
     else:
         run(world)
-        sql(world.env["AGENTS_DB_URL"], "UPDATE subjects SET version = '2020-01-01' WHERE subject = 'horizon'")
+        sql(
+            world.env["AGENTS_DB_URL"],
+            "UPDATE subjects SET version = '2020-01-01' WHERE subject = 'horizon'",
+        )
     repo.label(repo.add_issue(), "look")
     pull = open_pull(repo)
     world.hub.advance(60)
@@ -278,7 +287,9 @@ def test_a_strangers_issue_starts_no_change_and_no_change_is_not_posted(world):
 
 def test_a_change_reads_only_the_default_branch_and_trusted_text(world):
     repo = world.repo
-    repo.merge(open_pull(repo, {"a.txt": "a"}, "a", title=STRANGERS_WORDS, author="stranger"), "rebase")
+    repo.merge(
+        open_pull(repo, {"a.txt": "a"}, "a", title=STRANGERS_WORDS, author="stranger"), "rebase"
+    )
     define(world, {"command": "mend"}, writes="pull_request", reads="all")
     repo.add_issue(STRANGERS_WORDS, author="stranger")
     cases.failed_deploy(repo, STRANGERS_WORDS, event="issue_comment")
@@ -333,7 +344,13 @@ def test_check_names_what_keeps_an_agent_from_running(world):
 def test_a_repository_with_no_agent_of_its_own_pays_no_request_and_loads_none_of_this(world):
     def requests(agents):
         world.hub.requests.clear()
-        result = run(world, args=["tick"], TICK_AGENTS=agents, AGENTS_DB_URL="none", PYTHONPROFILEIMPORTTIME=1)
+        result = run(
+            world,
+            args=["tick"],
+            TICK_AGENTS=agents,
+            AGENTS_DB_URL="none",
+            PYTHONPROFILEIMPORTTIME=1,
+        )
         return len(world.hub.requests), re.findall(r"cronsim|agents\.custom\.\w+", result.err)
 
     assert requests("feedback custom") == (requests("feedback")[0], ["agents.custom.agent"])

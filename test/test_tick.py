@@ -10,7 +10,15 @@ from support.ticks import logless_deploy, merged_pull
 
 from lib.github.marker import Marker
 
-TICK = ("deploy-doctor", "pr-reviewer", "mentions", "mirror-keeper", "flake-annotator", "custom", "feedback")
+TICK = (
+    "deploy-doctor",
+    "pr-reviewer",
+    "mentions",
+    "mirror-keeper",
+    "flake-annotator",
+    "custom",
+    "feedback",
+)
 
 
 @pytest.mark.no_shortcuts

@@ -30,12 +30,16 @@ def find(repo: Repo, search: Search) -> list[Work[Any]]:
             thread = _an_example(agent, repo)
             search.log.info(f"trying it {f'on #{thread.number}' if thread else 'with no thread'}")
         elif agent.output == "comment":
-            raise NeedsPerson(f"{options.name} writes a comment. Say where: --pr or --issue NUMBER.")
+            raise NeedsPerson(
+                f"{options.name} writes a comment. Say where: --pr or --issue NUMBER."
+            )
     subject = subject_of(thread) if thread else Subject.of(Kind.SCHEDULE, f"{time:%Y-%m-%dT%H}")
     folder, key = options.config.parent if options.config else None, f"{time:%Y%m%d%H%M%S%f}"
     occasion = Occasion(options.name, agent, subject, time, thread, key, None, None, True, folder)
     # Under a subject of its own, so that memory still knows what its trigger has had.
-    return [Work(subject / options.name / "by-hand", key, occasion, thread=thread, whose=options.name)]
+    return [
+        Work(subject / options.name / "by-hand", key, occasion, thread=thread, whose=options.name)
+    ]
 
 
 def _named(number: int, repo: Repo) -> Issue:

@@ -60,7 +60,10 @@ def propose(occasion: Occasion, prompt: str, reads: Reads, repo: Repo, task: Tas
     posts.show_seen(occasion, task)
     add_task(prompt, reads.gather(), task)
     branch = repo.remote.free_branch(f"{BRANCH}{occasion.name}{f'-{number}' if number else ''}")
-    job, target = EditJob("own", start, limits_in(repo), branch), Target(base=repo.info.default_branch)
+    job, target = (
+        EditJob("own", start, limits_in(repo), branch),
+        Target(base=repo.info.default_branch),
+    )
     *first, said = attempt(job, target, guard, note, repo, task, is_announced=bool(asked))
     assert isinstance(said, Comment)
     if not asked and said.marker.read(AttemptData).state is AttemptState.UNCHANGED:

@@ -28,8 +28,12 @@ def judge(record: SubjectRecord, repo: Repo, task: Task) -> Expired | None:
         is_idle = thread.is_pull and why_not_live(repo.threads.pull(thread.number), repo) == IDLE
         return Expired(IDLE, thread.number, thread.title, thread.url) if is_idle else None
     why, label = f"{name} did not run within {LONGEST_WAIT.days} days", agent.when.label.lower()
-    added = last_added(repo.threads.events(thread.number), label) if label in thread.labels else None
-    if not thread.open or not has_outlived(added.time if added else thread.created_at, LONGEST_WAIT, repo):
+    added = (
+        last_added(repo.threads.events(thread.number), label) if label in thread.labels else None
+    )
+    if not thread.open or not has_outlived(
+        added.time if added else thread.created_at, LONGEST_WAIT, repo
+    ):
         return None
     if added:
         return with_note(why, thread, record, task, "label", name=name)

@@ -42,7 +42,8 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     if last is AttemptState.REWRITTEN:
         return [closing(pull)]
     state = RoundState(
-        stopped=says_stop(following.posts, since, 0, repo) or description_says_stop(pull, since, repo),
+        stopped=says_stop(following.posts, since, 0, repo)
+        or description_says_stop(pull, since, repo),
         last=last,
         attempts=1 + repairs.attempts_made(steps),
         failures=repairs.failures_repaired(steps),
@@ -62,10 +63,14 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
         task.admit(needs_model=False, writes=["pull_requests"])
         said = AttemptState(step.detail)
         task.has_next_step = said is AttemptState.RESUMED
-        return [note.say(task, said, most=policy.attempts, **repairs.facts_of(said, following, notes))]
+        return [
+            note.say(task, said, most=policy.attempts, **repairs.facts_of(said, following, notes))
+        ]
     if step.action is Action.WAIT and following.review:
         raise Wait(step.detail)
-    return because(f"it is no longer followed: {WORDING[last].status}" if has_ended else step.detail)
+    return because(
+        f"it is no longer followed: {WORDING[last].status}" if has_ended else step.detail
+    )
 
 
 def author_of(pull: Issue, repo: Repo) -> Follower | None:

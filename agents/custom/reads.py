@@ -55,7 +55,9 @@ class Reads:
         for name in dict.fromkeys(self._occasion.agent.reads):
             permission = _PERMISSIONS.get(name)
             if permission and not self._repo.may(permission, "read"):
-                self._dossier.notes.append(f"I could not read {name}, for lack of {permission}: read.")
+                self._dossier.notes.append(
+                    f"I could not read {name}, for lack of {permission}: read."
+                )
             elif getattr(self, f"_{name}")():
                 made.append(name)
         if (pull := self._pull) and self._repo.may("contents", "read"):
@@ -95,10 +97,14 @@ class Reads:
         items = (threads.conversation if is_pull else threads.comments)(thread.number)
         trusts = repo.trust_among([*map(author, items), thread.author])
         parts = self._listed([thread], _LONGEST_POST)
-        heard = [i for i in items if (not self._edits if repo.posts.ours([i]) else trusts(author(i)))]
+        heard = [
+            i for i in items if (not self._edits if repo.posts.ours([i]) else trusts(author(i)))
+        ]
         for item in self._at_most(heard[::-1], _MOST_POSTS, "comment")[::-1]:
             who = "ours" if repo.posts.ours([item]) else "trusted"
-            parts.append(self._post(f"Comment by {author(item)} ({who})", item["body"] or "", _LONGEST_POST))
+            parts.append(
+                self._post(f"Comment by {author(item)} ({who})", item["body"] or "", _LONGEST_POST)
+            )
         self._dossier.add("thread.md", "\n".join(parts), Source(f"#{thread.number}", thread.url))
         return True
 
@@ -123,7 +129,9 @@ class Reads:
         issues = [i for i in map(Issue.read, listing.latest(3 * _MOST_POSTS)) if not i.is_pull]
         if len(listing.items) >= 3 * _MOST_POSTS and len(issues) <= _MOST_POSTS:
             self._dossier.notes.append("Older open issues may have gone unread.")
-        self._add_list("open-issues.md", "open issues", self._at_most(issues, _MOST_POSTS, "open issue"))
+        self._add_list(
+            "open-issues.md", "open issues", self._at_most(issues, _MOST_POSTS, "open issue")
+        )
         return True
 
     def _failed_runs(self) -> bool:
@@ -192,7 +200,9 @@ class Reads:
 
     def _post(self, heading: str, text: str, longest: int) -> str:
         """It is indented, so that no text can pose as another person's."""
-        return f"# {heading}\n\n{indent(clip(self._dossier.secrets.scrub(text), longest), '    ')}\n"
+        return (
+            f"# {heading}\n\n{indent(clip(self._dossier.secrets.scrub(text), longest), '    ')}\n"
+        )
 
     def _at_most(self, latest_first: Sequence[T], most: int, what: str) -> Sequence[T]:
         if len(latest_first) > most:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from agents.custom.agent import STARTS
-from lib.base.clock import BEGINNING, parse_time, stamp
+from lib.base.clock import BEGINNING, now, parse_time, stamp
 from lib.config.config_file import ConfigFile
 from lib.config.repository import RepoConfig, Trigger
 from lib.memory.store import Memory
@@ -33,9 +33,14 @@ def committed_at(name: str, repo: Repo) -> datetime:
     for commit, before in repo.remote.first_parents(tip.sha, "", _MOST_COMMITS) if tip else ():
         if repo.config.file.path in commit.changed_since(before):
             file = ConfigFile.find(before.read)
-            was = None if file.error else RepoConfig.from_settings(repo.settings, file).custom.get(name)
+            was = (
+                None
+                if file.error
+                else RepoConfig.from_settings(repo.settings, file).custom.get(name)
+            )
             if not was or _essence(was.when) != wanted:
-                return datetime.fromtimestamp(commit.time(), UTC)
+                # The committer's clock may be ahead.
+                return min(datetime.fromtimestamp(commit.time(), UTC), repo.info.pushed_at or now())
     return BEGINNING
 
 
@@ -49,4 +54,6 @@ def _start(name: str, repo: Repo, memory: Memory) -> datetime:
 def _essence(when: Trigger) -> str:
     """Other paths do not make a new trigger, so the comments that it has made are still kept up."""
     kind = replace(when, pull_request=None if when.pull_request is None else ())
-    return " ".join(f"{key}={value}" for key, value in vars(kind).items() if value not in ("", None))
+    return " ".join(
+        f"{key}={value}" for key, value in vars(kind).items() if value not in ("", None)
+    )

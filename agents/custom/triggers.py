@@ -89,7 +89,8 @@ class _Triggers:
                 continue
             # With a person's token, the labels that we add have that person's name on them.
             may_be_ours = label in repo.settings.work.labels or (
-                repo.posts.marker_of(thread) and added.time - thread.created_at < timedelta(seconds=5)
+                repo.posts.marker_of(thread)
+                and added.time - thread.created_at < timedelta(seconds=5)
             )
             if may_be_ours and added.actor.lower() == repo.login.lower():
                 continue

@@ -4,9 +4,8 @@ An idle tick imports this module.
 """
 
 from collections.abc import Sequence
-from datetime import timedelta
 
-from lib.base.clock import now, stamp
+from lib.base.clock import now
 from lib.base.errors import Failure, StopsEverything
 from lib.base.subject import Kind, Subject
 from lib.editing.states import AttemptData
@@ -14,7 +13,6 @@ from lib.github.errors import OUTAGES, MissingPermission
 from lib.github.records import Issue, Pull
 from lib.github.runs import Run
 from lib.pulls.live import recent_pulls, work_on_followed
-from lib.pulls.steps import PATIENCE
 from lib.repo.repo import Repo
 from lib.task.agent import Search, Urgency, Work
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from agents.mentions.summaries import is_from_a_person, review_summaries
@@ -16,7 +16,16 @@ from lib.memory.store import SubjectRecord
 from lib.repo.repo import Repo
 from lib.repo.request import name_pattern
 from lib.repo.stops import command_in
-from lib.task.agent import FIXES_LANE, IS_IN_PULL, LONGEST_WAIT_FOR_A_REPLY, Agent, Search, Urgency, Work, thread_lane
+from lib.task.agent import (
+    FIXES_LANE,
+    IS_IN_PULL,
+    LONGEST_WAIT_FOR_A_REPLY,
+    Agent,
+    Search,
+    Urgency,
+    Work,
+    thread_lane,
+)
 
 NAME = "mentions"
 LONGEST_WAIT = LONGEST_WAIT_FOR_A_REPLY

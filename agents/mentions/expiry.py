@@ -1,14 +1,10 @@
 """Tell whoever asked that their mention has waited for a day, and will get no answer."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from agents.mentions.agent import LONGEST_WAIT, MENTIONS, NAME, Heard, heard_since
 from agents.mentions.hearing import may_be_trusted, request_in
 from lib.base.errors import Wait
-from lib.base.subject import Kind
-from lib.github.errors import Missing, MissingPermission
-from lib.github.records import Remark
 from lib.memory.store import SubjectRecord
 from lib.repo.repo import Repo
 from lib.task.agent import Work

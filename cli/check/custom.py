@@ -21,7 +21,7 @@ def agents_in(file: ConfigFile) -> dict[str, CustomAgent]:
 
 
 def agent_lines(file: ConfigFile, read_prompt: Callable[[str], object]) -> Iterator[CheckLine]:
-    """What can be said from the files alone. `read_prompt` takes a path from the config's folder."""
+    """What the files alone show. `read_prompt` takes a path from the config's folder."""
     for name, agent in agents_in(file).items():
         title = f"{NAME} {name}"
         try:

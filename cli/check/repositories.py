@@ -7,10 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from agents.custom.prompt import prompt_in
-from cli.check.custom import agent_lines, obstacle_lines
-from lib.config.rules import REPO_FOLDER
 from cli.check.branch import branch_lines
 from cli.check.config import config_lines
+from cli.check.custom import agent_lines, obstacle_lines
 from cli.check.permissions import check_run_lines, other_ci_lines, permission_lines, rerun_lines
 from cli.check.rule_files import read_beside_config, rule_lines
 from cli.tick import optional_agents
@@ -21,12 +20,13 @@ from lib.base.stopping import stop_other_threads
 from lib.ci.deploys import workflow_words, workflows_setting
 from lib.config.config_file import ConfigFile
 from lib.config.repository import RepoConfig
+from lib.config.rules import REPO_FOLDER
 from lib.config.settings import Settings, repo_names
 from lib.github.actions import Actions, choose
 from lib.github.client import Client
 from lib.github.connection import Connection
 from lib.github.records import Repository
-from lib.github.tokens import READ_ONLY, Account, sign_in
+from lib.github.tokens import READ_ONLY, Access, Account, sign_in
 from lib.memory.probe import probe_memory
 from lib.repo.config_reading import read_config
 from lib.runner.fleet import members

@@ -24,7 +24,9 @@ def rule_lines(repo: str, client: Client, branch: str) -> Iterator[CheckLine]:
         yield unknown("rules", "Reading them needs Contents: read.")
         return
     files = {
-        f"{REPO_FOLDER}/{name}": read_beside_config(repo, client, name) for name in present if name in known
+        f"{REPO_FOLDER}/{name}": read_beside_config(repo, client, name)
+        for name in present
+        if name in known
     }
     rules, faults = Rules(files.get), []
     for name in present:

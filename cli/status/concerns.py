@@ -82,5 +82,10 @@ CONCERNS = [
         lambda work, pull: bool(work.item.remark.number == pull.number),
     ),
     Concern(AGENTS["deploy-doctor"], _why_no_deploy, _is_the_doctors),
-    Concern(AGENTS["custom"], _why_no_trigger, _is_a_custom_agents, lambda repo: bool(repo.config.custom)),
+    Concern(
+        AGENTS["custom"],
+        _why_no_trigger,
+        _is_a_custom_agents,
+        lambda repo: bool(repo.config.custom),
+    ),
 ]

@@ -151,7 +151,7 @@ class _Reader:
             raise Mistake(line_of(entries[0][1]), said)
 
     def _scalar(self, text: str, node: Node, schema: Schema, key: Key) -> Any:
-        value: Any = text.lower() if "enum" in schema else text
+        value: Any = text.lower() if "enum" in schema or "pattern" in schema else text
         if schema["type"] == "boolean" and text.lower() in YES + NO:
             value = text.lower() in YES
         elif schema["type"] == "integer" and re.fullmatch("[0-9]{1,12}", text):

@@ -146,7 +146,7 @@ class RepoConfig:
 
     @property
     def commands(self) -> dict[str, str]:
-        """The command of each of the repository's own agents that has one, and that agent's name."""
+        """The commands of the repository's own agents, each with its agent's name."""
         return {each.when.command: name for name, each in self.custom.items() if each.when.command}
 
     @property

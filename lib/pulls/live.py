@@ -40,7 +40,11 @@ def why_not_live(pull: Pull, repo: Repo) -> str:
 
 
 def work_on_followed(
-    pulls: Mapping[Subject, Pull], urgency: Urgency, repo: Repo, search: Search, passes: Sequence[Run] = ()
+    pulls: Mapping[Subject, Pull],
+    urgency: Urgency,
+    repo: Repo,
+    search: Search,
+    passes: Sequence[Run] = (),
 ) -> list[Work[Pull]]:
     """Work on pull requests of ours, whose version changes whenever one needs another look.
 

@@ -13,8 +13,15 @@ from lib.github.errors import MissingPermission
 from lib.github.records import Repository
 from lib.github.tokens import Access
 
-_PARSER: tuple[str, ...] = ("config_file.py", "config_yaml.py", "config_advice.py", "globs.py", "yaml_nodes.py")
-_PARSER += ("custom_rules.py", "schedule.py")
+_PARSER = (
+    "config_file.py",
+    "config_yaml.py",
+    "config_advice.py",
+    "globs.py",
+    "yaml_nodes.py",
+    "custom_rules.py",
+    "schedule.py",
+)
 
 
 def read_config(name: str, access: Access, client: Client) -> ConfigFile | None:

@@ -100,7 +100,11 @@ class SubjectRunner:
                 self._outcome.stop(task.trouble)
             version = ONE_STEP_OF + work.version if task.has_next_step else work.version
             subject = SubjectRecord(work.subject, version, effects=sealed)
-            report = _report(task, work, sealed, is_done=True) if task.role in task.settings.model.names else None
+            report = (
+                _report(task, work, sealed, is_done=True)
+                if task.role in task.settings.model.names
+                else None
+            )
             self._memory.save(subject, report, _case(task))
         return self.publish(subject, is_new=True)
 
@@ -209,7 +213,9 @@ def _case(task: Task) -> dict[str, Any] | None:
     return (answered or kept)[-1].case if kept else None
 
 
-def _report(task: Task, work: Work[Any], effects: list[dict[str, Any]], is_done: bool = False) -> Report:
+def _report(
+    task: Task, work: Work[Any], effects: list[dict[str, Any]], is_done: bool = False
+) -> Report:
     """The history shows the agent's last readable answer, and not the checker's."""
     answers = [call.answer for call in task.calls if call.answer and call.inquiry.role == task.role]
     # For a repository's own agent, silence is an answer too: its next run goes on from there.

@@ -109,7 +109,9 @@ class Tick:
             self.pool.wait_for(partial(getattr, visit, "has_ended"))
             everything += visit.outcomes
             yield visit.outcomes
-        if context.settings.notify_url and not (context.options.dry_run or context.options.is_one_off):
+        if context.settings.notify_url and not (
+            context.options.dry_run or context.options.is_one_off
+        ):
             sound_alarms(everything, context.settings, context.memory, context.log)
 
     def close(self) -> None:
