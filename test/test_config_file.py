@@ -122,7 +122,7 @@ def test_it_is_read_as_people_type_it(content, values):
         ("review:\nwhen: open", 2, "Did you mean when, under review?"),
         ("review.when: open", 1, "Did you mean when, under review?"),
         ("review:\n  agents: []", 2, "Did you mean agents, with no indentation?"),
-        ("lint: {strict: true}", 1, "Choose from: agents, deploy, ci, changes, review."),
+        ("lint: {strict: true}", 1, "Choose from: agents, deploy, ci, changes, review, custom."),
         ("agents:\n- mentions\n- pr-reveiwer", 3, "Did you mean pr-reviewer?"),
         ("agents: [health-digest]", 1, "'health-digest' is ignored"),
         ("review: {skip: {paths: '!docs/**'}}", 1, "Remove the !."),

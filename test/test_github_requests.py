@@ -35,7 +35,7 @@ def test_a_failure_is_said_once_with_its_fix(world, trouble):
     assert result.code == code, result
     (line,) = result.err.splitlines()
     assert fix in line and fix not in result.out
-    assert [": failed: " in line for line in result.out.splitlines()] == [True] * 6
+    assert [": failed: " in line for line in result.out.splitlines()] == [True] * 7
 
 
 def test_a_refused_read_names_the_permission(world):

@@ -25,7 +25,7 @@ def test_lessons_and_history_follow_a_rename(taught):
 
     result = taught.tick()
 
-    assert result.out.count("nothing to do") == 6, result
+    assert result.out.count("nothing to do") == 7, result
     assert knows_the_lesson(taught, "acme/store") and not knows_the_lesson(taught, "acme/shop")
     assert taught.agent("history", "--repo", "acme/store", "--json").json["reports"]
 

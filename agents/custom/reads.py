@@ -137,7 +137,7 @@ class Reads:
     def _failed_runs(self) -> bool:
         runs = self._runs()
         failed = [run for run in reversed(runs or ()) if run.conclusion in FAILED]
-        shown = None if runs is None else self._at_most(failed, _MOST_RUNS, "failed run")
+        shown = None if runs is None else [*self._at_most(failed, _MOST_RUNS, "failed run")]
         add_runs(shown, self._repo, self._task)
         return True
 
