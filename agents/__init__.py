@@ -7,7 +7,7 @@ work, and is imported only when there is some.
 from typing import Any
 
 from agents.ci_doctor.agent import CI_DOCTOR
-from agents.custom.agent import CUSTOM
+from agents.custom.agent import CUSTOM, proposing_agents
 from agents.deploy_doctor.agent import DEPLOY_DOCTOR
 from agents.feedback.agent import FEEDBACK
 from agents.flake_annotator.agent import FLAKE_ANNOTATOR
@@ -28,7 +28,7 @@ _IN_THE_TICK: list[Agent[Any]] = [
     MENTIONS,
     standing_in(MIRROR_KEEPER),
     FLAKE_ANNOTATOR,
-    standing_in(hearing_commands(CUSTOM), lambda repo: repo.config.custom),
+    standing_in(hearing_commands(CUSTOM), proposing_agents),
     FEEDBACK,
 ]
 _WORKERS = [standing_in(agent) for agent in (ISSUE_WORKER, LOOP, GRAMATICO_LOOP)]

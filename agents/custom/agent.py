@@ -22,6 +22,11 @@ def find(repo: Repo, search: Search) -> list[Work[Any]]:
     return (by_hand.find if search.options.name else triggers.find)(repo, search)
 
 
+def proposing_agents(repo: Repo) -> list[str]:
+    """The names of those that open pull requests."""
+    return [name for name, agent in repo.config.custom.items() if agent.edits]
+
+
 CUSTOM = Agent(
     NAME,
     "Run the agents that a repository's config.yml describes.",

@@ -5,16 +5,16 @@ imports this module.
 """
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from agents.mentions.agent import LONGEST_WAIT, NAME
 from lib.base.clock import now, stamp
+from lib.base.errors import Failure, StopsEverything
 from lib.base.subject import Kind, Subject
 from lib.editing.states import AttemptData
-from lib.github.errors import MissingPermission
+from lib.github.errors import OUTAGES, MissingPermission
 from lib.github.lag import LONGEST_LAG
 from lib.github.records import Pull
 from lib.repo.repo import Repo
@@ -36,8 +36,15 @@ def standing_in(
         names = openers(repo) if openers else [agent.name]
         is_in_doubt = search.options.by_name and has_work
         if names and not search.options.is_one_off and (is_in_doubt or not repo.ticks(NAME)):
-            with suppress(MissingPermission):  # a plain token's are known only by trying
+            try:
                 works += _conversations({*names}, repo, search)
+            except MissingPermission:  # a plain token's are known only by trying
+                pass
+            except (StopsEverything, *OUTAGES):
+                raise
+            except Failure as error:  # it must not keep the agent from its own work
+                search.log.warn(f"nobody on our pull requests is answered in this run: {error}")
+                search.look_again(now())
         return works
 
     return replace(agent, finds_more=find)
