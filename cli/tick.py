@@ -105,7 +105,7 @@ def with_slack(
     agents: Sequence[Agent[Any]], settings: Settings, options: Options
 ) -> list[Agent[Any]]:
     """Slack's commands come first, so that the work which they stop does not begin."""
-    return [SLACK, *agents] if settings.slack and not options.only else [*agents]
+    return [SLACK, *agents] if settings.slack and not options.is_one_off else [*agents]
 
 
 def _run_command(

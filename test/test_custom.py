@@ -197,7 +197,8 @@ def test_a_schedule_waits_for_its_time_fires_once_for_missed_periods_and_has_one
     run(world, says("Second."), args=by_hand)
     (issue,) = world.repo.issues
     assert "First." in issue.body and "Second." in ours(issue)[0]
-    assert "helper" in read(world, "scorecard.txt") and "$" not in read(world, "scorecard.txt")
+    card = read(world, "scorecard.txt")
+    assert "helper" in card and "custom" not in card and "cost" not in card.lower()
 
     world.repo.close(issue)
     run(world, says("Third."), args=by_hand)

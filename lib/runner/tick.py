@@ -88,7 +88,7 @@ class Tick:
         if not names and not failures:
             self._say_there_is_none()
         last = context.looks.recall([name.lower() for name in names])
-        if context.settings.slack and not context.options.only:
+        if context.settings.slack and not context.options.is_one_off:
             asked = Replies(context.settings, context.memory, context.log).commands(names)
             options = replace(context.options, from_slack=asked)
             context = self._context = replace(context, options=options)

@@ -143,7 +143,7 @@ class Task:
                 self._reserved = budget.reserve(self.memory, self.for_stranger, limits, used)
             elif obstacle := budget.obstacle(limits, used):
                 raise obstacle
-        self.memory.calls.begin(self._reserved[0].call, self.role)
+        self.memory.calls.begin(self._reserved[0].call, self.name)
         with self.context.letting_others_work():
             return budget.ask(question, self._reserved.pop(0), used)
 
