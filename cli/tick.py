@@ -127,7 +127,14 @@ def _run_command(
             "Only a committed config.yml may post. Add --dry-run, or leave out --config."
         )
     options = Options(
-        dry_run, retry_parked, only, force, bool(agent), not as_json, name.strip().lower(), config
+        dry_run,
+        retry_parked,
+        only,
+        force,
+        bool(agent),
+        not as_json,
+        name=name.strip().lower(),
+        config=config,
     )
     try:
         env = Environment({**os.environ, **({"LOOP_REPO": " ".join(repos)} if repos else {})})

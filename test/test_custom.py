@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from support import ROOT, cases
 from support.cases import BUG, INVENTED, done, open_pull, write
-from support.ticks import sql
+from support.ticks import killed_tick, sql
 
 from agents import AGENTS, ALIASES
 from lib.config.config_file import ConfigFile
@@ -203,6 +203,34 @@ def test_a_schedule_waits_for_its_time_fires_once_for_missed_periods_and_has_one
     world.repo.close(issue)
     run(world, says("Third."), args=by_hand)
     assert "Third." in world.repo.issues[1].body
+
+
+def test_a_scheduled_change_outlives_a_kill_and_a_refused_one_is_told_in_its_issue(world):
+    repo, reads = world.repo, ["open_issues", "failed_runs"]
+    define(world, {"schedule": "0 0 1 1 *"}, writes="pull_request", reads=reads)
+    repo.add_issue("The total is not rounded")
+    cases.failed_deploy(repo)
+    began_long_ago(world)
+    world.model.play(*cases.rounding())
+    killed_tick(world, "POST", "/pulls$", "after", command="custom")
+    run(world)
+    (pull,) = repo.pulls
+    assert "not rounded" in read(world, "open-issues.md") and cases.ERROR in read(world, "1.log")
+
+    repo.close(pull)
+    run(world, write(CONFIG, "custom:\n"), done(), args=["custom", "--name", "helper"])
+    assert "the change was refused" in repo.issues[1].body and len(repo.pulls) == 1
+
+
+def test_a_schedule_brings_a_visit_to_a_repository_in_which_nothing_changes(world):
+    world.hub.advance(-7200)
+    due = datetime.now(UTC) + 3 * HOUR
+    define(world, {"schedule": f"0 {due.hour} * * *"})
+    world.hub.advance(7200)
+    run(world, args=["tick"], TICK_AGENTS="custom")
+
+    looks = sql(world.env["AGENTS_DB_URL"], "SELECT * FROM looks")
+    assert f"{due:%Y-%m-%dT%H}:00:00" in str(looks)
 
 
 def test_a_schedule_is_hourly_at_most():
