@@ -42,5 +42,5 @@ jobs:
           SLACK_CHANNEL: ${{ vars.SLACK_CHANNEL }}
           SLACK_ALLOW: ${{ vars.SLACK_ALLOW }}
           # These two leave out what needs `contents: write` or a memory.
-          TICK_AGENTS: deploy-doctor pr-reviewer mentions flake-annotator
+          TICK_AGENTS: deploy-doctor pr-reviewer mentions flake-annotator custom
           FIX_PRS: "0"

@@ -4,17 +4,17 @@ Its replies have the markers of `mentions`, so neither repeats what the other ha
 imports this module.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from agents.mentions.agent import LONGEST_WAIT, NAME
 from lib.base.clock import now, stamp
+from lib.base.errors import Failure, StopsEverything
 from lib.base.subject import Kind, Subject
 from lib.editing.states import AttemptData
-from lib.github.errors import MissingPermission
+from lib.github.errors import OUTAGES, MissingPermission
 from lib.github.lag import LONGEST_LAG
 from lib.github.records import Pull
 from lib.repo.repo import Repo
@@ -25,15 +25,27 @@ WAIT_FOR_MENTIONS = timedelta(minutes=30)
 _RUN = "agents.mentions.unanswered:run"
 
 
-def standing_in(agent: Agent[Any], also_for: Sequence[str] = ()) -> Agent[Any]:
-    """The same agent with that work added. `also_for` names others whose pull requests it takes."""
+def standing_in(
+    agent: Agent[Any], openers: Callable[[Repo], Collection[str]] | None = None
+) -> Agent[Any]:
+    """The same agent with that work added. `openers` names those whose pull requests it takes, if
+    they are not just its own."""
 
-    def find(repo: Repo, search: Search, has_work: bool) -> list[Work[Pull]]:
+    def find(repo: Repo, search: Search, has_work: bool) -> list[Work[Any]]:
+        works = [*agent.finds_more(repo, search, has_work)]
+        names = openers(repo) if openers else [agent.name]
         is_in_doubt = search.options.by_name and has_work
-        if not search.options.only and (is_in_doubt or not repo.ticks(NAME)):
-            with suppress(MissingPermission):  # a plain token's are known only by trying
-                return _conversations({agent.name, *also_for}, repo, search)
-        return []
+        if names and not search.options.is_one_off and (is_in_doubt or not repo.ticks(NAME)):
+            try:
+                works += _conversations({*names}, repo, search)
+            except MissingPermission:  # a plain token's are known only by trying
+                pass
+            except (StopsEverything, *OUTAGES):
+                raise
+            except Failure as error:  # it must not keep the agent from its own work
+                search.log.warn(f"nobody on our pull requests is answered in this run: {error}")
+                search.look_again(now())
+        return works
 
     return replace(agent, finds_more=find)
 

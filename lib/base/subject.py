@@ -30,6 +30,8 @@ class Kind(StrEnum):
     SLACK = "slack"
     """A command that a member gave in Slack."""
     DAY = "day"
+    SCHEDULE = "schedule"
+    """A time at which one of a repository's own agents is due."""
 
 
 class Subject(str):

@@ -55,8 +55,9 @@ class Tick:
         its pace of writing and the rate limits that it has met.
         """
         self._named = repo_names(settings.repos)
-        if options.only and (len(self._named) > 1 or self._named[0].endswith("*")):
-            raise NeedsPerson("A number belongs to one repository. Name it: --repo owner/name.")
+        if options.is_one_off and (len(self._named) > 1 or self._named[0].endswith("*")):
+            what = "A number" if options.only else "--name"
+            raise NeedsPerson(f"{what} belongs to one repository. Name it: --repo owner/name.")
         ends = time.monotonic() + max(
             [settings.tick_timeout, *(a.seconds(settings) for a in agents)]
         )
@@ -87,7 +88,7 @@ class Tick:
         if not names and not failures:
             self._say_there_is_none()
         last = context.looks.recall([name.lower() for name in names])
-        if context.settings.slack and not context.options.only:
+        if context.settings.slack and not context.options.is_one_off:
             asked = Replies(context.settings, context.memory, context.log).commands(names)
             options = replace(context.options, from_slack=asked)
             context = self._context = replace(context, options=options)
@@ -121,7 +122,7 @@ class Tick:
             everything += visit.outcomes
             yield visit.outcomes
         settings, options = context.settings, context.options
-        if (settings.notify_url or settings.slack) and not (options.dry_run or options.only):
+        if (settings.notify_url or settings.slack) and not (options.dry_run or options.is_one_off):
             sound_alarms(everything, settings, context.memory, context.log)
         if settings.slack and not options.dry_run:
             Sender(settings, Outbox(context.memory), context.log).send_all()
