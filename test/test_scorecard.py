@@ -18,6 +18,7 @@ from support.cases import (
 from support.load import counted_reads, pass_days
 from support.outages import doctor, passed_deploy
 from support.reviews import push, reviewed, threads, with_verdicts
+from support.scripted_endpoint import use_endpoint
 from support.ticks import killed_tick, sql
 
 from lib.base.clock import parse_time, stamp
@@ -210,6 +211,17 @@ def test_a_call_that_was_killed_has_no_price(world):
     cost = card(world)["total"]["cost"]
     assert (cost["usd"], cost["unpriced_calls"]) == (None, 1) and cost["at_least_usd"] > 0
     assert re.search(r"Cost +at least \$", run(world, "scorecard").out)
+
+
+def test_a_model_with_no_price_is_not_free(world):
+    endpoint = use_endpoint(world)
+    failed_deploy(world.repo)
+    endpoint.play(diagnosis())
+    run(world, "deploy-doctor")
+
+    assert re.search(r"Cost +unknown \(1 of 1 call with no", run(world, "scorecard").out)
+    run(world, "health-digest", HEALTH_SNAPSHOT_FILE="missing.txt")
+    assert "$" not in world.repo.issues[-1].comments[-1].body
 
 
 def test_what_came_before_the_upgrade_is_unknown(world):
