@@ -26,7 +26,7 @@ from sweep.judge import HANDED, SAME, WRONG
 from sweep.launcher import Launcher
 from sweep.memories import Kept, Wiped
 from sweep.rig import Rig
-from sweep.stages import STAGES
+from sweep.stages import NEED_MEMORY, STAGES
 from sweep.trial import FAULTS, Result, Trial
 from sweep.warm import warm_up
 
@@ -89,6 +89,7 @@ def report(name: str, results: list[Result], recoveries: int, logs: bool) -> Non
 def main() -> int:
     options, started = read_options(), time.monotonic()
     units = [(s, m) for s in STAGES if re.search(options.stage, s) for m in options.memory]
+    units = [(s, m) for s, m in units if m == "postgres" or STAGES[s] not in NEED_MEMORY]
     shares: dict[tuple[str, str], int | None] = dict.fromkeys(units)
     if options.sample and units:
         shares = dict(Counter(random.Random(options.seed).choices(units, k=options.sample)))

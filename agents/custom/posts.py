@@ -5,6 +5,8 @@ from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
+from msgspec import structs
+
 from agents.custom.occasion import Occasion
 from lib.base.clock import BEGINNING, now, stamp, today
 from lib.base.errors import Wait
@@ -163,7 +165,10 @@ class InItsIssue(Place):
 
     def _pointer(self, issue: str) -> list[Effect]:
         occasion = self._occasion
-        return [reply(occasion, self._task, "elsewhere", where=issue)] if occasion.asked else []
+        if not occasion.asked:
+            return []
+        said = reply(occasion, self._task, "elsewhere", where=issue)
+        return [structs.replace(said, is_report=False)]  # the answer itself is signed
 
     @property
     def _marker(self) -> Marker:

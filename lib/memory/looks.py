@@ -50,7 +50,9 @@ class LastLook:
 
 
 class Looks:
-    def __init__(self, connection: MemoryConnection, agents: Sequence[str], began: datetime) -> None:
+    def __init__(
+        self, connection: MemoryConnection, agents: Sequence[str], began: datetime
+    ) -> None:
         """Schedules that run different agents may share a memory, so each has its own rows."""
         self._connection, self._agents = connection, " ".join(agents)
         self._began = stamp(began)

@@ -1,6 +1,6 @@
 """The work of the sweep. A stage sets up one step of one agent, and names the command for it."""
 
 from sweep.stages import custom, deploys, issues, pulls  # noqa: F401 (each adds its stages)
-from sweep.stages.steps import STAGES
+from sweep.stages.steps import NEED_MEMORY, STAGES
 
-__all__ = ["STAGES"]
+__all__ = ["NEED_MEMORY", "STAGES"]

@@ -1,13 +1,12 @@
 """The stages of a repository's own agents: each kind of write, asked for and not."""
 
 import json
-import time
 
 from support import outages
 from support.cases import open_pull
 
 from sweep.rig import Rig
-from sweep.stages.steps import stage, tick
+from sweep.stages.steps import stage, stage_with_memory, tick
 
 
 def _define(rig: Rig, writes: str, **when: str) -> str:
@@ -20,12 +19,6 @@ def _on_command(rig: Rig, writes: str) -> str:
     command = _define(rig, writes, command="look")
     rig.repo.add_comment(rig.repo.add_issue().number, "@bot look")
     return command
-
-
-def _once_it_is_past() -> str:
-    """A new memory passes over what happened before it, which it tells by whole seconds."""
-    time.sleep(1)
-    return "tick"
 
 
 @stage
@@ -43,15 +36,15 @@ def custom_pull_request(rig: Rig) -> str:
     return _on_command(rig, "pull_request")
 
 
-@stage
+@stage_with_memory
 def custom_new_head(rig: Rig) -> str:
     rig.prepare(_define(rig, "comment", pull_request="*.py"))
     open_pull(rig.repo)
-    return _once_it_is_past()
+    return "tick"
 
 
-@stage
+@stage_with_memory
 def custom_unasked_change(rig: Rig) -> str:
     rig.prepare(_define(rig, "pull_request", label="mend"))
     rig.repo.label(rig.repo.add_issue(), "mend")
-    return _once_it_is_past()
+    return "tick"

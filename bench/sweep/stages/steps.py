@@ -6,11 +6,18 @@ from sweep.rig import Rig
 
 Stage = Callable[[Rig], str]
 STAGES: dict[str, Stage] = {}
+NEED_MEMORY: set[Stage] = set()
 
 
 def stage(function: Stage) -> Stage:
     STAGES[function.__name__.replace("_", "-")] = function
     return function
+
+
+def stage_with_memory(function: Stage) -> Stage:
+    """For work that a new memory passes over, since it cannot know what came before it."""
+    NEED_MEMORY.add(function)
+    return stage(function)
 
 
 def tick(rig: Rig, agent: str) -> str:
