@@ -12,7 +12,6 @@ from typing import Any
 from agents.mentions.agent import LONGEST_WAIT, NAME
 from lib.base.clock import now, stamp
 from lib.base.errors import Failure, StopsEverything
-from lib.base.errors import Failure, StopsEverything
 from lib.base.subject import Kind, Subject
 from lib.editing.states import AttemptData
 from lib.github.errors import OUTAGES, MissingPermission
