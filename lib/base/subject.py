@@ -27,7 +27,11 @@ class Kind(StrEnum):
     """An issue of ours that a person labelled as wrong."""
     THUMB = "thumb"
     """A 👎 on a post of ours."""
+    SLACK = "slack"
+    """A command that a member gave in Slack."""
     DAY = "day"
+    SCHEDULE = "schedule"
+    """A time at which one of a repository's own agents is due."""
 
 
 class Subject(str):

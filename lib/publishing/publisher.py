@@ -44,7 +44,7 @@ from lib.publishing.check_runs import CheckRuns
 from lib.publishing.held import held_by_error, held_by_merge
 from lib.publishing.labelling import Labeller
 from lib.publishing.looking import look_for
-from lib.publishing.posting import Poster
+from lib.publishing.posting import NewsOf, Poster
 from lib.publishing.proposals import Withdrawn, WouldMerge, propose
 from lib.publishing.render import Renderer
 from lib.publishing.rerunning import rerun
@@ -53,15 +53,23 @@ from lib.publishing.rights import Rights
 from lib.publishing.signed_commits import with_real_sha
 from lib.publishing.writer import Writer
 from lib.repo.repo import Repo
+from lib.scorecard.observing import observe_effect
 
 
 class Publisher:
     def __init__(
-        self, repo: Repo, access: Access, permissions: Permissions, memory: Memory, log: Log
+        self,
+        repo: Repo,
+        access: Access,
+        permissions: Permissions,
+        memory: Memory,
+        log: Log,
+        news_of: NewsOf,
     ) -> None:
         self._repo, self._access, self._memory, self._log = repo, access, memory, log
         self._writer = writer = Writer(access.client(permissions), repo.name)
-        self._poster, self._labeller = Poster(repo, writer, memory, log), Labeller(repo, writer)
+        self._poster = Poster(repo, writer, memory, log, news_of)
+        self._labeller = Labeller(repo, writer)
         self._checks, self._resolver = CheckRuns(repo, access, log), Resolver(repo, access, log)
         self._gone: list[str] = []
         self._real_shas: dict[str, str] = {}
@@ -102,7 +110,10 @@ class Publisher:
             self._memory.confirm_lock()
             try:
                 with self._unless_gone(effect):
-                    if post := self._apply(_linked(self._with_real_shas(effect), issue)):
+                    applied = _linked(self._with_real_shas(effect), issue)
+                    post = self._apply(applied)
+                    observe_effect(applied, post, self._memory.outcomes)
+                    if post:
                         self._memory.posts.keep(post)
                         issue = post.get("number", issue)
                         urls.append(post["html_url"])
@@ -173,7 +184,6 @@ class Publisher:
             self._log.info(f"{place} was deleted or moved, so nothing more is written there")
 
     def _propose(self, effect: Propose) -> Any:
-        note = _outcome_note(effect)
         self._check_not_withdrawn(effect)
         try:
             self._real_shas[effect.sha], pull = propose(effect, self._repo, self._access)
@@ -185,6 +195,7 @@ class Publisher:
             if not self._memory.lasts:
                 why = f"{held.pull}, and I have no memory to keep the change in until that ends"
                 raise Withdrawn(why) from None
+            note = _outcome_note(effect)
             reply_to = note.reply_to if note.number == held.pull.number else 0
             self._say(held_by_merge(held.pull, note.marker, reply_to, self._renderer()))
             raise
