@@ -1,6 +1,5 @@
 """`agent history`: past reports, with no GitHub and no model."""
 
-from dataclasses import asdict
 from typing import Any
 
 import click
@@ -10,11 +9,10 @@ from cli.options import agent_option, repo_option
 from cli.runtime import guarded, json_option
 from cli.table import table
 from lib.base.log import Log
-from lib.base.usage import dollars
 from lib.effects.kinds import read_effect
 from lib.effects.preview import text_of
 from lib.memory.lessons import Kept
-from lib.memory.reports import Report
+from lib.memory.reports import STORED_USAGE, Report
 from lib.runner.replay import verdict_of
 
 
@@ -41,10 +39,10 @@ def history(
     cells = [
         (
             *(row[key] for key in ("id", "created_at", "agent", "subject", "verdict")),
-            dollars(row["cost_usd"]),
+            report.usage.cost,
             "wrong" if row["feedback"] else "",
         )
-        for row in rows
+        for row, report in zip(rows, reports, strict=True)
     ]
     log.document(table(headers, cells, "No reports."))
     if number:
@@ -58,6 +56,6 @@ def _report_data(report: Report, feedback: list[Kept]) -> dict[str, Any]:
     return {
         **{key: getattr(report, key) for key in ("id", "created_at", "agent", "subject")},
         "verdict": verdict_of(report.answer),
-        **{key: value for key, value in asdict(report.usage).items() if key != "engine"},
+        **{key: getattr(report.usage, key) for key in STORED_USAGE},
         "feedback": [*map(lesson_data, feedback)],
     }

@@ -92,7 +92,7 @@ def _gist(side: dict[str, Any] | None) -> list[str]:
 def _row(case: dict[str, Any]) -> tuple[object, ...]:
     def cells(side: dict[str, Any]) -> list[str]:
         found = f"{side['verified']}/{side['quotes']}"
-        values = (side["verdict"], side["findings"], found, dollars(side["cost_usd"]))
+        values = (side["verdict"], side["findings"], found, dollars(side["cost_usd"] or None))
         return ["-" if value is None else str(value) for value in values]
 
     pairs = zip(cells(case["old"]), cells(case["new"]), strict=True) if case["new"] else ()

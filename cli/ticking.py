@@ -11,7 +11,7 @@ from lib.base.log import Log
 from lib.base.markdown import inline
 from lib.base.stopping import stop_other_threads
 from lib.base.text import count
-from lib.base.usage import Usage, dollars
+from lib.base.usage import Usage
 from lib.runner.outcome import NOT_LOOKED_AT, Outcome
 from lib.runner.tick import Tick
 from lib.task.agent import Options
@@ -34,7 +34,7 @@ def running(ticks: Sequence[Tick], log: Log) -> Iterator[None]:
         stop.model_calls, stop.cost_usd = spent.calls, spent.cost_usd
         if spent.calls:
             calls = count(spent.calls, "model call")
-            log.info(f"spent before the stop: {calls}, {dollars(spent.cost_usd)}")
+            log.info(f"spent before the stop: {calls}, {spent.named_cost}")
         raise
 
 
@@ -87,7 +87,7 @@ def _are_quiet(outcomes: Sequence[Outcome]) -> bool:
 
 def _add_to_step_summary(outcomes: Sequence[Outcome], path: Path, log: Log) -> None:
     total = sum((outcome.usage for outcome in outcomes), Usage())
-    lines = [f"**{count(total.calls, 'model call')}, {dollars(total.cost_usd)}**\n"]
+    lines = [f"**{count(total.calls, 'model call')}, {total.named_cost}**\n"]
     for each in outcomes:
         lines.append(
             f"- {inline(log.secrets.scrub(f'{each.repo} {each.agent}: {each.closing_line()}'))}"

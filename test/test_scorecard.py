@@ -211,14 +211,19 @@ def test_a_call_that_was_killed_has_no_price(world):
     cost = card(world)["total"]["cost"]
     assert (cost["usd"], cost["unpriced_calls"]) == (None, 1) and cost["at_least_usd"] > 0
     assert re.search(r"Cost +at least \$", run(world, "scorecard").out)
+    assert run(world, "status").out.count("cost at least $") == 2
 
 
 def test_a_model_with_no_price_is_not_free(world):
     endpoint = use_endpoint(world)
     failed_deploy(world.repo)
     endpoint.play(diagnosis())
-    run(world, "deploy-doctor")
+    assert "1 model call, cost unknown" in run(world, "deploy-doctor").out
 
+    history, status = run(world, "history").out, run(world, "status", "--html", "board.html").out
+    board = (world.cwd / "board.html").read_text()
+    assert "unknown" in history and status.count("cost unknown") == 3
+    assert "$" not in history + status + board and "Nothing spent" not in board
     assert re.search(r"Cost +unknown \(1 of 1 call with no", run(world, "scorecard").out)
     run(world, "health-digest", HEALTH_SNAPSHOT_FILE="missing.txt")
     assert "$" not in world.repo.issues[-1].comments[-1].body
@@ -244,7 +249,7 @@ def test_it_says_when_there_is_no_memory_or_nothing_in_it(world):
 
 
 @pytest.mark.parametrize("private", [True, False])
-def test_the_board_and_the_weekly_digest_show_it_with_costs_only_in_private(world, private):
+def test_the_board_shows_costs_and_the_weekly_digest_does_only_in_private(world, private):
     world.repo.private = private
     world.env |= {"HEALTH_SNAPSHOT_FILE": "missing.txt", "DIGEST_PUBLIC": "1"}
     with_a_finding(world, "mean")
@@ -259,9 +264,10 @@ def test_the_board_and_the_weekly_digest_show_it_with_costs_only_in_private(worl
         return world.repo.issues[-1].comments[-1].body
 
     run(world, "status", "--html", "board.html")
-    for shown in ((world.cwd / "board.html").read_text(), digest()):
-        assert "1 raised, 0 fixed" in shown
-        assert ("$" in shown, "Cost" in shown) == (private, private)
+    board, posted = (world.cwd / "board.html").read_text(), digest()
+    assert "1 raised, 0 fixed" in board and "1 raised, 0 fixed" in posted
+    assert re.search(r"Cost today</dt><dd><b>\$", board) and "Cost, by day" in board
+    assert ("$" in posted, "Cost" in posted) == (private, private)
     if private:
         assert "1 raised" in digest(days_after_the_last=7)
         assert "1 raised" not in digest(days_after_the_last=6)

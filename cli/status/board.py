@@ -1,6 +1,5 @@
 """The status as one HTML file, which needs no script and loads nothing else."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -14,8 +13,6 @@ from lib.github.records import Json
 from lib.scorecard import text as scorecard_text
 
 _NEEDS_A_PERSON = ("blocked", "failed")
-_AMOUNT = re.compile(r", \$[0-9.]+| \(\$[0-9.]+\)")
-"""As in a turn's closing line, and in the reason why work waits for the cap."""
 
 
 @dataclass(frozen=True)
@@ -41,10 +38,8 @@ def as_html(status: Json) -> str:
         "standing": _standing,
         "period": scorecard_text.period,
         "sections": scorecard_text.sections,
-        "as_shown_for": lambda said, repo: said if repo["private"] else _AMOUNT.sub("", said),
     }
     repos = status["repos"]
-    private = [repo for repo in repos if repo["private"]]
     template = (resources.files("prompts") / "status.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         status,
@@ -53,12 +48,8 @@ def as_html(status: Json) -> str:
         needs_a_person=_NEEDS_A_PERSON,
         passed=_total([repo["deploys"] and repo["deploys"]["passed"] for repo in repos]),
         failed=_total([repo["deploys"] and repo["deploys"]["failed"] for repo in repos]),
-        # A repository that could not be read may be public, so its costs are left out too.
-        with_costs=bool(private),
-        public=sum(repo["private"] is False for repo in repos),
-        cost=_total(
-            [r["cost_usd"] if r["private"] else None for r in repos if r["private"] is not False]
-        ),
+        cost=_total([repo["cost_usd"] for repo in repos]),
+        unpriced=sum(repo["unpriced_calls"] for repo in repos),
         no_scorecard=scorecard_text.NO_MEMORY,
     )
 

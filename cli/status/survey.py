@@ -72,6 +72,7 @@ class Survey:
         )
         self._memory = "unknown" if "memory" in reader.failures else "ok" if found else "none"
         self._runs = Runs(self._memory_connection)
+        self._unpriced: Mapping[str, Mapping[str, int]] = {}
 
     def take(
         self, agents: Sequence[str], workers: Sequence[Worker], issue: int | None, pr: int | None
@@ -83,7 +84,7 @@ class Survey:
             flag = "--issue" if issue else "--pr"
             raise NeedsPerson(f"{flag} needs one repository. Name it with --repo.")
         with closing(self._memory_connection):
-            costs = self._recall(self._reader, "cost", partial(self._runs.costs, self._days[0]))
+            costs = self._recall(self._reader, "cost", self._costs)
             today = self._today(costs if self._is_counting else None)
             pool = ThreadPoolExecutor(self._settings.workers)
             try:
@@ -107,6 +108,10 @@ class Survey:
     def _recall(self, reader: Reader, what: str, action: Callable[[], T]) -> T | None:
         return reader.read(what, action) if self._memory_connection.lasts else None
 
+    def _costs(self) -> Mapping[str, Mapping[str, float]]:
+        self._unpriced = self._runs.unpriced(self._days[0])
+        return self._runs.costs(self._days[0])
+
     def _today(self, costs: Mapping[str, Mapping[str, float]] | None) -> Json:
         """Return today's calls and cost.
 
@@ -119,6 +124,7 @@ class Survey:
             "calls": calls and calls.calls,
             "calls_for_strangers": calls and calls.for_strangers,
             "cost_usd": None if costs is None else round(sum(costs.get(today, {}).values()), 6),
+            "unpriced_calls": sum(self._unpriced.get(today, {}).values()),
             "max_calls_per_day": self._settings.model.calls_per_day,
             "max_calls_per_tick": self._settings.model.calls_per_tick,
             "max_usd_per_day": self._settings.model.usd_per_day,
@@ -169,14 +175,12 @@ class Survey:
             entries += (e for turn in turns or () if turn.agent in asked for e in _failure(turn))
         else:
             entries += (e for turn in turns or () for e in _left_over(turn, live, issue))
-        is_private = repo.info.private if repo else None
-        counting = partial(scorecard, self._memory_of(name, ""), with_costs=bool(is_private))
+        counting = partial(scorecard, self._memory_of(name, ""), with_costs=True)
         card = None if issue or pr else self._recall(reader, "the scorecard", counting)
         daily = (costs.get(day.isoformat(), {}) for day in self._days) if costs is not None else ()
         return {
             "repo": name,
             "url": repo and repo.info.html_url,
-            "private": is_private,
             "exit_code": reader.exit_code,
             "turns": None if turns is None else _turns([*agents, *live], turns),
             "work": [asdict(entry) for entry in entries],
@@ -185,6 +189,7 @@ class Survey:
             "deploys": deploys,
             "deploys_unchecked": unchecked,
             "cost_usd": [round(day.get(name.lower(), 0), 6) for day in daily] or None,
+            "unpriced_calls": sum(day.get(name.lower(), 0) for day in self._unpriced.values()),
             "scorecard": card,
             "rate_limit": repo and _rate_limit(repo),
             "unknown": reader.unknown,

@@ -55,7 +55,7 @@ def _today(status: Json) -> Iterator[str]:
     if today["calls"] is not None:
         calls = f"{today['calls']:,} ({today['calls_for_strangers']:,} for strangers)"
     most = today["max_usd_per_day"]
-    cost = dollars(today["cost_usd"]) + (
+    cost = dollars(today["cost_usd"], today["unpriced_calls"]) + (
         "" if most is None else f" of {dollars(most)} (MAX_USD_PER_DAY)"
     )
     yield f"Today (UTC): model calls {calls}, cost {cost}"
@@ -92,7 +92,7 @@ def _repo(repo: Json, now: str) -> Iterator[str]:
     deploys = repo["deploys"] and ", ".join(f"{sum(n)} {k}" for k, n in repo["deploys"].items())
     if unchecked := repo["deploys_unchecked"]:
         deploys += f" ({unchecked} by the run's result alone)"
-    cost = dollars(repo["cost_usd"] and sum(repo["cost_usd"]))
+    cost = dollars(repo["cost_usd"] and sum(repo["cost_usd"]), repo["unpriced_calls"])
     yield f"Two weeks: deploys {deploys or 'unknown'}; cost {cost}"
     yield f"GitHub's rate limit: {rate_limit(repo['rate_limit'])}"
 

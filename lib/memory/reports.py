@@ -14,7 +14,7 @@ from lib.memory.connect import MemoryConnection
 from lib.memory.database import Database
 from lib.memory.rows import insert
 
-_USAGE = [each.name for each in fields(Usage) if each.name != "engine"]
+STORED_USAGE = [each.name for each in fields(Usage) if each.name not in ("engine", "unpriced")]
 _CALLED_WRONG = "SELECT report_id FROM lessons WHERE standing = 'active' AND report_id IS NOT NULL"
 _HAS_INPUTS = "EXISTS (SELECT 1 FROM inputs WHERE report_id = reports.id)"
 
@@ -57,7 +57,7 @@ class Reports:
             "answer": None if report.answer is None else json.dumps(report.answer),
             "effects": json.dumps(report.effects),
             "topics": json.dumps(report.topics),
-            **{name: asdict(report.usage)[name] for name in _USAGE},
+            **{name: asdict(report.usage)[name] for name in STORED_USAGE},
         }
         ((number,),) = insert(database, "reports", row, "RETURNING id")
         if case:
@@ -109,7 +109,7 @@ class Reports:
     def _select(self, condition: str, values: Sequence[object], most: int) -> list[Report]:
         sql = (
             f"SELECT id, created_at, agent, subject, version, answer, effects, topics, "
-            f"{', '.join(_USAGE)} FROM reports WHERE repo = ? AND {condition} "
+            f"{', '.join(STORED_USAGE)} FROM reports WHERE repo = ? AND {condition} "
             "ORDER BY id DESC LIMIT ?"
         )
         return [
@@ -120,7 +120,7 @@ class Reports:
                 json.loads(answer or "null"),
                 json.loads(effects),
                 json.loads(topics),
-                Usage(**dict(zip(_USAGE, usage, strict=True))),
+                Usage(**dict(zip(STORED_USAGE, usage, strict=True))),
                 created_at,
                 number,
             )

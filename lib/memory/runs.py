@@ -65,6 +65,17 @@ class Runs:
             days.setdefault(day, {})[repo] = cost
         return days
 
+    def unpriced(self, first: date) -> dict[str, dict[str, int]]:
+        """Count the calls that `costs` leaves out, by UTC day and then by repository."""
+        sql = (
+            "SELECT day, repo, COUNT(*) FROM calls WHERE day >= ? AND made_at > '' "
+            "AND COALESCE(cost_usd, 0) = 0 GROUP BY 1, 2"
+        )
+        days: dict[str, dict[str, int]] = {}
+        for day, repo, calls in self._connection.read(sql, first.isoformat()):
+            days.setdefault(day, {})[repo] = calls
+        return days
+
     def alarms(self, scope: str) -> set[str]:
         return {
             text

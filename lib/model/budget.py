@@ -145,6 +145,8 @@ class Budget:
                 calls.give_back(reservation.call)
             raise
         finally:
+            if not meter.usage.cost_usd:
+                meter.usage += Usage(unpriced=meter.usage.calls)
             with self._lock:
                 self.spent += meter.usage
                 calls.set_cost(reservation.call, meter.usage.cost_usd)

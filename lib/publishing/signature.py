@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lib.base.markdown import inline
 from lib.base.text import count
-from lib.base.usage import Usage, dollars
+from lib.base.usage import Usage
 from lib.config.settings import Settings
 
 _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -17,9 +17,7 @@ _MEMORY_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 def signature(agent: str, usage: Usage, settings: Settings, private: bool) -> str:
     work = [agent, "no model call"]
     if usage.calls:
-        # Only a call that ran to its end says what it cost.
-        cost = dollars(usage.cost_usd) if usage.cost_usd else "cost unknown"
-        spent = [count(usage.turns, "turn"), f"{usage.seconds:.0f} s", cost]
+        spent = [count(usage.turns, "turn"), f"{usage.seconds:.0f} s", usage.named_cost]
         tokens = (
             usage.input_tokens and f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
         )

@@ -19,7 +19,7 @@ from lib.base.errors import (
 from lib.base.log import Log
 from lib.base.secrets import Secrets
 from lib.base.text import count
-from lib.base.usage import Usage, dollars
+from lib.base.usage import Usage
 from lib.config.config_file import BrokenConfig
 from lib.memory.runs import LastTurn
 from lib.memory.store import Waiting
@@ -120,7 +120,7 @@ class Outcome:
         counts = Counter(item.status for item in self.items)
         parts = [f"{counts[status]} {status}" for status in _STATUSES if counts[status]]
         if self.usage.calls:
-            parts += [count(self.usage.calls, "model call"), dollars(self.usage.cost_usd)]
+            parts += [count(self.usage.calls, "model call"), self.usage.named_cost]
         if self.note:
             note = "see the error above" if in_log and self.logged else self.note
             parts.append(f"failed: {note}" if self.exit_code else note)

@@ -95,6 +95,4 @@ def _median(times: Json) -> str:
 
 
 def _money(cost: Json) -> str:
-    if cost["usd"] is not None:
-        return dollars(cost["usd"])
-    return f"at least {dollars(cost['at_least_usd'])}" if cost["at_least_usd"] else "unknown"
+    return dollars(cost["at_least_usd"], cost["unpriced_calls"])
