@@ -70,6 +70,7 @@ def test_a_worked_issue_has_one_thread_and_the_channel_hears_little(world, slack
     repo.add_run("ci", conclusion="success", **failed)
     run(world, WORKER)
     repo.merge(pull)
+    run(world, "tick")
     run(world, WORKER)
     run(world, "tick")
 
@@ -79,6 +80,34 @@ def test_a_worked_issue_has_one_thread_and_the_channel_hears_little(world, slack
     assert_says(
         slack.shown(), "#1 `Round the total [redacted]`: work has begun", "/pull/2>", "merged"
     )
+
+
+@pytest.mark.parametrize("end", ["closed", "unlabelled", "merged while blocked"])
+def test_the_thread_hears_once_when_a_person_ends_the_work(world, slack, end):
+    repo, issue = world.repo, ready_issue(world.repo)
+    world.model.play(*([done()] if end == "closed" else rounding()))
+    run(world, WORKER)
+    at, words = len(slack.messages), "labels were taken off"
+    if end == "closed":
+        assert not repo.pulls
+        repo.close(issue)
+        words = "the issue was closed"
+    else:
+        repo.unlabel(issue, "agent-working")
+    if end == "merged while blocked":
+        repo.label(issue, "agent-blocked")
+        repo.merge(repo.pulls[0])
+        repo.close(issue)
+        words = "is merged"
+    if end == "closed":
+        assert words in run(world, "tick", "--dry-run").out
+        assert slack.messages[at:] == []
+    run(world, "tick")
+    assert_says(slack.messages[at:], words)
+    repo.close(issue)
+    run(world, WORKER, **LOST)
+    assert_says(slack.messages[at:], words)
+    assert slack.shown()[-1] is slack.thread(slack.messages[0]["ts"])[-1]
 
 
 def test_an_outage_with_two_issues_has_one_thread_and_the_next_its_own(world, slack):

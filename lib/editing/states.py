@@ -127,6 +127,13 @@ WORDING = dict.fromkeys(AttemptState, Wording()) | {
         FOR_A_PERSON + "our pull request is red in the same way again",
     ),
 }
+ENDINGS = {
+    AttemptState.MERGED: "our pull request is merged",
+    AttemptState.STOPPED: "the work is stopped",
+    AttemptState.CLOSED: "our pull request was closed, so the work ends",
+    AttemptState.THEIRS: "a person has taken over our pull request, so the work ends",
+}
+"""The states in which a worked issue's thread in Slack is told that the work is over."""
 
 
 class AttemptData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):

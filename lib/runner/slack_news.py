@@ -6,7 +6,7 @@ from lib.base.clock import now
 from lib.base.secrets import Secrets
 from lib.base.subject import Kind
 from lib.ci.reports import FailureData, reports_in
-from lib.editing.states import FOR_A_PERSON, AttemptData, AttemptState
+from lib.editing.states import ENDINGS, FOR_A_PERSON, AttemptData, AttemptState
 from lib.effects.kinds import Comment, Effect, NewIssue, Restate
 from lib.effects.sealing import unsealed
 from lib.github.marker import MarkerData
@@ -16,12 +16,6 @@ from lib.repo.stops import SlackCommandData
 from lib.slack.records import WORKED_ISSUE, Message, answer_id, message_id
 
 _Post = NewIssue | Comment | Restate
-_ENDINGS = {
-    AttemptState.MERGED: "our pull request is merged",
-    AttemptState.STOPPED: "the work is stopped",
-    AttemptState.CLOSED: "our pull request was closed, so the work ends",
-    AttemptState.THEIRS: "a person has taken over our pull request, so the work ends",
-}
 
 
 class _Belonging(MarkerData, frozen=True, kw_only=True):
@@ -76,9 +70,9 @@ def _words(effect: _Post, attempt: AttemptData, is_worked: bool) -> tuple[str, b
     if _has_opened(attempt):
         return notice or "our pull request is open", True
     if is_worked and not state:
-        return _ENDINGS[AttemptState.STOPPED], True
-    if is_worked and state in _ENDINGS:
-        return _ENDINGS[state], True
+        return ENDINGS[AttemptState.STOPPED], True
+    if is_worked and state in ENDINGS:
+        return ENDINGS[state], True
     if is_worked and state is AttemptState.CHARGED and not notice:
         is_first = attempt.attempt == 1
         return "work has begun" if is_first else f"attempt {attempt.attempt} has begun", False

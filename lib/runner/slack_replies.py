@@ -30,6 +30,8 @@ class Replies:
         assert settings.slack
         self._settings, self._allow, self._log = settings, settings.slack.allow, log
         self._memory, self._sender = memory, Sender(settings, Outbox(memory), log)
+        self.issues: dict[str, set[int]] = {}
+        """For each repository, the worked issues whose threads `commands` has come across."""
 
     def commands(self, repos: Collection[str]) -> list[Command]:
         """The commands that wait in the threads of these repositories. Whatever else is said to us
@@ -38,7 +40,9 @@ class Replies:
         try:
             channel = Channel(Api(self._settings))
             for start in channel.starts():
-                if channel.label_of(start).get("repo") in ours:
+                if (label := channel.label_of(start)).get("repo") in ours:
+                    if number := _worked_issue(label):
+                        self.issues.setdefault(label["repo"], set()).add(number)
                     try:
                         found += self._in_thread(start, channel)
                     except Refused as refusal:
@@ -71,7 +75,7 @@ class Replies:
                 answer = (answer_id(item["ts"]), label["thread"], why_not, now().isoformat())
                 self._sender.keep([Message(*answer, repo=label["repo"])])
                 continue
-            number = int(label["thread"].removeprefix(WORKED_ISSUE))
+            number = _worked_issue(label)
             later = (each for each, its_word in said[place + 1 :] if its_word == "stop")
             is_overtaken = any(each.get("user") in self._allow for each in later)
             repo, login = label["repo"], label.get("login", "")
@@ -83,6 +87,12 @@ class Replies:
         if member not in self._allow:
             return _NOT_ALLOWED
         return "" if thread.startswith(WORKED_ISSUE) else _ELSEWHERE
+
+
+def _worked_issue(label: dict[str, str]) -> int:
+    """0 for any other kind of thread."""
+    thread = label["thread"]
+    return int(thread.removeprefix(WORKED_ISSUE)) if thread.startswith(WORKED_ISSUE) else 0
 
 
 def _is_recent(ts: str | None) -> bool:

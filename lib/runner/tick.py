@@ -89,8 +89,9 @@ class Tick:
             self._say_there_is_none()
         last = context.looks.recall([name.lower() for name in names])
         if context.settings.slack and not context.options.is_one_off:
-            asked = Replies(context.settings, context.memory, context.log).commands(names)
-            options = replace(context.options, from_slack=asked)
+            replies = Replies(context.settings, context.memory, context.log)
+            asked = replies.commands(names)
+            options = replace(context.options, from_slack=asked, in_slack=replies.issues)
             context = self._context = replace(context, options=options)
             for name in {command.repo for command in asked} & last.keys():  # it needs a full visit
                 visit = replace(last[name].visit, signs="", active_at=now())

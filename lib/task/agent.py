@@ -1,6 +1,6 @@
 """What an agent is. An idle tick imports this module, so it imports nothing heavy."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import IntEnum
@@ -38,6 +38,8 @@ class Options:
     prints_results: bool = True
     from_slack: Sequence[Command] = ()
     """What members have asked for in Slack. The tick reads that before it looks at GitHub."""
+    in_slack: Mapping[str, Collection[int]] = field(default_factory=dict)
+    """The issues that have a thread in Slack, by their repository's name in lower case."""
     name: str = ""
     """The one of a repository's own agents to run now, whatever its trigger says."""
     config: Path | None = None

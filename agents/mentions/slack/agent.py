@@ -6,6 +6,7 @@ the issue-worker never act on one command together.
 
 from datetime import timedelta
 
+from agents.mentions.slack.endings import untold_endings
 from lib.base.clock import CLOCK_SLACK, now
 from lib.base.subject import Kind, Subject
 from lib.publishing.carried import messages_of
@@ -20,6 +21,11 @@ _CATCH_UP_EVERY = timedelta(hours=1)
 
 def find(repo: Repo, search: Search) -> list[Work[Command]]:
     _catch_up(repo, search)
+    for message in untold_endings(repo, search):
+        if not search.options.dry_run:
+            Sender(repo.settings, search.memory.outbox, search.log).keep([message])
+        elif search.options.prints_results:
+            search.log.document(f"--- would tell Slack: {message.text}")
     works: list[Work[Command]] = []
     for command in search.options.from_slack:
         if (command.repo, command.login) == (repo.name.lower(), repo.login.lower()):
