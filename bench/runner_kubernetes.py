@@ -200,8 +200,8 @@ def test_a_broken_connection_is_not_taken_for_success(node, world):
     with node.without_kubelet():
         result = world.finish(worker)
 
-    assert "no command was run" in result.err
-    assert "I ran none of this repository's commands" in world.repo.pulls[0].body
+    assert "the commands were cut off" in result.err
+    assert "This commit is untested" in world.repo.pulls[0].body
 
 
 @pytest.mark.parametrize("limit", ENDINGS)

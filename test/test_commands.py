@@ -384,6 +384,16 @@ def test_with_no_isolation_nothing_runs_and_the_pull_request_says_so(world):
     assert (pull.draft, world.model.calls) == (False, 1)
 
 
+def test_isolation_that_is_lost_on_the_way_leaves_the_commit_untested_and_says_so(world):
+    world.env["PATH"] = bwrap.path_with_one_that_refuses(world)
+    refusing = world.folder / "refusing" / "bwrap"
+    aside = refusing.rename(refusing.with_name("aside"))
+    with_commands(world.repo)
+    _, pull = work(world, *wrong_total(), {"call": lambda: aside.rename(refusing)}, *right_total())
+
+    assert "This commit is untested" in pull.body and "✅" not in pull.body
+
+
 def test_a_dry_run_tries_the_change_and_pushes_nothing(world):
     with_commands(world.repo)
     ready_issue(world.repo)

@@ -71,7 +71,7 @@ def trials(a, b):
         return [CommandResult("test", a, Ran(1, b"", 0), fails_anyway, b, b)] * 2
 
     blamed = Trial("9fceb02d", failed(False), "0a1b2c3d", rounds=2, why_no_more=a or "words")
-    return [Trial(), blamed, Trial("9fceb02d", failed(True), "0a1b2c3d")]
+    return [Trial(), Trial(was_cut_off=True), blamed, Trial("9fceb02d", failed(True), "0a1b2c3d")]
 
 
 def reports(a, b):

@@ -145,8 +145,10 @@ class Maker:
                 run.ran = {name: ran for name, ran in run.ran.items() if name != TEST} | again.ran
             return replace(whole, trial=trials.judge(run, whole.commit, self.rounds))
         except NoIsolation as reason:
-            self._task.log.warn(f"{self._task.subject}: no command was run: {reason}")
-            return replace(change, trial=Trial())
+            have_begun = trials.commands.have_begun
+            what = "the commands were cut off" if have_begun else "no command was run"
+            self._task.log.warn(f"{self._task.subject}: {what}: {reason}")
+            return replace(change, trial=Trial(was_cut_off=have_begun))
 
     def _with_what_they_changed(self, change: Change, run: CommandsRun) -> Change | Result:
         whole = self._with_files(change, run.changed, run.unreadable)

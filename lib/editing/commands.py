@@ -33,6 +33,7 @@ class CommandsRun:
 class Commands:
     def __init__(self, runner: Runner, lines: Mapping[str, str], task: Task) -> None:
         self._runner, self.lines, self._task = runner, lines, task
+        self.have_begun = False
         self.is_lock_file: Callable[[str], bool] = (
             task.rules.paths("lock-files.txt") if LOCK in lines else lambda path: False
         )
@@ -84,6 +85,7 @@ class Commands:
         task = self._task
         left = task.context.budget.ends - time.monotonic() - _SECONDS_TO_PUBLISH
         task.log.info(f"{task.subject}: running changes.{name}")
+        self.have_begun = True
         with task.context.letting_others_work():
             seconds = max(1, min(task.settings.runner.timeout, left))
             ran = box.run(self.lines[name], seconds, name in WITH_NETWORK)

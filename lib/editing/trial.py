@@ -48,6 +48,8 @@ class Trial:
     """How often a failure went back to the model."""
     why_no_more: str = ""
     """Why a failure that is the change's fault did not go back once more."""
+    was_cut_off: bool = False
+    """It has no results though a command was started, because the isolation was then lost."""
 
     @property
     def is_red(self) -> bool:

@@ -32,7 +32,7 @@ def pull_after(world, files=None, args=(), **commands):
     result = world.agent("issue-worker", *args)
     assert result.code == 0, result
     assert world.repo.pulls, result
-    assert "no command was run" not in result.err, result
+    assert "no command was run" not in result.err and "were cut off" not in result.err, result
     return world.repo.pulls[-1]
 
 
