@@ -203,6 +203,15 @@ def test_stop_and_retry_are_obeyed_once_and_only_from_allowed_members(world, sla
     assert "slack" in run(world, "status").out
 
 
+def test_two_stops_get_two_answers_and_the_channel_hears_of_one_end(world, slack, issue):
+    tell(slack, "stop")
+    at = tell(slack, "@bot stop")
+    run(world, "tick")
+    run(world, "tick", **LOST)
+    assert_says(slack.messages[at:], "Stopped", "Stopped")
+    assert_says(slack.shown(), "has begun", "is open", "Stopped")
+
+
 def test_slack_hears_of_a_stop_only_when_github_has_taken_it(world, slack, issue):
     at = tell(slack, "@bot stop")
     refusal = world.hub.fault("DELETE", "/labels/", status=422, times=None)

@@ -12,12 +12,11 @@ from lib.base.clock import now, parse_time, stamp
 from lib.base.errors import Wait
 from lib.config.policy import Policy
 from lib.editing.attempt import pulls_of
-from lib.editing.states import AttemptState
+from lib.editing.states import ENDINGS, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Issue, Json
 from lib.pulls.steps import is_ending
 from lib.repo.repo import Repo
-from lib.runner.slack_news import ENDINGS
 from lib.scorecard.observing import end_of
 from lib.slack.records import LONGEST_DELAY, WORKED_ISSUE, Message, message_id
 from lib.task.agent import Search
@@ -73,10 +72,8 @@ def _after_closing(issue: Issue, posts: list[Post], policy: Policy, repo: Repo) 
     last = round_of(posts[-1])
     pulls = pulls_of((post for post in posts if round_of(post).go == last.go), repo)
     ends = [end_of(pull.item)[0] for pull in pulls[-1:]]
-    is_followed = (
-        last.state and not is_ending(last.state, policy) and policy.working in issue.labels
-    )
-    if is_followed and ends in (["merged"], ["closed"]):
+    goes_on = last.state and not is_ending(last.state, policy)
+    if goes_on and policy.working in issue.labels and ends in (["merged"], ["closed"]):
         return ""
     if ends == ["merged"]:
         return ENDINGS[AttemptState.MERGED]

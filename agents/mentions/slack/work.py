@@ -8,12 +8,13 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from agents.issue_worker.markers import round_of
 from agents.mentions import changes
 from agents.mentions.commands import COMMANDS
 from agents.mentions.mention import Mention
 from lib.base.clock import now, parse_time
 from lib.base.conversion import to_plain
-from lib.effects.kinds import Comment, Effect
+from lib.effects.kinds import Comment, Effect, Relabel
 from lib.github.records import Remark
 from lib.publishing.carried import messages_of
 from lib.repo.repo import Repo
@@ -66,11 +67,21 @@ def run(work: Work[Command], repo: Repo, task: Task) -> list[Effect]:
         effects: list[Effect] = [mention.say("not begun" if label else "nothing to retry")]
     else:
         effects = COMMANDS[command.word](mention)
-    return [_recorded(e, command) if isinstance(e, Comment) else e for e in effects]
+    # Several people may say `stop` before we look, and the channel is to hear of one end.
+    since = (round_of(post) for post in repo.posts.ours(comments) if post.id > before)
+    was_stopped = any(each.label and not each.state for each in since)
+    is_over = command.word == "stop" and was_stopped and not _removes_labels(effects)
+    return [_recorded(e, command, is_over) if isinstance(e, Comment) else e for e in effects]
 
 
-def _recorded(reply: Comment, command: Command) -> Comment:
+def _removes_labels(effects: list[Effect]) -> bool:
+    return any(isinstance(effect, Relabel) and effect.remove for effect in effects)
+
+
+def _recorded(reply: Comment, command: Command, is_over: bool) -> Comment:
+    """The label in the marker of a reply to `stop` says that this one has ended the work."""
     data = SlackCommandData(slack_ts=command.ts, slack_command=command.word)
-    marker = replace(reply.marker, data=reply.marker.data | to_plain(data))
+    kept = {k: v for k, v in reply.marker.data.items() if not (is_over and k == "label")}
+    marker = replace(reply.marker, data=kept | to_plain(data))
     lead = f"The Slack member `{command.member}` said `{command.word}`."
     return structs.replace(reply, marker=marker, body=f"{lead}\n\n{reply.body}")
