@@ -29,7 +29,18 @@ from xml.etree import ElementTree
 ROOT = Path(__file__).resolve().parents[1]
 GUARDS = ROOT / "bench/guards.toml"
 CAUGHT, SURVIVED, BROKEN = "caught", "SURVIVED", "BROKEN"
-FOLDERS = ("agents", "bench", "cli", "deploy", "lib", "prompts", "rules", "sandbox", "test")
+FOLDERS = (
+    "agents",
+    "bench",
+    "cli",
+    "deploy",
+    "examples",
+    "lib",
+    "prompts",
+    "rules",
+    "sandbox",
+    "test",
+)
 # `agent` words an unforeseen error as one line, which a test need not show. This notes each.
 AGENT = """\
 #!{python}

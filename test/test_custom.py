@@ -347,6 +347,7 @@ def test_a_command_that_waited_for_a_day_is_given_up_with_a_note(world):
     assert ["given it up" in body for body in ours(issue)] == [True]
 
 
+@pytest.mark.no_shortcuts
 def test_an_agent_is_tried_before_it_is_committed(world):
     open_pull(world.repo)
     trial = ["custom", "--name", "stale-docs", "--config", EXAMPLES / "config.yml"]

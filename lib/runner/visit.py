@@ -4,7 +4,6 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
