@@ -68,7 +68,7 @@ def run(work: Work[Command], repo: Repo, task: Task) -> list[Effect]:
     else:
         effects = COMMANDS[command.word](mention)
     # Several people may say `stop` before we look, and the channel is to hear of one end.
-    since = (round_of(post) for post in repo.posts.ours(comments) if post.id > before)
+    since = (round_of(post) for post in repo.posts.ours(comments) if post.created_at >= time)
     was_stopped = any(each.label and not each.state for each in since)
     is_over = command.word == "stop" and was_stopped and not _removes_labels(effects)
     return [_recorded(e, command, is_over) if isinstance(e, Comment) else e for e in effects]
