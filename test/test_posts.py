@@ -71,7 +71,7 @@ def trials(a, b):
         return [CommandResult("test", a, Ran(1, b"", 0), fails_anyway, b, b)] * 2
 
     blamed = Trial("9fceb02d", failed(False), "0a1b2c3d", rounds=2, why_no_more=a or "words")
-    return [Trial(), blamed, Trial("9fceb02d", failed(True), "0a1b2c3d")]
+    return [Trial(), Trial(was_cut_off=True), blamed, Trial("9fceb02d", failed(True), "0a1b2c3d")]
 
 
 def reports(a, b):
@@ -110,6 +110,7 @@ def reports(a, b):
     table = Table([Row(move, [a, b])] * 21, {"Patch": 2}, [a, b], {a: "a reason"})
     snapshot = Record(is_missing=False, is_cut=True, where=a)
     digest = {"status": "warn", "snapshot": snapshot, "stale_hours": 30, "day": "2026-01-02"}
+    digest["with_costs"] = True
     series = Record(total=1, sparkline=lambda top: "█")
     outage = Record(workflow=a, branch=b, is_on_tags=False, ended=None, lasted="5 min", issues=[7])
     outage.began = datetime(2026, 1, 2, tzinfo=UTC)
@@ -197,6 +198,11 @@ def reports(a, b):
             {"command": "", "answer": None},
             {"command": "change", "coverage": None, "is_followed": True},
             {"command": "change", "coverage": None, "takes_commands": False, "changes_ours": True},
+        ],
+        "custom.report.md": [
+            {"outcome": outcome, "name": a, "why": b, "where": "#7", "head": run.sha}
+            | {"thread": Record(number=7, url=URL), "answer": a, "evidence": twice, "notes": [a]}
+            for outcome in ("", *branches("custom.report.md", "outcome"))
         ],
         "mentions.unheard.md": [{}],
         "mentions.revert.md": [

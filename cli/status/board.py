@@ -8,7 +8,9 @@ from jinja2 import Environment, StrictUndefined
 
 from cli.status import text
 from lib.base.text import printable
+from lib.base.usage import dollars
 from lib.github.records import Json
+from lib.scorecard import text as scorecard_text
 
 _NEEDS_A_PERSON = ("blocked", "failed")
 
@@ -30,10 +32,12 @@ def as_html(status: Json) -> str:
     )
     environment.filters |= {
         "age": lambda time: text.age(time, status["time"]),
-        "money": text.money,
+        "money": dollars,
         "rate_limit": text.rate_limit,
         "nothing_waits": text.nothing_waits,
         "standing": _standing,
+        "period": scorecard_text.period,
+        "sections": scorecard_text.sections,
     }
     repos = status["repos"]
     template = (resources.files("prompts") / "status.html").read_text(encoding="utf-8")
@@ -45,6 +49,8 @@ def as_html(status: Json) -> str:
         passed=_total([repo["deploys"] and repo["deploys"]["passed"] for repo in repos]),
         failed=_total([repo["deploys"] and repo["deploys"]["failed"] for repo in repos]),
         cost=_total([repo["cost_usd"] for repo in repos]),
+        unpriced=sum(repo["unpriced_calls"] for repo in repos),
+        no_scorecard=scorecard_text.NO_MEMORY,
     )
 
 

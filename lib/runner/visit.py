@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import Any
 from lib.base.clock import now
 from lib.base.errors import Failure, Off, as_failure
 from lib.base.log import Log
+from lib.config.config_file import ConfigFile
 from lib.config.settings import Settings
 from lib.github.client import Client
 from lib.github.errors import OUTAGES, RateLimited
@@ -49,10 +50,12 @@ class TickContext:
     agents: Sequence[Agent[Any]] = ()
     optional: Sequence[Agent[Any]] = ()
     """These have a turn only where the repository's config.yml lists them."""
+    began: datetime = field(default_factory=now)
 
     @property
     def looks(self) -> Looks:
-        return Looks(self.memory, [agent.name for agent in (*self.agents, *self.optional)])
+        names = [agent.name for agent in (*self.agents, *self.optional)]
+        return Looks(self.memory, names, self.began)
 
     @property
     def trusts_quick_looks(self) -> bool:
@@ -139,10 +142,14 @@ class Visit:
                 remembered,
                 (client, *self._info()),
             )
-        follow_id(context.memory, repo.info.id, self.name)
+        repo.changed_at = self._signs.changed_at if self._signs.digest else None
+        # GitHub dates our posts, and its clock may be behind ours.
+        follow_id(context.memory, repo.info.id, self.name, min(now(), self._info()[1] or now()))
         file = repo.config_file
         if file.edition and file is not remembered:
             memory.config.keep(file)
+        if path := context.options.config:
+            file = repo.config_file = ConfigFile.parse(str(path), path.read_bytes())
         for warning in file.warnings:
             self._log.warn(warning)
         file.check()
@@ -202,7 +209,7 @@ class Visit:
                 return
         while self._turns:  # they hold all that was read, which a large fleet has no room for
             self._turns.pop().end()
-        if not self._context.options.only:
+        if not self._context.options.is_one_off:
             self._remember()
         self._end()
 
