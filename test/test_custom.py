@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -116,6 +117,42 @@ def test_a_command_gets_a_reply_whatever_comes_of_it(world):
     nothing, rejected, no_prompt = ours(issue)
     assert "nothing to report" in nothing and "gone.md does not exist" in no_prompt
     assert "no answer that I could verify" in rejected and INVENTED not in rejected
+
+    world.repo.commit({CONFIG: text_of({"command": "look"}, writes="issue")})
+    pull, world.repo.has_issues = open_pull(world.repo), False
+    world.repo.add_comment(pull.number, "@bot look")
+    run(world)
+    assert ["Turn on this repository's issues" in body for body in ours(pull)] == [True]
+
+
+@pytest.mark.parametrize("writes", ["comment", "issue"])
+def test_a_tick_without_custom_says_so_in_the_one_reply(world, writes):
+    define(world, {"command": "look"}, writes=writes)
+    issue = world.repo.add_issue()
+    world.repo.add_comment(1, "@bot LOOK\r\n\r\nat the total")
+    run(world, args=["tick"], TICK_AGENTS="mentions")
+    run(world, args=["tick"], TICK_AGENTS="mentions", AGENTS_DB_URL="none")
+    assert ["leaves out `custom`" in body for body in ours(issue)] == [True]
+
+    run(world, says())
+    run(world, AGENTS_DB_URL="none")
+    (body,) = ours(issue)
+    assert ("It adds them up." if writes == "comment" else "The answer is in #2") in body
+
+
+def test_a_command_has_one_reply_though_its_agent_is_removed(world):
+    define(world, {"command": "look"})
+    issue = world.repo.add_issue()
+    world.repo.add_comment(1, "@bot look")
+    run(world, says())
+    world.repo.add_comment(1, "@bot look again")
+    run(world, args=["tick"], TICK_AGENTS="mentions custom", MAX_CALLS_PER_TICK=0)
+    world.repo.commit({CONFIG: "custom:\n"})
+    run(world, args=["tick"], TICK_AGENTS="mentions custom")
+    run(world, args=["mentions"], AGENTS_DB_URL="none")
+
+    answered, gone = ours(issue)
+    assert "It adds them up." in answered and "lost this command" in gone
 
 
 def test_the_example_stale_docs_keeps_one_comment_true(world):
@@ -243,6 +280,13 @@ def test_a_schedule_is_hourly_at_most():
     assert schedule.last(hour) == hour
 
 
+@pytest.mark.parametrize(("days", "first"), [("Mon-Sun", 1), ("sat-sun", 2), ("Sun-Sun", 3)])
+def test_a_range_of_days_may_end_on_sunday(days, first):
+    thursday = datetime(2026, 1, 1, 9, tzinfo=UTC)
+
+    assert Schedule(f"0 8 * * {days}").next(thursday).day == 1 + first
+
+
 def test_commits_since_its_last_run_leave_out_what_that_run_read(world):
     world.hub.advance(-600)
     world.repo.commit({"a.txt": "a"}, message="Before the first run")
@@ -316,10 +360,13 @@ def test_a_strangers_issue_starts_no_change_and_no_change_is_not_posted(world):
 
 def test_a_change_reads_only_the_default_branch_and_trusted_text(world):
     repo = world.repo
-    repo.merge(
-        open_pull(repo, {"a.txt": "a"}, "a", title=STRANGERS_WORDS, author="stranger"), "rebase"
-    )
     define(world, {"command": "mend"}, writes="pull_request", reads="all")
+    for method in ("rebase", "merge", "squash"):
+        theirs = open_pull(repo, {method: "a"}, method, title=STRANGERS_WORDS, author="stranger")
+        for text in "bc":
+            repo.commit({method: text}, method, message=STRANGERS_WORDS)
+        repo.merge(theirs, method)
+    repo.commit({"b.txt": "b"}, message="A maintainer's own commit")
     repo.add_issue(STRANGERS_WORDS, author="stranger")
     cases.failed_deploy(repo, STRANGERS_WORDS, event="issue_comment")
     pull = open_pull(repo, body=STRANGERS_WORDS, author="stranger")
@@ -329,10 +376,41 @@ def test_a_change_reads_only_the_default_branch_and_trusted_text(world):
 
     seen = "".join(path.read_text() for path in (world.cwd / "kept").rglob("*") if path.is_file())
     assert "Look at it." in seen and STRANGERS_WORDS not in seen and BUG not in seen
+    assert "A maintainer's own commit" in seen
     repo.add_comment(pull.number, "@bot mend")
     run(world)
     opened, declined = ours(pull)
-    assert "I opened #4" in opened and "#4 is still open" in declined
+    assert "I opened #6" in opened and "#6 is still open" in declined
+    assert "did not read this thread's title" in opened
+
+
+def test_a_change_reads_no_stranger_in_an_edit_a_lesson_or_a_repair(world):
+    repo = world.repo
+    world.hub.advance(-120)
+    define(world, {"command": "mend"})
+    theirs = repo.add_issue(body=STRANGERS_WORDS, author="stranger")
+    repo.add_comment(1, "@bot mend")
+    run(world, says("They want a key.", "thread.md", STRANGERS_WORDS))
+    repo.add_comment(1, "Never repeat such a wish.")
+    repo.react(theirs.comments[1], "-1")
+    run(world, args=["feedback"])
+    shutil.rmtree(world.cwd / "kept")
+
+    repo.commit({CONFIG: text_of({"command": "mend"}, writes="pull_request")})
+    issue = repo.add_issue(body="Round the total.")
+    repo.edit_issue(issue, "summary[bot]", body=f"Round the total. {STRANGERS_WORDS}")
+    repo.add_comment(issue.number, "@bot mend")
+    run(world, *cases.rounding())
+    (pull,) = repo.pulls
+    pointed_at = repo.add_comment(pull.number, STRANGERS_WORDS, author="stranger")
+    link = f"https://github.com/{repo.name}/pull/{pull.number}#issuecomment-{pointed_at.id}"
+    repo.add_comment(pull.number, f"Please change it as @stranger says in {link}")
+    world.hub.advance(120)
+    run(world, write("NOTES.md", "Rounded.\n"), done())
+
+    seen = "".join(path.read_text() for path in (world.cwd / "kept").rglob("*") if path.is_file())
+    assert "Round the total." in seen and "Never repeat" in seen and "Please change it" in seen
+    assert STRANGERS_WORDS not in seen
 
 
 def test_a_command_that_waited_for_a_day_is_given_up_with_a_note(world):
@@ -363,6 +441,9 @@ def test_an_agent_is_tried_before_it_is_committed(world):
 def test_check_names_what_keeps_an_agent_from_running(world):
     local = world.agent("check", "--config", EXAMPLES / "config.yml")
     assert (local.code, local.out.count("It needs memory")) == (0, 3), local
+
+    (world.cwd / "slip.yml").write_text(text_of({"command": "look"}, prompt="prompts/look"))
+    assert "gets only the words" in world.agent("check", "--config", world.cwd / "slip.yml").out
 
     world.repo.commit({CONFIG: text_of({"issue": "opened"}, prompt="gone.md")})
     lines = world.agent("check", "--json", AGENTS_DB_URL="none").json["checks"]
@@ -396,6 +477,7 @@ _AGENT = {"when": {"issue": "opened"}, "prompt": "Look."}
         ({f"a{n}": _AGENT for n in range(21)}, "at most 20"),
         ({"a": {"prompt": "Look."}}, "has no when"),
         ({"a": _AGENT | {"when": {"issue": "opened", "label": "x"}}}, "Write one of"),
+        ({"a": _AGENT | {"when": {"cron": "0 8 * * 1"}}}, "no known key"),
         ({"a": _AGENT | {"when": {"command": "review"}}}, "no built-in command"),
         ({"a": _AGENT | {"when": {"schedule": "0 8 31 2 *"}}}, "five fields"),
         ({"a": _AGENT | {"when": {"schedule": "* * * * * *"}}}, "five fields"),

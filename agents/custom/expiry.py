@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from agents.custom.posts import not_run
 from agents.custom.triggers import LONGEST_WAIT
 from lib.base.subject import Kind
 from lib.editing.notes import state_of
@@ -11,6 +12,7 @@ from lib.memory.store import SubjectRecord
 from lib.pulls.live import IDLE, why_not_live
 from lib.pulls.requests import replies_to
 from lib.repo.repo import Repo
+from lib.repo.stops import command_in
 from lib.task.agent import LONGEST_WAIT_FOR_A_REPLY
 from lib.task.expiry import Expired, has_outlived, waiting_remark, with_note
 from lib.task.task import Task
@@ -19,10 +21,12 @@ from lib.task.task import Task
 def judge(record: SubjectRecord, repo: Repo, task: Task) -> Expired | None:
     subject = task.subject
     name = "".join(subject.split("/")[2:3])
-    if not (agent := repo.config.custom.get(name)) or subject.endswith("/by-hand"):
+    if not name or subject.endswith("/by-hand"):
         return None
     if not subject.is_a(Kind.PULL) and not subject.is_a(Kind.ISSUE):
-        return _of_a_command(record, repo, task)
+        return _of_a_command(name, record, repo, task)
+    if not (agent := repo.config.custom.get(name)):
+        return None
     thread = repo.threads.thread(subject.number)
     if agent.when.pull_request is not None or subject.endswith("/follow"):
         is_idle = thread.is_pull and why_not_live(repo.threads.pull(thread.number), repo) == IDLE
@@ -40,14 +44,24 @@ def judge(record: SubjectRecord, repo: Repo, task: Task) -> Expired | None:
     return None if label else Expired(why, thread.number, thread.title, thread.url)
 
 
-def _of_a_command(record: SubjectRecord, repo: Repo, task: Task) -> Expired | None:
+def _of_a_command(agent: str, record: SubjectRecord, repo: Repo, task: Task) -> Expired | None:
     asked = waiting_remark(record, repo, task)
-    if not asked or not has_outlived(asked.created_at, LONGEST_WAIT_FOR_A_REPLY, repo):
+    if not asked:
+        return None
+    # Once it is edited, `mentions` hears it anew.
+    is_unchanged = asked.version == record.version_of_work
+    is_lost = is_unchanged and command_in(asked.body, repo) not in repo.config.commands
+    if not is_lost and not has_outlived(asked.created_at, LONGEST_WAIT_FOR_A_REPLY, repo):
         return None
     replies = replies_to(asked, repo.posts.replies_near(asked))
     if not repo.trusts(asked.author) or any(state_of(post) not in UNFINISHED for post in replies):
         return None
     thread, name = repo.threads.thread(asked.number), next(iter(repo.mention_names), "")
+    if is_lost:
+        notes = [] if thread.locked else [not_run(agent, asked, "gone", task)]
+        return Expired(
+            f"{agent} has lost its command", thread.number, thread.title, asked.url, notes
+        )
     why, place = f"{asked.author} got no answer within a day", asked.inline_root
     expired = with_note(why, thread, record, task, "mentions", place, asked=asked, name=name)
     return replace(expired, url=asked.url)

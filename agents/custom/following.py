@@ -3,6 +3,8 @@
 Each step is a comment on the pull request, so the budget holds without memory.
 """
 
+from dataclasses import replace
+
 from agents.custom.changes import add_task, limits_in
 from agents.custom.prompt import prompt_of
 from agents.custom.proposals import is_followed, proposal_of
@@ -16,7 +18,7 @@ from lib.effects.kinds import Effect, Guard
 from lib.effects.reasons import because
 from lib.github.marker import Marker
 from lib.github.posts import Post
-from lib.github.records import Issue, Pull
+from lib.github.records import Issue, Pull, author
 from lib.pulls import repairs
 from lib.pulls.following import Following, follow
 from lib.pulls.requests import Follower, ends_repairs
@@ -107,6 +109,9 @@ def _repair(
     task.admit_edit()
     add_task(prompt, ["repair"], task)
     add_attempts(task, notes)
+    # A stranger's post stays out, even if a maintainer's request points at it.
+    context = [i for i in following.context if repo.posts.ours([i]) or repo.trusts(author(i))]
+    following = replace(following, context=context)
     job = repairs.repair_job(following, "own", limits_in(repo), repo, task)
     note = _note(f"attempt/{number}", task)
     note = note.with_data(attempt=number, most=repo.settings.work.worker.attempts)

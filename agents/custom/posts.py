@@ -12,9 +12,9 @@ from lib.base.clock import BEGINNING, now, stamp, today
 from lib.base.errors import Wait
 from lib.base.subject import Kind
 from lib.effects.kinds import THE_ISSUE, Comment, Effect, NewIssue, React
-from lib.github.marker import Marker
+from lib.github.marker import Marker, MarkerData
 from lib.github.posts import Post
-from lib.github.records import Issue, Pull
+from lib.github.records import Issue, Pull, Remark
 from lib.memory.store import SubjectState
 from lib.pulls.heads import MOST_A_DAY, DailyLimit, HeadData
 from lib.repo.repo import Repo
@@ -26,6 +26,18 @@ _UNLISTED_FOR = timedelta(hours=1)
 class ReportData(HeadData, frozen=True, kw_only=True, omit_defaults=True):
     key: str = ""
     """That of the occasion which the comment is about."""
+
+
+class ReplyData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
+    off: bool = False
+    """The reply only says that the tick does not run the agent. An answer may still replace it."""
+
+
+def not_run(name: str, asked: Remark, outcome: str, task: Task) -> Comment:
+    """The reply to a command whose agent is "off" or "gone"."""
+    marker = Marker(name, asked.subject).holding(ReplyData(off=outcome == "off"))
+    body = task.render("custom.report.md", name=name, outcome=outcome)
+    return Comment(marker, asked.number, body, False, asked.inline_root)
 
 
 def report(occasion: Occasion, pull: Pull | None, task: Task, **values: Any) -> str:

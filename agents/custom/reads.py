@@ -5,19 +5,22 @@ An agent that changes code gets only the default branch and what trusted people 
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from functools import cached_property
+from itertools import takewhile
 from textwrap import indent
 from typing import TypeVar
 
 from agents.custom.occasion import Occasion
-from agents.custom.span import Span, span_of
+from agents.custom.span import Span, brought_by, span_of
 from lib.base.clock import now
 from lib.base.text import clip, count
 from lib.ci.deploys import FAILED
 from lib.ci.runs import add_runs, latest_runs
 from lib.evidence.change import read_change
 from lib.evidence.dossier import Source
+from lib.github.edits import revisions
 from lib.github.errors import MissingPermission
 from lib.github.records import Issue, Pull, author
 from lib.github.runs import Run
@@ -96,7 +99,7 @@ class Reads:
         is_pull = isinstance(thread, Pull) or thread.is_pull
         items = (threads.conversation if is_pull else threads.comments)(thread.number)
         trusts = repo.trust_among([*map(author, items), thread.author])
-        parts = self._listed([thread], _LONGEST_POST)
+        parts = self._listed([self._as_trusted(thread) if self._edits else thread], _LONGEST_POST)
         heard = [
             i for i in items if (not self._edits if repo.posts.ours([i]) else trusts(author(i)))
         ]
@@ -108,21 +111,51 @@ class Reads:
         self._dossier.add("thread.md", "\n".join(parts), Source(f"#{thread.number}", thread.url))
         return True
 
+    def _as_trusted(self, thread: Issue | Pull) -> Issue | Pull:
+        """Apps can edit a description too, and GitHub still shows it under its author's name."""
+        repo = self._repo
+        if repo.posts.marker_of(thread) or not repo.trusts(thread.author):
+            self._dossier.notes.append(
+                "I change code, so I did not read this thread's title and description, which no "
+                "trusted person wrote. Say in a comment what I should know."
+            )
+            return thread
+        history = revisions(repo.client, repo.name, thread)
+        trusted = [*takewhile(lambda revision: repo.trusts(revision.editor), history)]
+        if len(trusted) < len(history):
+            self._dossier.notes.append("I read the description as it was before an untrusted edit.")
+        return replace(thread, body=trusted[-1].body if trusted else "")
+
     def _commits(self) -> bool:
-        span = self._span
-        log = span.commits[0].described([each.sha for each in span.commits]) if span.commits else ""
+        span, hidden = self._span, self._strangers_commits() if self._edits else set()
+        shas = [each.sha for each in span.commits if each.sha not in hidden]
+        if left_out := len(span.commits) - len(shas):
+            self._dossier.notes.append(
+                f"I did not read the messages of {count(left_out, 'commit')}, which may have come "
+                "with pull requests that no trusted person opened."
+            )
+        log = span.commits[0].described(shas) if shas else ""
         if len(log := self._dossier.secrets.scrub(log)) > _LONGEST_LOG:
             self._dossier.notes.append("The messages of the oldest commits went unread.")
         text = f"The commits {span.words}, newest first.\n\n{clip(log, _LONGEST_LOG) or 'None.'}"
         self._dossier.add("commits.txt", text, Source("the commits"))
         return True
 
+    def _strangers_commits(self) -> set[str]:
+        """A merge copies the title, and often the description, into the message of a commit."""
+        trusts = self._repo.trust_among(pull.author for pull in reversed(self._merged))
+        merges = {pull.merge_sha for pull in self._merged if not trusts(pull.author)}
+        return brought_by(merges, self._span, self._repo)
+
     def _merged_pulls(self) -> bool:
+        self._add_list("merged-pulls.md", f"pull requests merged {self._span.words}", self._merged)
+        return True
+
+    @cached_property
+    def _merged(self) -> list[Pull]:
         span, shas = self._span, {commit.sha for commit in self._span.commits}
         merged = self._repo.threads.merged_pulls(span.oldest) if shas else []
-        pulls = sorted((p for p in merged if p.merge_sha in shas), key=lambda p: -p.number)
-        self._add_list("merged-pulls.md", f"pull requests merged {span.words}", pulls)
-        return True
+        return sorted((p for p in merged if p.merge_sha in shas), key=lambda p: -p.number)
 
     def _open_issues(self) -> bool:
         listing = self._repo.lists.issues(state="open")

@@ -1,5 +1,6 @@
 """The commits of the default branch since its last tag, or since an agent's last run."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
@@ -11,6 +12,8 @@ from lib.repo.repo import Repo
 from lib.task.task import Task
 
 MOST_COMMITS = 200
+_LONGEST_REBASE = 30
+"""In seconds."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,29 @@ def span_of(occasion: Occasion, repo: Repo, task: Task) -> Span:
     history = history[:MOST_COMMITS]
     oldest = min((datetime.fromtimestamp(time, UTC) for _, time in history), default=now())
     return Span(words, [commit for commit, _ in history], oldest - CLOCK_SLACK)
+
+
+def brought_by(merges: Collection[str], span: Span, repo: Repo) -> set[str]:
+    """The commits of the span that may have come with these merges, whatever their method.
+
+    Nothing records how many commits a rebase has copied, but all of them bear its time.
+    """
+    found: set[str] = set()
+    if not merges:
+        return found
+    tip = span.commits[0].sha
+    times = {commit.sha: time for commit, time in repo.remote.history(tip, MOST_COMMITS + 1)}
+    rebased_at = None
+    for commit, before in repo.remote.first_parents(tip, "", MOST_COMMITS + 1):
+        if commit.sha in merges:
+            brought = repo.remote.history(commit.sha, MOST_COMMITS + 1, before.sha)
+            found.update(each.sha for each, _ in brought)
+            rebased_at = times.get(commit.sha) if len(brought) == 1 else None
+        elif rebased_at and rebased_at - times.get(commit.sha, 0) <= _LONGEST_REBASE:
+            found.add(commit.sha)
+        else:
+            rebased_at = None
+    return found | {*merges}
 
 
 def _last_run(name: str, task: Task) -> datetime | None:

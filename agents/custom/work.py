@@ -41,6 +41,9 @@ def _take_up(occasion: Occasion, repo: Repo, task: Task) -> list[Effect]:
     agent, thread, asked = occasion.agent, occasion.thread, occasion.asked
     if asked and asked.updated_at < committed_at(occasion.name, repo):
         return [posts.reply(occasion, task, "too early")]
+    may_open = repo.info.has_issues and repo.may("issues", "write")
+    if asked and agent.output == "issue" and not may_open:
+        return [posts.reply(occasion, task, "no issues")]
     is_strangers = bool(thread and occasion.is_anyones and not repo.trusts(thread.author))
     if agent.edits and is_strangers:
         return because("its author is not trusted, and this agent changes code")

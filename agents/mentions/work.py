@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from agents.custom.agent import CUSTOM
+from agents.custom.posts import not_run, permission_for
 from agents.mentions import changes
 from agents.mentions.agent import NAME, Heard
 from agents.mentions.commands import COMMANDS
@@ -18,6 +20,7 @@ from lib.editing.states import UNFINISHED, AttemptState
 from lib.effects.kinds import Comment, Effect
 from lib.effects.reasons import because
 from lib.github.posts import Post
+from lib.github.records import Remark
 from lib.repo.repo import Repo
 from lib.repo.stops import is_our_pull
 from lib.task.agent import Work
@@ -41,11 +44,14 @@ def respond(heard: Heard, repo: Repo, task: Task, stands_in: bool = False) -> li
         return because(f"what {author} wrote asks nothing of it")
     asked, request = found
     if name := repo.config.commands.get(request.command):
-        return because(f"that command is for {name}")
+        return _leave_to(name, asked, repo, task)
     if stands_in and request.command not in ("", "stop"):
         return because("only mentions takes that command")
     author = asked.author
-    replies = [post for post in repo.posts.replies_near(asked) if post.marker.agent == NAME]
+    near = repo.posts.replies_near(asked)
+    if any(post.marker.subject == asked.subject and post.marker.agent != NAME for post in near):
+        return because("it was the command of an agent that has replied, and has since lost it")
+    replies = [post for post in near if post.marker.agent == NAME]
     earlier = next((post for post in replies if post.marker.subject == asked.subject), None)
     if earlier and state_of(earlier) not in UNFINISHED:
         return follow_up(earlier, repo, task) or because(f"it has replied to {author}")
@@ -67,6 +73,20 @@ def respond(heard: Heard, repo: Repo, task: Task, stands_in: bool = False) -> li
     if earlier:  # our earlier reply promises an attempt, so what we say now replaces it
         return [replace(e, is_report=True) if isinstance(e, Comment) else e for e in effects]
     return effects
+
+
+def _leave_to(name: str, asked: Remark, repo: Repo, task: Task) -> list[Effect]:
+    """The command of a repository's own agent gets its reply from us only if no tick runs that."""
+    why = f"that command is for {name}"
+    if CUSTOM.name in (repo.settings.tick_agents or [CUSTOM.name]):
+        return because(why)
+    replies = repo.posts.replies_near(asked)
+    if any(post.marker.subject == asked.subject for post in replies):
+        return because(why)
+    check_daily_limit(post for post in replies if post.marker.agent == name)
+    thread = repo.threads.thread(asked.number)
+    task.admit(thread, needs_model=False, writes=[permission_for(thread)])
+    return [not_run(name, asked, "off", task)]
 
 
 def check_daily_limit(replies: Iterable[Post]) -> None:

@@ -1,5 +1,6 @@
 """Whether each of a repository's own agents can run."""
 
+import re
 from collections.abc import Callable, Iterator
 
 from agents.custom.agent import NAME
@@ -14,6 +15,7 @@ from lib.config.settings import Settings
 from lib.github.tokens import Access
 
 _WRITES = {"comment": "a comment", "issue": "an issue", "pull_request": "a pull request"}
+_LIKE_A_PATH = re.compile(r"[^\s/]*/[!-~]+|[\w-]+\.[a-z]+|\S+ \S+\.(md|txt)", re.ASCII)
 
 
 def agents_in(file: ConfigFile) -> dict[str, CustomAgent]:
@@ -32,6 +34,9 @@ def agent_lines(file: ConfigFile, read_prompt: Callable[[str], object]) -> Itera
             continue
         needs = "" if agent.when.command else ". It needs memory"
         yield ok(title, f"writes {_WRITES[agent.output]} {_in_words(agent.when)}{needs}")
+        if not agent.prompt_file and _LIKE_A_PATH.fullmatch(agent.prompt):
+            said = "The name of a prompt's file ends in .md or .txt, and has no spaces."
+            yield ok(title, f"warning: the model gets only the words {agent.prompt!r}. {said}")
         if agent.when.schedule and Schedule(agent.when.schedule).is_slowed:
             yield ok(title, "warning: a schedule fires hourly at most, at its first minute.")
         if agent.edits and "diff" in file.values[NAME][name].get("reads", ()):

@@ -204,7 +204,8 @@ def _faults_of_section(values: dict[str, Any], schema: Schema) -> Iterator[str]:
             yield f"has no {name}. Add it. {schema['properties'][name].get('advice', '')}".strip()
     most = schema.get("maxProperties", len(values))
     if not schema.get("minProperties", 0) <= len(values) <= most:
-        yield f"has {len(values)} entries. {schema.get('advice', f'Keep at most {most}.')}"
+        held = f"{len(values)} entries" if values else "no known key with a value"
+        yield f"has {held}. {schema.get('advice', f'Keep at most {most}.')}"
     if "rule" in schema:
         yield from RULES[schema["rule"]](values)
 

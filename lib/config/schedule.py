@@ -1,5 +1,6 @@
 """A cron schedule in UTC, which fires hourly at most."""
 
+import re
 from datetime import datetime, timedelta
 
 from cronsim import CronSim
@@ -18,6 +19,7 @@ class Schedule:
     def __init__(self, text: str) -> None:
         """Raises ValueError or CronSimError unless the text has the five fields of cron."""
         minute, hour, day, month, weekday = _NAMED.get(text.lower(), text).split()
+        weekday = re.sub(r"(?i)(?<!sun)(?<!0)-sun\b", "-7", weekday)  # Mon-Sun ends the week
         rest = f"{hour} {day} {month} {weekday}"
         minutes = CronSim(f"{minute} {rest}", now()).minutes
         self.is_slowed = len(minutes) > 1

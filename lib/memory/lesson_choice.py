@@ -1,12 +1,21 @@
 """Which lessons an agent is shown: the most relevant and the latest, within a budget."""
 
+import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 from lib.memory.lessons import Kept
 
 _MOST = 20
 _MOST_CHARACTERS = 12_000
+
+
+def without_comments(kept: Kept) -> Kept:
+    """Leave out the post that was called wrong, unless it is a pull request. A comment or an issue
+    of ours may quote a stranger."""
+    is_a_pull = re.search(r"/pull/[0-9]+\Z", kept.lesson.url)
+    return kept if is_a_pull else replace(kept, lesson=replace(kept.lesson, about=""))
 
 
 def choose(active: Sequence[Kept], agent: str, topics: Collection[str]) -> list[dict[str, str]]:

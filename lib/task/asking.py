@@ -10,7 +10,7 @@ from lib.base.usage import Usage
 from lib.evidence.guidance import INDEX
 from lib.evidence.packing import pack
 from lib.evidence.verify import CheckedAnswer, Consultation, verify
-from lib.memory.lesson_choice import choose
+from lib.memory.lesson_choice import choose, without_comments
 from lib.model.budget import NeverFits
 from lib.model.interface import READING, Question
 from lib.task.calls import Inquiry, ModelCall
@@ -34,7 +34,10 @@ def ask_with_lessons(task: Task, inquiry: Inquiry, check: Check[T]) -> Consultat
     """Add the guidance and lessons that bear on the task, and keep the inputs for a replay."""
     task.add_guidance()
     memory, case = task.memory, None
-    if lessons := choose(memory.lessons.active(), task.name, task.topics):
+    active, own = memory.lessons.active(), task.config.custom.get(task.name)
+    if own and own.edits:  # it may have written comments before it was told to change code
+        active = [*map(without_comments, active)]
+    if lessons := choose(active, task.name, task.topics):
         task.dossier.add_view("lessons.json", json.dumps(lessons, indent=1, ensure_ascii=False))
     if memory.lasts and task.settings.keep_inputs:
         case = {"task": task.secrets.scrub_data(to_plain(inquiry)), "dossier": pack(task.dossier)}
