@@ -15,6 +15,7 @@ from lib.task.agent import FIXES_LANE, Agent, Search, Urgency, Work
 NAME = "deploy-doctor"
 LONGEST_WAIT = timedelta(days=7)
 _WHILE_A_DEPLOY_RUNS = timedelta(minutes=10)
+_FORMAT_WITH_MORE_DEPLOYS = 4
 
 
 def find(repo: Repo, search: Search) -> list[Work[Any]]:
@@ -34,6 +35,7 @@ def find(repo: Repo, search: Search) -> list[Work[Any]]:
             lanes=[run.path],  # a report depends on those of the workflow's earlier failures
         )
         for run in filter(may_be_failed_deploy, runs)
+        if only or not _was_passed_over(run, search)
     ]
     if only and not failures:
         raise NeedsPerson(f"Run {only} has not failed, or a pull request started it. Name another.")
@@ -55,6 +57,15 @@ def find(repo: Repo, search: Search) -> list[Work[Any]]:
     if repo.config.deploy.fix:
         works += [*fixes, *work_on_open_fixes([work.item for work in passes], repo, search)]
     return works
+
+
+def _was_passed_over(run: Run, search: Search) -> bool:
+    """The first release saw no deploy in a run that a merge starts, or that calls the deploy's
+    workflow. An upgrade must not pay for those that failed before it."""
+    if not run.merged_pull and not run.deploys_through:
+        return False
+    upgrade = search.memory.upgraded_at(_FORMAT_WITH_MORE_DEPLOYS)
+    return upgrade is not None and run.updated_at < upgrade
 
 
 def _reruns(runs: list[Run], repo: Repo) -> list[Work[Run]]:

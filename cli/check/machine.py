@@ -11,6 +11,7 @@ from lib.base.secrets import Secrets
 from lib.config.settings import HealthSettings, Settings
 from lib.isolation.choice import chosen_runner
 from lib.memory.probe import probe_memory
+from lib.publishing.additions import ADDITIONS
 from lib.publishing.render import Renderer
 
 
@@ -35,6 +36,13 @@ def _prompts(settings: Settings, secrets: Secrets) -> Iterator[CheckLine]:
         renderer = Renderer(secrets, settings.prompts_dir)
         renderer.check()
         yield ok("prompts", f"PROMPTS_DIR replaces {', '.join(renderer.overridden()) or 'none'}")
+        lacking = renderer.lacking(each for of_post in ADDITIONS.values() for each in of_post)
+        for file, words in lacking.items():
+            yield ok(
+                "prompts",
+                f"Your {file} does not use {', '.join(words)}, so ours stands in for a post that "
+                "needs that. See docs/upgrading.md.",
+            )
 
 
 def _database(settings: Settings) -> Iterator[CheckLine]:

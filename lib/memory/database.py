@@ -92,7 +92,8 @@ def migrate(database: Database) -> None:
             "CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY, applied_at TEXT)"
         )
         done = format_version(database)  # another run may have got here first
+        time = stamp(now())  # one for all, so that a new memory does not look upgraded
         for version, statements in enumerate(MIGRATIONS[done:], done + 1):
             for statement in statements:
                 database.run(statement.format(id=database.id_column))
-            database.run("INSERT INTO migrations VALUES (?, ?)", (version, stamp(now())))
+            database.run("INSERT INTO migrations VALUES (?, ?)", (version, time))

@@ -196,6 +196,12 @@ class Memory:
         found = self.recall([_HORIZON]).get(_HORIZON)
         return parse_time(found.version) if found else None
 
+    def upgraded_at(self, version: int) -> datetime | None:
+        """Return when the memory got this format, if an earlier release had used it before."""
+        query = "SELECT applied_at FROM migrations WHERE version IN (?, ?) ORDER BY version"
+        before, then = (row[0] for row in self._connection.read(query, version - 1, version))
+        return parse_time(then) if before != then else None
+
     def set_horizon(self, time: datetime) -> None:
         self.settle(_HORIZON, stamp(time))
 

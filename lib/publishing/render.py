@@ -1,7 +1,7 @@
 """Fill the files of prompts/. In a report, a value is inert text unless a filter says otherwise."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
@@ -13,6 +13,7 @@ from lib.base.errors import StopsEverything
 from lib.base.secrets import Secrets
 from lib.base.text import count, decoded
 from lib.base.usage import dollars
+from lib.publishing.additions import ADDITIONS, Addition
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -23,11 +24,13 @@ class Safe(str):
 
 
 class Renderer:
-    def __init__(self, secrets: Secrets, own_folder: Path | None = None) -> None:
-        """A file in `own_folder` takes the place of ours of that name."""
+    def __init__(
+        self, secrets: Secrets, own_folder: Path | None = None, but: Collection[str] = ()
+    ) -> None:
+        """A file in `own_folder` takes the place of ours of that name, unless it is in `but`."""
         import jinja2  # noqa: PLC0415 - an idle tick renders nothing
 
-        self._own_folder = own_folder
+        self._secrets, self._own_folder, self._but = secrets, own_folder, but
 
         # Secrets are scrubbed first. Escaping would change their shape, and a cut could leave half.
         def safely(build: Callable[..., str]) -> Callable[..., Safe]:
@@ -61,7 +64,8 @@ class Renderer:
         }
 
     def read(self, name: str) -> str:
-        if self._own_folder and (own := self._own_folder / name).is_file():
+        folder = None if name in self._but else self._own_folder
+        if folder and (own := folder / name).is_file():
             return decoded(own.read_bytes())
         return (resources.files("prompts") / name).read_text(encoding="utf-8")
 
@@ -83,7 +87,30 @@ class Renderer:
         return dict(json.loads((resources.files("prompts") / f"{role}.schema.json").read_bytes()))
 
     def report(self, template: str, /, **values: Any) -> str:
-        return self._fill(self._reports, template, values)
+        """Our file stands in for one in PROMPTS_DIR that has no words for this post."""
+        additions = ADDITIONS.get(template, ()) if self._own_folder else ()
+        older = self.lacking(each for each in additions if each.is_needed(values))
+        renderer = Renderer(self._secrets, self._own_folder, older) if older else self
+        return renderer._fill(renderer._reports, template, values)
+
+    def lacking(self, additions: Iterable[Addition]) -> dict[str, list[str]]:
+        """The files that do not know of these additions, each with the words that it lacks."""
+        found: dict[str, list[str]] = {}
+        for file, word, _ in additions:
+            if word not in self._words_of(file):
+                found.setdefault(file, []).append(word)
+        return found
+
+    def _words_of(self, template: str) -> set[str]:
+        from jinja2 import nodes  # noqa: PLC0415
+
+        with self._blaming(template):
+            tree = self._reports.parse(self.read(template))
+        return {
+            *(node.name for node in tree.find_all(nodes.Name)),
+            *(node.attr for node in tree.find_all(nodes.Getattr)),
+            *(f'"{node.value}"' for node in tree.find_all(nodes.Const)),
+        }
 
     def plain(self, template: str, /, **values: Any) -> str:
         """Fill a template for the model to read. Nothing is escaped."""

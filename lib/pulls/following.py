@@ -181,4 +181,5 @@ def _with_runs(
         passed=passed and not waits,
         pending="" in ends or CheckState.PENDING in states or waits,
         about_checks=tuple(about_checks(seen, others, silent)),
+        has_other_ci=bool(others.checks),
     )

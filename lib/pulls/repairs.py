@@ -109,6 +109,7 @@ def facts_of(
     if following and state in (AttemptState.GREEN, AttemptState.PENDING):
         values["notes"] = following.state.about_checks
         values["is_draft"] = following.pull.draft
+        values["other_ci"] = following.state.has_other_ci
     if state is AttemptState.DIED:
         branches = (post.marker.read(AttemptData).branch for post in reversed(notes))
         values["branch"] = next(filter(None, branches))

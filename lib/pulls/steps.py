@@ -52,6 +52,7 @@ class PullState:
     """A run or another check has yet to end."""
     about_checks: tuple[str, ...] = ()
     """Sentences for the notes `green` and `pending`: what was seen, and what could not be."""
+    has_other_ci: bool = False
     age: timedelta = timedelta()
     """The time since its head was pushed."""
     review_age: timedelta | None = None
