@@ -28,7 +28,7 @@ from lib.task.agent import Agent, Options
 def _options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         json_option,
-        click.option("--retry-parked", is_flag=True, help="Try parked subjects again."),
+        click.option("--retry-parked", is_flag=True, help="Try work that kept failing again."),
         dry_run_option,
         repo_option,
     ):

@@ -39,7 +39,7 @@ def test_the_issue_opens_with_the_verdict_and_the_next_step(world):
         "The app reads a variable that the workflow does not set.",
         "### Evidence",
     ]
-    assert "telling lines" not in issue.body
+    assert "most relevant lines" not in issue.body
 
 
 def test_a_label_that_exists_in_any_case_is_left_alone(world):
