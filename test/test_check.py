@@ -3,6 +3,7 @@
 import re
 
 import psycopg
+from support import ROOT
 from support.scripted_endpoint import ScriptedEndpoint
 from support.ticks import as_token, sql
 
@@ -189,6 +190,7 @@ def test_the_loops_repository_is_checked_with_the_loops_app(world):
 
 def test_each_broken_rule_file_is_named(world):
     files = {"protected.txt": "*.pem\r\n", "mirrors.txt": "a.md b.md\n", "notes.txt": "(\n"}
+    files = {file.name: "# None of our own.\n" for file in (ROOT / "rules").glob("*.txt")} | files
     world.repo.commit({f".github/agents/{name}": text for name, text in files.items()})
     assert check(world)[1]["acme/shop rules"].startswith("ok")
 

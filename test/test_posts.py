@@ -278,6 +278,12 @@ def check_reports(a, b):
     assert_no_secret(post.title)
 
 
+def test_no_post_loses_the_space_after_a_comma_or_a_full_stop():
+    """A value loses the spaces at its ends, also if the template itself supplies it."""
+    texts = (RENDERER.report(template, **values) for template, values in reports("word", "word"))
+    assert re.findall(r".*(?:`,`|\.[A-Z][a-z ]).*", "\n".join(texts)) == []
+
+
 def test_every_template_that_is_posted_is_judged():
     names = {path.name for path in resources.files("prompts").iterdir() if path.name[-3:] == ".md"}
     judged = {template for template, _ in reports("a", "b")}

@@ -13,7 +13,10 @@ from lib.editing.mirrors import Mirrors
 from lib.github.client import Client
 from lib.github.errors import Missing, MissingPermission
 
-_OF_PATHS = ("protected.txt", "loop-protected.txt", "generated.txt", "allowed-credential-paths.txt")
+_OF_PATHS = (
+    *("protected.txt", "loop-protected.txt", "generated.txt", "lock-files.txt"),
+    "allowed-credential-paths.txt",
+)
 
 
 def rule_lines(repo: str, client: Client, branch: str) -> Iterator[CheckLine]:
