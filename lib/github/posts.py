@@ -53,7 +53,8 @@ class Post:
 
     @property
     def created_at(self) -> datetime:
-        return parse_time(self.item["created_at"])
+        """GitHub gives a review only the time at which it was submitted."""
+        return parse_time(self.item.get("created_at") or self.item["submitted_at"])
 
     @property
     def open(self) -> bool:
