@@ -83,6 +83,15 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     again = api("POST", f"{R}/actions/runs/{run.id}/rerun-failed-jobs", {}, token=rerunner)
     assert (again.status_code, run.attempt) == (201, 2)
 
+    blob = api("POST", f"{R}/git/blobs", {"content": "x"}).json()["sha"]
+    entry = {"path": "x", "mode": "100644", "type": "blob", "sha": blob}
+    tree = api("POST", f"{R}/git/trees", {"tree": [entry]}).json()["sha"]
+    commit = {"message": "Add x", "tree": tree, "parents": [repo.tip()]}
+    signed = api("POST", f"{R}/git/commits", commit).json()["sha"]
+    api("POST", f"{R}/git/refs", {"ref": "refs/heads/signed", "sha": repo.tip()})
+    api("PATCH", f"{R}/git/refs/heads/signed", {"sha": signed})
+    assert api.get(f"{R}/activity")[0]["after"] == signed
+
     repo.rulesets.append(Ruleset())
     for path in ("/branches", "/branches/main", "/rules/branches/main", "/rulesets/1"):
         assert api.get(R + path)
@@ -95,7 +104,7 @@ def test_every_route_keeps_the_contract(api, openapi_path):
     assert served == {(route.method, route.template) for route in ROUTES}
     assert [each for each in hub.requests if each.status >= 400] == []
     assert violations(hub.requests, openapi_path) == []
-    assert len(hub.writes()) == 22
+    assert len(hub.writes()) == 27
     assert [(each.body, each.edits) for each in repo.issues[0].comments] == [("Two.", 1)]
 
 

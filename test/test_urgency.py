@@ -36,7 +36,7 @@ def test_deploys_then_people_who_asked_then_people_then_bots_and_strangers(world
         ("site1", "pr-reviewer"),
     ], result
     turns = [(each["repo"], each["agent"]) for each in result.json["agents"]]
-    assert [repo for repo, _ in turns[::6]] == ["acme/shop", "acme/site1", "acme/site2"]
+    assert [repo for repo, _ in turns[::7]] == ["acme/shop", "acme/site1", "acme/site2"]
     assert [agent for _, agent in turns[:3]] == ["deploy-doctor", "pr-reviewer", "mentions"]
 
 

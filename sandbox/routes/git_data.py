@@ -153,7 +153,7 @@ def _move(call: Call, ref: str) -> Json:
         raise Refusal(403, NOT_ACCESSIBLE)
     repo.git("update-ref", ref, sha)
     repo.pushed_at = call.hub.clock.now()
-    repo.sync_pulls()
+    repo.sync_pulls(ref, by=call.token.login)
     target = {"type": "commit", "sha": sha, "url": _url(call, f"commits/{sha}")}
     return {"ref": ref, "node_id": f"REF_{sha}", "url": _url(call, ref), "object": target}
 
