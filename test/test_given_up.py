@@ -131,6 +131,7 @@ def test_work_that_is_simply_over_is_dropped_and_costs_nothing_again(world):
     repo.close(pull)
     repo.rerun(failed, "success")
     pass_days(world, 15)
+    world.hub.advance(1)  # in the second of a push, each run reads the repository's files anew
     first, second, third = ([run(world, agent) for agent in agents] for _ in range(3))
     assert sum(first) > sum(second) and second == third
     assert not (unfinished(world) or given_up(world) or world.hub.writes())

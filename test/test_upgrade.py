@@ -15,8 +15,8 @@ from support.world import WORKFLOW
 from test_posts import RENDERER, SECRETS, reports, trials
 
 from lib.editing.states import ABOUT_THE_BRANCH, AttemptState
-from lib.publishing.additions import ADDITIONS
 from lib.publishing.render import Renderer
+from prompts.additions import ADDITIONS
 
 RELEASE = FOLDER / "release"
 PERMISSIONS = {"metadata": "read", "actions": "read"}

@@ -11,8 +11,8 @@ from lib.base.secrets import Secrets
 from lib.config.settings import HealthSettings, Settings
 from lib.isolation.choice import chosen_runner
 from lib.memory.probe import probe_memory
-from lib.publishing.additions import ADDITIONS
 from lib.publishing.render import Renderer
+from prompts.additions import ADDITIONS
 
 
 def machine_lines(settings: Settings, secrets: Secrets) -> Iterator[CheckLine]:

@@ -13,7 +13,7 @@ from lib.base.errors import StopsEverything
 from lib.base.secrets import Secrets
 from lib.base.text import count, decoded
 from lib.base.usage import dollars
-from lib.publishing.additions import ADDITIONS, Addition
+from prompts.additions import ADDITIONS, Addition
 
 if TYPE_CHECKING:
     from jinja2 import Environment

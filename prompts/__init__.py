@@ -1,0 +1,1 @@
+"""Prompts, the schemas of their answers, and the templates of posts."""
