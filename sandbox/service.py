@@ -4,7 +4,6 @@ import base64
 import random
 import secrets
 import threading
-import time
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -163,7 +162,7 @@ class Sandbox(Hub):
                 return None
             response = substitute or response
         response = response or self._apply(request, answer)
-        seconds = time.time() + self.clock.offset.total_seconds() + self.jwt_skew
+        seconds = self.clock.now().timestamp() + self.jwt_skew
         response.headers.setdefault("Date", formatdate(seconds, usegmt=True))
         if request.kind != "storage" and not (fault and fault.html):
             response.headers.setdefault("X-GitHub-Request-Id", secrets.token_hex(8).upper())
