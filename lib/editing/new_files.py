@@ -45,14 +45,17 @@ class NewFiles:
 
     def _read_rules(self, folder: PurePosixPath) -> Callable[[str], bool]:
         """They come from the box, because tools put a .gitignore in the folders that they make."""
-        rules = self._box.read(str(folder / ".gitignore")) or b""
-        return matcher(filter(is_glob, rules.decode("utf-8-sig", errors="replace").splitlines()))
+        return matcher(filter(is_glob, _lines(self._box.read(str(folder / ".gitignore")))))
+
+
+def _lines(gitignore: bytes | None) -> list[str]:
+    return (gitignore or b"").decode("utf-8-sig", errors="replace").splitlines()
 
 
 def _listing_command(commit: Commit) -> str:
     """It does not enter folders that are plainly ignored, which can hold a great many files."""
-    rules = (commit.read(".gitignore") or b"").decode("utf-8-sig", errors="replace")
-    ignored = [plain[1] for line in rules.splitlines() if (plain := _PLAIN_NAME.fullmatch(line))]
+    rules = _lines(commit.read(".gitignore"))
+    ignored = [plain[1] for line in rules if (plain := _PLAIN_NAME.fullmatch(line))]
     skipped = [f"-name {shlex.quote(name)}" for name in _NEVER_COMMITTED]
     skipped += [f"-path ./{name}" for name in ignored[:500]]
     found = f"find . \\( {' -o '.join(skipped)} \\) -prune -o ! -type d -print 2>/dev/null"

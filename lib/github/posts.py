@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from lib.base.clock import CLOCK_SLACK, now, parse_time
+from lib.base.clock import CLOCK_SLACK, now
 from lib.base.subject import Kind
 from lib.github.lag import Lag, issue_list
 from lib.github.lists import Lists
@@ -19,6 +19,7 @@ from lib.github.records import (
     inline_root,
     label_names,
     thread_number,
+    written_at,
 )
 from lib.github.threads import Threads
 from lib.github.tokens import Access
@@ -53,8 +54,7 @@ class Post:
 
     @property
     def created_at(self) -> datetime:
-        """GitHub gives a review only the time at which it was submitted."""
-        return parse_time(self.item.get("created_at") or self.item["submitted_at"])
+        return written_at(self.item)
 
     @property
     def open(self) -> bool:

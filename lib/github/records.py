@@ -29,6 +29,11 @@ def label_names(item: Json) -> list[str]:
     return [label["name"].lower() for label in item.get("labels") or ()]
 
 
+def written_at(item: Json) -> datetime:
+    """GitHub gives a review only the time at which it was submitted."""
+    return parse_time(item.get("created_at") or item["submitted_at"])
+
+
 def thread_number(item: Json) -> int:
     """Return the number of an issue or pull request, or of the one that a comment is on."""
     parent = item.get("issue_url") or item.get("pull_request_url") or ""
@@ -94,7 +99,7 @@ class Remark:
             url=item["html_url"],
             author=author(item),
             body=item.get("body") or "",
-            created_at=parse_time(item.get("created_at") or item["submitted_at"]),
+            created_at=written_at(item),
             updated_at=parse_time(item.get("updated_at") or item["submitted_at"]),
             inline_root=inline_root(item),
             file=item.get("path", ""),
