@@ -51,9 +51,7 @@ def check_jwt(hub: Hub, request: Request) -> None:
         raise Refusal(401, "A JSON web token could not be decoded") from None
     if str(claims.get("iss")) not in (str(hub.app_id), hub.client_id):
         raise Refusal(404, "Integration not found")
-    now = time.time() + hub.jwt_skew
-    if hub.jwts_follow_clock:
-        now += hub.clock.offset.total_seconds()
+    now = (hub.clock.seconds() if hub.jwts_follow_clock else time.time()) + hub.jwt_skew
     issued, expires = claims.get("iat"), claims.get("exp")
     if not isinstance(issued, int) or issued > now:
         raise Refusal(401, BAD_IAT)
@@ -78,7 +76,9 @@ def young_token_refusal(hub: Hub, request: Request) -> Refusal | None:
     """A new token takes a moment to reach all of GitHub's servers. Until then they refuse it in
     one of three ways, which the sandbox takes in turn."""
     token = request.token
-    if not token or token.kind != "installation" or request.time - token.minted >= hub.token_lag:
+    if not token or token.kind != "installation":
+        return None
+    if hub.clock.seconds() - token.minted >= hub.token_lag:
         return None
     status = next(hub.young_token_statuses)
     denied = NOT_GRANTED_TO_GIT if request.kind == "git" else NOT_ACCESSIBLE

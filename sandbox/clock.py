@@ -1,5 +1,6 @@
 """Time as the sandbox tells it: the real time, plus whatever a test has skipped."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 
@@ -9,7 +10,11 @@ class Clock:
 
     def now(self) -> datetime:
         """Whole seconds, as on GitHub, so two events can share a timestamp."""
-        return (datetime.now(UTC) + self.offset).replace(microsecond=0)
+        return datetime.fromtimestamp(int(self.seconds()), UTC)
+
+    def seconds(self) -> float:
+        """The same time in seconds since 1970, with their fractions."""
+        return time.time() + self.offset.total_seconds()
 
     def is_recent(self, moment: datetime, seconds: float) -> bool:
         """Whether less than that has passed. In whole seconds, so it can end up to one early."""

@@ -34,8 +34,8 @@ class Hub:
         self.jwts_follow_clock = False  # for a client whose own clock moves with `advance`
         self.bots = {"Copilot"}  # accounts of type Bot whose login has no `[bot]` suffix
         self.old_schema = False  # GraphQL does not know `isInMergeQueue`
-        self.token_lag: float = 0  # real seconds for which a new installation token is refused
-        # These three lags are in seconds of the sandbox's clock, so `advance` ends them.
+        # These four lags are in seconds of the sandbox's clock, so `advance` ends them.
+        self.token_lag: float = 0  # for which a new installation token is refused
         self.list_lag: float = 0  # until lists show a new issue, comment, review or event
         self.log_lag: float = 0  # until the log of a job that has ended is found
         self.run_index_lag: float = 0  # by which filtered lists of runs are behind

@@ -121,6 +121,10 @@ class Repo(Conversations):
         self.sync_pulls(pull.source)
         return pull.head
 
+    def retarget(self, pull: Pull, base: str) -> None:
+        """Choose another base branch."""
+        pull.base, pull.base_sha, pull.updated_at = base, self.tip(base), self.clock.now()
+
     def reject_pushes(self, message: str, times: int = 1) -> None:
         """The next pushes over HTTP end with `! [remote rejected] ... (message)`."""
         self.push_rejections += [message] * times

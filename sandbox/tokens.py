@@ -27,7 +27,7 @@ class Token:
     repository_ids: list[int] | None = None  # what is enforced, so a token outlives a rename
     owner: str | None = None
     expires_at: datetime | None = None
-    minted: float = field(default_factory=time.monotonic, repr=False, compare=False)
+    minted: float = field(default_factory=time.time, repr=False, compare=False)
 
 
 def grants(permissions: Mapping[str, str], name: str, level: str) -> bool:

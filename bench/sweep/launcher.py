@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -17,13 +17,17 @@ from cli.main import main
 
 
 class Launcher:
-    """A process with no threads, which forks one child for each run. Make it before any thread."""
+    """A process with no threads, which forks one child for each run. Make it before any thread.
 
-    def __init__(self) -> None:
+    `prepare` is called in that process, once.
+    """
+
+    def __init__(self, prepare: Callable[[], None] = lambda: None) -> None:
         self._pipe, theirs = Pipe()
         self._pid = 0
         if not os.fork():
             self._pipe.close()
+            prepare()
             _serve(theirs)
         theirs.close()
 

@@ -106,6 +106,7 @@ def mint(call: Call) -> Response:
         repository_ids=[repo.id for repo in repos] or None,
         owner=owner,
         expires_at=hub.clock.now() + TOKEN_LIFETIME,
+        minted=hub.clock.seconds(),
     )
     reply: Json = {
         "token": hub.issue(token),

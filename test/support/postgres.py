@@ -125,6 +125,15 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {name}")
         return self._url(name)
 
+    @staticmethod
+    def await_release(url):
+        """Wait until no lock is held there. The server takes a moment to notice a killed run."""
+        here = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+        held = f"SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND {here}"
+        with psycopg.connect(url, autocommit=True) as connection:
+            while connection.execute(held).fetchall():
+                time.sleep(0.002)
+
     def drop_database(self, url):
         with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")

@@ -1,0 +1,87 @@
+"""Nothing is posted twice, every quote is in its file, and every request gets its answer."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from week.posts import Post
+from week.record import INVENTED
+
+if TYPE_CHECKING:
+    from week.judge import Judge
+
+_QUOTE = re.compile(
+    r"^(?P<source>[^\n]*\bline (?P<line>\d+):?)\n\n(?:[^`\n]+\n\n)?```\w*\n(?P<quote>.*?)\n```",
+    re.MULTILINE | re.DOTALL,
+)
+_FILE_LINK = re.compile(r"/blob/([0-9a-f]{40})/([^#?)]+)")
+_RUN_LINK = re.compile(r"/actions/runs/(\d+)")
+
+
+def repeats(judge: "Judge") -> Iterator[str]:
+    seen: set[tuple[object, ...]] = set()
+    for post in judge.posts:
+        judge.count("posts", post.kind, post.source.id)
+        if not post.marker:
+            yield f"{post} has no marker"
+        if post.subject.startswith("revert/") and post.thread.state == "closed":
+            continue  # a person may close a revert and ask again
+        where = 0 if post.source is post.thread else post.thread.number
+        if (key := (post.kind, where, post.agent, post.subject)) in seen:
+            yield f"{post} is there twice"
+        seen.add(key)
+    answers = (re.findall(r"my answer to (case \d+)", post.body) for post in judge.posts)
+    for case, times in Counter(case for cases in answers for case in cases).items():
+        if times > 1:
+            yield f"{case} has {times} answers"
+
+
+def false_quotes(judge: "Judge") -> Iterator[str]:
+    for post in judge.posts:
+        if INVENTED in post.body:
+            yield f"{post} has an invented quote"
+        for found in _QUOTE.finditer(post.body):
+            judge.count("quotes", post.source.id, found[0])
+            if found["quote"] not in _text_named(judge, post, found):
+                yield f"{post} quotes {found['quote']!r}, which is not at {found['source']}"
+
+
+def _text_named(judge: "Judge", post: Post, found: re.Match[str]) -> str:
+    """The lines of a linked file, the logs of a linked run, or else all logs and diffs."""
+    if link := _FILE_LINK.search(found["source"]):
+        lines = judge.code.file(link[1], link[2]).splitlines()[int(found["line"]) - 1 :]
+        return "\n".join(lines[: found["quote"].count("\n") + 1])
+    link = _RUN_LINK.search(found["source"])
+    runs = [run for run in judge.repo.runs if not link or run.id == int(link[1])]
+    logs = "".join(job.log for run in runs for job in [*run.earlier_jobs, *run.jobs])
+    logs = re.sub(r"(?m)^\ufeff?\S+Z |\x1b\[[\d;]*m", "", logs)
+    if link:
+        return logs
+    pushed = {push.after for push in judge.repo.pushes} | {judge.repo.tip()}
+    return logs + judge.code.everything(*sorted(pushed))
+
+
+def settle_requests(judge: "Judge") -> None:
+    for request in (each for each in judge.record.requests if not each.is_settled):
+        if any(_answers(post, request.subject) for post in judge.posts):
+            request.is_settled = True
+            judge.count("answers", request.subject)
+        # Turning `mentions` off is the maintainers' own reason why there is no answer.
+        request.is_settled |= judge.record.config == "doctor-only"
+
+
+def _answers(post: Post, subject: str) -> bool:
+    """It is a reply, a review that was asked for, or a repair that has read the request."""
+    number = subject.partition("/")[2]
+    if re.match(rf"{subject}(/|$)", post.subject):
+        return post.marker.get("state") not in ("charged", "returned")
+    read = [post.marker.get("comment"), post.marker.get("review")]
+    is_return = post.marker.get("state") == "returned"
+    return not is_return and int(number) > 1000 and bool(re.search(rf"\b{number}\b", str(read)))
+
+
+def unanswered(judge: "Judge") -> Iterator[str]:
+    for request in judge.record.requests:
+        if not request.is_settled:
+            yield f"{request.post.body!r} ({request.subject}) in #{request.thread} has no answer"
