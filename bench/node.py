@@ -1,4 +1,4 @@
-"""A one-node Kubernetes cluster with a real kubelet, for bench/runner_kubernetes.py.
+"""A one-node Kubernetes cluster with a real kubelet, for pod.py and runner_kubernetes.py.
 
 It needs root on Debian, `ip`, and micromamba or conda. Its programs are unpacked, never installed.
 They run in namespaces of their own as users that have no rights outside, and end when we do. The
@@ -6,16 +6,15 @@ node has no way out to any network, no cgroups and no plugin for NetworkPolicy.
 """
 
 import ctypes
-import io
 import json
 import os
 import shutil
 import subprocess
 import tarfile
+import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
-from hashlib import sha256
 from pathlib import Path
 
 import psutil
@@ -23,8 +22,13 @@ from lightkube import Client, KubeConfig
 from lightkube.resources.core_v1 import Pod
 from lightkube.resources.networking_v1 import NetworkPolicy
 from prepare import get_from_conda
-from support.kubernetes import PROGRAMS, TIMEOUT, Cluster
+from support.kubernetes import CERTIFICATE, HOST, PROGRAMS, TIMEOUT, Cluster
 
+from deploy.image_archive import write_archive
+
+# The node's users must be able to read it, which they often cannot in a home folder.
+KEPT = Path("/var/tmp/agents-node")
+"""The programs stay here for the next run."""
 CONDA = ("kubernetes-server=1.34", "kubernetes-node=1.34", "kubernetes-client=1.34", "etcd")
 DEBIAN = ("containerd", "runc", "containernetworking-plugins", "busybox-static")
 NODE_ADDRESS, API_ADDRESS = "10.77.0.1", "10.96.0.1"
@@ -35,7 +39,7 @@ _FIRST_ID = 300_000
 _SOCKET = "/run/containerd/containerd.sock"
 _CONTROLLERS = (
     "job,serviceaccount,garbagecollector,ttl-after-finished,nodelifecycle,resourcequota,"
-    "root-ca-cert-publisher"
+    "root-ca-cert-publisher,cronjob,persistentvolume-binder"
 )
 _PREPARE = f"""
 hostname node
@@ -80,8 +84,30 @@ _KUBELET = {
 }
 
 
-def get_programs(folder):
-    """`folder` keeps them for the next run. Every user must be able to read it."""
+@contextmanager
+def running_node():
+    _get_programs(KEPT)
+    with tempfile.TemporaryDirectory(dir=KEPT) as folder, Node(KEPT, Path(folder)) as node:
+        yield node
+
+
+def wait_until(condition, seconds):
+    """Return how many seconds it took."""
+    began = time.monotonic()
+    while not condition():
+        assert time.monotonic() < began + seconds
+        time.sleep(0.5)
+    return round(time.monotonic() - began)
+
+
+def enter_network(namespace):
+    """Move this thread, and what it starts later, into the network that this file stands for."""
+    with namespace.open() as network:
+        if ctypes.CDLL(None, use_errno=True).setns(network.fileno(), 0):
+            raise OSError(ctypes.get_errno(), f"{namespace} could not be entered")
+
+
+def _get_programs(folder):
     conda = folder / "k8s"
     get_from_conda(conda, [*CONDA, "kubernetes-helm=4"], (conda / "bin" / "kubelet").exists)
     if not (folder / "root" / "bin" / "busybox").exists():
@@ -93,6 +119,8 @@ def get_programs(folder):
 
 class Node(Cluster):
     """Entering it also moves the calling thread, and what that starts later, into its network."""
+
+    addresses = (HOST, API_ADDRESS)
 
     def __init__(self, programs, folder):
         super().__init__({name: programs / "k8s" / "bin" / name for name in PROGRAMS}, folder)
@@ -106,6 +134,15 @@ class Node(Cluster):
         kinds = ["--user", "--mount", "--net", "--pid", "--uts", "--ipc"]
         target = ["--target", str(self._first), f"--wdns={self._folder}"]
         return ["nsenter", *target, *kinds, *map(str, command)]
+
+    def load(self, archive):
+        """Give the node an image, so that it need not pull it."""
+        load = self.inside("ctr", "-n=k8s.io", "images", "import", "--snapshotter=native", archive)
+        subprocess.run(load, env=self.env, check=True, stdout=subprocess.DEVNULL)
+
+    def path(self, name):
+        """Where we find the file that the node calls `name`."""
+        return Path(f"/proc/{self._first}/root{name}")
 
     @contextmanager
     def enforcing_policies(self):
@@ -181,7 +218,7 @@ class Node(Cluster):
         self._serve(
             "kube-apiserver",
             "--etcd-servers=http://127.0.0.1:2379",
-            f"--cert-dir={self.ca.parent}",
+            *CERTIFICATE,
             f"--secure-port={self.port}",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
@@ -197,12 +234,10 @@ class Node(Cluster):
         config = KubeConfig.from_file(self.kubeconfig)
         self.client = self.enter_context(Client(config, trust_env=False))
         for image in self._folder.glob("*.tar"):
-            load = self.inside(
-                "ctr", "-n=k8s.io", "images", "import", "--snapshotter=native", image
-            )
-            subprocess.run(load, env=self.env, check=True, stdout=subprocess.DEVNULL)
+            self.load(image)
         alone = ("--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0")
-        self._serve("kube-controller-manager", *alone, f"--controllers={_CONTROLLERS}")
+        controllers = (f"--controllers={_CONTROLLERS}", f"--root-ca-file={self.ca}")
+        self._serve("kube-controller-manager", *alone, *controllers)
         self._serve("kube-scheduler", *alone)
         self._start_kubelet()
         self._wait_for("wait", "--for=condition=Ready", "node/node")
@@ -224,9 +259,7 @@ class Node(Cluster):
         if not first.stdout.readline():
             raise RuntimeError("The node's namespaces could not be made.")
         self._first = int(Path(f"/proc/{first.pid}/task/{first.pid}/children").read_text())
-        with Path(f"/proc/{self._first}/ns/net").open() as network:
-            if ctypes.CDLL(None).setns(network.fileno(), 0):
-                raise RuntimeError("The node's network could not be entered. Run this as root.")
+        enter_network(Path(f"/proc/{self._first}/ns/net"))
 
     def _serve(self, program, *args):
         with (self._folder / f"{program}.log").open("a") as log:
@@ -235,7 +268,7 @@ class Node(Cluster):
 
     def _wait_for(self, *args):
         ends = time.monotonic() + 2 * TIMEOUT
-        while not self.ca.exists() or self.kubectl(*args, check=False).returncode:
+        while self.kubectl(*args, check=False).returncode:
             if time.monotonic() > ends:
                 logs = (log.read_text()[-1500:] for log in self._folder.glob("*.log"))
                 raise RuntimeError("The node did not start:\n" + "\n".join(logs))
@@ -274,34 +307,15 @@ def _this_machines_programs():
 
 
 def _write_image(target, name, files, applets):
-    """One layer, in the form that `docker save` writes."""
-    layer = io.BytesIO()
-    with tarfile.open(fileobj=layer, mode="w") as archive:
+    layer = target.with_suffix(".layer")
+    with tarfile.open(layer, "w") as archive:
         for path, source in files.items():
-            _add(archive, path, source.read_bytes())
+            member = tarfile.TarInfo(path)
+            member.size, member.mode = source.stat().st_size, 0o755
+            with source.open("rb") as content:
+                archive.addfile(member, content)
         for applet in applets:
             link = tarfile.TarInfo(f"bin/{applet}")
             link.type, link.linkname = tarfile.SYMTYPE, "busybox"
             archive.addfile(link)
-    config = {
-        "architecture": subprocess.check_output(
-            ["dpkg", "--print-architecture"], text=True
-        ).strip(),
-        "os": "linux",
-        "config": {"Env": ["PATH=/bin"], "Cmd": ["sleep", "86400"]},
-        "rootfs": {
-            "type": "layers",
-            "diff_ids": [f"sha256:{sha256(layer.getvalue()).hexdigest()}"],
-        },
-    }
-    manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
-    with tarfile.open(target, "w") as archive:
-        _add(archive, "layer.tar", layer.getvalue())
-        _add(archive, "config.json", json.dumps(config).encode())
-        _add(archive, "manifest.json", json.dumps(manifest).encode())
-
-
-def _add(archive, name, content):
-    member = tarfile.TarInfo(name)
-    member.size, member.mode = len(content), 0o755
-    archive.addfile(member, io.BytesIO(content))
+    write_archive(target, name, layer, {"Env": ["PATH=/bin"], "Cmd": ["sleep", "86400"]})

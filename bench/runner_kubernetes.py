@@ -7,15 +7,12 @@ stand-ins. Commands aim only at our own dummy files and at listeners on that nod
 
 import random
 import signal
-import tempfile
-import time
-from pathlib import Path
 
 import pytest
 from lightkube.resources.batch_v1 import Job
 from lightkube.resources.core_v1 import Pod
 from lightkube.types import PatchType
-from node import BUSYBOX, GNU, NO_PROBE, NODE_ADDRESS, Node, get_programs
+from node import BUSYBOX, GNU, NO_PROBE, NODE_ADDRESS, running_node, wait_until
 from support import boxes
 from support import world as worlds
 from support.cases import done, ready_issue
@@ -24,8 +21,6 @@ from support.kubernetes import Release
 
 from lib.isolation.kubernetes.pod import LEASE_SECONDS
 
-# The node's users must be able to read it, which they often cannot in a home folder.
-PROGRAMS = Path("/var/tmp/agents-node")
 PATIENCE = 400
 FETCH = "timeout 3 wget -qO-"
 ENDINGS = {
@@ -42,8 +37,7 @@ ENDINGS = {
 
 @pytest.fixture(scope="session")
 def node():
-    get_programs(PROGRAMS)
-    with tempfile.TemporaryDirectory(dir=PROGRAMS) as folder, Node(PROGRAMS, Path(folder)) as node:
+    with running_node() as node:
         yield node
 
 
@@ -54,7 +48,7 @@ def unenforced(node, tmp_path, monkeypatch):
     with worlds.World(tmp_path) as world:
         world.env |= Release(node, world).with_runner(BUSYBOX)
         yield world
-        wait_until(lambda: not left(node, world))
+        wait_until(lambda: not left(node, world), LEASE_SECONDS / 2)
 
 
 @pytest.fixture
@@ -66,14 +60,6 @@ def world(node, unenforced):
 def left(node, world, kinds=(Job, Pod)):
     namespace = world.env["RUNNER_NAMESPACE"]
     return [each for kind in kinds for each in node.client.list(kind, namespace=namespace)]
-
-
-def wait_until(condition, seconds=LEASE_SECONDS / 2):
-    began = time.monotonic()
-    while not condition():
-        assert time.monotonic() < began + seconds
-        time.sleep(0.5)
-    return round(time.monotonic() - began)
 
 
 def start_a_long_test(node, world):
@@ -216,7 +202,10 @@ def test_a_pod_that_the_kubelet_ends_at_a_limit_is_a_failed_command(node, world,
             Pod.Status, pod.name, changes, namespace=pod.namespace, patch_type=PatchType.JSON
         )
         job = pod.labels["job-name"]
-        wait_until(lambda: job not in [each.metadata.name for each in left(node, world, [Job])])
+        wait_until(
+            lambda: job not in [each.metadata.name for each in left(node, world, [Job])],
+            LEASE_SECONDS / 2,
+        )
     result = world.finish(worker)
 
     assert f"ended at its limit of {limit}" in world.repo.pulls[0].body, result

@@ -16,12 +16,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
+from image_archive import write_archive
 from pathspec import GitIgnoreSpec
 
 CONTEXT = Path(__file__).resolve().parents[1]
 SUITES = {"13": "trixie"}
 AIM_MB = 525
 MARK = ".check-image"
+SAVED_NAME = "localhost/tick-agents:check"
 # What Debian's slim images leave out, now and in later installs.
 SLIM = [f"/usr/share/{name}/*" for name in ("doc", "info", "lintian", "locale", "man")]
 NETWORK = ("http_proxy", "https_proxy", "no_proxy", "PIP_INDEX_URL", "PIP_DEFAULT_TIMEOUT")
@@ -55,6 +57,7 @@ class Stage:
     arguments: dict[str, str] = field(default_factory=dict)
     shell: list[str] = field(default_factory=lambda: ["/bin/sh", "-c"])
     entry_point: list[str] = field(default_factory=list)
+    command: list[str] = field(default_factory=list)
     user: str = "0:0"
     folder: str = "/"
 
@@ -147,10 +150,25 @@ def build(base: Path, folder: Path, mirror: str | None) -> Stage:
             case "ENTRYPOINT":
                 stage.entry_point = json.loads(rest)
             case "CMD":
-                pass
+                stage.command = json.loads(rest)
             case _:
                 raise click.ClickException(f"{word} is not known here. Add it to build().")
     return stage
+
+
+def save(image: Stage, target: Path) -> None:
+    layer = image.root.with_suffix(".tar")
+    # A container gets its devices from the runtime.
+    contents = ["--numeric-owner", "--exclude=./dev/*", "--directory", str(image.root), "."]
+    run("tar", "--create", "--file", layer, *contents)
+    config = {
+        "Env": [f"{name}={value}" for name, value in image.env.items()],
+        "User": image.user,
+        "WorkingDir": image.folder,
+        "Entrypoint": image.entry_point,
+        "Cmd": image.command,
+    }
+    write_archive(target, SAVED_NAME, layer, config)
 
 
 def files(root: Path) -> dict[tuple[Path, int, int], int]:
@@ -181,7 +199,13 @@ def layers_mb(base: Path, root: Path) -> tuple[float, float]:
     type=click.Path(path_type=Path, resolve_path=True),
     help="Keep the bare Debian root in this new folder, and use it again next time.",
 )
-def main(mirror: str | None, base: Path | None) -> None:
+@click.option(
+    "--save",
+    "archive",
+    type=click.Path(path_type=Path, dir_okay=False, resolve_path=True),
+    help=f"Write the image to this file as {SAVED_NAME}, in the form of `docker save`.",
+)
+def main(mirror: str | None, base: Path | None, archive: Path | None) -> None:
     if os.geteuid() or not shutil.which("debootstrap"):
         raise click.UsageError("Install debootstrap, and run this as root.")
     if base and base.exists() and not (base / MARK).exists():
@@ -193,6 +217,8 @@ def main(mirror: str | None, base: Path | None) -> None:
         image.run([*image.entry_point, "sh", "-exc", PROMISES])
         image.run([*image.entry_point, "agent", "demo"])
         debian, added = layers_mb(base, image.root)
+        if archive:
+            save(image, archive)
     click.echo(f"Size: {debian + added:.0f} MB, of which Debian's base is {debian:.0f} MB.")
     if debian + added >= AIM_MB:
         raise click.ClickException(f"That is not under {AIM_MB} MB.")

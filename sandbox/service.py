@@ -23,15 +23,18 @@ class Sandbox(Hub):
     """GitHub on loopback for the length of a `with` block, with its files under `folder`.
 
     A `prefix` of `/api/v3` lays the URLs out as Enterprise Server does. With `tls`, clients must
-    trust `ca_file`.
+    trust `ca_file`. Without `key_ids`, its certificates are like those of an older CA.
     """
 
     observers: ClassVar[list[Callable[[Request], object]]] = []
     """Each is called with every request that any sandbox of this process has answered."""
 
-    def __init__(self, folder: Path, prefix: str = "", tls: bool = False) -> None:
+    def __init__(
+        self, folder: Path, prefix: str = "", tls: bool = False, key_ids: bool = True
+    ) -> None:
         super().__init__(folder, prefix)
         self.ca_file = self.folder / "ca.pem" if tls else None
+        self._key_ids = key_ids
         self.requests: list[Request] = []
         self._faults: list[Fault] = []
         self._failures: Failures | None = None
@@ -41,7 +44,7 @@ class Sandbox(Hub):
 
     def __enter__(self) -> Self:
         self.folder.mkdir(parents=True, exist_ok=True)
-        tls = keys.tls_context(self.ca_file, HOST) if self.ca_file else None
+        tls = keys.tls_context(self.ca_file, HOST, self._key_ids) if self.ca_file else None
         self._servers = [Server(self._serve_github, tls), Server(self._serve_storage, tls)]
         self.origin, self.storage_origin = (server.origin for server in self._servers)
         return self

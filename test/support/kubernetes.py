@@ -15,6 +15,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from sandbox import keys
 from support import CACHE
 
 CONDA_PREFIX = CACHE / "kubernetes"
@@ -22,6 +23,7 @@ PACKAGES = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "kuberne
 PROGRAMS = ("etcd", "kube-apiserver", "kubectl", "helm")
 HOST = "127.0.0.1"
 TIMEOUT = 120
+CERTIFICATE = ("--tls-cert-file=server.crt", "--tls-private-key-file=server.key")
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy" / "chart"
 IMAGE = "tick-agents:test"
@@ -39,13 +41,16 @@ def find_programs():
 class Cluster(contextlib.ExitStack):
     """Runs for as long as its `with` block lasts. Tests share it, so each takes a `namespace()`.
 
-    `programs` holds the paths of kubectl and helm, and `kubeconfig` is the administrator's.
+    `programs` holds the paths of kubectl and helm, and `kubeconfig` is the administrator's. Its CA
+    writes no key identifiers, as in many a cluster that was made years ago.
     """
+
+    addresses = (HOST,)
 
     def __init__(self, programs, folder):
         super().__init__()
         self.programs, self._folder = programs, folder
-        self.kubeconfig, self.ca = folder / "kubeconfig", folder / "certs" / "apiserver.crt"
+        self.kubeconfig, self.ca = folder / "kubeconfig", folder / "ca.crt"
         # Nothing is inherited, so no program can find the developer's own cluster.
         self.env = {"PATH": os.defpath, "HOME": str(folder), "KUBECONFIG": str(self.kubeconfig)}
 
@@ -86,7 +91,7 @@ class Cluster(contextlib.ExitStack):
         }
 
     def _run(self, program, args, stdin, check):
-        command = [self.programs[program], *map(str, args)]
+        command = [*map(str, (self.programs[program], *args))]
         done = subprocess.run(
             command, input=stdin, env=self.env, capture_output=True, text=True, timeout=TIMEOUT
         )
@@ -112,7 +117,7 @@ class Cluster(contextlib.ExitStack):
         server = self._serve(
             "kube-apiserver",
             f"--etcd-servers={clients}",
-            f"--cert-dir={self.ca.parent}",
+            *CERTIFICATE,
             f"--secure-port={self.port}",
             f"--bind-address={HOST}",
             f"--advertise-address={HOST}",
@@ -125,7 +130,7 @@ class Cluster(contextlib.ExitStack):
             "--service-account-signing-key-file=accounts.key",
         )
         deadline = time.monotonic() + TIMEOUT
-        while not self.ca.exists() or self.kubectl("get", "--raw=/readyz", check=False).returncode:
+        while self.kubectl("get", "--raw=/readyz", check=False).returncode:
             if (etcd.poll(), server.poll()) != (None, None) or time.monotonic() > deadline:
                 logs = (log.read_text()[-3000:] for log in self._folder.glob("*.log"))
                 raise RuntimeError("Kubernetes did not start:\n" + "\n".join(logs))
@@ -148,6 +153,10 @@ class Cluster(contextlib.ExitStack):
             serialization.NoEncryption(),
         )
         (self._folder / "accounts.key").write_bytes(key)
+        issued = keys.issue(*self.addresses, key_ids=False)
+        (self._folder / "server.key").write_bytes(issued.key)
+        (self._folder / "server.crt").write_bytes(issued.certificate)
+        self.ca.write_bytes(issued.authority)
         token = secrets.token_hex(16)
         (self._folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
         server = {"server": f"https://{HOST}:{self.port}", "certificate-authority": str(self.ca)}
@@ -186,9 +195,9 @@ class Release:
         file.write_text("".join(f"{key}={value}\n" for key, value in variables.items()))
         self.kubectl("create", "secret", "generic", name, f"--from-env-file={file}")
 
-    def install(self, values="", *args):
+    def install(self, values="", *args, chart=CHART):
         """Install or upgrade with this YAML, and return the notes. `jobs` holds the CronJobs."""
-        where = [self.name, CHART, "-n", self.namespace]
+        where = [self.name, chart, "-n", self.namespace]
         done = self.cluster.helm(
             "upgrade", "--install", *where, f"--set=image={IMAGE}", "-f-", *args, stdin=values
         )
