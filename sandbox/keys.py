@@ -1,6 +1,7 @@
 """Throwaway keys: the App's, and a certificate authority for serving over TLS."""
 
 import functools
+import secrets
 import ssl
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -11,8 +12,6 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-
-AUTHORITY = "Sandbox test CA"
 
 
 @functools.cache
@@ -38,6 +37,8 @@ def issue(*addresses: str, key_ids: bool = True) -> Issued:
     Many older CAs write no `key_ids`. Python 3.13 refuses those by default, and git does not.
     """
     ca_key, key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    # Without key identifiers, only its name tells one CA from another.
+    ca_name = f"Sandbox test CA {secrets.token_hex(4)}"
     signs_certificates = x509.KeyUsage(
         digital_signature=False,
         content_commitment=False,
@@ -50,14 +51,14 @@ def issue(*addresses: str, key_ids: bool = True) -> Issued:
         decipher_only=False,
     )
     authority = (
-        _certificate(AUTHORITY, ca_key, ca_key, key_ids)
+        _certificate(ca_name, ca_key, ca_name, ca_key, key_ids)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(signs_certificates, critical=True)
         .sign(ca_key, hashes.SHA256())
     )
     names = x509.SubjectAlternativeName(x509.IPAddress(ip_address(each)) for each in addresses)
     server = (
-        _certificate(addresses[0], key, ca_key, key_ids)
+        _certificate(addresses[0], key, ca_name, ca_key, key_ids)
         .add_extension(names, critical=False)
         .sign(ca_key, hashes.SHA256())
     )
@@ -77,13 +78,17 @@ def tls_context(ca_file: Path, host: str, key_ids: bool = True) -> ssl.SSLContex
 
 
 def _certificate(
-    subject: str, key: ec.EllipticCurvePrivateKey, signer: ec.EllipticCurvePrivateKey, key_ids: bool
+    subject: str,
+    key: ec.EllipticCurvePrivateKey,
+    issuer: str,
+    signer: ec.EllipticCurvePrivateKey,
+    key_ids: bool,
 ) -> x509.CertificateBuilder:
     now = datetime.now(UTC)
     certificate = (
         x509.CertificateBuilder()
         .subject_name(x509.Name.from_rfc4514_string(f"CN={subject}"))
-        .issuer_name(x509.Name.from_rfc4514_string(f"CN={AUTHORITY}"))
+        .issuer_name(x509.Name.from_rfc4514_string(f"CN={issuer}"))
         .public_key(key.public_key())
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - timedelta(hours=1))

@@ -15,6 +15,7 @@ from lib.base.clock import now, parse_time
 from lib.base.errors import NeedsPerson, TryAgain
 from lib.base.secrets import Secrets
 from lib.base.text import decoded, printable
+from lib.base.tls import new_session
 from lib.config.settings import HealthSettings
 
 MOST_BYTES = 1 << 20  # as much as a ConfigMap holds
@@ -99,7 +100,7 @@ def _from_configmap(settings: HealthSettings, secrets: Secrets) -> Snapshot:
         raise NeedsPerson(f"{folder / 'token'} holds no token. Check SERVICE_ACCOUNT_DIR.")
     secrets.add(token)
     url = f"{settings.api_server}/api/v1/namespaces/{namespace}/configmaps/{name}"
-    with requests.Session() as session:
+    with new_session() as session:
         session.trust_env = False  # the proxy and CA for GitHub are not the cluster's
         session.headers["Authorization"] = f"Bearer {token}"
         try:

@@ -7,6 +7,7 @@ import requests
 
 from cli.check.permissions import NEEDED
 from lib.base.errors import NeedsPerson, TryAgain
+from lib.base.tls import new_session
 from lib.config.settings import Settings
 from lib.github import errors
 from lib.github.records import Json
@@ -58,14 +59,15 @@ def convert(code: str, settings: Settings) -> Json:
     """
     url = f"{settings.github.api_url}/app-manifests/{quote(code, safe='')}/conversions"
     try:
-        reply = requests.post(
-            url,
-            headers={"Accept": "application/vnd.github+json", "User-Agent": "tick-agents"},
-            auth=lambda request: request,  # or ~/.netrc would add one
-            verify=settings.network.ca_bundle or True,
-            timeout=(10, 30),
-            allow_redirects=False,
-        )
+        with new_session() as session:
+            reply = session.post(
+                url,
+                headers={"Accept": "application/vnd.github+json", "User-Agent": "tick-agents"},
+                auth=lambda request: request,  # or ~/.netrc would add one
+                verify=settings.network.ca_bundle or True,
+                timeout=(10, 30),
+                allow_redirects=False,
+            )
     except requests.RequestException as error:
         failure = errors.network_failure(url, error)
         raise type(failure)(f"{failure} {_AGAIN}") from None

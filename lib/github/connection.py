@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import requests
-from requests.adapters import HTTPAdapter
 
 from lib.base.deadline import TooSlow, within
 from lib.base.log import Log
 from lib.base.stopping import sleep
+from lib.base.tls import new_session
 from lib.config.network import Network, bearer
 from lib.config.settings import GitHubSettings
 from lib.github import errors
@@ -74,10 +74,8 @@ class Connection:
         self.mint_pace = Pace(settings.write_pause / _TOKENS_FOR_A_WRITE)
         self._ends = ends
         self._verify = network.ca_bundle or True
-        self._session = requests.Session()
+        self._session = new_session(connections=32)
         self._session.headers.update(_HEADERS)
-        for scheme in ("https://", "http://"):
-            self._session.mount(scheme, HTTPAdapter(pool_maxsize=32))
 
     @property
     def seconds_left(self) -> float:

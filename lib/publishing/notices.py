@@ -12,6 +12,7 @@ from lib.base.log import Log
 from lib.base.markdown import BREAK, defuse
 from lib.base.stopping import sleep
 from lib.base.text import one_line
+from lib.base.tls import new_session
 from lib.config.settings import Settings
 from lib.memory.outbox import Outbox
 from lib.slack.records import Message, message_id
@@ -104,9 +105,17 @@ def _send(message: str, settings: Settings) -> _Undelivered | None:
     verify = settings.network.ca_bundle or True
     for tries_left in reversed(range(_TRIES)):
         try:
-            with requests.post(
-                url, json=body, timeout=_TIMEOUT, verify=verify, allow_redirects=False, stream=True
-            ) as reply:
+            with (
+                new_session() as session,
+                session.post(
+                    url,
+                    json=body,
+                    timeout=_TIMEOUT,
+                    verify=verify,
+                    allow_redirects=False,
+                    stream=True,
+                ) as reply,
+            ):
                 status, pause = reply.status_code, _retry_after(reply)
         except (OSError, ValueError) as error:
             if isinstance(error, requests.Timeout):

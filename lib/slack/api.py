@@ -9,6 +9,7 @@ from typing import Any
 
 from lib.base.errors import Failure, NeedsPerson, TryAgain
 from lib.base.stopping import sleep
+from lib.base.tls import taking_older_cas
 from lib.config.settings import Settings
 
 Json = dict[str, Any]
@@ -50,12 +51,13 @@ class Api:
 
         assert settings.slack
         self._slack, self._patience = settings.slack, patience
-        ca_bundle = settings.network.ca_bundle
+        ca = settings.network.ca_bundle
+        trust = taking_older_cas(ssl.create_default_context(cafile=ca)) if ca else None
         self._client = WebClient(
             self._slack.token,
             base_url=f"{self._slack.api_url}/",
             timeout=_TIMEOUT,
-            ssl=ssl.create_default_context(cafile=ca_bundle) if ca_bundle else None,
+            ssl=trust,
             retry_handlers=[],  # the SDK would post again when a connection drops
         )
         self._client._logger.disabled = True  # it would repeat each failure on stderr

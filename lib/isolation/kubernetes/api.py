@@ -1,7 +1,6 @@
 """Reach the Kubernetes API, from a pod or through a kubeconfig, and put its errors into words."""
 
 import re
-import ssl
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -15,6 +14,7 @@ from lightkube.config.models import Cluster, User
 
 from lib.base.deadline import TooSlow, within
 from lib.base.environment import home_expanded
+from lib.base.tls import taking_older_cas
 from lib.config.settings import Settings
 from lib.isolation.interface import NoIsolation
 from lib.isolation.kubernetes.transport import Transport
@@ -38,14 +38,12 @@ def connect(settings: Settings) -> Client:
         if not (config and config.user):
             raise ConfigError("its context names no user")
         trust = verify_cluster(config.cluster, config.user, config.abs_file, trust_env=False)
-        # Python 3.13 would refuse the CA of many older clusters, which kubectl accepts.
-        trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
         return Client(
             config,
             namespace=settings.runner.namespace,
             timeout=httpx2.Timeout(REQUEST_SECONDS),
             trust_env=False,  # the proxy and CA for GitHub are not the cluster's
-            transport=Transport(verify=trust),
+            transport=Transport(verify=taking_older_cas(trust)),
         )
     except (ConfigError, OSError) as error:
         why = str(error)

@@ -11,6 +11,7 @@ import requests
 import urllib3
 
 from lib.base.deadline import TooSlow, within
+from lib.base.tls import new_session
 from lib.config.endpoint import EndpointSettings
 from lib.config.network import Network, bearer
 from lib.model.causes import Cause
@@ -143,18 +144,21 @@ class Server:
         headers = {"Content-Type": "application/json"}
         if self._is_dated_azure and self._key and not self._key.startswith("eyJ"):
             headers["api-key"] = self._key  # Azure accepts only an Entra ID token as a bearer token
-        with requests.request(
-            "POST" if body else "GET",
-            url,
-            # Servers refuse the lone surrogates that a file's name can hold.
-            data=body and json.dumps(body, ensure_ascii=False).encode(errors="replace"),
-            headers=headers,
-            auth=bearer(self._key) if self._key else None,
-            timeout=(min(_CONNECT_SECONDS, seconds / 2), min(seconds, idle or seconds)),
-            verify=self._verify,
-            allow_redirects=False,
-            stream=True,
-        ) as reply:
+        with (
+            new_session() as session,
+            session.request(
+                "POST" if body else "GET",
+                url,
+                # Servers refuse the lone surrogates that a file's name can hold.
+                data=body and json.dumps(body, ensure_ascii=False).encode(errors="replace"),
+                headers=headers,
+                auth=bearer(self._key) if self._key else None,
+                timeout=(min(_CONNECT_SECONDS, seconds / 2), min(seconds, idle or seconds)),
+                verify=self._verify,
+                allow_redirects=False,
+                stream=True,
+            ) as reply,
+        ):
             got.status, asked = reply.status_code, reply.headers.get("Retry-After", "")
             got.retry_after = float(asked) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked) else 0
             while piece := reply.raw.read1(1 << 16, decode_content=True):
