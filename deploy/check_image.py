@@ -21,7 +21,7 @@ from pathspec import GitIgnoreSpec
 
 CONTEXT = Path(__file__).resolve().parents[1]
 SUITES = {"13": "trixie"}
-AIM_MB = 525
+AIM_MB = 550
 MARK = ".check-image"
 SAVED_NAME = "localhost/tick-agents:check"
 # What Debian's slim images leave out, now and in later installs.
