@@ -20,8 +20,10 @@ from pod_loopback import relayed_into_pods
 from pod_release import PATIENCE, RunningRelease
 from support import ROOT, boxes
 from support.cases import (
+    DISK,
     ERROR,
     diagnosis,
+    digest,
     failed_deploy,
     finding,
     open_pull,
@@ -31,10 +33,10 @@ from support.cases import (
 )
 from support.commands import right_total, with_commands
 from support.load import Gate, fleet
+from support.manual import blocks
 from support.postgres import Postgres, find_programs
 from support.ticks import sql
 from support.world import World
-from test_chart_pods import DIGEST, DISK, blocks
 
 VALUES = "repos: acme/shop\ndatabaseSecret: db\n"
 LOOK_AROUND = """
@@ -145,7 +147,7 @@ def test_the_digest_reads_its_configmap_and_only_with_its_role(node, release, wo
     elsewhere = node.namespace()
     node.kubectl("create", "configmap", "health", "-n", elsewhere, f"--from-literal=df={DISK}")
     values = f"{VALUES}healthDigest: {{configMap: {elsewhere}/health}}"
-    world.model.play(DIGEST)
+    world.model.play(digest())
 
     release.install(values, "--set=healthDigest.createRole=false")
     assert "may not read the ConfigMap" in release.run_job("health-digest", code=2).out

@@ -113,6 +113,30 @@ podLabels: {team: ops}
     assert release.job("tick")["template"]["metadata"]["labels"]["team"] == "ops"
 
 
+def test_the_user_can_be_another_or_be_left_to_the_cluster(release):
+    confined = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    ids = dict.fromkeys(("runAsUser", "runAsGroup", "fsGroup"), 1000630000)
+
+    for user, expected in {"1000630000": confined | ids, "auto": confined}.items():
+        release.install(f"{ALL}runAsUser: {user}")
+        assert [release.pod(name)["securityContext"] for name in release.jobs] == [expected] * 4
+
+
+def test_a_volume_of_ones_own_takes_the_place_of_tmp(release):
+    limited = {"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "512Mi"}}
+    release.install(f"{ALL}volumes: [{json.dumps(limited)}]")
+    pod = release.pod("tick")
+    assert pod["volumes"] == [limited]
+    assert pod["containers"][0]["volumeMounts"] == [{"name": "tmp", "mountPath": "/tmp"}]
+    assert release.variables(pod)["CONCURRENT_CALLS"] == "1"
+
+    own = "volumes: [{name: big, emptyDir: {}}]\nvolumeMounts: [{name: big, mountPath: /tmp/}]"
+    release.install(ALL + own)
+    pod = release.pod("tick")
+    names = [each["name"] for each in (*pod["volumes"], *pod["containers"][0]["volumeMounts"])]
+    assert names == ["big", "big"]
+
+
 def test_a_wrong_value_is_refused_with_its_fix(cluster):
     wrong = {
         "image=": "--set image=NAME:TAG",
@@ -121,6 +145,7 @@ def test_a_wrong_value_is_refused_with_its_fix(cluster):
         "repo=acme/shop": "'repo' not allowed",
         "shards=2": "Set databaseSecret",
         "shards=101": "/shards",
+        "runAsUser=0": "/runAsUser",
         "tick.schedule=5m": "/tick/schedule",
         "loop.enabled=true": "Set loop.repo",
         "loop.enabled=true,loop.repo=acme/shop": "Set loop.approvers",

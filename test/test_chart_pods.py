@@ -9,24 +9,26 @@ from datetime import timedelta
 import psutil
 import pytest
 import yaml
-from support.cases import diagnosis, failed_deploy, open_pull, ready_issue, review, rounding
-from support.kubernetes import ROOT, Release
+from support.cases import (
+    DISK,
+    diagnosis,
+    digest,
+    failed_deploy,
+    open_pull,
+    ready_issue,
+    review,
+    rounding,
+)
+from support.kubernetes import Release
+from support.manual import blocks
 from support.world import AGENT, FILES, WORKFLOW
 
 from sandbox.records import Ruleset
-
-DISK = "disk /var is 97% full"
-ITEM = {"text": "The disk is filling.", "file": "snapshot.txt", "quote": DISK}
-DIGEST = {"answer": {"status": "warn", "summary": "A disk is filling.", "items": [ITEM]}}
 
 
 @pytest.fixture
 def release(cluster, world):
     return Release(cluster, world)
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
 def run_within_its_memory(release, name):
@@ -64,7 +66,7 @@ loop: {{enabled: true, repo: acme/shop, approvers: [alice, maintainer]}}
 
     failed_deploy(repo)
     open_pull(repo)
-    world.model.play(diagnosis(), review(), DIGEST, *rounding(), *rounding())
+    world.model.play(diagnosis(), review(), digest(), *rounding(), *rounding())
     run_within_its_memory(release, "tick")
     assert "the database address is missing" in repo.issues[0].title
     assert world.model.calls == 2

@@ -225,7 +225,7 @@ def test_a_copy_of_todays_template_is_always_used(prompts):
 def test_the_released_values_give_the_same_jobs_and_no_new_rights(cluster, world):
     release = Release(cluster, world)
     # With --reuse-values, Helm has the old values alone, and no default for a newer key.
-    absent = "--set=repos=acme/shop,runner=null,serviceAccount=null"
+    absent = "--set=repos=acme/shop,runner=null,serviceAccount=null,runAsUser=null"
 
     release.install((RELEASE / "values.yaml").read_text(), absent)
 
@@ -235,4 +235,5 @@ def test_the_released_values_give_the_same_jobs_and_no_new_rights(cluster, world
     }
     for pod in map(release.pod, ("tick", "issue-worker")):
         assert not pod["automountServiceAccountToken"] and "serviceAccountName" not in pod
+        assert pod["securityContext"]["runAsUser"] == 10001
         assert {"RUNNER", "TICK_AGENTS"}.isdisjoint(release.variables(pod))

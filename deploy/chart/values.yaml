@@ -86,7 +86,11 @@ resources:
   limits:
     memory: 1Gi
 
+# The id of the pods' user and group. `auto` leaves both to the cluster, as OpenShift demands.
+runAsUser: 10001
+
 # For every pod, as Kubernetes writes them. Mount a CA file or PROMPTS_DIR with the first two.
+# A volume named tmp replaces the emptyDir at /tmp, for example to give it a sizeLimit.
 volumes: []
 volumeMounts: []
 nodeSelector: {}

@@ -4,6 +4,7 @@ from sandbox import Job
 
 ERROR = "KeyError: 'DATABASE_URL' is not set in the environment"
 SSH_TIMEOUT = "ssh: connect to host shop.example port 22: Connection timed out"
+DISK = "disk /var is 97% full"
 INVENTED = "FATAL: this line is in no file at all"
 BUG = "    return sum(prices) / len(prices)"
 BUGGY_APP = f"def total(prices):\n    return sum(prices)\n\n\ndef mean(prices):\n{BUG}\n"
@@ -59,6 +60,12 @@ def finding(quote=BUG, file="app.py", **changes):
 def review(*findings, summary="Adds the mean of the prices."):
     """A turn of the scripted model."""
     return {"answer": {"summary": summary, "findings": list(findings)}}
+
+
+def digest():
+    """A turn of the scripted model, for a snapshot that holds DISK."""
+    item = {"text": "The disk is filling.", "file": "snapshot.txt", "quote": DISK}
+    return {"answer": {"status": "warn", "summary": "A disk is filling.", "items": [item]}}
 
 
 def write(path, content):

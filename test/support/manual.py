@@ -18,3 +18,7 @@ def exported(page, heading, secret):
 def served_at(url, address):
     """The manual's `address`, with the stand-in's scheme, host and port in place of its own."""
     return re.sub(r"^https?://[^/]+", url, address)
+
+
+def blocks(page, language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (DOCS / page).read_text())

@@ -57,9 +57,13 @@ spec:
           {{- end }}
           securityContext:
             runAsNonRoot: true
-            runAsUser: 10001
-            runAsGroup: 10001
-            fsGroup: 10001
+            {{- /* The default is here too, since --reuse-values brings no new one. */}}
+            {{- $user := $values.runAsUser | default 10001 | toJson }}
+            {{- if ne $user `"auto"` }}
+            runAsUser: {{ $user }}
+            runAsGroup: {{ $user }}
+            fsGroup: {{ $user }}
+            {{- end }}
             seccompProfile:
               type: RuntimeDefault
           {{- range $key, $value := pick $values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
@@ -98,16 +102,7 @@ spec:
                 readOnlyRootFilesystem: true
                 capabilities:
                   drop: [ALL]
-              volumeMounts:
-                - name: tmp
-                  mountPath: /tmp
-                {{- with $values.volumeMounts }}
-                {{- toYaml . | nindent 16 }}
-                {{- end }}
-          volumes:
-            - name: tmp
-              emptyDir: {}
-            {{- with $values.volumes }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
+              {{- $storage := include "agents.storage" .root | fromJson }}
+              volumeMounts: {{- toYaml $storage.mounts | nindent 16 }}
+          volumes: {{- toYaml $storage.volumes | nindent 12 }}
 {{- end -}}

@@ -64,6 +64,24 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 {{- end -}}
 
+{{/*
+A pod's volumes and mounts, as JSON. /tmp is an emptyDir, unless the values mount another volume
+there or have their own volume named tmp.
+*/}}
+{{- define "agents.storage" -}}
+{{- $volumes := .Values.volumes | default list -}}
+{{- $mounts := .Values.volumeMounts | default list -}}
+{{- $isMounted := false -}}
+{{- range $mounts }}{{ $isMounted = or $isMounted (eq (toString .mountPath | clean) "/tmp") }}{{ end -}}
+{{- $isNamed := false -}}
+{{- range $volumes }}{{ $isNamed = or $isNamed (eq (toString .name) "tmp") }}{{ end -}}
+{{- if not $isMounted -}}
+{{- $mounts = prepend $mounts (dict "name" "tmp" "mountPath" "/tmp") -}}
+{{- if not $isNamed }}{{ $volumes = prepend $volumes (dict "name" "tmp" "emptyDir" dict) }}{{ end -}}
+{{- end -}}
+{{ dict "volumes" $volumes "mounts" $mounts | toJson }}
+{{- end -}}
+
 {{/* The snapshot, as namespace/name. */}}
 {{- define "agents.configMap" -}}
 {{- $name := .Values.healthDigest.configMap -}}

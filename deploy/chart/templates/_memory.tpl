@@ -17,11 +17,11 @@
 
 {{/* "true" if TMPDIR is on a volume that is kept in memory. Takes root and env. */}}
 {{- define "agents.tempIsInMemory" -}}
-{{- $values := .root.Values -}}
+{{- $storage := include "agents.storage" .root | fromJson -}}
 {{- $temp := printf "%s/" (get .env "TMPDIR" | default "/tmp" | clean) -}}
-{{- range $volume := $values.volumes -}}
+{{- range $volume := $storage.volumes -}}
 {{- if eq (get ($volume.emptyDir | default dict) "medium") "Memory" -}}
-{{- range $values.volumeMounts -}}
+{{- range $storage.mounts -}}
 {{- if and (eq .name $volume.name) (hasPrefix (printf "%s/" (clean .mountPath)) $temp) }}true{{ end -}}
 {{- end -}}
 {{- end -}}
