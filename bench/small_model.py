@@ -117,7 +117,7 @@ def trial(path: Path, hub: Sandbox, env: dict[str, str], kept: Path) -> Counter[
     (report,), (issue,) = agent(env, "history", "--repo", name)[0]["reports"], repo.issues
     (kept / f"{path.name}.md").write_text(f"# {issue.title}\n\n{issue.body}\n\n{progress}")
 
-    facts = re.search(r"(?m)^Only the facts are given here: (.+)\.$", issue.body)
+    facts = re.search(r"(?m)^There is no diagnosis: (.+)\.$", issue.body)
     outcome = OUTCOMES[2] if facts else OUTCOMES[report["calls"] - 1]
     counts = Counter({outcome: 1, "model calls": report["calls"]})
     if facts:

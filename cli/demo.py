@@ -21,6 +21,7 @@ from lib.base.text import count
 from lib.base.usage import Usage
 from lib.config import claude_access
 from lib.config.settings import Settings
+from lib.github.marker import read_marker
 from lib.isolation.choice import chosen_runner
 from lib.model.choice import Models
 from lib.model.interface import Model, Question, Reply
@@ -32,6 +33,10 @@ _FOR_LIVE = (
     *("CLAUDE_BIN", "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"),
     *("HTTPS_PROXY", "https_proxy"),
     *(f"LLM_{name}" for name in ("BASE_URL", "API", "MODEL", "API_KEY", "CONTEXT", "MAX_TOKENS")),
+)
+_THE_END = (
+    "That was the demo, and its temp folder is now removed. To try the agents on a repository of "
+    'yours, see "From nothing to running" in README.md.'
 )
 
 
@@ -79,7 +84,7 @@ def demo(log: Log, live: bool, as_json: bool) -> int:
         say(f"GitHub is a local stand-in, and {repo.full_name} is made up.")
         if not live:
             say("The model's answers are recorded ones, written for this demo; --live asks Claude.")
-            say(f'The first has an invented quote, "{recorded.INVENTED}". See it rejected.')
+            say(f'The first invents a quote, "{recorded.INVENTED}", which the agent rejects.')
         ticks, posts = [], list[dict[str, str]]()
         for scene in shop.SCENES:
             say(f"\n===== {scene.title} =====\n")
@@ -103,9 +108,11 @@ def demo(log: Log, live: bool, as_json: bool) -> int:
             shown = [*_dossier_lessons(folder), *_posts(repo, hub.bot)]
             for post in (post for post in shown if post not in posts):
                 posts.append(post)
-                say("\n----- {where} -----\n\n{body}".format(**post))
+                say(f"\n----- {post['where']} -----\n\n{_as_github_shows(post['body'])}")
             if code:
                 break
+        else:
+            say(f"\n{_THE_END}")
         if as_json:
             log.data({"live": live, "ticks": ticks, "posts": posts})
     return code
@@ -135,6 +142,11 @@ def _why_no_runner(settings: Settings) -> str:
     runner = chosen_runner(settings)
     lines = runner.inspect() if runner else ()
     return next((line.message for line in lines if line.state != "ok"), "")
+
+
+def _as_github_shows(body: str) -> str:
+    """A post without its marker, which is an HTML comment on the last line."""
+    return body.rstrip().rpartition("\n")[0].rstrip() if read_marker(body) else body
 
 
 def _dossier_lessons(folder: Path) -> Iterator[dict[str, str]]:

@@ -20,13 +20,13 @@ from lib.runner.replay import verdict_of
 @click.argument("number", required=False, type=click.IntRange(1, 2**62), metavar="[ID]")
 @repo_option
 @agent_option
-@click.option("--limit", default=20, type=click.IntRange(1, 100_000), help="How many (20).")
+@click.option("--limit", default=20, type=click.IntRange(1, 100_000), help="Rows to list (20).")
 @json_option
 @guarded
 def history(
     log: Log, number: int | None, repos: tuple[str, ...], agent: str, limit: int, as_json: bool
 ) -> int:
-    """List the latest reports with their cost and feedback, or show report ID whole."""
+    """List the latest reports with their cost and feedback, or show all of report ID."""
     with one_memory(log, repos, agent=agent) as memory:
         reports = [report_by_id(memory, number)] if number else memory.reports.latest(limit, agent)
         said = memory.lessons.active()
@@ -35,7 +35,7 @@ def history(
         whole = number and {**rows[0], "answer": reports[0].answer, "effects": reports[0].effects}
         log.data(whole or {"reports": rows})
         return 0
-    headers = ("id", "time", "agent", "subject", "verdict", "cost", "feedback")
+    headers = ("id", "time", "agent", "about", "verdict", "cost", "feedback")
     cells = [
         (
             *(row[key] for key in ("id", "created_at", "agent", "subject", "verdict")),

@@ -12,7 +12,7 @@ from cli.runtime import guarded, json_option
 from cli.table import table
 from lib.base.errors import NeedsPerson
 from lib.base.log import Log
-from lib.base.text import decoded, one_line
+from lib.base.text import count, decoded, one_line
 from lib.memory.lessons import LONGEST_LESSON, Lesson, Standing
 
 
@@ -72,7 +72,7 @@ def add(
         texts = [] if stdin.isatty() else decoded(stdin.read()).split("\n")
     texts = list(dict.fromkeys(log.secrets.scrub(text.strip()) for text in texts if text.strip()))
     if not texts:
-        raise NeedsPerson("No lesson is given. Write it after `add`, or pipe in one a line.")
+        raise NeedsPerson("No lesson is given. Write it after `add`, or pipe in one per line.")
     if long := next((text for text in texts if len(text) > LONGEST_LESSON), None):
         raise NeedsPerson(
             f"{one_line(long, 40)!r} is over {LONGEST_LESSON} characters, so nothing was added. "
@@ -121,4 +121,4 @@ def _say(log: Log, as_json: bool, done: str, number: int, dry_run: bool) -> None
     if as_json:
         log.data({done: number, "dry_run": dry_run})
     else:
-        log.result(f"{number} {'would be ' if dry_run else ''}{done}")
+        log.result(f"{count(number, 'lesson')} {'would be ' if dry_run else ''}{done}")

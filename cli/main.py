@@ -45,7 +45,7 @@ def _groups() -> dict[str, list[str]]:
         "Set up and look after": [*_OPERATE],
         "Run one agent": [*_agent_commands()],
         "Learn": [*_LEARN],
-        "With no GitHub": [*_LOCAL],
+        "Without GitHub": [*_LOCAL],
     }
 
 

@@ -5,7 +5,11 @@ import click
 from agents import ALIASES
 
 repo_option = click.option(
-    "--repo", "repos", multiple=True, metavar="OWNER/NAME", help="In place of REPO."
+    "--repo",
+    "repos",
+    multiple=True,
+    metavar="OWNER/NAME",
+    help="The repository to work on, in place of REPO.",
 )
 dry_run_option = click.option(
     "--dry-run", is_flag=True, help="Print what would be done, and change nothing."

@@ -32,7 +32,10 @@ _HEADERS = ("id", "agent", "subject", "feedback", "verdict", "findings", "quotes
 @repo_option
 @agent_option
 @click.option(
-    "--limit", default=5, type=click.IntRange(1, 500), help="At most this many wrong ones (5)."
+    "--limit",
+    default=5,
+    type=click.IntRange(1, 500),
+    help="Replay at most this many of the reports that were called wrong (5).",
 )
 @json_option
 @guarded

@@ -24,7 +24,7 @@ from lib.scorecard.text import NO_MEMORY, as_text
     default=counting.WEEK,
     type=click.IntRange(1, 3650),
     metavar="N",
-    help="How far back to count (7).",
+    help="How many days to count (7).",
 )
 @json_option
 @guarded

@@ -28,7 +28,11 @@ from lib.task.agent import Agent, Options
 def _options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         json_option,
-        click.option("--retry-parked", is_flag=True, help="Try work that kept failing again."),
+        click.option(
+            "--retry-parked",
+            is_flag=True,
+            help="Retry work that was set aside after repeated failures.",
+        ),
         dry_run_option,
         repo_option,
     ):
@@ -40,7 +44,7 @@ def _options(command: Callable[..., None]) -> Callable[..., None]:
 @_options
 @guarded
 def tick(log: Log, **options: Any) -> int:
-    """Run each of TICK_AGENTS once."""
+    """Run the default agents once, or those in TICK_AGENTS."""
     return _run_command(log, None, **options)
 
 
@@ -59,7 +63,7 @@ def _agent_command(name: str, agent: Agent[Any]) -> click.Command:
         return _run_command(log, agent, **options)
 
     if agent.picks:
-        said = "Only this one, even if a tick would pass it over."
+        said = "Only this one, even if a tick would skip it."
         names, numbers = [f"--{agent.picks}", "only"], click.IntRange(min=1)
         command.params.insert(0, click.Option(names, type=numbers, metavar="NUMBER", help=said))
     if agent.forces:
@@ -71,7 +75,7 @@ def _agent_command(name: str, agent: Agent[Any]) -> click.Command:
 
 def _trial_options() -> list[click.Option]:
     return [
-        click.Option(["--name"], default="", metavar="NAME", help="Run this one now."),
+        click.Option(["--name"], default="", metavar="NAME", help="Run this agent now."),
         click.Option(
             ["--pr", "--issue", "only"],
             type=click.IntRange(min=1),

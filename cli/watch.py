@@ -27,13 +27,13 @@ _DOUBTFUL_TICKS = 3
 
 
 @click.command()
-@click.option("--every", default="60s", metavar="TIME", help="The pause between two looks (60s).")
+@click.option("--every", default="60s", metavar="TIME", help="The pause between two ticks (60s).")
 @repo_option
 @dry_run_option
 @json_option
 @guarded
 def watch(log: Log, every: str, repos: tuple[str, ...], dry_run: bool, as_json: bool) -> int:
-    """Tick again and again, and keep looking while the model works.
+    """Run one tick after another, and keep checking GitHub while the model works.
 
     It stops only when no work can go on without a person: a key is rejected, a setting is wrong,
     or every repository needs someone.

@@ -246,8 +246,10 @@ def test_where_no_box_can_be_made_nothing_runs_and_we_say_so(bubblewrap):
     assert worked.code == 0, worked
     assert not ran.exists()
     assert "I ran none of this repository's commands" in world.repo.pulls[0].body
-    assert "no command was run: bubblewrap could make no box" in worked.err
-    assert runner_lines(checked).startswith("problem: bubblewrap could make no box (bwrap: ")
+    assert "no command was run: bubblewrap could not isolate a command" in worked.err
+    assert runner_lines(checked).startswith(
+        "problem: bubblewrap could not isolate a command (bwrap: "
+    )
     assert "user namespaces" in runner_lines(checked)
 
 

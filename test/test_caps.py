@@ -63,7 +63,7 @@ def test_strangers_may_use_half(world, cap):
     assert sorted(items(result)) == [
         "posted",
         "posted",
-        f"the strangers' half of {cap} (3) is reached",
+        f"work for strangers may use only half of the cap {cap} (3), and has used that",
     ]
     assert len(pulls[1].comments) == 1
     assert world.model.calls == 2

@@ -159,7 +159,7 @@ def test_a_mended_base_is_told_and_excuses_no_later_failure(either):
 
     tick(either, diagnosis(BROKEN))
 
-    assert "has been mended since" in said(pull)
+    assert "has been fixed since" in said(pull)
     assert "Already broken" not in said(later)
 
 

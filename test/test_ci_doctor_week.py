@@ -88,7 +88,7 @@ def test_the_base_is_followed_by_the_job_until_it_is_mended(world):
     assert "in another way" in said(pull)
     mend = push(Job("job 0", "success"), failed_job(ZERO, name="lint"))
     tick(world)
-    assert "has been mended since" in said(pull) and f"/runs/{mend.id})" in said(pull)
+    assert "has been fixed since" in said(pull) and f"/runs/{mend.id})" in said(pull)
 
 
 def test_a_skipped_run_hides_no_failure(world):

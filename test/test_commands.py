@@ -73,7 +73,7 @@ def test_each_round_counts_against_the_cap_on_calls(world):
     _, pull = work(world, *edits, MAX_CALLS_PER_DAY="2")
 
     assert (pull.draft, world.model.calls) == (True, 2)
-    assert "after 1 round of corrections, and I got no further" in pull.body
+    assert "after I corrected the change once, and I got no further" in pull.body
 
 
 @pytest.mark.parametrize(

@@ -140,6 +140,20 @@ def test_a_tick_without_custom_says_so_in_the_one_reply(world, writes):
     assert ("It adds them up." if writes == "comment" else "The answer is in #2") in body
 
 
+def test_a_command_gets_a_reply_where_only_mentions_is_scheduled(world):
+    world.repo.commit({CONFIG: text_of({"command": "look"})})
+    issue = world.repo.add_issue()
+    world.repo.add_comment(1, "@bot look")
+    run(world, args=["mentions"])
+    run(world, args=["mentions"], AGENTS_DB_URL="none")
+    assert ["only `agent mentions` seems to be" in body for body in ours(issue)] == [True]
+
+    run(world, says())
+    world.repo.add_comment(1, "@bot look again")
+    run(world, args=["mentions"])  # memory now knows that `custom` runs too
+    assert ["It adds them up." in body for body in ours(issue)] == [True]
+
+
 def test_a_command_has_one_reply_though_its_agent_is_removed(world):
     define(world, {"command": "look"})
     issue = world.repo.add_issue()
@@ -152,7 +166,7 @@ def test_a_command_has_one_reply_though_its_agent_is_removed(world):
     run(world, args=["mentions"], AGENTS_DB_URL="none")
 
     answered, gone = ours(issue)
-    assert "It adds them up." in answered and "lost this command" in gone
+    assert "It adds them up." in answered and "command was removed" in gone
 
 
 def test_the_example_stale_docs_keeps_one_comment_true(world):

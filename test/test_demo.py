@@ -32,8 +32,9 @@ def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
     assert ("0 model calls" in updated, "🔴 **2 findings**" in updated) == (True, True)
     assert ("🟠 **1 finding**" in fixed, "Fixed as of" in fixed) == (True, True)
     assert "I withdraw this finding" in disagreed and "now resolved" in disagreed
+    assert "<sub>pr-reviewer · no model call" in disagreed
     assert "✅ **No problems found**" in disagreed and "success: No problems found" in disagreed
-    assert '"agent":"feedback"' in thumb
+    assert "now has it as a lesson" in thumb and "<!--" not in result.out
     assert "lessons.json" not in first + second + mention + thumb
     dossier = again.partition("In the model's dossier: lessons.json")[2].split("\n----- ")[0]
     assert "We never give money columns a default." in dossier
@@ -43,7 +44,7 @@ def test_the_demo_catches_an_invented_quote_and_shows_each_agent_at_work(world):
     assert "Backfill `currency`" in again
     assert "Flaky" in checks and "This change" in checks and "1 model call." in checks
     assert "/var/lib/postgresql 91% full" in digest
-    assert '"status":"warn"' in digest
+    assert "🟠 **warn**" in digest
     assert re.search(r"Pull request #\d+: Add a cart's mean price", labelled)
     assert "An empty cart divided by zero." in red
     assert "have passed" in green and "is merged" in merged

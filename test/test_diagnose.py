@@ -53,7 +53,7 @@ def test_two_unverifiable_answers_leave_the_facts(world, log):
 
     data = result.json
     assert (result.code, data["verdict"], data["evidence"], data["why"]) == (0, "unclear", [], None)
-    assert data["no_answer"] == "two answers failed our checks"
+    assert data["no_answer"] == "both of the model's answers failed verification"
     assert ERROR in data["excerpt"][0]["quote"]
     assert INVENTED not in result.out
 
@@ -110,7 +110,7 @@ def test_with_no_model_it_prints_the_facts_and_says_why(world, log, env, why):
     assert result.code == 0, result
     assert "Verdict: unclear" in result.out
     assert f"using [redacted]\n{ERROR}" in result.out
-    assert why in result.out
+    assert why in result.out and "asking" not in result.err
     assert world.model.calls == 0
 
 

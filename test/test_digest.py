@@ -178,7 +178,7 @@ def test_two_broken_answers_fail_the_run_and_a_refusal_posts_the_figures(world):
     digest(world)
 
     assert latest(world).startswith("🟠 **warn**")
-    assert "went unjudged" in latest(world)
+    assert "did not assess the snapshot" in latest(world)
 
 
 @pytest.mark.parametrize("plain_token", [False, True])

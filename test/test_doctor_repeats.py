@@ -184,6 +184,6 @@ def test_jobs_of_a_matrix_with_one_fingerprint_are_read_once(world):
     doctor(world, KEEP_DOSSIER="kept")
 
     assert sorted(path.name for path in world.cwd.glob("kept/*/logs/*")) == ["1.log", "2.log"]
-    assert "- Job `test (2)`, step `Deploy`. It failed as `test (1)` did." in (
+    assert "- Job `test (2)`, step `Deploy`. It failed in the same way as `test (1)`." in (
         world.repo.issues[0].body
     )

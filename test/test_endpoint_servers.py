@@ -75,7 +75,7 @@ def test_reasoning_around_the_answer_and_a_cut_reply(ask, endpoint):
     cut = {"text": JSON[:-30], "finish": "length"}
     assert ask(cut, diagnosis()) is None
     assert "cut at LLM_MAX_TOKENS" in ask(cut, cut)
-    assert "failed our checks" in ask({"text": f"<think>{JSON}", "repeat": True})
+    assert "failed verification" in ask({"text": f"<think>{JSON}", "repeat": True})
 
 
 def test_the_request_gets_plainer_until_it_is_taken(ask, endpoint):

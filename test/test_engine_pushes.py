@@ -151,7 +151,7 @@ def test_only_an_explicit_pass_passes(world, turns, code):
     issue = ready_issue(world.repo)
     step(world, *rounding(), *turns, code=code, AGENTS_DB_URL="none", **CHECKED)
     assert (world.repo.pulls, push_tokens(world)) == ([], [])
-    assert "Nothing was pushed: the checker" in issue.comments[-1].body
+    assert "Nothing was pushed: a second model" in issue.comments[-1].body
     assert INVENTED not in issue.comments[-1].body
 
 

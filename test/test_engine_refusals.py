@@ -75,7 +75,7 @@ def test_links_submodules_binaries_modes_and_hidden_files(world):
         "its mode changes": ["app.py"],
         "it would replace a file that the model was not shown": ["CLAUDE.md"],
         "its name is not safe": ["git~1/config"],
-        "it is to be deleted, and is no file": ["../task.md"],
+        "it is to be deleted, but the model was given no such file": ["../task.md"],
     }.items():
         for path in paths:
             assert f"`{path}`: {reason}" in said

@@ -196,7 +196,7 @@ WITHHELD = {
     "secret-nearby": (f"{TOKEN}\na\n", f"{TOKEN}\nb\n", "shaped like a credential"),
     "long": ("a\n", "long " * 14_000, "too long"),
     "CRLF": ("a\r\n", "b\r\n", "hide or lose"),
-    "many lines": ("a\n", "b\n" * 200, "not its only fault"),
+    "many lines": ("a\n", "b\n" * 200, "breaks another rule too"),
 }
 
 

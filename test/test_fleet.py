@@ -172,4 +172,4 @@ def test_shards_are_disjoint_complete_and_stable(world, postgres_url):
     after, results = shares(REPO=" ".join(reversed(kept)))
 
     assert after == [kept[:1], [], kept[1:]]
-    assert results[1].err == "no repository falls to this shard\n"
+    assert results[1].err == "this shard has no repository\n"

@@ -14,11 +14,11 @@ def test_lessons_are_added_listed_and_forgotten(world, memory_url):
     world.env["AGENTS_DB_URL"] = memory_url
     lines = f"\ufeff{LESSON}\r\n\r\n{LESSON}\r\n100%? ghp_{'a1B2' * 9}\r\n"
 
-    assert world.agent("lessons", "add", "--dry-run", "No.").out == "1 would be added\n"
+    assert world.agent("lessons", "add", "--dry-run", "No.").out == "1 lesson would be added\n"
     assert world.agent("lessons", "--json", "add", stdin=lines).json["added"] == 2
     assert sql(memory_url, "SELECT text FROM lessons WHERE id = 2") == [("100%? [redacted]",)]
     assert world.agent("lessons", "forget", 2, 9).code == 2
-    assert world.agent("lessons", "forget", 2).out == "1 forgotten\n"
+    assert world.agent("lessons", "forget", 2).out == "1 lesson forgotten\n"
     assert [x["text"] for x in world.agent("lessons", "--json").json["lessons"]] == [LESSON]
     assert world.agent("lessons", "--repo", "acme/other").out == "No lessons.\n"
 

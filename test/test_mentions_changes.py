@@ -115,7 +115,7 @@ def test_the_promise_made_in_an_outage_is_replaced(world):
 def test_implement_stop_retry_and_the_worker(world):
     repo = world.repo
     issue = repo.add_issue(author="stranger")
-    assert "put there what else" in say(world, issue, "implement\nUse two places.")
+    assert "add the rest of your comment there" in say(world, issue, "implement\nUse two places.")
     assert issue.labels == ["agent-ready"]
     say(world, issue, "stop")
     assert issue.labels == []

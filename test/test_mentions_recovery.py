@@ -48,7 +48,7 @@ def test_parked_work_is_still_named_after_the_lookback(world):
     world.hub.fault("POST", "/issues/1/comments", status=422, times=3)
     for code in (1, 1, 1, 0):
         mentions(world, code=code)
-    assert "parked" in mentions(world, MENTIONS_LOOKBACK_MINUTES=1).err
+    assert "set aside" in mentions(world, MENTIONS_LOOKBACK_MINUTES=1).err
     mentions(world, "--retry-parked", MENTIONS_LOOKBACK_MINUTES=1)
 
     assert len(replies(issue.comments)) == 1

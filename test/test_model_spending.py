@@ -207,7 +207,7 @@ def test_the_checkers_call_outlasts_an_outage_and_is_charged_if_it_does_not(worl
     result = world.agent("issue-worker", "--json")
 
     assert (result.code, result.json["agents"][0]["model_calls"]) == (1, 2), result
-    assert "a later run makes it" in second.comments[-1].body
+    assert "a later run tries again" in second.comments[-1].body
     charged, reports = recorded(world)
     assert (charged, [tokens for _, tokens, _ in reports]) == (4, [1200, 1200])
 
@@ -231,7 +231,7 @@ def test_an_edit_is_kept_while_the_checker_is_away(world, then):
 
     assert world.model.calls == (2 if then == "the file changes" else 1)
     if then == "keeps failing":
-        assert "the checker did not pass" in issue.comments[-1].body and not repo.pulls
+        assert "has to approve the change" in issue.comments[-1].body and not repo.pulls
     else:
         assert "round(sum(prices), 2)" in str(endpoint.requests[-1])
         assert repo.git("rev-parse", f"{repo.pulls[0].head}^") == repo.tip()

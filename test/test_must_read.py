@@ -181,7 +181,7 @@ def test_one_call_means_no_retry_and_no_answer_is_not_a_reading(world):
     with task_in(world) as task:
         asked = ask(task, "+small")
         assert (task.usage.calls, asked.read_whole) == (1, False)
-        assert asked.failure == "its answer failed our checks"
+        assert asked.failure == "the model's answer failed verification"
         endpoint.play(ANSWER)
         assert not ask(task, "+small", must_read=[]).read_whole
 

@@ -135,13 +135,13 @@ def test_a_pull_request_is_announced_as_red_then_ready_then_merged(world, told):
     check = {"branch": pull.branch, "event": "pull_request"}
 
     for change, said in (
-        (lambda: world.repo.add_run("ci", jobs=[failed_job()], **check), "is red"),
+        (lambda: world.repo.add_run("ci", jobs=[failed_job()], **check), "fails its checks"),
         (lambda: world.repo.add_run("ci", conclusion="success", **check), "is ready"),
         (lambda: world.repo.merge(pull), "is merged"),
     ):
         change()
         (message,) = told("issue-worker")
-        assert f"our pull request {said}" in message
+        assert f"my pull request {said}" in message
         assert told("issue-worker") == []
 
 
@@ -165,7 +165,7 @@ def test_a_parked_subject_is_announced_once(world, told):
     first, second, (parked,) = (told(DOCTOR, code=1) for _ in range(3))
 
     assert first == second == told(DOCTOR) == []
-    assert "is parked" in parked and "*way*" in parked.split("`")[1]
+    assert "is set aside after 3 failures" in parked and "*way*" in parked.split("`")[1]
 
 
 def test_a_cap_is_announced_when_it_begins(world, hook, told):
@@ -207,8 +207,8 @@ def test_watch_does_not_announce_a_cap_again_because_a_call_has_outlasted_a_tick
     process.terminate()
 
     assert world.finish(process).code == 0
-    cap = "acme/shop: the strangers' half of MAX_CALLS_PER_DAY (3) is reached"
-    assert [body["text"] for body in hook.bodies] == [cap]
+    cap = "work for strangers may use only half of the cap MAX_CALLS_PER_DAY (3), and has used that"
+    assert [body["text"] for body in hook.bodies] == [f"acme/shop: {cap}"]
 
 
 def test_a_rejected_credential_is_one_message_for_a_fleet(world, told):

@@ -137,7 +137,7 @@ def test_three_failed_publishes_park_a_subject_until_it_is_retried(world):
 
     assert [result.code for result in results] == [1, 1, 1, 0], results
     assert ["--retry-parked" in result.err for result in results] == [False, False, True, True]
-    assert "1 parked" in results[-1].out
+    assert "1 set aside" in results[-1].out
     assert refusal.hits == 3
 
     world.hub.clear_faults()

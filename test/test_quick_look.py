@@ -191,7 +191,7 @@ def test_the_rotation_finds_what_the_quick_look_missed_and_warns(world):
     result = tick(world)
 
     assert len(issue.comments) == 2
-    assert "the quick look had not shown" in result.err and f"comment/{comment.id}" in result.err
+    assert "seemed unchanged" in result.err and f"comment/{comment.id}" in result.err
 
 
 def test_open_findings_ask_for_a_visit_before_the_hour_is_up(world):
@@ -257,7 +257,7 @@ def test_a_backlog_goes_on_in_an_unchanged_repository_when_the_day_turns(world):
     sql(world.env["AGENTS_DB_URL"], "UPDATE calls SET day = '2001-01-01'")
     result = tick(world)
 
-    assert len(other.issues) == 1 and "quick look" not in result.err
+    assert len(other.issues) == 1 and "seemed unchanged" not in result.err
 
 
 def test_each_tick_tells_more_of_a_long_backlog_that_it_waits(world):

@@ -42,7 +42,7 @@ def test_with_little_the_active_the_pushed_to_and_the_overdue_are(world):
 
     assert looked_at(world) == {"shop", pushed_to.name, overdue.name}
     result = world.tick()
-    assert "skipped: GitHub's hourly quota is short" in result.out
+    assert "skipped: GitHub's hourly quota is low" in result.out
     assert len(result.out.splitlines()) == 1
 
 

@@ -133,7 +133,7 @@ def test_no_check_stays_queued_after_a_push_or_a_merge(world):
     world.repo.merge(pull)
 
     assert (reviewed(world), check(world, pull.head)) == (0, "failure")
-    assert first_line(pull).endswith("this was merged before the model's turn came.")
+    assert first_line(pull).endswith("this was merged before it could be reviewed.")
     assert "Next" not in pull.comments[0].body
     before = len(world.hub.requests)
     reviewed(world)

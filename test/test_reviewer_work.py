@@ -62,7 +62,7 @@ def test_the_sixth_head_of_a_day_waits_for_the_next_even_with_no_memory(world):
     result = run(world)
 
     (comment,) = pull.comments
-    assert "it has had its 5 for today" in result.err
+    assert "it has had its 5 reports for today" in result.err
     assert (comment.edits, world.model.calls) == (5, 5)
     assert comment.body.startswith(f"⚪ **Out of date** at `{sixth[:7]}`")
     assert f"since `{fifth[:7]}`" in comment.body

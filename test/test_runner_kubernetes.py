@@ -115,18 +115,18 @@ def test_check_refuses_a_namespace_that_confines_less(release, world):
     assert "lacks the label" in problem(world)
 
     (world.folder / "account" / "namespace").write_text(namespace)
-    assert "holds our own Secrets" in problem(world)
+    assert "holds the agents' own Secrets" in problem(world)
 
 
 def test_check_names_the_fix_for_credentials_that_do_not_work(release, world):
-    assert "Bind our account to the Role" in problem(world, RUNNER_NAMESPACE="default")
+    assert "Bind the agents' account to the Role" in problem(world, RUNNER_NAMESPACE="default")
     assert "lacks the label" in problem(
         world, RUNNER_NAMESPACE="default", KUBECONFIG=release.cluster.kubeconfig
     )
     (broken := world.folder / "kubeconfig").write_text("token: [dummy-token")
     assert "(the file is no kubeconfig). Set KUBECONFIG" in problem(world, KUBECONFIG=broken)
     (world.folder / "account" / "token").write_text("expired")
-    assert "Renew our credentials" in problem(world)
+    assert "Renew the agents' credentials" in problem(world)
     (world.folder / "account" / "token").unlink()
     assert "mount its token" in problem(world)
 

@@ -152,7 +152,7 @@ def test_the_manual_and_the_code_have_the_same_settings():
 def test_check_names_a_misspelt_setting(world):
     result = world.agent("check", FIX_PR=0, deploy_workflow="release")
 
-    assert result.code == 2 and "FIX_PR is no setting. Rename it to FIX_PRS" in result.out
+    assert result.code == 2 and "FIX_PR is not a setting. Rename it to FIX_PRS" in result.out
     assert "Rename it to DEPLOY_WORKFLOWS" in result.out
 
 

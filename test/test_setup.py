@@ -135,7 +135,7 @@ def test_nothing_is_begun_that_could_not_be_finished(world):
             (("--port", taken.getsockname()[1]), "--port"),
         ]:
             result = world.agent("setup", *args)
-            assert (result.code, words in result.err, "Waiting" in result.err) == (2, True, False)
+            assert (result.code, words in result.err, ", open " in result.err) == (2, True, False)
     process, _ = start(world)
     process.send_signal(signal.SIGTERM)
     process.wait(60)  # with stdin still open

@@ -210,7 +210,9 @@ def test_watch_answers_a_mention_before_the_rest_of_a_batch_and_stops_during_a_c
     wait_until(lambda: len(labelled.comments) == 2)
     looks = len(world.hub.requests)  # the next look begins only when this one has queued its work
     wait_until(lambda: any(r.path == "/repos/acme/shop" for r in world.hub.requests[looks:]))
-    assert all("other work has the model first" in pull.comments[0].body for pull in pulls[1:])
+    assert all(
+        "other work is ahead of it in the queue" in pull.comments[0].body for pull in pulls[1:]
+    )
     gate.open()
     wait_until(lambda: all("No problems" in c.body for pull in pulls for c in pull.comments))
     process.terminate()

@@ -104,7 +104,7 @@ def test_with_a_persons_token_the_commit_is_unsigned_and_check_says_so(world, is
     world.repo.signed_branches = ["main"]
     world.env = {k: v for k, v in world.env.items() if "_APP_" not in k}
     world.env["GH_TOKEN"] = world.hub.user_token("maintainer")
-    assert "our commits are unsigned" in world.agent("check").out
+    assert "the commits are unsigned" in world.agent("check").out
     world.model.play(*rounding())
     step(world)
     assert len(world.repo.pulls) == 1

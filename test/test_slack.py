@@ -75,7 +75,9 @@ def test_a_worked_issue_has_one_thread_and_the_channel_hears_little(world, slack
     run(world, "tick")
 
     thread = slack.thread(slack.messages[0]["ts"])
-    assert_says(thread, "has begun", "is open", "is red", "new commit", "for review", "merged")
+    assert_says(
+        thread, "has begun", "is open", "fails its checks", "new commit", "for review", "merged"
+    )
     assert TOKEN not in str([each.body for each in issue.comments])
     assert_says(
         slack.shown(), "#1 `Round the total [redacted]`: work has begun", "/pull/2>", "merged"
@@ -199,7 +201,7 @@ def test_stop_and_retry_are_obeyed_once_and_only_from_allowed_members(world, sla
     )
     world.model.play(write("more.py", "MORE = 1\n"), done())
     run(world, WORKER)
-    assert_says(slack.messages[at:], "Queued", "is red", "new commit")
+    assert_says(slack.messages[at:], "Queued", "fails its checks", "new commit")
     assert "slack" in run(world, "status").out
 
 

@@ -28,7 +28,7 @@ AGENTS = [
     "mentions",
     "deploy-doctor",
 ]
-NEXT = "next: its next turn asks the model"
+NEXT = "next: its next run asks the model"
 MEMORY = pytest.mark.parametrize("memory", [{}, {"AGENTS_DB_URL": "none"}], ids=["memory", "none"])
 
 
@@ -96,7 +96,7 @@ def test_which_setting_turns_an_agent_off(world):
     found = said(world, pull)
     assert found["mirror-keeper"] == NEXT
     assert found["ci-doctor"].startswith("off: a tick runs it only if `agents` in config.yml")
-    assert found["ci-doctor"].endswith("scheduled by itself: its next turn asks the model")
+    assert found["ci-doctor"].endswith("scheduled by itself: its next run asks the model")
     found = said(world, pull, TICK_AGENTS="ci-doctor")
     assert found["pr-reviewer"].startswith("off: TICK_AGENTS leaves it out")
     assert found["ci-doctor"] == NEXT
@@ -125,7 +125,7 @@ def test_waiting_failed_and_parked(world):
     for _ in range(2):
         world.agent("pr-reviewer")
     parked = said(world, pull)["pr-reviewer"]
-    assert parked.startswith("blocked: parked") and "--retry-parked" in parked
+    assert parked.startswith("blocked: set aside") and "--retry-parked" in parked
 
 
 def test_a_failure_of_the_model_is_named(world):

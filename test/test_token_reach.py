@@ -63,4 +63,4 @@ def test_a_next_page_on_another_host_is_not_asked_for(world):
     result = world.agent("pr-reviewer")
 
     assert (sent_elsewhere(world), result.code) == ([], 2), result
-    assert "where we send no token" in result.err
+    assert "which gets no token" in result.err

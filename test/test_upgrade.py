@@ -186,7 +186,7 @@ NEWS = [
     ("_attempt.md", {"state": "pushed", "opened": True, "trial": trials("a", "b")[2]}, "not ready"),
     ("_attempt.md", {"state": "green", "is_draft": True}, "It is still a draft"),
     ("_attempt.md", {"state": "green", "other_ci": True}, "The checks on"),
-    ("_attempt.md", {"state": "conflict"}, "Once that is pushed, I go on"),
+    ("_attempt.md", {"state": "conflict"}, "Once that is pushed, I continue"),
     ("_attempt.md", {"state": "edited", "again": "change"}, "The diagnosis that this fix is for"),
     ("_attempt.md", {"state": "failed", "again": "schedule"}, "at the next scheduled time"),
     ("_pull.md", {"target": Record(closes=0, mirrors=0, mends=7)}, "This is for #7"),

@@ -281,7 +281,7 @@ def test_a_flake_input_that_goes_back_or_changes_its_owner_stands_out():
 @pytest.mark.parametrize("path", sorted({*dict(FORMATS), "go.mod", "go.sum", "flake.lock", CI}))
 def test_what_is_no_lock_file_is_never_taken_for_an_empty_one(path):
     for text in ("<html>Not found</html>", "[" * 100_000, "a." * 100_000 + "a = 1", "[1]"):
-        with pytest.raises(Unreadable, match="not in a form"):
+        with pytest.raises(Unreadable, match="not in a known form"):
             moves(path, text, text)
     with pytest.raises(Unreadable, match="LFS"):
         moves(path, "version https://git-lfs.example/spec/v1\n", "")

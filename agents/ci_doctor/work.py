@@ -30,8 +30,8 @@ from lib.task.task import Task
 
 MOST_A_HEAD, MOST_A_DAY = 3, 10
 _MOST_RULED = 50
-_NO_FAILURE = "no check of its head has failed within LOOKBACK_HOURS"
-_NEXT = "its turn comes next"
+_NO_FAILURE = "no check of its last commit has failed within LOOKBACK_HOURS"
+_NEXT = "it is next in the queue"
 _MODEL_FAILED = "the model could not be asked"
 """The service's own words may name an account or a host, so they stay in our log."""
 

@@ -15,20 +15,25 @@ from lib.repo.repo import Repo
 from lib.task.agent import Search, Work
 
 _MOST_TRIED = 20
+_UNMERGED = " To try one that is not on the default branch yet, add --config FILE --dry-run."
 
 
 def find(repo: Repo, search: Search) -> list[Work[Any]]:
     options, time = search.options, now()
     if not (agent := repo.config.custom.get(options.name)):
+        names = ", ".join(repo.config.custom)
+        fix = f"Add it under custom, or choose from: {names}." if names else "Add it under custom."
+        trial = "" if options.config else _UNMERGED
         raise NeedsPerson(
             f"{repo.config.file.path or 'This repository'} has no agent called {options.name}. "
-            f"Add it under custom, or choose from: {', '.join(repo.config.custom) or '(none)'}."
+            f"{fix}{trial}"
         )
     thread = _named(options.only, repo) if options.only else None
     if not thread and not agent.when.schedule:
         if options.dry_run:
             thread = _an_example(agent, repo)
-            search.log.info(f"trying it {f'on #{thread.number}' if thread else 'with no thread'}")
+            nowhere = "with no issue or pull request, since none is open; it is shown as an issue"
+            search.log.info(f"trying it {f'on #{thread.number}' if thread else nowhere}")
         elif agent.output == "comment":
             raise NeedsPerson(
                 f"{options.name} writes a comment. Say where: --pr or --issue NUMBER."

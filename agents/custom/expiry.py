@@ -60,7 +60,7 @@ def _of_a_command(agent: str, record: SubjectRecord, repo: Repo, task: Task) -> 
     if is_lost:
         notes = [] if thread.locked else [not_run(agent, asked, "gone", task)]
         return Expired(
-            f"{agent} has lost its command", thread.number, thread.title, asked.url, notes
+            f"{agent} no longer has that command", thread.number, thread.title, asked.url, notes
         )
     why, place = f"{asked.author} got no answer within a day", asked.inline_root
     expired = with_note(why, thread, record, task, "mentions", place, asked=asked, name=name)

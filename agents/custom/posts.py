@@ -33,10 +33,13 @@ class ReplyData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
     """The reply only says that the tick does not run the agent. An answer may still replace it."""
 
 
-def not_run(name: str, asked: Remark, outcome: str, task: Task) -> Comment:
-    """The reply to a command whose agent is "off" or "gone"."""
+def not_run(name: str, asked: Remark, outcome: str, task: Task, is_alone: bool = False) -> Comment:
+    """The reply to a command whose agent is "off" or "gone".
+
+    `is_alone` says that a tick would run it, but only `agent mentions` seems to be scheduled.
+    """
     marker = Marker(name, asked.subject).holding(ReplyData(off=outcome == "off"))
-    body = task.render("custom.report.md", name=name, outcome=outcome)
+    body = task.render("custom.report.md", name=name, outcome=outcome, is_alone=is_alone)
     return Comment(marker, asked.number, body, False, asked.inline_root)
 
 
@@ -118,7 +121,7 @@ class _OnTheThread(Place):
         thread = self._occasion.thread
         assert thread
         if self._occasion.start and self._count_today >= MOST_A_DAY:
-            raise DailyLimit(f"it has had its {MOST_A_DAY} for today (UTC)")
+            raise DailyLimit(f"it has had its {MOST_A_DAY} comments for today (UTC)")
         self._task.admit(thread, is_strangers, writes=[permission_for(thread)])
 
     def tell(self, body: str) -> list[Effect]:

@@ -59,7 +59,7 @@ def fix(
     task.admit_edit()
     number, reports = issue.number, reports_on(issue, repo)
     if not (of_run := [each for each in reports if each.run_id == run.id]):
-        raise Wait(f"GitHub does not list our report on #{number} yet")
+        raise Wait(f"GitHub does not list the report on #{number} yet")
     report, diagnosis = of_run[-1], diagnosis_of(of_run[-1], reports)
     since, cause = asked.created_at if asked else issue.created_at, cause_of(diagnosis)
     heard, is_over = asked.comment_id if asked else 0, bool(recovery_of(run, repo))

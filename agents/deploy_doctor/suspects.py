@@ -32,7 +32,7 @@ def add_suspects(start: Start, repo: Repo, task: Task) -> list[Pull]:
         return []
     merged = [(each.pull, each) for each in landed if each.pull]
     if last_pass and (len(merged) > _MOST_SUSPECTS or len(steps) == _MOST_COMMITS):
-        dossier.notes.append("Of what was merged since the last pass, the oldest went unread.")
+        dossier.notes.append("The oldest merges since the last passing deploy were not read.")
     for pull, landing in merged[:_MOST_SUSPECTS]:
         _add_diff(pull, landing, task)
     return [pull for pull, _ in merged[:_MOST_SUSPECTS]]

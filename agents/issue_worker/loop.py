@@ -40,7 +40,7 @@ def gramatico_variables(env: Environment) -> dict[str, str]:
 LOOP = replace(
     worker(
         "loop",
-        "The issue-worker, stricter, with one pull request at a time.",
+        "Run a stricter issue-worker, which has one pull request open at a time.",
         lambda settings: settings.work.loop,
         "agents.issue_worker.work:run_as_loop",
     ),
@@ -49,7 +49,7 @@ LOOP = replace(
 GRAMATICO_LOOP = replace(
     LOOP,
     name="gramatico-loop",
-    summary="The loop with Portuguese labels and an App of its own.",
+    summary="Run the loop with Portuguese labels and an App of its own.",
     variables=gramatico_variables,
     model_variable="LOOP_MODEL",
 )

@@ -43,13 +43,15 @@ class Heard:
     """A description, a review or a reply without our name is answered only if it is this new."""
     may_be_on_ours: bool = False
     """False if its thread is known not to be a pull request of ours."""
+    outside_a_tick: bool = False
+    """It was heard by an agent's own command, so there may be no tick at all."""
 
 
 def find(repo: Repo, search: Search) -> list[Work[Heard]]:
     if not repo.mention_names and not repo.may("pull_requests", "read"):
         raise Off(_NO_NAME)
     if not repo.mention_names and search.options.by_name:
-        heard_in = "replies to findings and posts on our pull requests"
+        heard_in = "replies to findings and posts on the agents' pull requests"
         search.log.info(f"only {heard_in} are answered, since {_NO_NAME}")
     name, oldest = name_pattern(repo.mention_names), repo.settings.ignore_before
     since = search.since(repo.settings.mentions_lookback, LONGEST_WAIT)
@@ -78,7 +80,10 @@ def find(repo: Repo, search: Search) -> list[Work[Heard]]:
     return [
         _work_on(
             Heard(
-                remark, heard_since(known.get(remark.subject), new_since), remark.number in on_ours
+                remark,
+                heard_since(known.get(remark.subject), new_since),
+                remark.number in on_ours,
+                search.options.by_name,
             ),
             repo,
         )
@@ -177,7 +182,7 @@ def _replies_to_findings(comments: list[Json], since: datetime, repo: Repo) -> l
 
 MENTIONS = Agent(
     NAME,
-    "Answer trusted people who name the App, reply to a finding or write on our pull requests.",
+    "Answer trusted people who name the App, reply to a finding or write on its pull requests.",
     find,
     "agents.mentions.work:run",
     reads=("issues",),

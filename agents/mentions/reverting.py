@@ -103,7 +103,7 @@ def _opened(mention: Mention, by: str, sha: str, values: dict[str, Any]) -> Comm
     return replace(
         _say(mention, "opened", by=by, **values),
         marker=mention.marker.holding(RevertData(asked=mention.asked.subject, sha=sha)),
-        notice=f"our revert of #{values['pull']} is ready for review",
+        notice=f"my revert of #{values['pull']} is ready for review",
     )
 
 

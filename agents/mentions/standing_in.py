@@ -43,7 +43,9 @@ def standing_in(
             except (StopsEverything, *OUTAGES):
                 raise
             except Failure as error:  # it must not keep the agent from its own work
-                search.log.warn(f"nobody on our pull requests is answered in this run: {error}")
+                search.log.warn(
+                    f"nobody on the agents' pull requests is answered in this run: {error}"
+                )
                 search.look_again(now())
         return works
 

@@ -1,6 +1,7 @@
 """Work out what one comment asks for, and hand it to that command."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from agents.mentions.conceding import follow_up
 from agents.mentions.hearing import may_be_trusted, request_in
 from agents.mentions.mention import Mention
 from agents.mentions.own_pulls import follower_has_obeyed, is_ours_to_answer
-from lib.base.clock import today
+from lib.base.clock import now, today
 from lib.base.errors import WaitForTomorrow
 from lib.editing.notes import state_of
 from lib.editing.states import UNFINISHED, AttemptState
@@ -28,6 +29,7 @@ from lib.task.task import Task
 
 MOST_A_DAY = 30
 """The limit on replies in one thread. Two programs with people's tokens could talk for ever."""
+_LATELY = timedelta(hours=1)
 _NOT_OURS = "a repair of the pull request has answered it, or it is for somebody else"
 
 
@@ -44,13 +46,13 @@ def respond(heard: Heard, repo: Repo, task: Task, stands_in: bool = False) -> li
         return because(f"what {author} wrote asks nothing of it")
     asked, request = found
     if name := repo.config.commands.get(request.command):
-        return _leave_to(name, asked, repo, task)
+        return _leave_to(name, asked, heard.outside_a_tick, repo, task)
     if stands_in and request.command not in ("", "stop"):
         return because("only mentions takes that command")
     author = asked.author
     near = repo.posts.replies_near(asked)
     if any(post.marker.subject == asked.subject and post.marker.agent != NAME for post in near):
-        return because("it was the command of an agent that has replied, and has since lost it")
+        return because("it has a reply from an agent that no longer has that command")
     replies = [post for post in near if post.marker.agent == NAME]
     earlier = next((post for post in replies if post.marker.subject == asked.subject), None)
     if earlier and state_of(earlier) not in UNFINISHED:
@@ -75,10 +77,13 @@ def respond(heard: Heard, repo: Repo, task: Task, stands_in: bool = False) -> li
     return effects
 
 
-def _leave_to(name: str, asked: Remark, repo: Repo, task: Task) -> list[Effect]:
-    """The command of a repository's own agent gets its reply from us only if no tick runs that."""
+def _leave_to(
+    name: str, asked: Remark, outside_a_tick: bool, repo: Repo, task: Task
+) -> list[Effect]:
+    """We reply to the command of a repository's own agent only if nothing seems to run that."""
     why = f"that command is for {name}"
-    if CUSTOM.name in (repo.settings.tick_agents or [CUSTOM.name]):
+    is_in_tick = CUSTOM.name in (repo.settings.tick_agents or [CUSTOM.name])
+    if is_in_tick and (not outside_a_tick or task.memory.has_run(CUSTOM.name, now() - _LATELY)):
         return because(why)
     replies = repo.posts.replies_near(asked)
     if any(post.marker.subject == asked.subject for post in replies):
@@ -86,7 +91,7 @@ def _leave_to(name: str, asked: Remark, repo: Repo, task: Task) -> list[Effect]:
     check_daily_limit(post for post in replies if post.marker.agent == name)
     thread = repo.threads.thread(asked.number)
     task.admit(thread, needs_model=False, writes=[permission_for(thread)])
-    return [not_run(name, asked, "off", task)]
+    return [not_run(name, asked, "off", task, is_alone=is_in_tick)]
 
 
 def check_daily_limit(replies: Iterable[Post]) -> None:

@@ -25,7 +25,7 @@ def find(repo: Repo, search: Search) -> list[Work[Pull]]:
 
 MIRROR_KEEPER = Agent(
     NAME,
-    "Keep a document's mirror in step with each pull request.",
+    "Update the translation, or other mirror, of a document that a pull request changes.",
     find,
     "agents.mirror_keeper.work:run",
     picks="pr",

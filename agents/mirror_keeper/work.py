@@ -32,7 +32,7 @@ from lib.task.agent import Work
 from lib.task.task import Task
 
 _KEPT_UP_TO_DATE = (AttemptState.PUSHED, AttemptState.UPDATED, AttemptState.BEHIND)
-_IN_STEP = "it leaves no mirror behind"
+_IN_STEP = "it leaves no mirror out of date"
 
 
 class MirrorData(AttemptData, frozen=True, kw_only=True, omit_defaults=True):
@@ -50,7 +50,7 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     if not repo.trusts(pull.author):
         return because(f"its author, {pull.author}, is not trusted")
     if pull.branch == repo.info.default_branch or pull.branch.startswith("agents/mirror-"):
-        return because("it comes from the default branch, or is itself a mirror's")
+        return because("it comes from the default branch, or is itself an update of a mirror")
     marker = Marker(NAME, work.subject)
     earlier = repo.posts.listed_comment(marker, pull.number, pull.created_at)
     was = earlier.marker.read(MirrorData) if earlier else MirrorData()
@@ -104,7 +104,7 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
         return [note.say(task, AttemptState.REFUSED, refusals=[too_many])]
     tries = was.tries - (was.state is AttemptState.RETURNED) if was.day == today() else 0
     if tries >= MOST_A_DAY:
-        raise Wait(f"it has had its {MOST_A_DAY} for today (UTC)")
+        raise Wait(f"it has had its {MOST_A_DAY} attempts for today (UTC)")
 
     task.admit_edit()
     note = note.with_data(tries=tries + 1)

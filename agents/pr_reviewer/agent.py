@@ -115,7 +115,7 @@ def _left_waiting(listed: list[Pull], repo: Repo, search: Search) -> Iterator[Pu
 def why_left(pull: Pull) -> str:
     if pull.open:
         return "this has been idle for too long"
-    return f"this was {'merged' if pull.merged else 'closed'} before the model's turn came"
+    return f"this was {'merged' if pull.merged else 'closed'} before it could be reviewed"
 
 
 def _in_merge_queue(

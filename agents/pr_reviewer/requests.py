@@ -1,5 +1,6 @@
 """What the reviewer does when a person asks for it in a comment. `mentions` calls these."""
 
+from agents.pr_reviewer.agent import PR_REVIEWER
 from agents.pr_reviewer.findings import State
 from agents.pr_reviewer.pull_review import PullReview
 from agents.pr_reviewer.record import Progress
@@ -27,8 +28,9 @@ def withdraw(finding_id: str, pull: Pull, repo: Repo, task: Task) -> list[Effect
     review = PullReview(pull, repo, task)
     if not pull.open or finding_id not in review.open_ids:
         return []
+    task.take_role(PR_REVIEWER.name, review.reviewed.marker.subject)
     review.changed[finding_id] = State.WITHDRAWN
     hold = Hold(review.data.progress, review.data.why)
     if hold.progress is Progress.DONE:  # it counts only if a push has come since
-        hold = Hold(Progress.WAITING, "the reviewer has not had its turn yet")
+        hold = Hold(Progress.WAITING, "the reviewer has not got to it yet")
     return review.without_model(hold)

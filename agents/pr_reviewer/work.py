@@ -24,7 +24,7 @@ def run(work: Work[Candidate], repo: Repo, task: Task) -> list[Effect]:
     review = PullReview(pull, repo, task, candidate.surroundings)
     if candidate.queued_as:
         if not review.reviewed.is_current:
-            raise Wait("its head has no review")
+            raise Wait("its last commit has no review")
         return review.check_run(review.status, candidate.queued_as)
     is_reviewed = f"it is reviewed at {pull.head[:7]}, and the review is current"
     if review.is_current and review.is_by_first_release:

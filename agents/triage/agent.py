@@ -16,7 +16,7 @@ LONGEST_WAIT = timedelta(days=7)
 
 def find(repo: Repo, search: Search) -> list[Work[Issue]]:
     if not search.memory.lasts:
-        raise Off("it needs a memory to know which issues it passed in silence (AGENTS_DB_URL)")
+        raise Off("it needs a memory to know which issues it has read (AGENTS_DB_URL)")
     if number := search.options.only:
         return [Work(Subject.of(Kind.ISSUE, number), "", _named(number, repo))]
     since = search.since(NEW, LONGEST_WAIT)

@@ -12,7 +12,7 @@ from lib.github.tokens import Access
 
 _FIX = (
     "Add a ruleset (Settings, Rules) that requires a pull request with an approval and does not "
-    "let us bypass it, or grant only Contents: read."
+    "let the App bypass it, or grant only Contents: read."
 )
 
 
@@ -29,7 +29,7 @@ def branch_lines(
         yield unknown(
             "signatures",
             f"{branch} requires signed commits, which GitHub makes only for an App or an Action. "
-            "With a person's token our commits are unsigned, so use an App to get changes merged.",
+            "With a person's token the commits are unsigned, so use an App to get changes merged.",
         )
     ids = dict.fromkeys(rule["ruleset_id"] for rule in rules if _needs_a_person(rule))
     rulesets = [client.get(f"/repos/{repo}/rulesets/{number}") for number in ids]
@@ -43,7 +43,9 @@ def branch_lines(
     try:
         found = client.get(f"/repos/{repo}/branches/{path}")
     except (Missing, MissingPermission):
-        yield unknown("branch", f"{branch} cannot be read: it has no commit, or we lack Contents.")
+        yield unknown(
+            "branch", f"{branch} cannot be read: it has no commit, or Contents: read is missing."
+        )
         return
     if found["protection"].get("enabled", found["protected"]):
         yield unknown(

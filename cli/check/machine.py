@@ -40,8 +40,8 @@ def _prompts(settings: Settings, secrets: Secrets) -> Iterator[CheckLine]:
         for file, words in lacking.items():
             yield ok(
                 "prompts",
-                f"Your {file} does not use {', '.join(words)}, so ours stands in for a post that "
-                "needs that. See docs/upgrading.md.",
+                f"Your {file} does not use {', '.join(words)}, so the built-in one is used for "
+                "a post that needs that. See docs/upgrading.md.",
             )
 
 
@@ -56,8 +56,8 @@ def _snapshot(health: HealthSettings, secrets: Secrets) -> Iterator[CheckLine]:
     if not health.file and not (health.api_server and (health.service_account / "token").exists()):
         yield unknown(
             "snapshot",
-            f"Only the digest's pod can read the ConfigMap {health.configmap}, and "
-            "HEALTH_SNAPSHOT_FILE is not set. Only health-digest needs either.",
+            "Ignore this unless you run health-digest. It reads HEALTH_SNAPSHOT_FILE, which is "
+            f"not set, or the ConfigMap {health.configmap}, which only its pod can read.",
         )
         return
     snapshot = read_snapshot(health, secrets)

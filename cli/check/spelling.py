@@ -50,7 +50,7 @@ def misspelt(names: Iterable[str]) -> Iterator[CheckLine]:
         for meant in get_close_matches(name.upper(), known, 1, cutoff=0.9):
             if _is_a_slip(name.upper(), meant):
                 fix = f"Rename it to {meant}, or unset it."
-                yield problem("settings", f"{name} is no setting. {fix}")
+                yield problem("settings", f"{name} is not a setting. {fix}")
 
 
 def _is_a_slip(name: str, meant: str) -> bool:

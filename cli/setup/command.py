@@ -30,13 +30,21 @@ from lib.config.settings import Settings, repo_names
 @repo_option
 @click.option("--org", default="", metavar="NAME", help="The organisation to own it, if not you.")
 @click.option("--name", default="", metavar="NAME", help="Its name. GitHub lets you change it.")
-@click.option("--no-push", is_flag=True, help="An App that cannot push, so proposes no change.")
-@click.option("--rerun", is_flag=True, help="Also Actions: write, to re-run failed jobs.")
+@click.option(
+    "--no-push", is_flag=True, help="Make an App that cannot push, and so proposes no change."
+)
+@click.option("--rerun", is_flag=True, help="Also ask for Actions: write, to re-run failed jobs.")
 @click.option(
     "--output", default="agents.env", show_default=True, metavar="FILE", help="The file to write."
 )
 @click.option("--no-browser", is_flag=True, help="Use a browser on another machine.")
-@click.option("--port", default=0, type=click.IntRange(0, 65535), metavar="N", help="For the page.")
+@click.option(
+    "--port",
+    default=0,
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="The port of the local page.",
+)
 @click.option("--code", metavar="ADDRESS", help="Finish from the address that a browser ended on.")
 @click.option("--print", "--dry-run", "only_print", is_flag=True, help="Just print the manifest.")
 @guarded
@@ -78,7 +86,7 @@ def setup(
     if not org:
         log.info("The App will be your own. For an organisation's repositories, use --org NAME.")
     with Loopback(port, form_url(settings.github.api_url, org), wanted) as flow:
-        log.info(f"Waiting for you at {flow.url}")
+        log.info(f"To create the App, open {flow.url}")
         threading.Thread(target=_guide, args=(flow, no_browser, log), daemon=True).start()
         flow.next_url = _finish(flow.code(), path, names, settings, log)
     return 0

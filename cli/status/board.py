@@ -65,4 +65,4 @@ def _standing(repo: Json) -> str:
     found |= {"unknown"} if repo["unknown"] or repo["turns"] is None else set()
     order = (*_NEEDS_A_PERSON, "unknown", "off", "waiting")
     has_run = any(turn["ended_at"] for turn in repo["turns"] or ())
-    return next((status for status in order if status in found), "ok" if has_run else "no turn")
+    return next((status for status in order if status in found), "ok" if has_run else "not run yet")

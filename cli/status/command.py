@@ -40,13 +40,13 @@ _WHOLE_FLEET_AND_NO_FILES = {"SHARDS": "1", "KEEP_DOSSIER": ""}
     "--pr",
     type=click.IntRange(min=1),
     metavar="NUMBER",
-    help="Say what each agent makes of this pull request, and why.",
+    help="Say why each agent did or did not act on this pull request.",
 )
 @click.option(
     "--html",
     type=click.Path(dir_okay=False, path_type=Path),
     metavar="FILE",
-    help="Also write it as a board, in one file.",
+    help="Also write it as a web page, in one file.",
 )
 @json_option
 @guarded
@@ -60,11 +60,11 @@ def status(
 ) -> int:
     """Show what each agent last did, what waits and why, and what was spent."""
     if issue and html:
-        raise NeedsPerson("The board shows every issue. Leave out --issue or --html.")
+        raise NeedsPerson("The web page shows every issue. Leave out --issue or --html.")
     if pr and issue:
         raise NeedsPerson("--pr and --issue each ask about one thing. Leave one of them out.")
     if pr and html:
-        raise NeedsPerson("The board shows whole repositories. Leave out --pr or --html.")
+        raise NeedsPerson("The web page shows whole repositories. Leave out --pr or --html.")
     env, reader = Environment(os.environ), Reader()
     named = repos or [settings_for((), _WHOLE_FLEET_AND_NO_FILES).repos, env.text("LOOP_REPO")]
     settings = settings_for(named, _WHOLE_FLEET_AND_NO_FILES)
@@ -81,7 +81,7 @@ def status(
             html.write_text(as_html(found), encoding="utf-8", errors="replace")
         except OSError as error:
             raise NeedsPerson(f"--html must name a file that can be written: {error}") from None
-        log.info(f"the board is in {html}")
+        log.info(f"the web page is in {html}")
     if as_json:
         log.data(found)
     else:

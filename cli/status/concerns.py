@@ -43,12 +43,12 @@ def _why_no_deploy(pull: Pull, repo: Repo, search: Search) -> str:
         return "no deploy of its merge commit has failed within LOOKBACK_HOURS"
     if (marker := repo.posts.marker_of(pull)) and marker.data.get("report"):
         return why_not_recent(pull, repo) or "fixes are off: see deploy.fix and FIX_PRS"
-    return "it is not merged, and it is no fix of the doctor's"
+    return "it is not merged, and it is not a fix by deploy-doctor"
 
 
 def _why_no_mention(pull: Pull, repo: Repo, search: Search) -> str:
     if repo.posts.marker_of(pull):
-        return "nobody has written on this pull request of ours within MENTIONS_LOOKBACK_MINUTES"
+        return "nobody has written on this agent's pull request within MENTIONS_LOOKBACK_MINUTES"
     name = next((f"@{name}" for name in repo.mention_names), "it")
     return f"nobody here has named {name} or replied to a finding within MENTIONS_LOOKBACK_MINUTES"
 

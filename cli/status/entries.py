@@ -32,7 +32,7 @@ def why_it_cannot_post(agent: Agent[Any], repo: Repo) -> str:
 def held_in_memory(known: SubjectRecord | None, work: Work[Any]) -> Verdict | None:
     """A run does not decide on such work anew."""
     if known and known.state is SubjectState.PARKED and known.version_of_work == work.version:
-        return "blocked", f"parked ({known.error}). Fix that, then run with --retry-parked."
+        return "blocked", known.why_parked
     if known and known.state is SubjectState.OPEN and known.effects:
         why = f" (the last try: {known.error})" if known.error else ""
         return "waiting", f"its last step is kept, and a later run sends it to GitHub{why}"

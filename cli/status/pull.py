@@ -121,14 +121,14 @@ class PullStatus:
         try:
             effects = rehearse(agent, work, repo, context)
         except WouldAsk:
-            return "next", "its next turn asks the model"
+            return "next", "its next run asks the model"
         except Wait as reason:
             return "waiting", str(reason)
         why = reason_for(effects)
         # A check run has no marker, so an agent asks for it again whether or not it is there.
         if not effects or (why and all(isinstance(effect, CheckRun) for effect in effects)):
             return "idle", why or "it has nothing to say"
-        return "next", "; ".join(filter(None, [why, f"its next turn will {_in_words(effects)}"]))
+        return "next", "; ".join(filter(None, [why, f"its next run will {_in_words(effects)}"]))
 
     def _entry(self, subject: str, verdict: Verdict, whose: str = "") -> QueueEntry:
         pull, name = self.pull, whose or self.concern.agent.name

@@ -134,7 +134,7 @@ class Queue:
             return "blocked", f"{why}; someone who can write here must answer it"
         if last is AttemptState.CONFLICT:
             return "blocked", f"{why}; someone must resolve that and push"
-        return "blocked", f"{why}; for a new round, {fix}"
+        return "blocked", f"{why}; to start over, {fix}"
 
     def _entry(self, issue: Issue | None, status: str, why: str) -> QueueEntry:
         if not issue:

@@ -10,7 +10,7 @@ from lib.base.text import count, one_line, spaced
 from lib.base.usage import dollars
 from lib.github.records import Json
 
-NO_MEMORY = "There is no memory (AGENTS_DB_URL), so turns, calls and cost are not recorded."
+NO_MEMORY = "There is no memory (AGENTS_DB_URL), so runs, model calls and cost are not recorded."
 MOST_GIVEN_UP = 20
 
 
@@ -45,7 +45,7 @@ def as_text(status: Json, issue: int | None, pr: int | None) -> str:
             parts = _pull(repo, pr) if pr else chain(_work(repo), _given_up(repo, status["time"]))
         lines += (f"  {line}" for line in parts)
     if not status["repos"] and not status["unknown"]:
-        lines.append("There is no repository: see REPO and the App's installation.")
+        lines.append("No repository was found. Check REPO and the App's installation.")
     return "\n".join(lines).strip()
 
 
@@ -75,12 +75,12 @@ def _repo(repo: Json, now: str) -> Iterator[str]:
     turns = repo["turns"] and [
         (
             t["agent"],
-            age(t["ended_at"], now) if t["ended_at"] else "no turn recorded",
+            age(t["ended_at"], now) if t["ended_at"] else "no run recorded",
             t["summary"] or "",
         )
         for t in repo["turns"]
     ]
-    yield from _section("Last turns", turns)
+    yield from _section("Last runs", turns)
     yield "Waiting and blocked:"
     yield from (f"  {line}" for line in _work(repo))
     yield from _given_up(repo, now)
@@ -88,19 +88,19 @@ def _repo(repo: Json, now: str) -> Iterator[str]:
         (f"#{each['number']}", each["kind"], each["agent"], one_line(each["title"], 70))
         for each in repo["open"]
     ]
-    yield from _section("Open, by us", ours)
+    yield from _section("Open issues and pull requests by the agents", ours)
     deploys = repo["deploys"] and ", ".join(f"{sum(n)} {k}" for k, n in repo["deploys"].items())
     if unchecked := repo["deploys_unchecked"]:
-        deploys += f" ({unchecked} by the run's result alone)"
+        deploys += f" ({unchecked} counted without reading their jobs)"
     cost = dollars(repo["cost_usd"] and sum(repo["cost_usd"]), repo["unpriced_calls"])
-    yield f"Two weeks: deploys {deploys or 'unknown'}; cost {cost}"
+    yield f"Last two weeks: deploys {deploys or 'unknown'}; cost {cost}"
     yield f"GitHub's rate limit: {rate_limit(repo['rate_limit'])}"
 
 
 def _work(repo: Json) -> Iterator[str]:
     for each in repo["work"]:
         about = spaced(f"{each['agent']} {each['subject']} {one_line(each['title'], 70)}")
-        yield f"{each['status']:8} {about}{'' if each['live'] else ' (at its last turn)'}"
+        yield f"{each['status']:8} {about}{'' if each['live'] else ' (as of its last run)'}"
         yield f"{'':8} {spaced(each['why'])}"
     if not repo["work"]:
         yield nothing_waits(repo)
@@ -112,7 +112,7 @@ def _pull(repo: Json, number: int) -> Iterator[str]:
     for title in [e["title"] for e in repo["work"] if e["subject"] == own and e["title"]][:1]:
         yield f"#{number} {one_line(title, 70)}"
     for each in repo["work"]:
-        about = "" if each["subject"] == own else f"{each['subject'] or 'its last turn'}: "
+        about = "" if each["subject"] == own else f"{each['subject'] or 'its last run'}: "
         yield f"{each['agent']:15}  {each['status']:7}  {about}{spaced(each['why'])}"
 
 

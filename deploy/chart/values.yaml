@@ -16,7 +16,7 @@ extraSecrets: []
 databaseSecret: ""
 databaseSecretKey: AGENTS_DB_URL
 
-# How many pods share `repos`, for the tick and the issue-worker. Past 1, it needs databaseSecret.
+# How many pods share `repos`, for the tick and the issue-worker. Above 1, set databaseSecret.
 shards: 1
 
 # Settings for every job. Time limits belong here, not in a Secret: the deadlines follow them.
@@ -24,7 +24,7 @@ shards: 1
 # For threads in Slack, set SLACK_CHANNEL and SLACK_ALLOW here, and SLACK_BOT_TOKEN in a Secret.
 env: {}
 
-# Who the pods are to a cloud, for Bedrock, Vertex or Foundry without a key. See docs/providers.md.
+# The pods' cloud identity, for Bedrock, Vertex or Foundry without a key. See docs/providers.md.
 serviceAccount:
   # Make an account for the tick, the issue-worker and the loop. Annotations turn this on too.
   create: false
@@ -43,7 +43,7 @@ runner:
   namespace: ""
   # true gives the network to `lock` and `setup`.
   network: false
-  # What an open pod may reach, as a NetworkPolicy's egress rules. Empty: everything.
+  # What `lock` and `setup` may then reach, as a NetworkPolicy's egress rules. Empty: everything.
   egress: []
 
 timeZone: Etc/UTC

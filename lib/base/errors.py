@@ -65,7 +65,7 @@ class WaitForTomorrow(Wait):
 
 
 class NotItsTurn(Wait):
-    WHY = "other work has the model first"
+    WHY = "other work is ahead of it in the queue"
 
 
 class Capped(Wait):

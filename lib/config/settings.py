@@ -89,7 +89,7 @@ def read_settings(env: Environment, roles: Sequence[ModelRole]) -> Settings:
     shards = env.number("SHARDS", 1, 100)
     if shards > 1 and not env.text("JOB_COMPLETION_INDEX"):
         raise NeedsPerson(
-            f"SHARDS is {shards}, and JOB_COMPLETION_INDEX does not say which share is ours. Run "
+            f"SHARDS is {shards}, and JOB_COMPLETION_INDEX does not say which shard this is. Run "
             "this as an Indexed Job, or unset SHARDS."
         )
     if not re.fullmatch(r"(?i)(https?://[^\s/?#\[\]]+([/?]\S*)?)?", env.text("NOTIFY_URL")):

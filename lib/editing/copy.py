@@ -82,7 +82,9 @@ class WorkingCopy:
                 (self._folder / path).unlink()
                 self._deleted.add(path)
             elif path not in self._before and path not in self._deleted:
-                refusals.append(Refusal("it is to be deleted, and is no file of the copy", name))
+                refusals.append(
+                    Refusal("it is to be deleted, but the model was given no such file", name)
+                )
         contents, refused = dict[str, bytes | None](), dict[str, str]()
         for path in self._before.keys() | after.keys():
             if _identity(self._before.get(path)) != _identity(after.get(path)):

@@ -68,17 +68,21 @@ class Wording(NamedTuple):
     """What the team's channel is told when this state is reached."""
 
 
-_READY = "our pull request is ready for review"
+_READY = "my pull request is ready for review"
 FOR_A_PERSON = "a person is needed: "
-DRAFT_NOTICE = FOR_A_PERSON + "our pull request is a draft"
+DRAFT_NOTICE = FOR_A_PERSON + "my pull request is a draft"
 """It takes the place of a notice that would call a draft ready."""
 WORDING = dict.fromkeys(AttemptState, Wording()) | {
-    AttemptState.CHARGED: Wording(notice="our pull request is red, and a repair has begun"),
-    AttemptState.EDITED: Wording(
-        "someone who cannot write here edited it after it was approved",
-        FOR_A_PERSON + "the issue was edited after its approval",
+    AttemptState.CHARGED: Wording(
+        notice="my pull request fails its checks, and a repair has begun"
     ),
-    AttemptState.SPENT: Wording("its attempts are used", FOR_A_PERSON + "the attempts are used up"),
+    AttemptState.EDITED: Wording(
+        "someone who cannot write here edited it after it was handed to the agent",
+        FOR_A_PERSON + "the issue was edited after it was handed to me",
+    ),
+    AttemptState.SPENT: Wording(
+        "its attempts are used up", FOR_A_PERSON + "the attempts are used up"
+    ),
     AttemptState.STOPPED: Wording("a person said stop"),
     AttemptState.PUSHED: Wording(notice=_READY),
     AttemptState.ASKED: Wording("it asked a question", FOR_A_PERSON + "the model has a question"),
@@ -87,7 +91,8 @@ WORDING = dict.fromkeys(AttemptState, Wording()) | {
     ),
     AttemptState.REFUSED: Wording("its change was refused", FOR_A_PERSON + "a change was refused"),
     AttemptState.UNCHECKED: Wording(
-        "the checker did not pass its change", FOR_A_PERSON + "the checker did not pass a change"
+        "the second model did not approve its change",
+        FOR_A_PERSON + "the second model did not approve a change",
     ),
     AttemptState.FAILED: Wording(
         "its last attempt failed", FOR_A_PERSON + "the model gave no usable answer"
@@ -104,34 +109,34 @@ WORDING = dict.fromkeys(AttemptState, Wording()) | {
     AttemptState.GREEN: Wording("its pull request's checks have passed", _READY),
     AttemptState.PENDING: Wording(
         "its pull request's checks have neither passed nor failed",
-        FOR_A_PERSON + "our pull request's checks have neither passed nor failed",
+        FOR_A_PERSON + "my pull request's checks have neither passed nor failed",
     ),
-    AttemptState.MERGED: Wording("its pull request is merged", "our pull request is merged"),
+    AttemptState.MERGED: Wording("its pull request is merged", "my pull request is merged"),
     AttemptState.CLOSED: Wording("its pull request was closed"),
     AttemptState.THEIRS: Wording("a person has pushed their own work to its pull request"),
     AttemptState.CONFLICT: Wording(
         "its pull request conflicts with its base",
-        FOR_A_PERSON + "our pull request conflicts with its base",
+        FOR_A_PERSON + "my pull request conflicts with its base",
     ),
     AttemptState.BEHIND: Wording(
         "a person must bring its pull request up to date",
-        FOR_A_PERSON + "our pull request must be brought up to date",
+        FOR_A_PERSON + "my pull request must be brought up to date",
     ),
     AttemptState.RESUMED: Wording("its pull request has moved on, and is followed again"),
     AttemptState.REWRITTEN: Wording(
         "the base of its pull request was rewritten",
-        "our pull request is closed, because its base was rewritten",
+        "my pull request is closed, because its base was rewritten",
     ),
     AttemptState.SAME_FAILURE: Wording(
         "its pull request fails in the same way after a repair",
-        FOR_A_PERSON + "our pull request is red in the same way again",
+        FOR_A_PERSON + "my pull request fails in the same way again",
     ),
 }
 ENDINGS = {
-    AttemptState.MERGED: "our pull request is merged",
+    AttemptState.MERGED: "my pull request is merged",
     AttemptState.STOPPED: "the work is stopped",
-    AttemptState.CLOSED: "our pull request was closed, so the work ends",
-    AttemptState.THEIRS: "a person has taken over our pull request, so the work ends",
+    AttemptState.CLOSED: "my pull request was closed, so the work ends",
+    AttemptState.THEIRS: "a person has taken over my pull request, so the work ends",
 }
 """The states in which a worked issue's thread in Slack is told that the work is over."""
 

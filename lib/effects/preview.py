@@ -70,5 +70,5 @@ def text_of(effect: Effect, lead: str = "") -> str:
         case Learn():
             what = f"keep a lesson for {effect.lesson.agent or 'every agent'}: {effect.lesson.text}"
         case Retire():
-            what = f"retire the lesson from {effect.source}"
+            what = f"forget the lesson from {effect.source}"
     return f"--- {lead}{what}"

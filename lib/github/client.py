@@ -142,7 +142,7 @@ class Client:
                 return
             if _origin(url) != _origin(self.connection.api_url):
                 raise StopsEverything(
-                    f"GitHub's next page is at {_origin(url)}, where we send no token. Set "
+                    f"GitHub's next page is at {_origin(url)}, which gets no token. Set "
                     "GITHUB_API_URL to the name that the server gives itself."
                 )
             page, url = self._request("GET", path, _page_and_next, url)

@@ -41,7 +41,7 @@ class RateLimit:
             return
         if seconds > min(_LONGEST_WAIT, self._connection.seconds_left):
             raise RateLimited(math.ceil(seconds), pause.said)
-        self._connection.log.info(f"GitHub asks us to wait {math.ceil(seconds)} s")
+        self._connection.log.info(f"GitHub asks for a pause of {math.ceil(seconds)} s")
         sleep(seconds)
 
     @contextmanager

@@ -207,8 +207,8 @@ class MintedToken:
         )
         if wider or (many and not listing):
             raise StopsEverything(
-                "GitHub minted a wider token than we asked for, so it was not used. Check what "
-                "stands between us and GITHUB_API_URL."
+                "GitHub minted a wider token than was asked for, so it was not used. Check what "
+                "proxy stands before GITHUB_API_URL."
             )
         self._value, self._minted_at, self.has_worked = minted["token"], time.monotonic(), False
         self._good_until = parse_time(minted["expires_at"]).timestamp() - _RENEW_EARLY_SECONDS

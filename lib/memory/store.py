@@ -23,6 +23,7 @@ from lib.memory.outcomes import Outcomes
 from lib.memory.posts import RecentPosts
 from lib.memory.reports import Report, Reports
 from lib.memory.rows import batches, marks, upsert
+from lib.memory.runs import Runs
 
 PARK_AFTER = 3
 PARK_AFTER_IN_AN_OUTAGE = 20
@@ -87,7 +88,7 @@ class SubjectRecord:
     @property
     def why_parked(self) -> str:
         advice = "Fix that, then run with --retry-parked."
-        return f"after {self.failures} failures ({self.error}). {advice}"
+        return f"set aside after {self.failures} failures ({self.error}). {advice}"
 
 
 _COLUMNS = ", ".join(field.name for field in fields(SubjectRecord))
@@ -122,6 +123,11 @@ class Memory:
     @property
     def lasts(self) -> bool:
         return self._connection.lasts
+
+    def has_run(self, agent: str, since: datetime) -> bool:
+        """Whether a turn of that agent has ended in this repository since then."""
+        turns = Runs(self._connection).last_turns(self._key["repo"])
+        return any(turn.agent == agent and turn.ended_at >= stamp(since) for turn in turns)
 
     @contextmanager
     def lock(self) -> Iterator[bool]:

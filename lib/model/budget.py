@@ -169,9 +169,10 @@ class Budget:
             share = max(1, limit // 2) if stranger else limit
             full = by_all + wanted > limit
             if full or (stranger and by_strangers >= share):
-                part = "the cap" if full else "the strangers' half of"
+                part = "the cap" if full else "work for strangers may use only half of the cap"
+                end = " is reached" if full else ", and has used that"
                 return (NeverFits if self._side_by_side(used) >= share > 0 else Capped)(
-                    f"{part} {name} ({limit}) is reached"
+                    f"{part} {name} ({limit}){end}"
                 )
         # With no memory, and in a dry run, only this run knows what it has spent.
         most, cost = settings.usd_per_day, max(today.cost_usd, self.spent.cost_usd)

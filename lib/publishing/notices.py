@@ -100,7 +100,7 @@ def _send(message: str, settings: Settings) -> _Undelivered | None:
     end."""
     url, body = _request(settings.notify_url, message)
     if time.monotonic() < _resting_until.get(url, 0):
-        return _Undelivered("the webhook has just timed out or asked us to wait", True)
+        return _Undelivered("the webhook has just timed out or asked for a pause", True)
     verify = settings.network.ca_bundle or True
     for tries_left in reversed(range(_TRIES)):
         try:

@@ -124,8 +124,8 @@ def _push(effect: Propose, tip: str, repo: Repo, access: Access) -> str:
             raise
         if isinstance(error, PushNotAllowed):
             raise Forbidden(
-                f"GitHub does not let us push ({error}). Check that the repository is not "
-                "archived, and that we have Contents: write."
+                f"GitHub allows no push ({error}). Check that the repository is not "
+                "archived, and that Contents: write is granted."
             ) from None
         if not _UNSIGNED.search(str(error)):
             raise Withdrawn(f"GitHub refused the push ({error})") from None

@@ -59,7 +59,7 @@ class ReviewedHead:
 
     def check_daily_limit(self) -> None:
         if self._count_today >= MOST_A_DAY:
-            raise DailyLimit(f"it has had its {MOST_A_DAY} for today (UTC)")
+            raise DailyLimit(f"it has had its {MOST_A_DAY} reports for today (UTC)")
 
     def comment(self, body: str, data: HeadData | None = None, counts: bool = True) -> Comment:
         """The comment about the present head. `data` is what else its marker should hold, and

@@ -25,12 +25,13 @@ from lib.memory.runs import LastTurn
 from lib.memory.store import Waiting
 
 LOCKED = "skipped: another run holds the lock"
-NOT_LOOKED_AT = "skipped: GitHub's hourly quota is short, so a later tick looks here"
+NOT_LOOKED_AT = "skipped: GitHub's hourly quota is low, so this waits for a later tick"
 ANOTHER_RUN = "another run is working on it"
 EARLIER_TICK = "an earlier tick is still working on it"
 TAKEN_OVER = "the next tick takes it over"
 _NOTHING_USED = Usage()
 _STATUSES = ("posted", "applied", "previewed", "waiting", "parked", "failed")
+_IN_WORDS = {"parked": "set aside"}
 
 
 class Reach(IntEnum):
@@ -118,7 +119,9 @@ class Outcome:
 
     def closing_line(self, in_log: bool = False) -> str:
         counts = Counter(item.status for item in self.items)
-        parts = [f"{counts[status]} {status}" for status in _STATUSES if counts[status]]
+        parts = [
+            f"{counts[each]} {_IN_WORDS.get(each, each)}" for each in _STATUSES if counts[each]
+        ]
         if self.usage.calls:
             parts += [count(self.usage.calls, "model call"), self.usage.named_cost]
         if self.note:

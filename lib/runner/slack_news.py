@@ -68,7 +68,7 @@ def _words(effect: _Post, attempt: AttemptData, is_worked: bool) -> tuple[str, b
     """The text, and whether the channel is to show it. It always shows a thread's first message."""
     notice, state = effect.notice, attempt.state
     if _has_opened(attempt):
-        return notice or "our pull request is open", True
+        return notice or "my pull request is open", True
     if is_worked and not state:
         return ENDINGS[AttemptState.STOPPED], True
     if is_worked and state in ENDINGS:
@@ -77,7 +77,7 @@ def _words(effect: _Post, attempt: AttemptData, is_worked: bool) -> tuple[str, b
         is_first = attempt.attempt == 1
         return "work has begun" if is_first else f"attempt {attempt.attempt} has begun", False
     if is_worked and state is AttemptState.PUSHED:
-        return "a new commit is on our pull request", False
+        return "a new commit is on my pull request", False
     is_a_step = bool(state) or (not isinstance(effect, Restate) and _is_a_failure(effect))
     return notice, notice.startswith(FOR_A_PERSON) or not is_a_step
 

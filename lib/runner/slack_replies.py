@@ -22,7 +22,9 @@ _WRITTEN = (None, "thread_broadcast", "file_share")
 """The subtypes of a message that a member has typed."""
 _HELP = "Here I take only `stop` and `retry`. For anything else, write to me on GitHub."
 _ELSEWHERE = "Nothing was done: commands work only in the thread of an issue that I work on."
-_NOT_ALLOWED = "Nothing was done: you may not give me commands, since `SLACK_ALLOW` lacks you."
+_NOT_ALLOWED = (
+    "Nothing was done: you may not give me commands, since `SLACK_ALLOW` does not list you."
+)
 
 
 class Replies:

@@ -103,6 +103,8 @@ class Steps:
             self._unfinished.add(item.subject)
         if item.status == "failed":
             log.error(f"{item.subject}: {item.note}")
+        elif item.status == "parked" and not quietly:
+            log.info(f"{item.subject}: {item.note}")
         elif not quietly:
             log.info(f"{item.subject}: {item.status}{': ' if item.note else ''}{item.note}")
 

@@ -200,10 +200,11 @@ class SubjectRunner:
         failed = self._memory.fail(subject, str(as_failure(error)), bound)
         if failed.state is not SubjectState.PARKED:
             return
-        self._log.warn(f"{subject.subject}: parked {failed.why_parked}")
+        self._log.warn(f"{subject.subject}: {failed.why_parked}")
         if self._options.dry_run or subject.state is SubjectState.PARKED:
             return
-        said = f"{self._repo.name}: a person is needed: {subject.subject} is parked"
+        work = f"{self._agent.name}'s work on {subject.subject}"
+        said = f"{self._repo.name}: a person is needed: {work} is"
         why = replace(failed, error=quoted(failed.error)).why_parked
         outbox = self._memory.outbox
         raise_alarm(f"{said} {why}", self._repo.settings, self._log, outbox, is_kept=True)

@@ -141,7 +141,7 @@ class Tick:
 
     def _say_there_is_none(self) -> None:
         if self._context.settings.shards > 1:
-            self._context.log.info("no repository falls to this shard")
+            self._context.log.info("this shard has no repository")
         else:
             self._context.log.warn(
                 "REPO matches no repository. Add one that is not archived to the App's "

@@ -231,7 +231,7 @@ class Visit:
             missed := unshown_work(self.outcomes, self.last.visit, self._signs)
         ):
             self._log.warn(
-                "a full visit found work that the quick look had not shown, so it was done late "
+                "the repository seemed unchanged, but had new work, which was therefore done late "
                 f"({', '.join(missed[:3])}). If this keeps happening, please report it as a bug."
             )
 

@@ -14,7 +14,11 @@ Lines = list[tuple[str, str]]
 """Each has a label and its figures."""
 _ALWAYS_SHOWN = ("raised", "fixed", "withdrawn", "dismissed", "merged_unfixed")
 _ALWAYS_SHOWN_OF_PULLS = ("opened", "merged", "closed")
-_WORDS = {"merged_unfixed": "merged unfixed", "unknown": "whose end we did not see"}
+_WORDS = {
+    "merged_unfixed": "merged unfixed",
+    "moot": "no longer relevant",
+    "unknown": "with an unknown outcome",
+}
 
 
 def scorecard_text(memory: Memory, days: int = WEEK, *, with_costs: bool) -> str:
@@ -69,10 +73,8 @@ def _lines(figures: Json) -> Iterator[tuple[str, str]]:
         )
     answers = figures["answers"]
     if answers["calls"] or answers["rejected"]:
-        yield (
-            "Answers",
-            f"{answers['rejected']} rejected in {count(answers['calls'], 'model call')}",
-        )
+        calls = count(answers["calls"], "model call")
+        yield "Answers", f"{answers['rejected']} failed verification, in {calls}"
     if cost := figures["cost"]:
         unpriced = f" ({cost['unpriced_calls']} of {count(answers['calls'], 'call')} with no price)"
         yield "Cost", _money(cost) + (unpriced if cost["unpriced_calls"] else "")

@@ -120,7 +120,7 @@ class Api:
     def _wait_for(self, method: str) -> None:
         left = max(_resting_until.get(name, 0) for name in ("", method)) - time.monotonic()
         if left > self._patience:
-            raise TryAgain("Slack has just timed out or asked us to wait.")
+            raise TryAgain("Slack has just timed out or asked for a pause.")
         if left > 0:
             self._patience -= left
             sleep(left)

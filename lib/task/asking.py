@@ -21,6 +21,10 @@ Check = Callable[[dict[str, Any]], T]
 """Verifies one claim of an answer and returns what it proves, or raises Rejected."""
 
 _LEAST_ROOM = 400
+_FAILED = {
+    1: "the model's answer failed verification",
+    2: "both of the model's answers failed verification",
+}
 
 
 def ask(
@@ -87,12 +91,11 @@ def ask_as_is(
     while len(answers) < most and (not answers or answers[-1].faults):
         retry = answers and prompts.plain("_retry.md", faults=answers[-1].faults_as_json())
         question = _question(task, inquiry, f"{opening}\n{retry}" if retry else opening, schema)
-        log.info(f"{subject}: asking {question.model}{' again' if answers else ''}")
         used = sum(call.usage.calls for call in task.calls if call.inquiry.role == inquiry.role)
         try:
-            reply = task.call_model(question, used)
+            reply = task.call_model(question, used, is_retry=bool(answers))
         except NeverFits as limit:
-            return consultation(f"{'its answer failed our checks, and ' if answers else ''}{limit}")
+            return consultation(f"{_FAILED[1]}, and {limit}" if answers else str(limit))
         finally:
             task.calls.append(call := ModelCall(inquiry, question.meter.usage, case))
         if reply.gave_up:
@@ -109,7 +112,7 @@ def ask_as_is(
         )
         for fault in checked.faults:
             log.info(f"{subject}: rejected {fault.where}: {fault.reason}")
-    failed = {1: "its answer", 2: "two answers"}.get(most, "every answer") + " failed our checks"
+    failed = _FAILED.get(most, "all of the model's answers failed verification")
     return consultation(failed if answers[-1].faults else "")
 
 

@@ -135,7 +135,7 @@ class Task:
         with self._noting_a_refusal(len(calls)):
             self._reserved = self.context.budget.reserve(self.memory, False, calls)
 
-    def call_model(self, question: Question, used: int) -> Reply:
+    def call_model(self, question: Question, used: int, is_retry: bool) -> Reply:
         """`used` is the number of calls that this role has already made for this subject."""
         budget, limits = self.context.budget, [(question.model, question.timeout)]
         with self._noting_a_refusal(1):
@@ -143,6 +143,7 @@ class Task:
                 self._reserved = budget.reserve(self.memory, self.for_stranger, limits, used)
             elif obstacle := budget.obstacle(limits, used):
                 raise obstacle
+        self.log.info(f"{self.subject}: asking {question.model}{' again' if is_retry else ''}")
         self.memory.calls.begin(self._reserved[0].call, self.name)
         with self.context.letting_others_work():
             return budget.ask(question, self._reserved.pop(0), used)

@@ -77,7 +77,7 @@ def _after_closing(issue: Issue, posts: list[Post], policy: Policy, repo: Repo) 
         return ""
     if ends == ["merged"]:
         return ENDINGS[AttemptState.MERGED]
-    left = f". Our pull request #{pulls[-1].number} is still open" if ends == ["open"] else ""
+    left = f". My pull request #{pulls[-1].number} is still open" if ends == ["open"] else ""
     return f"the issue was closed, so the work ends{left}"
 
 

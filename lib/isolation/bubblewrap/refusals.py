@@ -1,4 +1,4 @@
-"""Say why bwrap could make no box, and what the operator can do about it."""
+"""Say why bwrap could not isolate a command, and what the operator can do about it."""
 
 import re
 from contextlib import suppress
@@ -12,7 +12,7 @@ _ABOUT_NAMESPACES = re.compile(r"namespace|[ug]id map|loopback|mount proc|/ slav
 
 def refusal(said: str, in_pod: bool) -> NoIsolation:
     return NoIsolation(
-        f"bubblewrap could make no box ({said or 'no answer'}). {_fix(said, in_pod)}"
+        f"bubblewrap could not isolate a command ({said or 'no answer'}). {_fix(said, in_pod)}"
     )
 
 

@@ -24,7 +24,7 @@ T = TypeVar("T")
 REQUEST_SECONDS = 30
 _ADDRESS = re.compile(r' \w+ "https://[^"]*":')
 """The API server quotes its request to the node, which holds our whole script."""
-_ROLE_FIX = "Bind our account to the Role in docs/runner-kubernetes.md, as the chart does."
+_ROLE_FIX = "Bind the agents' account to the Role in docs/runner-kubernetes.md, as the chart does."
 
 
 def connect(settings: Settings) -> Client:
@@ -63,7 +63,7 @@ def _own_account(settings: Settings) -> SingleConfig | None:
     own = folder / "namespace"
     if own.exists() and own.read_text().strip() == settings.runner.namespace:
         raise NoIsolation(
-            "RUNNER_NAMESPACE is the namespace that holds our own Secrets. Name one that has none."
+            "RUNNER_NAMESPACE holds the agents' own Secrets. Name a namespace that has none."
         )
     cluster = Cluster(server=settings.health.api_server, certificate_auth=str(folder / "ca.crt"))
     return KubeConfig.from_one(cluster=cluster, user=User(token_file=str(folder / "token"))).get()
@@ -94,8 +94,8 @@ def ask_within(seconds: float, what: str, call: Callable[[], T]) -> T:
         OSError,
     ) as error:
         code, said = None, str(error) or type(error).__name__
-    fixes = {401: "Renew our credentials for it.", 403: _ROLE_FIX}
-    fix = fixes.get(code or 0, "Check the cluster, and our address for it.")
+    fixes = {401: "Renew the agents' credentials for it.", 403: _ROLE_FIX}
+    fix = fixes.get(code or 0, "Check the cluster, and the agents' address for it.")
     if "v5.channel.k8s.io" in said:
         fix = "The runner needs Kubernetes 1.30 or later."
     raise NoIsolation(f"Kubernetes did not {what} ({' '.join(said.split())[:300]}). {fix}")

@@ -111,6 +111,6 @@ class Network:
             socket.create_connection(self._address, timeout=5).close()
         except OSError as error:
             raise NoIsolation(
-                f"RUNNER_PROBE does not answer us either ({error}), so nothing proves that the "
-                "runner's pod has no network. Set it to an address of yours that is always up."
+                f"RUNNER_PROBE does not answer the agents either ({error}), so nothing proves "
+                "that the runner's pod has no network. Name an address of yours that is always up."
             ) from None

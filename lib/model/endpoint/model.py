@@ -83,7 +83,7 @@ class Endpoint:
                 "endpoint context",
                 f"{name} has {theirs} tokens, and LLM_CONTEXT is {ours}. Set it to {theirs}.",
             )
-        return ok("endpoint context", f"{name} has {theirs} tokens, of which we use {ours}")
+        return ok("endpoint context", f"{name} has {theirs} tokens, of which the agents use {ours}")
 
 
 def _find(name: str, listed: dict[str, Message]) -> Message | None:

@@ -125,7 +125,7 @@ def pins_in(form: Format, text: str, subject: str) -> list[Pin]:
                 raise ValueError
             "".join(pin.hashes.values())
     except MALFORMED:
-        raise Unreadable(f"{subject} is not in a form that we know") from None
+        raise Unreadable(f"{subject} is not in a known form") from None
     if len(pins) > MOST_PINS:
         raise Unreadable(f"{subject} has over {MOST_PINS:,} entries")
     return pins
