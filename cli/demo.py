@@ -1,6 +1,7 @@
 """`agent demo`: the real agents against a local stand-in for GitHub, scene by scene."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +22,6 @@ from lib.base.text import count
 from lib.base.usage import Usage
 from lib.config import claude_access
 from lib.config.settings import Settings
-from lib.github.marker import read_marker
 from lib.isolation.choice import chosen_runner
 from lib.model.choice import Models
 from lib.model.interface import Model, Question, Reply
@@ -145,8 +145,8 @@ def _why_no_runner(settings: Settings) -> str:
 
 
 def _as_github_shows(body: str) -> str:
-    """A post without its marker, which is an HTML comment on the last line."""
-    return body.rstrip().rpartition("\n")[0].rstrip() if read_marker(body) else body
+    """A post without its hidden lines, such as its marker."""
+    return re.sub(r"(?m)\n*^<!-- .* -->$", "", body).rstrip()
 
 
 def _dossier_lessons(folder: Path) -> Iterator[dict[str, str]]:

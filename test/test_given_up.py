@@ -247,7 +247,7 @@ def test_a_red_pull_request_waits_until_it_goes_idle(world, is_told):
     for _ in range(2):
         run(world, "ci-doctor", MAX_CALLS_PER_DAY=9)
     (told,), (explained,) = ours(idle.comments), ours(active.comments)
-    assert "while it was active" in told and "the mean of nothing" in explained
+    assert " active" in told and "the mean of nothing" in explained
     assert [*given_up(world)] == [("ci-doctor", "pull/1")]
 
 

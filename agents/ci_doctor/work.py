@@ -192,7 +192,7 @@ class Visit:
         if self._is_ours_to_repair:
             return "this is my own pull request, and a repair reads the log itself"
         if self._candidate.is_left:
-            return f"this pull request is {'idle' if self._pull.open else 'closed'}"
+            return f"this pull request is {'no longer active' if self._pull.open else 'closed'}"
         if self._data.on_head >= MOST_A_HEAD:
             return f"one commit gets at most {MOST_A_HEAD} diagnoses"
         return "it failed long ago. If it fails again in a re-run, I look into it"
