@@ -1,4 +1,4 @@
-"""Break each request of each agent in five ways, run until idle, and judge the repository.
+"""Break each request of each agent in up to five ways, run until idle, and judge the repository.
 
 It needs the tests' environment, with PostgreSQL: run test/run.sh once. docs/figures.md has the
 method. Exits with 1 if any case ends wrong.
@@ -22,6 +22,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # whichever checko
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 
 from support.postgres import Postgres, find_programs
+from sweep.coverage import COVERS
 from sweep.judge import HANDED, SAME, WRONG
 from sweep.launcher import Launcher
 from sweep.memories import Kept, Wiped
@@ -46,6 +47,8 @@ def sweep(
             rig.prepare("feedback")  # with nothing to do, it only makes the tables
             rig.memory.read("DELETE FROM subjects RETURNING 1")
         trial = Trial(rig, STAGES[stage](rig))
+        if url and (lacking := {*COVERS.get(stage, ())} - trial.covers):
+            raise RuntimeError(f"sweep/coverage.py is wrong: {stage} has no {sorted(lacking)}")
         cases = [
             case
             for case in trial.cases

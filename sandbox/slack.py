@@ -41,6 +41,9 @@ class SlackFault:
     """0 drops the connection. 429 comes with a Retry-After of one second."""
     is_applied: bool = False
     call: Callable[[], object] = lambda: None
+    skip: int = 0
+    """How many requests of that method pass first."""
+    hits: int = 0
 
 
 class Slack:
@@ -95,8 +98,12 @@ class Slack:
             self.calls.append(method)
             if self.is_down:
                 return 503, {}
-            if fault := next((each for each in self.faults if each.method == method), None):
+            fault = next((each for each in self.faults if each.method == method), None)
+            if fault and fault.skip:
+                fault.skip -= 1
+            elif fault:
                 self.faults.remove(fault)
+                fault.hits += 1
                 if fault.is_applied:
                     self._apply(method, token, arguments)
                 fault.call()

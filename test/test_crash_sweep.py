@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib import import_module
 
 import pytest
 from support import CACHE, ROOT
@@ -24,6 +25,15 @@ def sweep(*args, sabotage="pass"):
         text=True,
         timeout=600,
     )
+
+
+def test_each_agent_command_effect_and_write_has_a_stage(monkeypatch):
+    """If this fails, add a stage in bench/sweep/stages, and a row in bench/sweep/coverage.py."""
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    coverage, stages = import_module("sweep.coverage"), import_module("sweep.stages")
+
+    assert {each for row in coverage.COVERS.values() for each in row} == coverage.all_to_cover()
+    assert coverage.COVERS.keys() <= stages.STAGES.keys()
 
 
 def test_a_seeded_sample_ends_right(postgres_programs):

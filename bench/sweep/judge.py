@@ -4,12 +4,18 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from lib.editing.states import WORDING, AttemptState
 from sweep.model import EDIT
 from sweep.state import Fact, Facts
 
 SAME, HANDED, WRONG = "same", "handed to a person", "wrong"
-_BLOCKED = {"issue-worker": "agent-blocked", "loop": "loop/blocked"}
-_STEERING = ("agent-ready", "agent-working", "loop/ready")
+_BLOCKED = {
+    "issue-worker": "agent-blocked",
+    "loop": "loop/blocked",
+    "gramatico-loop": "status/bloqueado",
+}
+_STEERING = ("agent-ready", "agent-working", "loop/ready", "loop/pronto")
+_DIED = WORDING[AttemptState.DIED].notice
 _MOVED_BY_A_CHANGE = ("branch", "pull", "draft")
 
 
@@ -30,6 +36,7 @@ def judge(
         faults.append("an edit that was paid for is lost, though there is a memory")
     if died and any(_state(fact) == "charged" for fact in struck - start):
         expected = _handed_over(died, start, struck, clean.facts)
+        expected = _told_in_slack(expected, start, extra)
         extra, missing = end.facts - expected, expected - end.facts
     faults += [f"extra {fact}" for fact in extra] + [f"missing {fact}" for fact in missing]
     return WRONG if faults else HANDED if died else SAME, faults
@@ -46,6 +53,15 @@ def _handed_over(died: Fact, start: Facts, struck: Facts, clean: Facts) -> Facts
         expected -= Counter(Fact("label", died.place, name) for name in _STEERING)
         expected[Fact("label", died.place, blocked)] = 1
     return expected
+
+
+def _told_in_slack(expected: Facts, start: Facts, extra: Facts) -> Facts:
+    """The last message of a run with no fault tells the outcome. This one must say that it died."""
+    new = [fact for fact in expected - start if fact.kind == "slack"]
+    if not new:
+        return expected
+    told = [fact for fact in extra if fact.place == new[-1].place and _DIED in fact.text]
+    return expected - Counter(new[-1:]) + Counter(told or [new[-1]._replace(text=_DIED)])
 
 
 def _overspent(calls: Counter[str], clean: Counter[str], remembers: bool) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Start the `agent` command without paying for its imports each time."""
 
+import gc
 import os
 import sys
 import tempfile
@@ -9,9 +10,10 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import psutil
+from support import fork_server
 
 from cli.main import main
 
@@ -42,16 +44,32 @@ class Launcher:
 
 
 def _serve(pipe: Connection) -> NoReturn:
+    """It imports the modules, and compiles the patterns, that its earlier children needed."""
     try:
-        while True:
-            order = pipe.recv()
-            if not (pid := os.fork()):
-                pipe.send(os.getpid())
-                pipe.recv()
-                os._exit(_agent(*order))
-            pipe.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        fork_server.keep_patterns()
+        with tempfile.TemporaryDirectory(prefix="launcher-") as folder:
+            while True:
+                order = pipe.recv()
+                for file in Path(folder).glob("*.needs"):
+                    fork_server.meet_needs(file)
+                gc.freeze()
+                if not (pid := os.fork()):
+                    _child(pipe, order, Path(folder))
+                pipe.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
     finally:
         os._exit(0)
+
+
+def _child(pipe: Connection, order: tuple[Any, ...], folder: Path) -> NoReturn:
+    code, known = 70, (len(sys.modules), len(fork_server.patterns))
+    gc.disable()
+    try:
+        pipe.send(os.getpid())
+        pipe.recv()
+        code = _agent(*order)
+        fork_server.note_needs(folder, *known)
+    finally:
+        os._exit(code)
 
 
 def _agent(args: Sequence[str], env: Mapping[str, str], log: Path) -> int:

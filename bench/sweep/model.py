@@ -30,9 +30,9 @@ class Model(ScriptedEndpoint):
     def __init__(self) -> None:
         super().__init__()
         self.writes = ("NOTES.txt", "Prices are rounded.\n")
-        """The file that an edit makes."""
+        """The file that an edit makes. With no name, it makes none."""
         self.title = ""
-        """If it is set, an edit asks for this title and makes no file."""
+        """If it is set, an edit asks for this title."""
         self.answers = dict(_ANSWERS)
 
     def calls(self) -> Counter[str]:
@@ -45,11 +45,9 @@ class Model(ScriptedEndpoint):
             return cases.review(cases.finding(SECOND_BUG))
         if kind != EDIT:
             return {"answer": self.answers[kind]}
-        if self.title:
-            return cases.done(pull_title=self.title)
-        if is_first(request):
+        if path and is_first(request):
             return calls(("create", {"path": f"repo/{path}", "content": content}))
-        return cases.done()
+        return cases.done(pull_title=self.title) if self.title else cases.done()
 
 
 def kind_of(request: Json) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sandbox.records import Issue, Pull
+from sandbox.slack import Slack
 from sweep.rig import Rig
 
 _TIME = r"\d{4}-\d\d-\d\d(?:T[\d:.]+(?:Z|\+00:00)| \d\d:\d\d UTC)|(?<=\"time\": )\d+"
@@ -34,7 +35,7 @@ Facts = Counter[Fact]
 
 class State(NamedTuple):
     facts: Facts
-    """The repository, and the lessons."""
+    """The repository, the lessons and what we have said in Slack."""
     pending: Facts
     """The rest of what a later run could read in memory."""
 
@@ -61,11 +62,13 @@ def read_state(rig: Rig) -> State:
         said = f"{check.conclusion or check.status}: {check.title}\n{check.summary}"
         facts.append(Fact("check run", check.name, f"{check.head_sha} {said}\n{check.details_url}"))
     facts += [Fact("lesson", *row) for row in read("SELECT source, standing || text FROM lessons")]
+    facts += _in_slack(rig.slack)
     subjects = (
         "SELECT subject, concat_ws(' ', agent, version, state, failures, effects) FROM subjects"
     )
     counts = "SELECT 'reports', count(*)::text FROM reports"
-    pending = [Fact("memory", *row) for row in (*read(subjects), *read(counts))]
+    kept = "SELECT 'draft', name FROM drafts UNION ALL SELECT 'outbox', text FROM alarms"
+    pending = [Fact("memory", *row) for sql in (subjects, counts, kept) for row in read(sql)]
     pending += [Fact("event", str(t.number), e.kind) for t in repo.threads for e in t.events]
     return State(steady(facts), steady(pending))
 
@@ -85,3 +88,12 @@ def _thread(thread: Issue) -> Iterator[Fact]:
     yield from (Fact("resolved thread", str(c.id)) for c in inline if c.resolved_by)
     if isinstance(thread, Pull):
         yield from (Fact("review", place, review.body) for review in thread.reviews)
+
+
+def _in_slack(slack: Slack) -> Iterator[Fact]:
+    starts = (each for each in slack.messages if each.get("thread_ts", each["ts"]) == each["ts"])
+    for thread, start in enumerate(starts):
+        ours = (each for each in slack.thread(start["ts"]) if each.get("bot_id"))
+        for place, message in enumerate(ours):
+            shown = "in the channel" if message in slack.shown() else "in the thread"
+            yield Fact("slack", f"thread {thread}, message {place}", f"{shown}: {message['text']}")

@@ -3,7 +3,7 @@
 import json
 
 from support import outages
-from support.cases import open_pull
+from support.cases import failed_deploy, open_pull
 
 from sweep.rig import Rig
 from sweep.stages.steps import stage, stage_with_memory, tick
@@ -47,4 +47,30 @@ def custom_new_head(rig: Rig) -> str:
 def custom_unasked_change(rig: Rig) -> str:
     rig.prepare(_define(rig, "pull_request", label="mend"))
     rig.repo.label(rig.repo.add_issue(), "mend")
+    return "tick"
+
+
+def _scheduled(rig: Rig, writes: str) -> str:
+    """It is due, since memory is made to say that we have known the agent for a century."""
+    rig.prepare(_define(rig, writes, schedule="0 0 1 1 *"))
+    earlier = """version = replace(version, '"20', '"19')"""
+    rig.memory.read(f"UPDATE subjects SET {earlier} WHERE subject = 'starts' RETURNING 1")
+    return "custom"
+
+
+@stage_with_memory
+def custom_scheduled_issue(rig: Rig) -> str:
+    return _scheduled(rig, "issue")
+
+
+@stage_with_memory
+def custom_scheduled_change(rig: Rig) -> str:
+    return _scheduled(rig, "pull_request")
+
+
+@stage
+def custom_repair(rig: Rig) -> str:
+    rig.prepare(custom_pull_request(rig))
+    failed_deploy(rig.repo, workflow="ci", branch=rig.repo.pulls[0].branch, event="pull_request")
+    rig.model.writes = ("NOTES.txt", "Prices are rounded to two places.\n")
     return "tick"

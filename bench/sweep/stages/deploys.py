@@ -7,7 +7,7 @@ from support.cases import failed_deploy
 from support.ticks import merged_pull
 
 from sweep.rig import Rig
-from sweep.stages.steps import say, stage, tick
+from sweep.stages.steps import say, stage, stage_with_memory, tick
 
 
 def _reported(rig: Rig) -> int:
@@ -87,6 +87,17 @@ def doctor_repair(rig: Rig) -> str:
 
 
 @stage
+def doctor_fix_replaced(rig: Rig) -> str:
+    kept = rig.repo.tip()
+    rig.repo.commit({"leak.txt": "Committed by mistake.\n"})
+    failed_deploy(rig.repo)
+    rig.env["FIX_PRS"] = "1"
+    rig.prepare("deploy-doctor")
+    rig.repo.commit({"other.py": "X = 1\n"}, start=kept)
+    return tick(rig, "deploy-doctor")
+
+
+@stage
 def mentions_rerun(rig: Rig) -> str:
     _transient(rig)
     rig.prepare("deploy-doctor")
@@ -110,3 +121,10 @@ def feedback(rig: Rig) -> str:
     rig.repo.label(rig.repo.issues[0], "report-wrong")
     rig.repo.react(rig.repo.issues[0])
     return tick(rig, "feedback")
+
+
+@stage_with_memory
+def feedback_taken_back(rig: Rig) -> str:
+    rig.prepare(feedback(rig))
+    rig.repo.unlabel(rig.repo.issues[0], "report-wrong")
+    return "tick"

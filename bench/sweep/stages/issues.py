@@ -13,6 +13,14 @@ def mentions_question(rig: Rig) -> str:
 
 
 @stage
+def mentions_plan_summary_help(rig: Rig) -> str:
+    number = rig.repo.add_issue().number
+    say(rig, number, "plan")
+    say(rig, number, "summarize")
+    return say(rig, number, "help")
+
+
+@stage
 def mentions_implement(rig: Rig) -> str:
     return say(rig, rig.repo.add_issue().number, "implement")
 
@@ -64,7 +72,7 @@ def _fail_its_check(rig: Rig, opening_command: str) -> str:
 @stage
 def worker_title(rig: Rig) -> str:
     command = worker_repair(rig)
-    rig.model.title = "fix: round the total"
+    rig.model.writes, rig.model.title = ("", ""), "fix: round the total"
     return command
 
 
@@ -140,3 +148,13 @@ def loop(rig: Rig) -> str:
     rig.repo.add_label("loop/blocked")
     ready_issue(rig.repo, "loop/ready")
     return "loop"
+
+
+@stage
+def gramatico_loop(rig: Rig) -> str:
+    rig.env |= {"LOOP_REPO": "acme/shop", "LOOP_APPROVERS": "maintainer"}
+    rig.env["PIRSIG_APP_ID"] = rig.env.pop("GH_APP_ID")
+    rig.env["PIRSIG_APP_PRIVATE_KEY_B64"] = rig.env.pop("GH_APP_PRIVATE_KEY_B64")
+    rig.repo.add_label("status/bloqueado")
+    ready_issue(rig.repo, "loop/pronto")
+    return "gramatico-loop"

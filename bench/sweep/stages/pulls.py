@@ -47,6 +47,14 @@ def reviewer_check_run(rig: Rig) -> str:
 
 
 @stage
+def reviewer_after_a_cap(rig: Rig) -> str:
+    rig.env["MAX_CALLS_PER_TICK"] = "0"
+    rig.prepare(reviewer_check_run(rig))
+    del rig.env["MAX_CALLS_PER_TICK"]
+    return "tick"
+
+
+@stage
 def reviewer_fixed(rig: Rig) -> str:
     rig.prepare(reviewer_check_run(rig))
     rig.repo.commit({"app.py": BUGGY_APP.replace(cases.BUG, FIX)}, "mean")
@@ -77,6 +85,12 @@ def mentions_review(rig: Rig) -> str:
 @stage
 def mentions_change(rig: Rig) -> str:
     return say(rig, open_pull(rig.repo).number, "change the notes")
+
+
+@stage
+def mentions_inline_change(rig: Rig) -> str:
+    rig.repo.add_review_comment(open_pull(rig.repo), "@bot change the notes")
+    return tick(rig, "mentions")
 
 
 @stage
