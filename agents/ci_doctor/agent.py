@@ -10,7 +10,7 @@ from lib.base.clock import now
 from lib.base.subject import Kind, Subject
 from lib.github.errors import Missing, Moved
 from lib.github.records import Pull
-from lib.memory.store import SubjectState
+from lib.memory.subjects import SubjectState
 from lib.pulls.live import recent_pulls
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Search, Work

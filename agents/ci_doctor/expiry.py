@@ -2,7 +2,7 @@
 
 from agents.ci_doctor.agent import IS_FOLLOWED, NAME
 from agents.ci_doctor.comment import OurComment
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.pulls.live import IDLE, why_not_live
 from lib.repo.repo import Repo
 from lib.task.expiry import Expired, with_note

@@ -8,7 +8,7 @@ from lib.base.subject import Kind
 from lib.editing.notes import state_of
 from lib.editing.states import UNFINISHED
 from lib.github.records import last_added
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.pulls.live import IDLE, why_not_live
 from lib.pulls.requests import replies_to
 from lib.repo.repo import Repo

@@ -15,7 +15,7 @@ from lib.effects.kinds import THE_ISSUE, Comment, Effect, NewIssue, React
 from lib.github.marker import Marker, MarkerData
 from lib.github.posts import Post
 from lib.github.records import Issue, Pull, Remark
-from lib.memory.store import SubjectState
+from lib.memory.subjects import SubjectState
 from lib.pulls.heads import MOST_A_DAY, DailyLimit, HeadData
 from lib.repo.repo import Repo
 from lib.task.task import Task, check_unlocked

@@ -15,7 +15,7 @@ from lib.github.marker import Marker, MarkerData
 from lib.github.posts import Post
 from lib.github.records import Issue
 from lib.github.runs import Run
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.pulls.expiry import gone_idle
 from lib.pulls.live import why_not_recent
 from lib.repo.repo import Repo

@@ -2,7 +2,7 @@
 
 from agents.flake_annotator.agent import FLAKE_ANNOTATOR
 from agents.flake_annotator.choice import why_no_update
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.pulls.expiry import gone_idle
 from lib.repo.repo import Repo
 from lib.task.expiry import Expired

@@ -12,7 +12,7 @@ from lib.base.errors import Off
 from lib.base.subject import Kind, Subject
 from lib.github.posts import Post
 from lib.github.records import Json, Remark, api_path, thread_number
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.repo.repo import Repo
 from lib.repo.request import name_pattern
 from lib.repo.stops import command_in

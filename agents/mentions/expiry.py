@@ -5,7 +5,7 @@ from dataclasses import replace
 from agents.mentions.agent import LONGEST_WAIT, MENTIONS, NAME, Heard, heard_since
 from agents.mentions.hearing import may_be_trusted, request_in
 from lib.base.errors import Wait
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.repo.repo import Repo
 from lib.task.agent import Work
 from lib.task.expiry import Expired, has_outlived, is_owed, waiting_remark, with_note

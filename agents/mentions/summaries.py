@@ -10,7 +10,8 @@ from lib.base.subject import Kind, Subject
 from lib.github.errors import Missing
 from lib.github.lag import LONGEST_LAG
 from lib.github.records import Json, Remark
-from lib.memory.store import Memory, SubjectState
+from lib.memory.store import Memory
+from lib.memory.subjects import SubjectState
 from lib.repo.repo import Repo
 from lib.repo.request import name_pattern
 from lib.task.agent import Search

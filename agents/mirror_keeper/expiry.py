@@ -5,7 +5,7 @@ from functools import partial
 from agents.mirror_keeper.agent import MIRROR_KEEPER
 from agents.mirror_keeper.choice import why_not_mirrored
 from lib.base.subject import Kind
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.pulls.expiry import gone_idle
 from lib.repo.repo import Repo
 from lib.task.expiry import Expired

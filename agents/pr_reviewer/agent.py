@@ -13,7 +13,7 @@ from lib.config.repository import ReviewConfig
 from lib.github.errors import Missing, Moved
 from lib.github.marker import Marker
 from lib.github.records import Pull
-from lib.memory.store import SubjectRecord, SubjectState
+from lib.memory.subjects import SubjectRecord, SubjectState
 from lib.pulls.live import recent_pulls, work_on
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Search, Urgency, Work

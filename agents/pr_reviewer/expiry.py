@@ -5,7 +5,7 @@ from agents.pr_reviewer.surroundings import Surroundings
 from agents.pr_reviewer.work import run
 from lib.base.subject import Subject
 from lib.effects.reasons import reason_for
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.pulls.live import recent_pulls, why_not_recent
 from lib.repo.repo import Repo
 from lib.task.agent import Work

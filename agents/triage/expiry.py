@@ -1,7 +1,7 @@
 """Say so if an issue has grown too old to be triaged."""
 
 from agents.triage.agent import LONGEST_WAIT, NAME, TRIAGE
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.repo.repo import Repo
 from lib.task.agent import Work
 from lib.task.expiry import Expired, has_outlived, is_owed, with_note

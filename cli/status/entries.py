@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lib.github.errors import missing_permission
-from lib.memory.store import SubjectRecord, SubjectState
+from lib.memory.subjects import SubjectRecord, SubjectState
 from lib.repo.repo import Repo
 from lib.task.agent import Agent, Work
 

@@ -18,7 +18,7 @@ from lib.github.errors import Missing, MissingPermission, Moved
 from lib.github.records import Pull
 from lib.memory.given_up import GivenUp
 from lib.memory.runs import LastTurn
-from lib.memory.store import SubjectRecord, SubjectState
+from lib.memory.subjects import SubjectRecord, SubjectState
 from lib.pulls.live import work_on
 from lib.repo.repo import Repo
 from lib.task.agent import Search, Work

@@ -1,15 +1,12 @@
 """What one agent remembers about one repository. Every method is safe with no database."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import replace
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 
-from lib.base.clock import now, parse_time, stamp
-from lib.base.conversion import from_plain, to_plain
+from lib.base.clock import parse_time, stamp
 from lib.base.errors import Wait
 from lib.base.secrets import Secrets
 from lib.memory.calls import Calls
@@ -22,75 +19,12 @@ from lib.memory.outbox import Outbox
 from lib.memory.outcomes import Outcomes
 from lib.memory.posts import RecentPosts
 from lib.memory.reports import Report, Reports
-from lib.memory.rows import batches, marks, upsert
+from lib.memory.subjects import SubjectRecord, Subjects, SubjectState, Waiting, differ
 
 PARK_AFTER = 3
 PARK_AFTER_IN_AN_OUTAGE = 20
 """This is some hours of ticks. A server that fails longer probably fails on this one post."""
 _HORIZON = "horizon"
-ONE_STEP_OF = "one step of "
-"""It begins the version of stored effects after which the work goes on."""
-
-
-class SubjectState(StrEnum):
-    OPEN = "open"
-    """The work is not finished. Its effects may be paid for and not yet published."""
-    DONE = "done"
-    PARKED = "parked"
-
-
-@dataclass(frozen=True)
-class Waiting:
-    """Why work that we have looked at is not done yet."""
-
-    since: datetime
-    """When the work arose, or when we first met it. A new version of it keeps this time."""
-    why: str
-    calls: int = 0
-    """If not 0, nothing is to be done or said until the caps have room for this many calls."""
-    for_stranger: bool = False
-    until: datetime | None = None
-    """If set, nothing is to be done or said before this time."""
-    urgency: int = 0
-    is_untold: bool = False
-    """The people concerned have yet to be told that it waits."""
-
-    @property
-    def is_restful(self) -> bool:
-        """Whether we know when to try again, so that nothing need be read before then."""
-        return bool(self.calls or self.until) and not self.is_untold
-
-
-@dataclass(frozen=True)
-class SubjectRecord:
-    """What memory knows about one subject.
-
-    Only the latest version is kept, so newer work replaces a stale post that is still waiting.
-    """
-
-    subject: str
-    version: str
-    state: SubjectState = SubjectState.OPEN
-    effects: list[dict[str, Any]] | None = None
-    failures: int = 0
-    error: str = ""
-    waiting: Waiting | None = None
-
-    @property
-    def version_of_work(self) -> str:
-        return self.version.removeprefix(ONE_STEP_OF)
-
-    @property
-    def is_undecided(self) -> bool:
-        return self.state is SubjectState.OPEN and self.effects is None
-
-    @property
-    def why_parked(self) -> str:
-        advice = "Fix that, then run with --retry-parked."
-        return f"after {self.failures} failures ({self.error}). {advice}"
-
-
-_COLUMNS = ", ".join(field.name for field in fields(SubjectRecord))
 
 
 class LockLost(Wait):
@@ -102,7 +36,7 @@ class Memory:
         self, connection: MemoryConnection, secrets: Secrets, repo: str, agent: str
     ) -> None:
         self._connection, self._secrets = connection, secrets
-        self._key = {"repo": repo.lower(), "agent": agent}
+        self._subjects = Subjects(repo.lower(), agent)
         self.reports, self.lessons = (
             Reports(connection, repo.lower()),
             Lessons(connection, repo.lower()),
@@ -113,7 +47,7 @@ class Memory:
         self.outcomes = Outcomes(connection, repo.lower())
         self.outbox = Outbox(connection)
         self.calls = Calls(connection, repo.lower(), agent)
-        self._lock_name = " ".join(self._key.values())
+        self._lock_name = f"{repo.lower()} {agent}"
         self._holders: list[None] = []  # threads can share a list, which they cannot a number
         self._is_overtaken = False
         self._seen: dict[str, SubjectRecord | None] = {}
@@ -149,7 +83,7 @@ class Memory:
             raise LockLost("the connection to the database broke, and another run took over")
 
     def recall(self, subjects: Sequence[str]) -> dict[str, SubjectRecord]:
-        found = self._connection.use(lambda database: self._find(database, subjects))
+        found = self._connection.use(lambda database: self._subjects.find(database, subjects))
         for name in subjects:
             self._seen.setdefault(name, found.get(name))
         return found
@@ -157,7 +91,7 @@ class Memory:
     def unpublished(self, state: SubjectState) -> list[SubjectRecord]:
         condition = "state = ? AND effects IS NOT NULL ORDER BY updated_at"
         found = self._connection.use(
-            lambda database: self._select(database, condition, [state.value])
+            lambda database: self._subjects.select(database, condition, [state.value])
         )
         self._seen.update((stored.subject, stored) for stored in found)
         return found
@@ -166,7 +100,9 @@ class Memory:
         """The work that waits, has failed or is parked, and has no effects yet."""
         states = [SubjectState.OPEN.value, SubjectState.PARKED.value]
         condition = "state IN (?, ?) AND effects IS NULL ORDER BY updated_at"
-        return self._connection.use(lambda database: self._select(database, condition, states))
+        return self._connection.use(
+            lambda database: self._subjects.select(database, condition, states)
+        )
 
     def wait(self, subject: SubjectRecord, waiting: Waiting) -> SubjectRecord:
         waiting = replace(waiting, why=self._secrets.scrub(waiting.why))
@@ -222,8 +158,8 @@ class Memory:
         hold = database.hold(self._lock_name)
         if hold is Hold.RETAKEN:
             seen = {name: was for name, was in self._seen.copy().items() if name != _HORIZON}
-            found = self._find(database, [*seen])
-            self._is_overtaken |= any(_differ(found.get(name), was) for name, was in seen.items())
+            found = self._subjects.find(database, [*seen])
+            self._is_overtaken |= any(differ(found.get(name), was) for name, was in seen.items())
         self._is_overtaken |= hold is Hold.LOST
         return not self._is_overtaken
 
@@ -233,37 +169,11 @@ class Memory:
         What another run has finished or paid for may be replaced only by a result of the run that
         holds the lock.
         """
-        if self._has_the_lock(database) and _is_a_result(subject):
+        if self._has_the_lock(database) and subject.is_a_result:
             return True
-        stored = self._find(database, [subject.subject]).get(subject.subject)
-        return not (
-            _is_a_result(stored) and _differ(stored, self._seen.get(subject.subject, stored))
-        )
-
-    def _find(self, database: Database, subjects: Sequence[str]) -> dict[str, SubjectRecord]:
-        return {
-            found.subject: found
-            for batch in batches(subjects)
-            for found in self._select(database, f"subject IN ({marks(len(batch))})", batch)
-        }
-
-    def _select(
-        self, database: Database, condition: str, values: Sequence[str]
-    ) -> list[SubjectRecord]:
-        sql = f"SELECT {_COLUMNS} FROM subjects WHERE repo = ? AND agent = ? AND {condition}"
-        rows = database.run(sql, [*self._key.values(), *values])
-        return [
-            SubjectRecord(
-                subject,
-                version,
-                SubjectState(state),
-                effects and json.loads(effects),
-                failures,
-                error,
-                waiting and from_plain(json.loads(waiting), Waiting),
-            )
-            for subject, version, state, effects, failures, error, waiting in rows
-        ]
+        stored = self._subjects.find(database, [subject.subject]).get(subject.subject)
+        is_changed = differ(stored, self._seen.get(subject.subject, stored))
+        return not (stored and stored.is_a_result and is_changed)
 
     def _keep(
         self,
@@ -271,41 +181,13 @@ class Memory:
         report: Report | None = None,
         case: dict[str, Any] | None = None,
     ) -> None:
-        row = {
-            **self._key,
-            **asdict(subject),
-            "state": subject.state.value,
-            "effects": None if subject.effects is None else json.dumps(subject.effects),
-            "waiting": subject.waiting and json.dumps(to_plain(subject.waiting)),
-            "updated_at": stamp(now()),
-        }
-
         def write(database: Database) -> bool:
             with database.transaction():
                 if is_written := self._may_replace(database, subject):
-                    upsert(database, "subjects", row, "repo, agent, subject")
+                    self._subjects.write(database, subject)
                 if report:
                     self.reports.write(database, report, case)
             return is_written
 
         if not self._connection.read_only and self._connection.use(write):
             self._seen[subject.subject] = subject
-
-
-def _is_a_result(subject: SubjectRecord | None) -> bool:
-    return subject is not None and (
-        subject.state is SubjectState.DONE or subject.effects is not None
-    )
-
-
-def _differ(one: SubjectRecord | None, other: SubjectRecord | None) -> bool:
-    """Compare two records.
-
-    We compare only whether they have effects, and not the effects themselves, since a tuple comes
-    back from JSON as a list.
-    """
-    first, second = (
-        each and (each.version, each.state, each.failures, each.effects is None)
-        for each in (one, other)
-    )
-    return first != second

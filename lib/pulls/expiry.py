@@ -5,7 +5,7 @@ from typing import Any
 
 from lib.base.subject import Subject
 from lib.github.records import Pull
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.pulls.live import IDLE, work_on
 from lib.repo.repo import Repo
 from lib.task.agent import Agent

@@ -16,7 +16,7 @@ from lib.effects.kinds import Effect
 from lib.effects.sealing import seal
 from lib.github.errors import OUTAGES, Forbidden, Missing, Moved
 from lib.memory.given_up import OVER
-from lib.memory.store import SubjectRecord, SubjectState
+from lib.memory.subjects import SubjectRecord, SubjectState
 from lib.publishing.signature import signature
 from lib.runner.assignment import Assignment
 from lib.runner.outcome import Item

@@ -22,7 +22,7 @@ from lib.base.text import count
 from lib.base.usage import Usage
 from lib.config.config_file import BrokenConfig
 from lib.memory.runs import LastTurn
-from lib.memory.store import Waiting
+from lib.memory.subjects import Waiting
 
 LOCKED = "skipped: another run holds the lock"
 NOT_LOOKED_AT = "skipped: GitHub's hourly quota is short, so a later tick looks here"

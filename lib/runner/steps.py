@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lib.base.clock import now
 from lib.base.errors import NeedsPerson, NotItsTurn, Off, Wait, as_failure
 from lib.github.errors import OUTAGES
-from lib.memory.store import SubjectRecord, Waiting
+from lib.memory.subjects import SubjectRecord, Waiting
 from lib.runner.assignment import Assignment
 from lib.runner.outcome import TAKEN_OVER, Item
 from lib.task.agent import Work

@@ -14,14 +14,8 @@ from lib.effects.sealing import seal
 from lib.git.command import GitFailed
 from lib.github.errors import Forbidden, RateLimited, ServerTrouble, Unreachable
 from lib.memory.reports import Report
-from lib.memory.store import (
-    ONE_STEP_OF,
-    PARK_AFTER,
-    PARK_AFTER_IN_AN_OUTAGE,
-    SubjectRecord,
-    SubjectState,
-    Waiting,
-)
+from lib.memory.store import PARK_AFTER, PARK_AFTER_IN_AN_OUTAGE
+from lib.memory.subjects import ONE_STEP_OF, SubjectRecord, SubjectState, Waiting
 from lib.publishing.notices import quoted, raise_alarm
 from lib.publishing.publisher import Publisher
 from lib.publishing.signature import signature

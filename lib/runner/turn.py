@@ -11,7 +11,7 @@ from lib.base.errors import Failure, Off, Wait
 from lib.github.errors import OUTAGES
 from lib.github.records import Pull
 from lib.memory.given_up import OVER
-from lib.memory.store import SubjectRecord, SubjectState, Waiting
+from lib.memory.subjects import SubjectRecord, SubjectState, Waiting
 from lib.runner.assignment import Assignment
 from lib.runner.outcome import ANOTHER_RUN, EARLIER_TICK, Item
 from lib.runner.steps import Steps

@@ -19,7 +19,7 @@ from lib.github.errors import Missing, MissingPermission
 from lib.github.marker import Marker
 from lib.github.records import Issue, Pull, Remark
 from lib.memory.given_up import GivenUp, keep_given_up
-from lib.memory.store import SubjectRecord
+from lib.memory.subjects import SubjectRecord
 from lib.repo.repo import Repo
 from lib.task.agent import IS_IN_PULL, Agent, Work
 from lib.task.rehearsal import rehearse
