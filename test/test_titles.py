@@ -3,26 +3,13 @@
 from datetime import timedelta
 
 import pytest
-from support.cases import done, failed_job, open_pull, ready_issue, rounding, write
+from support.cases import done, failed_job, open_pull, write
 from support.ticks import killed_tick
 from test_reverts import say
 from test_worker import read, said, states, step
 
 OLD, NEW = "Round the total", "fix: round the total"
 COMPLAINT = "The title must start with a type such as fix: or feat:"
-
-
-@pytest.fixture
-def pull(world):
-    ready_issue(world.repo)
-    world.model.play(*rounding())
-    step(world)
-    return world.repo.pulls[0]
-
-
-@pytest.fixture
-def issue(world, pull):
-    return world.repo.issues[0]
 
 
 def run(world, pull, output=COMPLAINT, workflow="lint", **changes):

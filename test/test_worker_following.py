@@ -2,24 +2,10 @@
 
 from datetime import timedelta
 
-import pytest
-from support.cases import done, failed_job, ready_issue, replace, rounding, write
+from support.cases import done, failed_job, replace, rounding, write
 from test_worker import OUTAGE, killed_in_the_model, read, said, states, step
 
 QUIET = timedelta(minutes=5)
-
-
-@pytest.fixture
-def pull(world):
-    ready_issue(world.repo)
-    world.model.play(*rounding())
-    step(world)
-    return world.repo.pulls[0]
-
-
-@pytest.fixture
-def issue(world, pull):
-    return world.repo.issues[0]
 
 
 def run(world, pull, *output, workflow="ci", **changes):
