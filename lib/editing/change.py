@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lib.base.clock import now
-from lib.editing.checks import PROTECTED, check_diff, check_paths
+from lib.editing.checks import PROTECTED, check_diff, check_paths, check_size
 from lib.editing.commands import FORMAT, LOCK, SETUP, TEST, CommandsRun
 from lib.editing.copy import Refusal, WorkingCopy
 from lib.editing.credentials import around_credentials, check_credentials
@@ -52,10 +52,12 @@ class Maker:
         """The files that the model has changed in any round."""
         self.kept = take_up(job.start, task)
         """The edit that an earlier run has left, which is now in the copy."""
-        self.rounds = self.kept.rounds if self.kept else 0
 
-    def make(self, answer: dict[str, Any], after: Change | None = None) -> Change | Result:
-        """`after` is the change of the round before, which this one must differ from."""
+    def make(
+        self, answer: dict[str, Any], rounds: int, after: Change | None = None
+    ) -> Change | Result:
+        """`rounds` is how often a failure has gone back to the model. `after` is the change of the
+        round before, which this one must differ from."""
         edits, refusals = self.copy.edits(answer.get("delete", ()))
         edits = around_credentials(edits, self._job.start, self._task.secrets)
         self.touched.update(each.path for each in edits)
@@ -79,9 +81,9 @@ class Maker:
         )
         if isinstance(change, Change) and self.trials and (edits or may_add or merge):
             kept = self.kept or UncheckedEdit(answer, change.draft, 0)
-            kept = replace(kept, answer=answer, draft=change.draft, rounds=self.rounds)
+            kept = replace(kept, answer=answer, draft=change.draft, rounds=rounds)
             with kept_meanwhile(kept, self._job.start, self._task):
-                change = self._tried(change, self.trials)
+                change = self._tried(change, self.trials, rounds)
         if isinstance(change, Change) and not self._differs(change):
             return Result(AttemptState.UNCHANGED, answer)
         return change
@@ -96,44 +98,59 @@ class Maker:
     def _checked(
         self, answer: dict[str, Any], edits: list[FileEdit], refusals: list[Refusal]
     ) -> Change | Result:
-        job, rules, secrets = self._job, self._repo.rules, self._task.secrets
-        paths = [each.path for each in edits]
-        refusals = [*refusals, *check_paths(edits, job.limits, rules, self._locks(paths))]
+        """A fix that is refused only for a protected path is still built, for its patch."""
+        job, paths = self._job, [each.path for each in edits]
+        refusals = [
+            *refusals,
+            *check_paths(edits, job.limits, self._repo.rules, self._locks(paths)),
+        ]
         if refusals and (job.kind != "fix" or any(each.reason != PROTECTED for each in refusals)):
             return Result(AttemptState.REFUSED, answer, refusals)
-        parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
-        committer, time = self._repo.committer(), int(now().timestamp())
-        message = self._repo.commit_message(answer["title"])
-        draft = Draft(job.start.sha, parents, committer, time, message, edits)
-        if job.merge:
-            draft = job.merge.draft(committer, time, message, edits)
+        draft = self._draft(answer["title"], edits)
         commit, before = build(draft, job.start), job.fork or job.start
         files = list(file_diffs(before, commit, in_full=True)) if edits or job.merge else []
-        locks = self._locks([file.path for file in files])
+        faults = self._faults(commit, files, edits)
+        if refusals:
+            patch = patch_of(job.start, commit, paths, bool(faults), self._task.secrets)
+            return Result(AttemptState.REFUSED, answer, refusals + faults, patch=patch)
+        if faults:
+            return Result(AttemptState.REFUSED, answer, faults)
+        return Change(answer, draft, commit, self._without_lock_files(files, paths), draft)
+
+    def _draft(self, title: str, edits: list[FileEdit]) -> Draft:
+        job, message = self._job, self._repo.commit_message(title)
+        committer, time = self._repo.committer(), int(now().timestamp())
+        if job.merge:
+            return job.merge.draft(committer, time, message, edits)
+        parents = list(dict.fromkeys(filter(None, (job.tip, job.start.sha))))
+        return Draft(job.start.sha, parents, committer, time, message, edits)
+
+    def _faults(
+        self, commit: Commit, files: list[FileDiff], edits: list[FileEdit]
+    ) -> list[Refusal]:
+        job, locks = self._job, self._locks([file.path for file in files])
         faults = [
-            *check_diff(files, commit, job.limits, rules, {*locks, *job.shared}),
-            *check_credentials(files, edits, commit, secrets),
+            *check_diff(files, commit, job.limits, self._repo.rules, {*locks, *job.shared}),
+            *check_credentials(files, edits, commit, self._task.secrets),
             *check_names(files, commit),
             *check_lfs(files, job.start, commit),
             *(check_resolved(job.merge, commit) if job.merge else ()),
         ]
-        if job.shared:
-            own = check_diff(
-                [*file_diffs(job.start, commit, in_full=True)], commit, job.limits, rules, locks
-            )
-            faults += [each for each in own if each.is_for_size and each not in faults]
-            locks |= set(filter(rules.paths("lock-files.txt"), job.shared)) - set(paths)
-        if refusals:
-            patch = patch_of(job.start, commit, paths, bool(faults), secrets)
-            return Result(AttemptState.REFUSED, answer, refusals + faults, patch=patch)
-        if faults:
-            return Result(AttemptState.REFUSED, answer, faults)
-        return Change(answer, draft, commit, [f for f in files if f.path not in locks], draft)
+        # Above, a file that others have changed too counts for nothing. Our edit of it must count.
+        if any(each.path in job.shared for each in edits):
+            own = file_diffs(job.start, commit, in_full=True)
+            faults += [each for each in check_size(own, job.limits, locks) if each not in faults]
+        return faults
+
+    def _without_lock_files(self, files: list[FileDiff], edited: list[str]) -> list[FileDiff]:
+        """Leave out those that `lock` has renewed, and those that only others have changed."""
+        theirs = {*filter(self._repo.rules.paths("lock-files.txt"), self._job.shared)} - {*edited}
+        return [f for f in files if f.path not in theirs and not self._is_lock_file(f.path)]
 
     def _locks(self, paths: Collection[str]) -> set[str]:
         return set(filter(self._is_lock_file, paths))
 
-    def _tried(self, change: Change, trials: Trials) -> Change | Result:
+    def _tried(self, change: Change, trials: Trials, rounds: int) -> Change | Result:
         try:
             run = trials.commands.run(change.commit)
             whole = self._with_what_they_changed(change, run)
@@ -143,7 +160,7 @@ class Maker:
             if run.has_left_out or _has_lost_crlf(run.changed, whole.commit):
                 again = trials.commands.run(whole.commit, names=(SETUP, TEST))
                 run.ran = {name: ran for name, ran in run.ran.items() if name != TEST} | again.ran
-            return replace(whole, trial=trials.judge(run, whole.commit, self.rounds))
+            return replace(whole, trial=trials.judge(run, whole.commit, rounds))
         except NoIsolation as reason:
             have_begun = trials.commands.have_begun
             what = "the commands were cut off" if have_begun else "no command was run"

@@ -1,7 +1,7 @@
 """What a change may not do. Paths are checked first, then the diff of the commit itself."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from lib.base.text import count
@@ -59,15 +59,21 @@ def check_diff(
     not_counted: Collection[str] = (),
 ) -> Iterator[Refusal]:
     """`not_counted` names renewed lock files, which count towards neither limit on the size."""
-    counted = [file for file in files if file.path not in not_counted]
-    yield from _too_many(len(counted), limits.files, "file")
-    changed = sum(line.sign != " " for file in counted for line in file.lines())
-    yield from _too_many(changed, limits.lines, "line")
+    yield from check_size(files, limits, not_counted)
     for file in files:
         if _sets_state_version(file):
             yield Refusal("it changes a line that sets `system.stateVersion`", file.path)
     if limits.strict:
         yield from _check_strictly(files, head, rules)
+
+
+def check_size(
+    files: Iterable[FileDiff], limits: Limits, not_counted: Collection[str]
+) -> Iterator[Refusal]:
+    counted = [file for file in files if file.path not in not_counted]
+    yield from _too_many(len(counted), limits.files, "file")
+    changed = sum(line.sign != " " for file in counted for line in file.lines())
+    yield from _too_many(changed, limits.lines, "line")
 
 
 def _check_strictly(files: Sequence[FileDiff], head: Commit, rules: Rules) -> Iterator[Refusal]:

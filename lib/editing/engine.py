@@ -30,7 +30,8 @@ def edit(job: EditJob, guard: Guard, copy: WorkingCopy, repo: Repo, task: Task) 
     maker = Maker(job, copy, trials, repo, task)
     kept = maker.kept
     answer = kept.answer if kept else _answer_by_code(job) or _ask(job, maker, task)
-    change = answer if isinstance(answer, Result) else maker.make(answer)
+    rounds = kept.rounds if kept else 0
+    change = answer if isinstance(answer, Result) else maker.make(answer, rounds)
     while isinstance(change, Change) and (trial := change.trial) and _deserves_a_round(trial):
         if why := _why_no_round(job, guard, repo):
             change = replace(change, trial=replace(trial, why_no_more=why))
@@ -112,9 +113,8 @@ def _next_round(
     except (Wait, ModelFailure) as reason:
         why = str(reason) if isinstance(reason, Wait) else "the model could not be asked"
         return replace(change, trial=replace(trial, why_no_more=why))
-    maker.rounds += 1
-    trial = replace(trial, rounds=maker.rounds)
-    later = answer if isinstance(answer, Result) else maker.make(answer, after=change)
+    trial = replace(trial, rounds=trial.rounds + 1)
+    later = answer if isinstance(answer, Result) else maker.make(answer, trial.rounds, after=change)
     if isinstance(later, Change) or later.state is AttemptState.ASKED:
         return later
     restore(change.by_the_model, maker.touched, job.start, task)
