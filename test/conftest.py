@@ -11,6 +11,7 @@ from support import OPENAPI, kubernetes, quick_claude
 from support import bubblewrap as bwrap
 from support import no_network as namespace
 from support.browser import Browser, find_chromium
+from support.cases import ready_issue, rounding
 from support.contract import violations
 from support.forks import Forks
 from support.pgbouncer import PgBouncer, find_pgbouncer
@@ -72,6 +73,22 @@ def make_world(request, tmp_path, forks):
 @pytest.fixture
 def world(make_world):
     return make_world()
+
+
+@pytest.fixture
+def pull(world):
+    """The pull request that the issue-worker has opened. Some modules have their own `pull`."""
+    ready_issue(world.repo)
+    world.model.play(*rounding())
+    result = world.agent("issue-worker")
+    assert result.code == 0, result
+    return world.repo.pulls[0]
+
+
+@pytest.fixture
+def issue(world, pull):
+    """The issue that `pull` is for."""
+    return world.repo.issues[0]
 
 
 @pytest.fixture(scope="session")

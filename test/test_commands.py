@@ -322,6 +322,25 @@ def test_no_merge_is_pushed_with_a_lock_file_that_was_not_renewed(world, obstacl
     assert "did not renew" in said(issue) and "- `deps.lock`" in said(issue)
 
 
+def test_a_conflict_in_lock_files_alone_uses_no_attempt_and_has_a_limit(world):
+    with_commands(world.repo, {"deps.txt": "b\n", "deps.lock": "b\n"}, lock=LOCK, test="true")
+    world.env["WORK_MAX_ATTEMPTS"] = "2"
+    issue, pull = work(world, write("deps.txt", "b\na\n"), done())
+
+    def conflict(number):
+        base = world.repo.commit({"deps.lock": f"theirs {number}\n"})
+        step(world)
+        return world.repo.git("log", "-1", "--format=%P", pull.head).endswith(base)
+
+    assert conflict(1) and content(world, pull, "deps.lock") == "a\nb\n"
+    world.repo.add_run("ci", branch=pull.branch, event="pull_request", jobs=[failed_job()])
+    world.model.play(write("more.py", "MORE = 1\n"), done())
+    step(world)
+    assert "attempt 2 of 2" in issue.comments[-2].body
+    assert [conflict(number) for number in range(2, 7)] == [True] * 4 + [False]
+    assert (states(issue)[-1], "5 times" in said(issue), world.model.calls) == ("conflict", True, 2)
+
+
 def end_during_the_test(world, number, command="issue-worker", **env):
     def is_testing():
         try:

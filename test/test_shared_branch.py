@@ -19,22 +19,18 @@ WORKFLOW = ".github/workflows/ci.yml"
 
 
 @pytest.fixture
-def pull(world):
+def leak(world):
     world.repo.commit({"leak.txt": "committed by mistake\n"})
-    ready_issue(world.repo)
-    world.model.play(*rounding())
-    step(world)
-    return world.repo.pulls[0]
 
 
 @pytest.fixture
-def issue(world, pull):
-    return world.repo.issues[0]
+def pull(leak, pull):
+    """It is built on the leak."""
+    return pull
 
 
 @pytest.fixture
-def fix(world):
-    world.repo.commit({"leak.txt": "committed by mistake\n"})
+def fix(world, leak):
     reported(world)
     world.model.play(*rounding())
     tick(world)

@@ -132,6 +132,20 @@ def test_an_outage_with_two_issues_has_one_thread_and_the_next_its_own(world, sl
     assert first["blocks"][0]["text"]["verbatim"]
 
 
+def test_an_outages_thread_hears_once_that_its_fix_is_merged(world, slack):
+    failed_deploy(world.repo)
+    world.model.play(diagnosis(), *rounding())
+    run(world, DOCTOR, FIX_PRS=1)
+    at = len(slack.messages)
+    world.repo.merge(world.repo.pulls[0])
+    run(world, "tick")
+    run(world, "tick", **LOST)
+
+    assert_says(slack.messages[at:], "is merged")
+    assert slack.thread(slack.messages[0]["ts"])[-1]["text"].endswith("/pull/2>")
+    assert slack.messages[-1] not in slack.shown()
+
+
 @pytest.mark.parametrize("memory", [{}, LOST], ids=["memory", "none"])
 @pytest.mark.parametrize("killed", ["after GitHub", "before Slack", "after Slack"])
 def test_a_message_is_posted_once_through_a_kill(world, slack, killed, memory):

@@ -157,7 +157,7 @@ def stop(mention: Mention) -> list[Effect]:
     marker = mention.marker.holding(RoundData(label=go))
     return [
         Relabel(number, remove=labels),
-        replace(mention.say("stopped", label=go), marker=marker),
+        replace(mention.say("stopped", label=go), marker=marker, stops_work=True),
     ]
 
 

@@ -102,7 +102,7 @@ def attempt(
     if not result.draft:
         if result.state is AttemptState.CONFLICT:
             told |= {"into": pull, "files": told["conflicts"]}
-            told["is_followed"] = bool(note.data.attempt)
+            told["is_followed"] = bool(note.data.most)
         said = result_note.say(task, result.state, **told)
         if result.patch:
             said = with_patch(said, result.patch, result.answer["summary"], task)

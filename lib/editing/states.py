@@ -163,3 +163,8 @@ class AttemptData(MarkerData, frozen=True, kw_only=True, omit_defaults=True):
     """How many attempts a round has."""
     at: str = ""
     """The head of the pull request that the note is about."""
+
+    @property
+    def begins_a_renewal(self) -> bool:
+        """Whether it announces a merge in which only lock files conflict, which has no number."""
+        return self.state is AttemptState.CHARGED and not self.attempt

@@ -82,6 +82,8 @@ class Comment(_Effect, frozen=True, tag="comment"):
     basis: Basis | None = None
     """If both the head and the comment have changed since, newer work stands there and stays."""
     verdicts: Verdicts | None = None
+    stops_work: bool = False
+    """It answers a `stop` that has ended the work on an issue."""
 
 
 class Inline(Struct, frozen=True):

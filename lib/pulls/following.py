@@ -27,7 +27,7 @@ from lib.scorecard.observing import observe_own_pull
 from lib.task.task import Task
 
 MOST_MERGES = 5
-"""Without a conflict, for one pull request. A merge with a conflict counts as an attempt."""
+"""For one pull request, of those that need no model. Any other merge counts as an attempt."""
 _ASKING = (AttemptState.ASKED, AttemptState.REFUSED)
 
 
@@ -132,8 +132,10 @@ def _has_come(note: Post, helps: Sequence[Help]) -> bool:
 
 def _within_limit(merge: BaseMerge | None, notes: Sequence[Post], pull: Pull) -> BaseMerge | None:
     """On a busy base, a pull request that nobody merges would get merges and notes for ever."""
-    states = [_data(post).state for post in notes if post.created_at >= pull.created_at]
-    if not merge or merge.files or states.count(AttemptState.UPDATED) < MOST_MERGES:
+    steps = [_data(post) for post in notes if post.created_at >= pull.created_at]
+    states = [each.state for each in steps]
+    made = states.count(AttemptState.UPDATED) + sum(each.begins_a_renewal for each in steps)
+    if not merge or merge.for_the_model or made < MOST_MERGES:
         return merge
     if AttemptState.BEHIND in states and pull.mergeable is not False:
         return None
@@ -141,7 +143,9 @@ def _within_limit(merge: BaseMerge | None, notes: Sequence[Post], pull: Pull) ->
 
 
 def _who_makes(merge: BaseMerge) -> MergeBy:
-    return MergeBy.PERSON if merge.why_not else MergeBy.MODEL if merge.files else MergeBy.GIT
+    if merge.why_not:
+        return MergeBy.PERSON
+    return MergeBy.MODEL if merge.for_the_model else MergeBy.COMMAND if merge.files else MergeBy.GIT
 
 
 def _is_a_push(post: Post, opened: Post) -> bool:

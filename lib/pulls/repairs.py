@@ -16,6 +16,7 @@ from lib.github.marker import Marker
 from lib.github.posts import Post
 from lib.github.records import Json, author, inline_root
 from lib.pulls.following import Following
+from lib.pulls.steps import MergeBy
 from lib.pulls.updates import merge_cleanly, merge_job, say_merged
 from lib.pulls.wishes import count_words
 from lib.repo.repo import Repo
@@ -36,7 +37,7 @@ def last_state(notes: Sequence[AttemptData]) -> AttemptState | None:
 
 
 def attempts_made(notes: Sequence[AttemptData]) -> int:
-    return sum(each.state is AttemptState.CHARGED for each in notes)
+    return sum(each.state is AttemptState.CHARGED and not each.begins_a_renewal for each in notes)
 
 
 def before_rewrite(notes: Sequence[AttemptData]) -> Sequence[AttemptData]:
@@ -72,6 +73,10 @@ def charge_of_repair(note: Note, following: Following, earlier: Sequence[Post]) 
     words = {key: count_words(item["body"]) for key, item in following.review.items()}
     note = note.with_data(failure=following.state.failure, review=list(words), words=words or None)
     note = note.with_data(at=following.pull.head)
+    if following.state.merge_by is MergeBy.COMMAND:
+        made = sum(post.marker.read(AttemptData).begins_a_renewal for post in earlier)
+        marker = Marker(note.marker.agent, note.marker.subject / "lock" / made)
+        note = replace(note, marker=marker).with_data(attempt=0)
     # An attempt that was given back has its note already, and the channel has heard of it.
     is_new = all(post.marker != note.marker for post in earlier)
     if is_new and following.state.failure is not None:

@@ -26,6 +26,8 @@ class MergeBy(StrEnum):
     """Who can merge the base into our branch."""
 
     GIT = "git"
+    COMMAND = "command"
+    """Only lock files conflict, and `changes.lock` renews them. That uses no attempt."""
     MODEL = "model"
     PERSON = "person"
 
@@ -150,7 +152,8 @@ def next_step(state: RoundState, policy: Policy) -> Step:
         return Step(Action.SAY, AttemptState.STOPPED)
     if pull and (step := _follow(pull, state, resumed, policy)):
         return step
-    if state.attempts >= most_attempts(state, policy):
+    is_free = pull and pull.merge_by is MergeBy.COMMAND
+    if state.attempts >= most_attempts(state, policy) and not is_free:
         return Step(Action.SAY, AttemptState.SPENT)
     if state.edited:
         return Step(Action.SAY, AttemptState.EDITED)
@@ -169,6 +172,8 @@ def _follow(pull: PullState, state: RoundState, resumed: bool, policy: Policy) -
     if pull.conflicts:
         if pull.merge_by is MergeBy.GIT and not has_asked:
             return Step(Action.MERGE)
+        if pull.merge_by is MergeBy.COMMAND:
+            return None
         if pull.merge_by is MergeBy.MODEL and state.attempts < most_attempts(state, policy):
             return None
         return Step(Action.SAY, AttemptState.CONFLICT)

@@ -13,7 +13,7 @@ from lib.github.marker import MarkerData
 from lib.publishing.notices import inert, quoted
 from lib.repo.repo import Repo
 from lib.repo.stops import SlackCommandData
-from lib.slack.records import WORKED_ISSUE, Message, answer_id, message_id
+from lib.slack.records import OUTAGE, WORKED_ISSUE, Message, answer_id, message_id
 
 _Post = NewIssue | Comment | Restate
 
@@ -21,8 +21,6 @@ _Post = NewIssue | Comment | Restate
 class _Belonging(MarkerData, frozen=True, kw_only=True):
     """The fields by which the markers of several agents say what a post belongs to."""
 
-    label: str = ""
-    """In the reply to a `stop` that took the go label off, that label is all the data."""
     go: int = 0
     """Only the notes on a worked issue have this."""
     issue: int = 0
@@ -38,12 +36,9 @@ def news_of(effect: Effect, repo: Repo, secrets: Secrets) -> Message | None:
     belongs, attempt = marker.read(_Belonging), marker.read(AttemptData)
     if isinstance(effect, Comment) and (asked := marker.read(SlackCommandData)).slack_ts:
         answer = inert(unsealed(effect.body).partition("\n\n")[2])
-        thread, has_ended = f"{WORKED_ISSUE}{effect.number}", bool(belongs.label)
-        text = f"{repo.name}#{effect.number}: {answer}"
-        return Message(answer_id(asked.slack_ts), thread, text, time, has_ended)
-    work = repo.settings.work
-    has_stopped = marker.data in ({"label": work.worker.go}, {"label": work.loop.go})
-    is_worked = has_stopped or bool(belongs.go and attempt.state)
+        thread, text = f"{WORKED_ISSUE}{effect.number}", f"{repo.name}#{effect.number}: {answer}"
+        return Message(answer_id(asked.slack_ts), thread, text, time, effect.stops_work)
+    is_worked = _stops_work(effect) or bool(belongs.go and attempt.state)
     text, in_channel = _words(effect, attempt, is_worked)
     if not text:
         return None
@@ -69,17 +64,21 @@ def _words(effect: _Post, attempt: AttemptData, is_worked: bool) -> tuple[str, b
     notice, state = effect.notice, attempt.state
     if _has_opened(attempt):
         return notice or "our pull request is open", True
-    if is_worked and not state:
+    if _stops_work(effect):
         return ENDINGS[AttemptState.STOPPED], True
     if is_worked and state in ENDINGS:
         return ENDINGS[state], True
-    if is_worked and state is AttemptState.CHARGED and not notice:
+    if is_worked and state is AttemptState.CHARGED and attempt.attempt and not notice:
         is_first = attempt.attempt == 1
         return "work has begun" if is_first else f"attempt {attempt.attempt} has begun", False
     if is_worked and state is AttemptState.PUSHED:
         return "a new commit is on our pull request", False
     is_a_step = bool(state) or (not isinstance(effect, Restate) and _is_a_failure(effect))
     return notice, notice.startswith(FOR_A_PERSON) or not is_a_step
+
+
+def _stops_work(effect: _Post) -> bool:
+    return isinstance(effect, Comment) and effect.stops_work
 
 
 def _has_opened(attempt: AttemptData) -> bool:
@@ -97,7 +96,12 @@ def _thread_of(effect: _Post, repo: Repo) -> str:
         return _outage(effect.marker.read(FailureData))
     if isinstance(effect, NewIssue) or not effect.number or effect.marker.subject.is_a(Kind.DAY):
         return effect.marker.subject
-    number = _issue_of(effect.number, repo)
+    return thread_about(effect.number, repo)
+
+
+def thread_about(number: int, repo: Repo) -> str:
+    """The thread for news of an issue or a pull request that is no worked issue's."""
+    number = _issue_of(number, repo)
     issue = repo.posts.numbered(number)
     if issue and issue.marker.subject.is_a(Kind.RUN):
         return _outage(max(reports_in(issue, repo), key=lambda report: report.since).data)
@@ -112,4 +116,4 @@ def _issue_of(number: int, repo: Repo) -> int:
 
 
 def _outage(data: FailureData) -> str:
-    return f"outage {message_id(data.workflow, '' if data.tag else data.branch, data.since)}"
+    return f"{OUTAGE}{message_id(data.workflow, '' if data.tag else data.branch, data.since)}"

@@ -30,8 +30,8 @@ class Replies:
         assert settings.slack
         self._settings, self._allow, self._log = settings, settings.slack.allow, log
         self._memory, self._sender = memory, Sender(settings, Outbox(memory), log)
-        self.issues: dict[str, set[int]] = {}
-        """For each repository, the worked issues whose threads `commands` has come across."""
+        self.threads: dict[str, set[str]] = {}
+        """For each repository, the names of the threads that `commands` has come across."""
 
     def commands(self, repos: Collection[str]) -> list[Command]:
         """The commands that wait in the threads of these repositories. Whatever else is said to us
@@ -41,8 +41,7 @@ class Replies:
             channel = Channel(Api(self._settings))
             for start in channel.starts():
                 if (label := channel.label_of(start)).get("repo") in ours:
-                    if number := _worked_issue(label):
-                        self.issues.setdefault(label["repo"], set()).add(number)
+                    self.threads.setdefault(label["repo"], set()).add(label["thread"])
                     try:
                         found += self._in_thread(start, channel)
                     except Refused as refusal:

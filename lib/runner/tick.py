@@ -91,7 +91,7 @@ class Tick:
         if context.settings.slack and not context.options.is_one_off:
             replies = Replies(context.settings, context.memory, context.log)
             asked = replies.commands(names)
-            options = replace(context.options, from_slack=asked, in_slack=replies.issues)
+            options = replace(context.options, from_slack=asked, in_slack=replies.threads)
             context = self._context = replace(context, options=options)
             for name in {command.repo for command in asked} & last.keys():  # it needs a full visit
                 visit = replace(last[name].visit, signs="", active_at=now())

@@ -10,6 +10,8 @@ LONGEST_DELAY = timedelta(days=1)
 """An older message is not sent any more, and an older command is not obeyed."""
 WORKED_ISSUE = "issue "
 """With the issue's number, this names the thread of an issue that we work on."""
+OUTAGE = "outage "
+"""The name of an outage's thread begins with this."""
 IN_SLACK = "slack:"
 """With a member's id, this stands where a login would. No login has a colon."""
 

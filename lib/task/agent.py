@@ -38,8 +38,8 @@ class Options:
     prints_results: bool = True
     from_slack: Sequence[Command] = ()
     """What members have asked for in Slack. The tick reads that before it looks at GitHub."""
-    in_slack: Mapping[str, Collection[int]] = field(default_factory=dict)
-    """The issues that have a thread in Slack, by their repository's name in lower case."""
+    in_slack: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """The names of our threads in Slack, by their repository's name in lower case."""
     name: str = ""
     """The one of a repository's own agents to run now, whatever its trigger says."""
     config: Path | None = None

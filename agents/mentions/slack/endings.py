@@ -1,12 +1,13 @@
-"""Tell a worked issue's thread of an end that no post of ours records.
+"""Tell a thread of an end that no post of ours records.
 
-A person can end the work by closing the issue, or by taking its labels off. GitHub's own record of
-that takes the place of our marker, so a run with no memory finds the same news.
+A person can close a worked issue, take its labels off, or merge the fix for an outage. GitHub's own
+record of that takes the place of our marker, so a run with no memory finds the same news.
 """
 
 from collections.abc import Iterator
 from datetime import datetime
 
+from agents.deploy_doctor.open_fixes import followed_fix
 from agents.issue_worker.markers import QueuedData, round_of
 from lib.base.clock import now, parse_time, stamp
 from lib.base.errors import Wait
@@ -15,10 +16,12 @@ from lib.editing.attempt import pulls_of
 from lib.editing.states import ENDINGS, AttemptState
 from lib.github.posts import Post
 from lib.github.records import Issue, Json
+from lib.memory.outcomes import MERGED
 from lib.pulls.steps import is_ending
 from lib.repo.repo import Repo
+from lib.runner.slack_news import thread_about
 from lib.scorecard.observing import end_of
-from lib.slack.records import LONGEST_DELAY, WORKED_ISSUE, Message, message_id
+from lib.slack.records import LONGEST_DELAY, OUTAGE, WORKED_ISSUE, Message, message_id
 from lib.task.agent import Search
 
 
@@ -26,21 +29,36 @@ def untold_endings(repo: Repo, search: Search) -> Iterator[Message]:
     """Keep each message before you ask for the next, since its issue is then not read again."""
     threads = search.options.in_slack.get(repo.name.lower(), ())
     oldest, drafts = now() - LONGEST_DELAY, search.memory.drafts
-    if not threads or (repo.changed_at and repo.changed_at < oldest):
+    may_end = any(name.startswith((WORKED_ISSUE, OUTAGE)) for name in threads)
+    if not may_end or (repo.changed_at and repo.changed_at < oldest):
         return
     for item in repo.lists.changed_since(oldest).back_to(oldest):
         issue = Issue.read(item)
-        if issue.number not in threads or (issue.open and _labels(repo) & set(issue.labels)):
+        if f"{WORKED_ISSUE}{issue.number}" in threads:
+            if issue.open and _labels(repo) & set(issue.labels):
+                continue
+            messages = _ending(issue, item, oldest, repo)
+        elif issue.is_pull and not issue.open and followed_fix(issue, repo):
+            messages = _merge_of_fix(issue, item, oldest, repo)
+        else:
             continue
         name = f"slack ending {issue.number} {repo.login}"
         seen = {"version": [stamp(issue.updated_at), issue.state, issue.comments, *issue.labels]}
         if drafts.read(name) != seen:
             try:
-                yield from _ending(issue, item, oldest, repo)
+                yield from (each for each in messages if each.thread in threads)
             except Wait:  # a list lags, and that must not hold up a `stop`
                 search.look_again(now())
             else:
                 drafts.keep(name, seen)
+
+
+def _merge_of_fix(fix: Issue, item: Json, oldest: datetime, repo: Repo) -> Iterator[Message]:
+    state, time = end_of(item)
+    if state == MERGED and parse_time(time) >= oldest:
+        name, thread = message_id("merged", fix.number), thread_about(fix.number, repo)
+        text = f"{repo.name}: {ENDINGS[AttemptState.MERGED]}"
+        yield Message(name, thread, text, now().isoformat(), False, fix.url, repo.name, repo.login)
 
 
 def _ending(issue: Issue, item: Json, oldest: datetime, repo: Repo) -> Iterator[Message]:

@@ -79,9 +79,8 @@ def _removes_labels(effects: list[Effect]) -> bool:
 
 
 def _recorded(reply: Comment, command: Command, is_over: bool) -> Comment:
-    """The label in the marker of a reply to `stop` says that this one has ended the work."""
     data = SlackCommandData(slack_ts=command.ts, slack_command=command.word)
-    kept = {k: v for k, v in reply.marker.data.items() if not (is_over and k == "label")}
-    marker = replace(reply.marker, data=kept | to_plain(data))
+    marker = replace(reply.marker, data=reply.marker.data | to_plain(data))
     lead = f"The Slack member `{command.member}` said `{command.word}`."
-    return structs.replace(reply, marker=marker, body=f"{lead}\n\n{reply.body}")
+    body, stops_work = f"{lead}\n\n{reply.body}", reply.stops_work and not is_over
+    return structs.replace(reply, marker=marker, body=body, stops_work=stops_work)

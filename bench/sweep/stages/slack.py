@@ -2,7 +2,7 @@
 
 from sandbox.slack import BOT_USER
 from sweep.rig import MEMBER, Rig
-from sweep.stages.deploys import outage_recovery, outage_suspect
+from sweep.stages.deploys import doctor_report_note_fix, outage_recovery, outage_suspect
 from sweep.stages.issues import worker_first
 from sweep.stages.steps import say, stage, tick
 
@@ -22,6 +22,14 @@ def slack_outage(rig: Rig) -> str:
 def slack_recovery(rig: Rig) -> str:
     rig.join_slack()
     return outage_recovery(rig)
+
+
+@stage
+def slack_fix_merged(rig: Rig) -> str:
+    rig.join_slack()
+    rig.prepare(doctor_report_note_fix(rig))
+    rig.repo.merge(rig.repo.pulls[-1])
+    return tick(rig, "mentions")
 
 
 @stage
