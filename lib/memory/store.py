@@ -19,6 +19,7 @@ from lib.memory.outbox import Outbox
 from lib.memory.outcomes import Outcomes
 from lib.memory.posts import RecentPosts
 from lib.memory.reports import Report, Reports
+from lib.memory.runs import Runs
 from lib.memory.subjects import SubjectRecord, Subjects, SubjectState, Waiting, differ
 
 PARK_AFTER = 3
@@ -56,6 +57,11 @@ class Memory:
     @property
     def lasts(self) -> bool:
         return self._connection.lasts
+
+    def has_run(self, agent: str, since: datetime) -> bool:
+        """Whether a turn of that agent has ended in this repository since then."""
+        turns = Runs(self._connection).last_turns(self._key["repo"])
+        return any(turn.agent == agent and turn.ended_at >= stamp(since) for turn in turns)
 
     @contextmanager
     def lock(self) -> Iterator[bool]:

@@ -76,7 +76,7 @@ class SubjectRecord:
     @property
     def why_parked(self) -> str:
         advice = "Fix that, then run with --retry-parked."
-        return f"after {self.failures} failures ({self.error}). {advice}"
+        return f"set aside after {self.failures} failures ({self.error}). {advice}"
 
 
 _COLUMNS = ", ".join(field.name for field in fields(SubjectRecord))
