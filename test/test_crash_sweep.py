@@ -9,7 +9,7 @@ import pytest
 from support import CACHE, ROOT
 from support.cases import open_pull, ready_issue, review, rounding
 from support.ticks import killed_tick
-from test_mentions import mentions, replies
+from test_mentions import answer, mentions, replies
 
 LOST = {"AGENTS_DB_URL": "none"}
 MENTIONS = {"TICK_AGENTS": "mentions", "MENTION_NAME": "bot"}
@@ -71,6 +71,16 @@ def test_what_a_post_needs_is_read_before_the_model_is_paid(postgres_programs, s
     case = [f"--stage={stage}", "--memory=postgres", "--fault=kill-before"]
     done = sweep(*case, f"--request=GET .*{reads}")
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_an_answer_on_our_pull_request_outlives_a_failure_of_the_last_look(world, pull):
+    world.repo.add_comment(pull.number, "Is a migration needed?")
+    limit = {"status": 403, "headers": {"Retry-After": "3600"}}
+    fails = {"call": lambda: world.hub.fault("GET", "/reviews$", **limit)}
+    world.model.play(fails, answer("def total(prices):"))
+
+    assert [world.tick(**MENTIONS).code for _ in range(2)] == [1, 0]
+    assert (len(replies(pull.comments)), world.model.calls) == (1, 2)
 
 
 def test_a_review_on_request_is_not_made_again_for_want_of_its_reply(world):

@@ -70,8 +70,8 @@ def respond(heard: Heard, repo: Repo, task: Task, stands_in: bool = False) -> li
         return [changes.note_of(mention).died(task, earlier)]
     effects = COMMANDS[request.command](mention)
     # The worker runs on its own schedule, and may have begun a repair while the model answered.
-    if is_shared and not is_ours_to_answer(asked, issue, repo, task):
-        return because(_NOT_OURS)
+    if is_shared:
+        task.is_still_wanted = lambda: is_ours_to_answer(asked, issue, repo, task)
     if earlier:  # our earlier reply promises an attempt, so what we say now replaces it
         return [replace(e, is_report=True) if isinstance(e, Comment) else e for e in effects]
     return effects

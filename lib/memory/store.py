@@ -37,7 +37,7 @@ class Memory:
         self, connection: MemoryConnection, secrets: Secrets, repo: str, agent: str
     ) -> None:
         self._connection, self._secrets = connection, secrets
-        self._subjects = Subjects(repo.lower(), agent)
+        self._repo, self._subjects = repo.lower(), Subjects(repo.lower(), agent)
         self.reports, self.lessons = (
             Reports(connection, repo.lower()),
             Lessons(connection, repo.lower()),
@@ -60,7 +60,7 @@ class Memory:
 
     def has_run(self, agent: str, since: datetime) -> bool:
         """Whether a turn of that agent has ended in this repository since then."""
-        turns = Runs(self._connection).last_turns(self._key["repo"])
+        turns = Runs(self._connection).last_turns(self._repo)
         return any(turn.agent == agent and turn.ended_at >= stamp(since) for turn in turns)
 
     @contextmanager

@@ -94,14 +94,20 @@ class SubjectRunner:
             if task.trouble:
                 self._outcome.stop(task.trouble)
             version = ONE_STEP_OF + work.version if task.has_next_step else work.version
-            subject = SubjectRecord(work.subject, version, effects=sealed)
+            stored = SubjectRecord(work.subject, version, effects=sealed)
             report = (
                 _report(task, work, sealed, is_done=True)
                 if task.role in task.settings.model.names
                 else None
             )
-            self._memory.save(subject, report, _case(task))
-        return self.publish(subject, is_new=True)
+            self._memory.save(stored, report, _case(task))
+            try:
+                stored = stored if task.is_still_wanted() else replace(stored, effects=[])
+            except Wait as reason:  # the effects are dropped, and a later run decides afresh
+                self._memory.save(subject, None, None)
+                self._keep_waiting(work, subject, task, reason)
+                raise
+        return self.publish(stored, is_new=True)
 
     def publish(self, subject: SubjectRecord, is_new: bool = False) -> Item | None:
         data = subject.effects or []

@@ -83,6 +83,9 @@ class Task:
         """The edit waits in memory, so its attempt can be given back although it was paid for."""
         self.has_next_step = False
         """Once the effects are published, the agent is to be given the same work again."""
+        self.is_still_wanted: Callable[[], bool] = lambda: True
+        """A last look before the effects are published. It comes after they are stored, so that a
+        failed request does not lose an answer that is paid for."""
         self.trouble: Failure | None = None
         """A failure that the effects tell people about, and that the exit code must show too."""
         self.refused_calls = 0
