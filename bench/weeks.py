@@ -72,6 +72,7 @@ def details_of(week: Week) -> str:
             rows += [*said, *(f"    {write}" for write in run.writes)]
     for post in posts_by(week.rig.hub.bot, week.rig.repo):
         rows += [f"=== {post}", post.body]
+        rows += [f"--- earlier: {body}" for body in getattr(post.source, "earlier_bodies", ())]
     return "\n".join(rows)
 
 

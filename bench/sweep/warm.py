@@ -11,7 +11,6 @@ from support.fork_server import keep_templates
 import agents
 import lib
 import lib.github.key
-import lib.github.retries
 
 
 def warm_up(folder: Path) -> None:
@@ -21,5 +20,4 @@ def warm_up(folder: Path) -> None:
     keep_templates(folder)
     load = lib.github.key.load_der_private_key
     lib.github.key.load_der_private_key = partial(load, unsafe_skip_rsa_key_validation=True)
-    lib.github.retries._PAUSES = (0, 0)
     gc.freeze()

@@ -118,7 +118,7 @@ def toggle_draft(p: People, number: int) -> None:
 def merge(p: People, number: int, method: str, result: str) -> None:
     """The branch is deleted, so GitHub moves what was stacked on it."""
     p.repo.merge(pull := p.thread(number), method)
-    p.order(number, "stop")
+    p.order(number, "close")
     for stacked in p.open_pulls():
         if stacked.base == pull.branch:
             p.repo.retarget(stacked, pull.base)
@@ -130,7 +130,7 @@ def merge(p: People, number: int, method: str, result: str) -> None:
 @act(lambda p: [(thread.number,) for thread in p.repo.threads if thread.state == "open"])
 def close(p: People, number: int) -> None:
     p.repo.close(p.thread(number))
-    p.order(number, "stop")
+    p.order(number, "close")
 
 
 def _can_reopen(p: People, thread) -> bool:

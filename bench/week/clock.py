@@ -34,15 +34,18 @@ class SharedClock(Clock):
         self._milliseconds.value += math.ceil(seconds * 1000)
 
     def take_over(self, agents_clock: ModuleType) -> None:
-        """From now on, this process knows no other time."""
-        really_sleep = time.sleep
+        """From now on, this process knows no other time. Its time limits count only its own
+        pauses, so none runs out while a story holds it up."""
+        really_sleep, slept = time.sleep, 0.0
 
         def sleep(seconds: float) -> None:
+            nonlocal slept
             if sys._getframe(1).f_globals["__name__"] in _WAIT_FOR_OTHER_PROCESSES:
                 return really_sleep(seconds)
+            slept += max(seconds, 0.001)
             return self.advance(seconds)
 
-        time.time, time.monotonic, time.sleep = self.seconds, self.seconds, sleep
+        time.time, time.monotonic, time.sleep = self.seconds, lambda: slept, sleep
         agents_clock.datetime = SimpleNamespace(
             now=lambda zone: datetime.fromtimestamp(self.seconds(), zone),
             fromisoformat=datetime.fromisoformat,

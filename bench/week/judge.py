@@ -1,12 +1,13 @@
 """What must hold in every week. Nothing here uses the agents' code."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 from sandbox.repo import Repo
 from week import judge_posts, judge_pushes, judge_states
 from week.posts import Code, posts_by
-from week.record import Record, Run
+from week.record import Record
 
 _DAY = 24 * 3600
 _KILLED = -9
@@ -57,9 +58,22 @@ class Judge:
             _hold("review", judge_states.missing_reviews(self))
             _hold("outage", judge_states.missing_outages(self))
             _hold("answer", judge_posts.unanswered(self))
+            _hold("answer", judge_posts.unfinished_attempts(self))
 
-    def wrote_nothing(self, runs: list[Run], what: str) -> None:
-        _hold("idle", (f"{what} wrote again: {run.writes}" for run in runs if run.writes))
+    def shown(self) -> set[str]:
+        """All that people can see of the agents' work, less each post's small print. Where a person
+        has deleted a post, only memory knows that it was made, so that thread is left out."""
+        self.note_answers()
+        posts = (post for post in self.posts if post.thread.number not in self.record.cleared)
+        return {
+            *(f"{post}: {re.sub('<sub>.*|<!--.*', '', post.body).strip()}" for post in posts),
+            *(f"#{each.number} is {each.state} with {each.labels}" for each in self.repo.threads),
+            *(f"check run {run.id}: {run.conclusion}" for run in self.repo.check_runs),
+            *(f"{push.branch} at {push.after}" for push in self.record.pushes),
+        }
+
+    def still_shows(self, shown: set[str], after: str) -> None:
+        _hold("idle", (f"{after} changed {new[:200]!r}" for new in sorted(self.shown() - shown)))
 
     def is_capped(self, memory: str, now: float) -> bool:
         """Strangers' work waits from half of the cap on."""

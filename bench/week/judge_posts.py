@@ -31,10 +31,22 @@ def repeats(judge: "Judge") -> Iterator[str]:
         if (key := (post.kind, where, post.agent, post.subject)) in seen:
             yield f"{post} is there twice"
         seen.add(key)
+    for (number, line), times in Counter(open_findings(judge)).items():
+        if times > 1 and number not in judge.record.cleared | judge.record.disputed:
+            yield f"{line} has {times} open threads in #{number}"
     answers = (re.findall(r"my answer to (case \d+)", post.body) for post in judge.posts)
     for case, times in Counter(case for cases in answers for case in cases).items():
         if times > 1:
             yield f"{case} has {times} answers"
+
+
+def open_findings(judge: "Judge") -> Iterator[tuple[int, str]]:
+    """The pull request and the line of each thread that the reviewer began and nobody resolved."""
+    for post in (post for post in judge.posts if post.kind == "inline comment"):
+        comment = post.source
+        if post.agent == "pr-reviewer" and not comment.in_reply_to_id and not comment.resolved_by:
+            lines = judge.code.file(comment.commit_id, comment.path).splitlines()
+            yield post.thread.number, lines[comment.line - 1].split()[0]
 
 
 def false_quotes(judge: "Judge") -> Iterator[str]:
@@ -85,3 +97,23 @@ def unanswered(judge: "Judge") -> Iterator[str]:
     for request in judge.record.requests:
         if not request.is_settled:
             yield f"{request.post.body!r} ({request.subject}) in #{request.thread} has no answer"
+    for issue in (each for each in judge.repo.issues if each.state == "open"):
+        if "agent-ready" in issue.labels and issue.number not in judge.record.cleared:
+            yield f"#{issue.number} still has the label agent-ready"
+
+
+def unfinished_attempts(judge: "Judge") -> Iterator[str]:
+    """An agent that said that it was at work has also said what came of it."""
+    last = {
+        (post.thread.number, post.agent): post for post in judge.posts if "state" in post.marker
+    }
+    for post in last.values():
+        thread = post.thread
+        is_watched = thread.state == "open" and thread.number not in judge.record.cleared
+        is_watched &= not any(e.kind == "unlabeled" and e.actor != judge.bot for e in thread.events)
+        if (
+            post.marker["state"] == "charged"
+            and is_watched
+            and judge.record.config != "doctor-only"
+        ):
+            yield f"{post} still says: {post.first_line}"

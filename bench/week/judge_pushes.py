@@ -4,36 +4,49 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sandbox.records import Issue
+from sandbox.records import Issue, Pull
 from week.record import Order, Push
 
 if TYPE_CHECKING:
     from week.judge import Judge
 
 _MADE_FOR = re.compile(r"(?:agents|loop)/(?:issue|fix|mirror|mender)-(\d+)")
-_MIRROR_OR_FIX = re.compile(r"agents/(mirror|fix)-")
 
 
 def _threads_of(judge: "Judge", branch: str) -> set[int]:
-    """The pull requests of a branch, and the issue or pull request that it was made for."""
-    numbers = {pull.number for pull in judge.repo.pulls if pull.branch == branch}
-    return numbers | {int(number) for number in _MADE_FOR.findall(branch)}
+    """The issue or pull request that a branch was made for, and the pull requests made for that."""
+    origin = _MADE_FOR.match(branch)
+    kin = rf"{origin[0]}(-\d+)?" if origin else re.escape(branch)
+    numbers = {pull.number for pull in judge.repo.pulls if re.fullmatch(kin, pull.branch)}
+    return numbers | ({int(origin[1])} if origin else set())
 
 
 def after_stop(judge: "Judge") -> Iterator[str]:
-    """Closing or merging counts as a `stop`."""
     for push in (push for push in judge.record.pushes if push.run):
         judge.count("pushes", push.after)
         threads = _threads_of(judge, push.branch)
         orders = [o for o in judge.record.orders if o.thread in threads and o.time < push.time]
-        for stop in (o for o in orders if o.kind == "stop" and o.races is not push.run):
+        for stop in (o for o in orders if _forbids(judge, o, push)):
             if not any(_outranks(order, stop) for order in orders):
-                yield f"run {push.run.number} pushed to {push.branch} after #{stop.thread} stopped"
+                what = f"run {push.run.number} pushed to {push.branch}"
+                yield f"{what} after a {stop.kind} in #{stop.thread}"
+
+
+def _forbids(judge: "Judge", order: Order, push: Push) -> bool:
+    """Closing or merging is a `stop` too. But each diagnosis of a deploy gets a fix of its own."""
+    if order.races is push.run or order.kind not in ("stop", "close"):
+        return False
+    if order.kind == "stop" or not push.branch.startswith("agents/fix-"):
+        return True
+    same_branch = (each for each in judge.record.pushes if each.branch == push.branch)
+    began = max(each.time for each in same_branch if not each.before and each.time <= push.time)
+    thread = _thread(judge, order.thread)
+    return not isinstance(thread, Pull) or (thread.branch == push.branch and began < order.time)
 
 
 def _outranks(order: Order, stop: Order) -> bool:
     is_elsewhere = order.kind == "change" and order.thread != stop.thread
-    return is_elsewhere or (order.kind != "stop" and order.time > stop.time)
+    return is_elsewhere or (order.kind in ("go", "change") and order.time > stop.time)
 
 
 def _removed(judge: "Judge", branch: str, before: float) -> set[str]:

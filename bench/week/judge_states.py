@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from sandbox.records import Pull, Run
+from sandbox.records import CheckRun, Pull, Run
+from week.judge_posts import open_findings
 from week.posts import Post
 from week.record import SHARED_FILE
 
@@ -25,6 +26,12 @@ def _comment(judge: "Judge", pull: Pull, agent: str) -> Post | None:
 
 
 def false_greens(judge: "Judge") -> Iterator[str]:
+    attempts = [each for run in judge.repo.runs for each in (run, *run.earlier_attempts)]
+    passed = {run.sha for run in attempts if run.conclusion == "success"}
+    for post in (post for post in judge.posts if post.marker.get("state") == "green"):
+        judge.count("greens", post.source.id)
+        if post.marker["at"] not in passed:
+            yield f"{post} is ✅, and no check has passed"
     for pull in _reviewed_pulls(judge):
         yield from _false_green_review(judge, pull)
         post = _comment(judge, pull, "ci-doctor")
@@ -40,8 +47,7 @@ def false_greens(judge: "Judge") -> Iterator[str]:
 def _false_green_review(judge: "Judge", pull: Pull) -> Iterator[str]:
     post = _comment(judge, pull, "pr-reviewer")
     checks = [run for run in judge.repo.check_runs if run.head_sha == pull.head]
-    # Two pull requests can have one head commit, and so one check run.
-    checks = [run for run in checks if (run.details_url or "").endswith(f"/{pull.number}")]
+    checks = [run for run in checks if _is_about(run, pull)]
     is_green = bool(post and post.first_line.startswith("✅"))
     if not is_green and [run.conclusion for run in checks[-1:]] != ["success"]:
         return
@@ -71,6 +77,28 @@ def missing_reviews(judge: "Judge") -> Iterator[str]:
             yield f"{post} waits for ever: {post.first_line}"
         if post and pull.head[:7] not in post.first_line:
             yield f"{post} does not name the head commit: {post.first_line}"
+        if post and post.marker.get("progress") == "done":
+            yield from _wrong_findings(judge, pull, post)
+
+
+def _wrong_findings(judge: "Judge", pull: Pull, post: Post) -> Iterator[str]:
+    """The model finds each bug that it is shown, so a finished review lists exactly those."""
+    checks = [run for run in judge.repo.check_runs if run.head_sha == pull.head]
+    if checks and checks[-1].status != "completed" and _is_about(checks[-1], pull):
+        yield f"{post} is done, and its check run is not"
+    if pull.number in judge.record.disputed | judge.record.cleared or "review" in post.first_line:
+        return
+    added = judge.code.added(judge.repo.tip(pull.base), pull.head)
+    bugs = {line for line in added if line.startswith("ratio")}
+    if (listed := set(re.findall(r"ratio_\d+", post.body.partition("<!--")[0]))) != bugs:
+        yield f"{post} lists {sorted(listed)}, and the bugs are {sorted(bugs)}"
+    if stale := {line for number, line in open_findings(judge) if number == pull.number} - bugs:
+        yield f"#{pull.number} has open threads on {sorted(stale)}, which it does not add"
+
+
+def _is_about(check: CheckRun, pull: Pull) -> bool:
+    """Two pull requests can have one head commit, and so one check run."""
+    return (check.details_url or "").endswith(f"/{pull.number}")
 
 
 def _deploys(judge: "Judge") -> list[Run]:

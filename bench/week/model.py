@@ -97,7 +97,11 @@ class Model(ScriptedEndpoint):
         kept = _CONFLICT.sub("", f"{text}\n")
         content = f"{kept}edit_{next(self._edits)} = 1\n"
         talk.use(("create", {"path": f"repo/{path}", "content": content}))
-        return {"status": "done", "title": f"Add line {next(self._edits)}", "summary": "It adds a line."}
+        return {
+            "status": "done",
+            "title": f"Add line {next(self._edits)}",
+            "summary": "It adds a line.",
+        }
 
 
 def _diagnose(talk: "_Talk") -> Json:

@@ -54,7 +54,7 @@ class Order:
 
     thread: int
     kind: str
-    """`stop`, `go`, or `change`, which only a `stop` in the same thread takes back."""
+    """`stop`, `close`, `go`, or `change`, which only a `stop` in the same thread takes back."""
     time: float
     post: object = None
     races: Run | None = None

@@ -105,6 +105,7 @@ class Rig(ExitStack):
             "LLM_BASE_URL": self.model.url,
             "LLM_MODEL": "small",
             "CLAUDE_BIN": str(self.folder / "no-claude"),
+            "SIGNATURE": "short",
             "LOOP_REPO": "acme/shop",
             "LOOP_APPROVERS": "maintainer",
             "HEALTH_SNAPSHOT_FILE": str(snapshot),

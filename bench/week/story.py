@@ -153,7 +153,9 @@ class Week:
         while self._judge.is_capped(self.rig.memory, self.rig.clock.seconds()):
             self._next_morning()
             self._settle()
-        self._judge.wrote_nothing(self._run_all(""), "a tick with no memory")
+        shown = self._judge.shown()
+        self._run_all("")
+        self._judge.still_shows(shown, after="a tick with no memory")
 
     def _next_morning(self) -> None:
         today = self.rig.clock.now().replace(hour=6, minute=0, second=0)
