@@ -2,9 +2,11 @@
 
 import pytest
 from support.cases import diagnosis, failed_deploy, finding, open_pull, review
-from support.ticks import as_token, killed_tick, logless_deploy, merged_pull
+from support.ticks import as_token, killed_tick, logless_deploy, merged_pull, publish, sql
 
+from lib.effects.kinds import AmendPull, Label, Learn, NewIssue, Restate, Retire
 from lib.github.marker import Marker, read_marker
+from lib.memory.lessons import Lesson
 
 LINE = Marker("deploy-doctor", "run/1").line()
 OTHER = Marker("deploy-doctor", "run/2").line()
@@ -126,6 +128,28 @@ def test_a_write_whose_reply_is_lost_is_found_and_not_sent_again(world, loss):
     posts = (world.repo.issues, merged.comments, pull.reviews, pull.comments)
     assert [len(each) for each in posts] == [1, 1, 1, 1]
     assert len(world.hub.writes()) == 6
+
+
+def test_an_edit_a_label_and_a_lesson_that_are_published_again_change_nothing(world):
+    repo, url = world.repo, world.env["AGENTS_DB_URL"]
+    marker = Marker("triage", "issue/1")
+    pull = open_pull(repo, author=world.hub.bot, body=f"Ours.\n\n{marker.line()}")
+    publish(world, NewIssue(marker, "Red", f"Red.\n\n{marker.line()}", [], "2026-01-01"))
+    effects = [
+        Label("new", "ededed", ""),
+        Restate(Marker("triage", "issue/1", {"failures": 2}), 2, "Red twice.", ["Red"]),
+        AmendPull(pull.number, "A new title", pull.title, draft=True, statement="It failed."),
+        Learn(Lesson("label/1", "", "Prices are in cents.")),
+    ]
+    publish(world, *effects)
+    assert (pull.title, pull.draft, "It failed." in pull.body) == ("A new title", True, True)
+    assert "Red twice." in repo.issues[0].body and "new" in repo.labels
+    assert world.agent("lessons", "forget", 1).code == 0
+    world.hub.requests.clear()
+
+    publish(world, *effects, Retire("label/1"))
+
+    assert (world.hub.writes(), sql(url, "SELECT standing FROM lessons")) == ([], [("forgotten",)])
 
 
 def test_three_failed_publishes_park_a_subject_until_it_is_retried(world):

@@ -134,13 +134,18 @@ def test_an_outage_with_two_issues_has_one_thread_and_the_next_its_own(world, sl
     assert first["blocks"][0]["text"]["verbatim"]
 
 
-def test_an_outages_thread_hears_once_that_its_fix_is_merged(world, slack):
+def test_an_outages_thread_hears_once_that_its_fix_is_merged_though_slack_was_down(world, slack):
     failed_deploy(world.repo)
     world.model.play(diagnosis(), *rounding())
     run(world, DOCTOR, FIX_PRS=1)
     at = len(slack.messages)
     world.repo.merge(world.repo.pulls[0])
-    run(world, "tick")
+    world.hub.advance(120)
+    slack.is_down = True
+    run(world, "tick", TICK_AGENTS="mentions")
+    slack.is_down = False
+    run(world, "tick", TICK_AGENTS="mentions")
+    assert_says(slack.messages[at:], "is merged")
     run(world, "tick", **LOST)
 
     assert_says(slack.messages[at:], "is merged")
@@ -239,6 +244,16 @@ def test_slack_hears_of_a_stop_only_when_github_has_taken_it(world, slack, issue
     run(world, "tick")
     assert_says(slack.messages[at:], "Stopped")
     assert len(records(issue)) == 1
+
+
+def test_a_retry_that_was_obeyed_is_not_obeyed_again_for_want_of_its_answer(world, slack, issue):
+    world.env |= LOST
+    at = tell(slack, "@bot retry")
+    killed_tick(world, "POST", "/comments$", "after")
+    world.repo.unlabel(issue, "agent-ready")
+    run(world, "tick")
+    assert_says(slack.messages[at:], "Queued")
+    assert ("agent-ready" in issue.labels, len(records(issue))) == (False, 1)
 
 
 def test_a_stop_holds_even_if_the_label_is_back_before_the_push(world, slack):

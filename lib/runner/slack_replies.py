@@ -32,22 +32,24 @@ class Replies:
         assert settings.slack
         self._settings, self._allow, self._log = settings, settings.slack.allow, log
         self._memory, self._sender = memory, Sender(settings, Outbox(memory), log)
-        self.threads: dict[str, set[str]] = {}
-        """For each repository, the names of the threads that `commands` has come across."""
+        self.threads: dict[str, set[str]] | None = None
+        """For each repository, the names of its threads, once `commands` has read them all."""
 
     def commands(self, repos: Collection[str]) -> list[Command]:
         """The commands that wait in the threads of these repositories. Whatever else is said to us
         gets its answer put in the outbox."""
         found, ours = list[Command](), {name.lower() for name in repos}
+        threads: dict[str, set[str]] = {}
         try:
             channel = Channel(Api(self._settings))
             for start in channel.starts():
                 if (label := channel.label_of(start)).get("repo") in ours:
-                    self.threads.setdefault(label["repo"], set()).add(label["thread"])
+                    threads.setdefault(label["repo"], set()).add(label["thread"])
                     try:
                         found += self._in_thread(start, channel)
                     except Refused as refusal:
                         self._log.warn(f"a thread in Slack was not read. {refusal}")
+            self.threads = threads
         except Exception as error:  # noqa: BLE001 - no work depends on Slack
             self._log.warn(f"the replies in Slack wait for a later run. {as_failure(error)}")
         return found

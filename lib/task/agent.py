@@ -38,8 +38,9 @@ class Options:
     prints_results: bool = True
     from_slack: Sequence[Command] = ()
     """What members have asked for in Slack. The tick reads that before it looks at GitHub."""
-    in_slack: Mapping[str, Collection[str]] = field(default_factory=dict)
-    """The names of our threads in Slack, by their repository's name in lower case."""
+    in_slack: Mapping[str, Collection[str]] | None = field(default_factory=dict)
+    """The names of our threads in Slack, by their repository's name in lower case. None if Slack
+    could not be read."""
     name: str = ""
     """The one of a repository's own agents to run now, whatever its trigger says."""
     config: Path | None = None

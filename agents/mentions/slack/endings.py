@@ -5,7 +5,7 @@ record of that takes the place of our marker, so a run with no memory finds the 
 """
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from agents.deploy_doctor.open_fixes import followed_fix
 from agents.issue_worker.markers import QueuedData, round_of
@@ -24,9 +24,17 @@ from lib.scorecard.observing import end_of
 from lib.slack.records import LONGEST_DELAY, OUTAGE, WORKED_ISSUE, Message, message_id
 from lib.task.agent import Search
 
+_ASKS_AGAIN_FOR = timedelta(hours=1)
+"""While Slack is down, each tick visits a repository that has changed. After this long, the hourly
+visit will do."""
+
 
 def untold_endings(repo: Repo, search: Search) -> Iterator[Message]:
     """Keep each message before you ask for the next, since its issue is then not read again."""
+    if search.options.in_slack is None:
+        if not repo.changed_at or repo.changed_at > now() - _ASKS_AGAIN_FOR:
+            search.look_again(now())
+        return
     threads = search.options.in_slack.get(repo.name.lower(), ())
     oldest, drafts = now() - LONGEST_DELAY, search.memory.drafts
     may_end = any(name.startswith((WORKED_ISSUE, OUTAGE)) for name in threads)
