@@ -13,17 +13,17 @@ from lib.github.marker import Marker, read_marker
 from lib.memory.migrations import MIGRATIONS
 
 NEWEST = len(MIGRATIONS)
-VERSIONS = range(1, NEWEST + 1)
+FIXTURES = sorted(folder.name for folder in FOLDER.glob("format-*"))
 IN_TICK = "deploy-doctor pr-reviewer mentions feedback mirror-keeper flake-annotator triage"
-IN_TICK += " ci-doctor"
+IN_TICK += " ci-doctor custom"
 FIRST_KINDS = {"label", "issue", "comment", "review"}
 KINDS = {kind.__struct_config__.tag for kind in get_args(Effect)} - {"eyes"}  # 👀 is never stored
-KINDS -= {"amend"}  # newer than the newest fixture
 STORED = {
-    1: FIRST_KINDS,
-    2: FIRST_KINDS | {"relabel", "learn", "retire", "propose"},
-    3: KINDS - {"check", "resolve", "restate", "assign", "rerun"},
-    4: KINDS,
+    "format-1": FIRST_KINDS,
+    "format-2": FIRST_KINDS | {"relabel", "learn", "retire", "propose"},
+    "format-3": KINDS - {"amend", "check", "resolve", "restate", "assign", "rerun"},
+    "format-4": KINDS - {"amend"},
+    "format-4-2": KINDS,
 }
 POSTS = [
     r"Issue deploy-doctor run/\d+",
@@ -39,6 +39,9 @@ POSTS = [
     r"Comment mentions comment/\d+",
     r"Comment feedback label/\d+",
     r"Comment feedback thumb/.+",
+    r"Comment looker comment/\d+",
+    r"Issue reporter comment/\d+/answer",
+    r"Pull mender comment/\d+",
     r"Comment flake-annotator pull/\d+/head/\w+",
     r"Comment ci-doctor pull/\d+",
     r"Comment triage issue/\d+",
@@ -55,15 +58,19 @@ POSTS = [
     r"Comment issue-worker issue/\d+/go/\d+/attempt/1",
     r"Comment issue-worker issue/\d+/go/\d+/attempt/1/outcome",
     r"Comment issue-worker issue/\d+/go/\d+/note/\d+",
+    r"Comment deploy-doctor pull/\d+/rewritten",
+    r"Comment deploy-doctor fix/\d+/replaces/\d+",
     r"Comment mentions comment/\d+/held/\d+",
     r"Comment issue-worker .+/outcome/parked",
     r"Comment mentions comment/\d+ asked",
     r"Pull deploy-doctor revert/\d+ asked",
     r"Pull .+",
 ]
-NEWER_POSTS = ["pull/<number>/rewritten", "fix/<run's id>/replaces/<number>", "A custom agent's"]
-"""Those that are newer than the newest fixture."""
 _CHANGED_BY_A_TICK = {"subjects", "turns", "posts", "drafts", "looks", "outcomes"}
+
+
+def version_of(name):
+    return int(name.split("-")[1])
 
 
 def lists_of_posts(repo):
@@ -94,15 +101,15 @@ def waiting(memory):
 
 
 @pytest.mark.parametrize("memory_url", ["sqlite", "postgres"], indirect=True)
-@pytest.mark.parametrize("version", VERSIONS)
-def test_a_memory_of_each_format_opens_whole_and_nothing_is_repeated(world, version, memory_url):
-    world.env["AGENTS_DB_URL"] = memory_url
-    Saved(world, version).memory_at(memory_url)
+@pytest.mark.parametrize("name", FIXTURES)
+def test_a_memory_of_each_format_opens_whole_and_nothing_is_repeated(world, name, memory_url):
+    world.env["AGENTS_DB_URL"], version = memory_url, version_of(name)
+    Saved(world, name).memory_at(memory_url)
     before, posts = tables(memory_url), texts(world.repo)
     assert len(before["migrations"]) == version
     assert all(rows for table, rows in before.items() if table != "drafts")
     kinds = {effect["kind"] for row in waiting(before) for effect in json.loads(row["effects"])}
-    assert kinds == STORED[version]
+    assert kinds == STORED[name]
 
     run(world, "tick", "issue-worker")
 
@@ -121,9 +128,9 @@ def test_a_memory_of_each_format_opens_whole_and_nothing_is_repeated(world, vers
         assert "Prices are in cents." in world.agent("lessons").out
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_effects_stored_in_each_format_are_published_as_they_were(world, version):
-    repo, saved = world.repo, Saved(world, version)
+@pytest.mark.parametrize("name", FIXTURES)
+def test_effects_stored_in_each_format_are_published_as_they_were(world, name):
+    repo, saved = world.repo, Saved(world, name)
     saved.memory_at(world.env["AGENTS_DB_URL"])
     posts, branches = texts(repo), repo.git("for-each-ref", "refs/heads")
     late = [post for post in ours(repo) if post.id > saved.facts["last_round"]]
@@ -143,13 +150,13 @@ def test_effects_stored_in_each_format_are_published_as_they_were(world, version
     assert repo.git("for-each-ref", "refs/heads") == branches
 
 
-@pytest.mark.parametrize("version", VERSIONS)
-def test_old_posts_alone_say_that_the_work_is_done(world, version):
-    Saved(world, version)
+@pytest.mark.parametrize("name", FIXTURES)
+def test_old_posts_alone_say_that_the_work_is_done(world, name):
+    Saved(world, name)
     posts = texts(world.repo)
 
     run(world, "tick", "issue-worker")
-    if version > 1:
+    if version_of(name) > 1:
         run(world, "health-digest")
 
     assert (texts(world.repo), world.model.calls) == (posts, 0)
@@ -162,14 +169,16 @@ def test_old_posts_alone_say_that_the_work_is_done(world, version):
 def test_each_marker_version_and_each_kind_of_post_has_a_fixture(world):
     manual = (Path(__file__).parents[1] / "docs/formats.md").read_text()
     rows = re.search(r"(?m)^\| Post \|.*\n.*\n((?:\|.*\n)+)", manual)[1].splitlines()
-    Saved(world, NEWEST)
+    assert {*map(version_of, FIXTURES)} == {*range(1, NEWEST + 1)}
+    assert STORED[FIXTURES[-1]] == KINDS
+    Saved(world, FIXTURES[-1])
     marked = [(type(post).__name__, read_marker(post.body)) for post in ours(world.repo)]
     found = [
         f"{kind} {marker.agent} {marker.subject}{' asked' * ('asked' in marker.data)}"
         for kind, marker in marked
     ]
 
-    assert len([row for row in rows if not any(new in row for new in NEWER_POSTS)]) == len(POSTS)
+    assert len(rows) == len(POSTS)
     assert [kind for kind in POSTS if not any(re.fullmatch(kind, each) for each in found)] == []
     recorded = "".join(path.read_text() for path in FOLDER.glob("*/github.json"))
     newest = int(re.search(r":v(\d+) ", Marker("an-agent", "a subject").line())[1])
