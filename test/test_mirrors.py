@@ -81,7 +81,7 @@ def test_only_mirrors_change_and_five_attempts_a_day(world):
     assert "only the text of the mirrors" in note.body
     world.repo.edit_comment(note, note.body.replace('"tries":1', '"tries":5'))
     push(world, "Two.")
-    assert "its 5 for today" in tick(world, NAME).err
+    assert "its 5 attempts for today" in tick(world, NAME).err
     assert (world.repo.pulls, world.model.calls) == ([pull], 1)
 
 
