@@ -210,12 +210,9 @@ def test_sqlite_on_a_volume_outlasts_its_pod(node, release, world):
     disk["nodeAffinity"] = {"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}}
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": size}}
     for kind, spec in {"PersistentVolume": disk, "PersistentVolumeClaim": claim}.items():
-        manifest = {"apiVersion": "v1", "kind": kind, "metadata": {"name": "memory"}, "spec": spec}
-        release.kubectl("create", "-f-", stdin=json.dumps(manifest))
-    values = "repos: acme/shop\nenv: {AGENTS_DB_URL: 'file:///memory'}\n"
-    release.install(
-        values + volume("memory", "/memory", persistentVolumeClaim={"claimName": "memory"})
-    )
+        manifest = {"apiVersion": "v1", "kind": kind, "metadata": {"name": "agents-memory"}}
+        release.kubectl("create", "-f-", stdin=json.dumps(manifest | {"spec": spec}))
+    release.install(blocks("kubernetes.md", "yaml")[1], "--set=repos=acme/shop")
     failed_deploy(world.repo)
     world.model.play(diagnosis())
 

@@ -109,8 +109,9 @@ def test_shards_cover_the_fleet_once_and_one_failure_ends_no_other(release, worl
 
 
 def test_the_manuals_values_install_and_its_bare_pod_runs(release, cluster, world):
-    values, pod = blocks("kubernetes.md", "yaml")
+    values, sqlite, pod = blocks("kubernetes.md", "yaml")
     cluster.kubectl("create", "namespace", "monitoring")
+    assert "WARNING" not in release.install(sqlite, "--set=repos=acme/shop")
     release.install(values)
     assert len(release.jobs) == 4
     release.kubectl("create", "-f-", stdin=pod)
