@@ -82,7 +82,7 @@ def test_only_what_deployed_is_counted_and_the_looks_are_bounded(world):
     for _ in range(MOST_LOOKS):
         run("success", "success")
     world.hub.requests.clear()
-    assert "The jobs of 6 runs went unread" in figures(world)
+    assert "The jobs of 6 runs were not read" in figures(world)
     looks = [r for r in world.hub.requests if r.path.endswith("/jobs") and "filter" not in r.query]
     assert len(looks) == MOST_LOOKS
 

@@ -77,7 +77,14 @@ def ours(repo):
 
 
 def texts(repo):
-    return sorted(post.body for post in ours(repo))
+    return sorted(lasting_part(post.body) for post in ours(repo))
+
+
+def lasting_part(body):
+    """ci-doctor edits its comment to say the same in today's words, so only its headings last."""
+    if body.startswith("**Why the checks fail"):
+        return "\n".join(re.findall(r"(?m)^(?:\*\*Why|###) .*", body))
+    return body
 
 
 def run(world, *commands, **env):

@@ -124,9 +124,9 @@ def test_no_credential_says_how_to_get_one(world):
         ([{"text": "RAW", "stop_reason": "max_tokens", "repeat": "forever"}], 1, "too long"),
         ([READ, error(400, "Output blocked by content filtering policy")], 1, "content filter"),
         ([READ | {"repeat": "forever"}], 1, "ran out of turns"),
-        ([{"text": "RAW", "repeat": "forever"}], 2, "two answers failed"),
-        ([diagnosis(verdict="RAW") | {"repeat": "forever"}], 2, "two answers failed"),
-        ([diagnosis(INVENTED, why="RAW") | {"repeat": 2}], 2, "two answers failed"),
+        ([{"text": "RAW", "repeat": "forever"}], 2, "failed verification"),
+        ([diagnosis(verdict="RAW") | {"repeat": "forever"}], 2, "failed verification"),
+        ([diagnosis(INVENTED, why="RAW") | {"repeat": 2}], 2, "failed verification"),
     ],
     ids=["refusal", "long input", "long answer", "content", "turns", "text", "schema", "evidence"],
 )

@@ -148,7 +148,7 @@ def test_a_week_with_known_outcomes(world, memory_url):
     assert total["cost"]["per_merged_pull"]["usd"] == worker["cost"]["usd"]
     assert doc["cost"]["per_fixed_finding"] is doc["cost"]["per_merged_pull"] is None
     text = run(world, "scorecard").out
-    assert "6 raised, 1 fixed, 1 withdrawn, 2 dismissed, 1 merged unfixed, 1 whose end" in text
+    assert "6 raised, 1 fixed, 1 withdrawn, 2 dismissed, 1 merged unfixed, 1 with an" in text
     assert re.search(r"To recovery +1 h 3\d min \(median of 1\)", text)
 
     open_pull(repo, {"dry.py": PRICES}, "dry")
