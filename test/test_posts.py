@@ -218,7 +218,8 @@ def reports(a, b):
         ],
         "mentions.withdrawn.md": [{}],
         "pr-reviewer.closed.md": [
-            {"state": state} for state in ("fixed", "withdrawn", "in-base", "dismissed")
+            {"state": state}
+            for state in ("fixed", "withdrawn", "in-base", "dismissed", "not-found-again")
         ],
         "pr-reviewer.inline.md": [{}],
         "pr-reviewer.report.md": [

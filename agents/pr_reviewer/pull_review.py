@@ -130,6 +130,7 @@ class PullReview:
         claimed = self._said_to_be_fixed(review.record)
         review.record = review.record.with_states(dict.fromkeys(claimed, State.OPEN))
         self._threads.read_ahead()
+        _ = self._unrecorded
         review.ask_about_next_part()
         unfixed = [each for each in review.record.open_findings if each.id in claimed]
         review.record = review.record.with_states({each.id: State.DISMISSED for each in unfixed})
@@ -187,8 +188,22 @@ class PullReview:
         return [
             *self._threads.open(report.findings),
             *self._threads.close(ended),
+            *self._threads.close_unrecorded(self._not_found_again(report)),
             *self._comment(report.text(), report.status, record, report.hold, asked_in, counts),
         ]
+
+    def _not_found_again(self, report: Report) -> list[str]:
+        """Only a whole review can tell, and only for the files that it does not leave out."""
+        if not report.status.is_complete:
+            return []
+        found = {finding.id for finding in report.record.findings}
+        left_out = {path for paths in report.change.unread.values() for path in paths}
+        unrecorded = self._unrecorded.items()
+        return [name for name, file in unrecorded if name not in found and file not in left_out]
+
+    @cached_property
+    def _unrecorded(self) -> dict[str, str]:
+        return self._threads.unrecorded(self._earlier.findings)
 
     def _comment(
         self,

@@ -1,6 +1,6 @@
 """The inline threads of our findings: open them, hear what people did there, and close them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from msgspec import UNSET, UnsetType, field
@@ -16,6 +16,8 @@ from lib.github.review_threads import ReviewThread
 from lib.pulls.live import work_on
 from lib.repo.repo import Repo
 from lib.task.task import Task
+
+_NOT_FOUND_AGAIN = "not-found-again"
 
 
 class InlineReviewData(MarkerData, frozen=True, kw_only=True):
@@ -70,14 +72,39 @@ class FindingThreads:
 
     def close(self, findings: Sequence[Finding], say_so: bool = True) -> Iterator[Effect]:
         for finding in findings:
-            if root := self._root(finding.id):
-                if say_so:
-                    marker = Marker(NAME, self._subject(finding.id) / finding.state)
-                    body = self._task.render(
-                        "pr-reviewer.closed.md", state=finding.state, head=self._pull.head
-                    )
-                    yield Comment(marker, self._pull.number, body, is_report=False, reply_to=root)
-                yield ResolveThread(self._pull.number, root)
+            yield from self._close(finding.id, finding.state if say_so else "")
+
+    def unrecorded(self, known: Sequence[Finding]) -> dict[str, str]:
+        """The id and the file of each finding that has an open thread and is not among these. A run
+        was killed before it could record it, or someone has deleted the comment that did."""
+        if not self._repo.settings.inline_review:
+            return {}
+        files = {
+            name: str(post.item["path"])
+            for post in self._posts
+            if self._root(name := post.marker.subject.rpartition("/")[2]) == post.id
+            if all(finding.id != name for finding in known)
+            if not any(
+                each.marker.subject.startswith(f"{self._subject(name)}/") for each in self._posts
+            )
+        }
+        threads = {name: self._thread(name) for name in files}
+        return {
+            name: files[name] for name, each in threads.items() if each and not each.resolved_by
+        }
+
+    def close_unrecorded(self, names: Iterable[str]) -> Iterator[Effect]:
+        for name in names:
+            yield from self._close(name, _NOT_FOUND_AGAIN)
+
+    def _close(self, name: str, why: str) -> Iterator[Effect]:
+        """With no reason, nothing is said."""
+        if root := self._root(name):
+            if why:
+                marker = Marker(NAME, self._subject(name) / why)
+                body = self._task.render("pr-reviewer.closed.md", state=why, head=self._pull.head)
+                yield Comment(marker, self._pull.number, body, is_report=False, reply_to=root)
+            yield ResolveThread(self._pull.number, root)
 
     @cached_property
     def _reviews(self) -> list[Post]:
