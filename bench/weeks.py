@@ -50,13 +50,13 @@ class Outcome:
     story: list[str] = field(default_factory=list)
     details: str = ""
 
-    def take(self, week: Week, started: float, fault: Exception | None) -> None:
+    def take(self, week: Week, started: float, fault: str) -> None:
         """Keep the figures of the first history, and the shortest story that fails."""
         if not self.counts:
             self.seconds, self.counts = time.monotonic() - started, week.counts
         if not self.fault or (fault and len(week.lines) <= len(self.story)):
-            self.fault, self.story = str(fault or ""), week.lines
-            self.details = details_of(week) if options.logs else ""
+            self.fault, self.story = fault, week.lines
+            self.details = details_of(week) if options.logs and week.rig else ""
 
 
 def details_of(week: Week) -> str:
@@ -82,14 +82,19 @@ def starter() -> Starter:
 
 
 def play_story(file: Path) -> Outcome:
-    outcome, started, fault = Outcome(file.name), time.monotonic(), None
+    outcome, started, fault = Outcome(file.name), time.monotonic(), ""
     lines = [line.strip() for line in file.read_text(encoding="utf-8-sig").splitlines()]
     with Week(starter()) as week:
-        try:
-            for line in [*(each for each in lines if each and each[0] != "#"), "end"]:
-                week.play(line)
-        except (Broken, Impossible) as error:
-            fault = error
+        for number, line in enumerate([*lines, "end"], 1):
+            try:
+                if line and not line.startswith("#"):
+                    week.play(line)
+            except Broken as error:
+                fault = f"BROKEN {error}"
+            except Impossible as error:
+                fault = f"CANNOT PLAY line {number}, `{line}`: {error}"
+            if fault:
+                break
         outcome.take(week, started, fault)
     return outcome
 
@@ -115,7 +120,7 @@ def play_seed(number: int) -> Outcome:
                 finally:
                     fault = sys.exception()
                     if self.week.rig and isinstance(fault, Broken | None):
-                        outcome.take(self.week, self.started, fault)
+                        outcome.take(self.week, self.started, f"BROKEN {fault}" if fault else "")
 
     rules = settings(
         max_examples=2,
@@ -158,7 +163,7 @@ def read_options() -> None:
 
 
 def report(outcome: Outcome) -> None:
-    verdict = f"BROKEN {outcome.fault}" if outcome.fault else "holds"
+    verdict = outcome.fault or "holds"
     print(f"{outcome.name}: {outcome.counts['runs']} runs in {outcome.seconds:.0f} s: {verdict}")
     if outcome.fault:
         print(*(f"    {line}" for line in outcome.story if line != "end"), sep="\n")

@@ -79,19 +79,12 @@ class FindingThreads:
         was killed before it could record it, or someone has deleted the comment that did."""
         if not self._repo.settings.inline_review:
             return {}
-        files = {
-            name: str(post.item["path"])
-            for post in self._posts
-            if self._root(name := post.marker.subject.rpartition("/")[2]) == post.id
-            if all(finding.id != name for finding in known)
-            if not any(
-                each.marker.subject.startswith(f"{self._subject(name)}/") for each in self._posts
-            )
-        }
-        threads = {name: self._thread(name) for name in files}
-        return {
-            name: files[name] for name, each in threads.items() if each and not each.resolved_by
-        }
+        ids, files = {finding.id for finding in known}, {}
+        for post in self._posts:
+            name = post.marker.subject.rpartition("/")[2]
+            if name not in ids and post.id == self._root(name) and self._is_left_open(name):
+                files[name] = str(post.item["path"])
+        return files
 
     def close_unrecorded(self, names: Iterable[str]) -> Iterator[Effect]:
         for name in names:
@@ -124,6 +117,13 @@ class FindingThreads:
 
     def _thread(self, name: str) -> ReviewThread | None:
         return self._by_root.get(root) if (root := self._root(name)) else None
+
+    def _is_left_open(self, name: str) -> bool:
+        """If a person has reopened a thread that we closed, it is theirs."""
+        if any(post.marker.subject.startswith(f"{self._subject(name)}/") for post in self._posts):
+            return False
+        thread = self._thread(name)
+        return bool(thread and not thread.resolved_by)
 
     def _root(self, name: str) -> int:
         """The id of the first comment in a finding's thread, or 0 if it has no thread."""

@@ -7,6 +7,8 @@
 docs/random-weeks.md has the words of a story.
 """
 
+import inspect
+import re
 import shlex
 from collections import Counter
 from datetime import timedelta
@@ -18,6 +20,9 @@ from week.record import Push, Run
 from week.rig import Interruption, Rig, Starter
 
 MEMORIES = ("sqlite", "none", "postgres", "unreliable")
+TROUBLES = ("", "inventing", "down", "no-database")
+_MOMENT = re.compile(r"((call|read|before-write|after-write):[1-9]\d*)?")
+_STEPS = ("start", "tick", "night", "downtime", "lose-memory", "end")
 _MOST_ROUNDS = 20
 _LONGEST_WAIT_OF_AN_AGENT = timedelta(hours=2, minutes=5)
 
@@ -51,14 +56,25 @@ class Week:
         self.lines.append(line)
         self.first_runs.append(len(self.rig.record.runs) if self.rig else 0)
         name, args, options = _parse(line)
+        if (name == "start") == bool(self.rig):
+            raise Impossible("a story begins with one line such as `start memory=sqlite`")
         if name in ACTS:
             self.rig.clock.advance(30)
             self._act(name, args)
+        elif name in _STEPS:
+            step = getattr(self, f"_{name.replace('-', '_')}")
+            try:
+                inspect.signature(step).bind(*args, **options)
+            except TypeError as error:
+                raise Impossible(str(error)) from None
+            step(*args, **options)
         else:
-            getattr(self, f"_{name.replace('-', '_')}")(*args, **options)
+            raise Impossible(f"there is no such step. Use one of {', '.join([*_STEPS, *ACTS])}")
         self.counts["steps"] += 1
 
     def _start(self, memory: str, config: str = "", tick_cap: int = 10, day_cap: int = 200) -> None:
+        if memory not in MEMORIES:
+            raise Impossible(f"the memory is one of {', '.join(MEMORIES)}")
         self.rig = rig = Rig(self._starter, memory)
         self.kind_of_memory, self.people = memory, People(rig)
         self._judge = Judge(rig.repo, rig.hub.bot, rig.record, tick_cap, day_cap, self.counts)
@@ -75,8 +91,9 @@ class Week:
 
     def _act(self, name: str, args: list[int | str]) -> None:
         function, choices = ACTS[name]
-        if tuple(args) not in choices(self.people):
-            raise Impossible(f"`{line_of(name, *args)}` cannot be done at this point")
+        if tuple(args) not in (ways := choices(self.people)):
+            example = f" `{line_of(name, *ways[0])}` can." if ways else ""
+            raise Impossible(f"it cannot be done at this point.{example}")
         before = self._tips()
         function(self.people, *args)
         after, now = self._tips(), self.rig.clock.seconds()
@@ -97,6 +114,10 @@ class Week:
     ) -> None:
         """Run every agent once. With `weather` 0, GitHub lags but no request fails."""
         rig = self.rig
+        if trouble not in TROUBLES or bool(at) != bool(then) or not _MOMENT.fullmatch(at):
+            raise Impossible("write it as in `tick trouble=down at=after-write:2 then=kill`")
+        if then not in ("", "kill", "overlap") and then.split()[0] not in ACTS:
+            raise Impossible("`then` is `kill`, `overlap` or something that a person does")
         rig.clock.advance(wait)
         rig.hub.rough(weather, failures=0.05 if weather else 0)
         rig.model.trouble = trouble
