@@ -87,7 +87,7 @@ def test_each_failure_is_told_apart_and_only_the_change_costs_a_call(either):
     assert "This change" in change and "job 2" in change and BUG in change
     assert f"/blob/{pull.head}/app.py#L6" in change
     assert "Already broken" in on_base and BROKEN in on_base and f"/runs/{base.id}/" in on_base
-    assert "Flaky" in is_flaky and RACE in is_flaky and "1 time" in is_flaky
+    assert "Flaky" in is_flaky and RACE in is_flaky and "once recently" in is_flaky
     assert f"/runs/{flaky.id}/job/{flaky.earlier_jobs[0].id}" in is_flaky
     assert "Transient" in transient and SSH_TIMEOUT in transient
     again = requests_of_a_tick(either)
@@ -236,7 +236,7 @@ def test_a_stranger_waits_for_their_half_and_sees_what_needs_no_model(world):
 
     tick(world, blame())
 
-    assert "half of MAX" in said(pulls[1]) and "Flaky" in said(pulls[1])
+    assert "half of the cap MAX" in said(pulls[1]) and "Flaky" in said(pulls[1])
     assert not [r for r in requests_of_a_tick(world) if r.method == "PATCH" or "jobs" in r.path]
     tick(world, blame(), MAX_CALLS_PER_DAY=10)
     assert "This change" in said(pulls[1])

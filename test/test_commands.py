@@ -63,7 +63,7 @@ def test_still_red_after_three_rounds_is_a_draft_that_says_why(world):
     assert (pull.draft, world.model.calls) == (True, 4)
     assert "# try 3" in content(world, pull, "total.sh")
     assert f"❌ test, `{TEST}`: failed with exit status 1." in pull.body
-    assert "after 3 rounds" in pull.body and COMPLAINT in pull.body
+    assert "corrected the change 3 times" in pull.body and COMPLAINT in pull.body
     assert "It is not ready" in said(issue)
 
 
