@@ -86,6 +86,20 @@ def test_a_review_is_not_called_clean_when_its_findings_were_dropped_or_never_ca
     assert dropped.reviews == refused.reviews == []
 
 
+@pytest.mark.parametrize("file", ["app.py", "no/such/file.py"])
+def test_the_file_of_a_dropped_finding_is_read_again_with_the_next_push(world, file):
+    pull, invented = open_pull(world.repo), review(finding(INVENTED, file))
+    run(world, invented, invented)
+    world.repo.commit({"other.py": "SIZE = 1\n"}, pull.branch)
+    run(world, review())
+    assert BUG in world.model.prompts[-1]
+    assert pull.comments[0].body.startswith("✅")
+
+    world.repo.commit({"other.py": "SIZE = 2\n"}, pull.branch)
+    run(world, review())
+    assert BUG not in world.model.prompts[-1]
+
+
 def test_a_corrected_quote_is_posted_and_nothing_is_counted_as_dropped(world):
     pull = open_pull(world.repo)
 

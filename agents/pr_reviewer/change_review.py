@@ -1,14 +1,14 @@
 """The review of one change: what is still unread, and asking the model about the next part."""
 
 import json
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 from agents.pr_reviewer.agent import NAME
 from agents.pr_reviewer.dossier import ReviewDossier
-from agents.pr_reviewer.findings import Finding, State, Touch, anchor
+from agents.pr_reviewer.findings import Finding, State, Touch, anchor, file_named
 from agents.pr_reviewer.life import Judgement, Reported, relocated
 from agents.pr_reviewer.parts import Part, next_part
 from agents.pr_reviewer.pushes import Push
@@ -18,7 +18,7 @@ from lib.base.errors import NeedsPerson
 from lib.config.globs import lenient_matcher
 from lib.evidence.change import Change, read_change
 from lib.evidence.quotes import Rejected
-from lib.evidence.verify import Consultation
+from lib.evidence.verify import Consultation, Fault
 from lib.git.commit import Commit
 from lib.model.interface import READING
 from lib.repo.repo import Repo
@@ -108,9 +108,11 @@ class ChangeReview:
                 else new
                 for old, new in zip(earlier.findings, findings, strict=True)
             ]
-        self.record = replace(earlier, reading=now, findings=findings)
+        doubtful = [*map(push.path_now, earlier.doubtful)] if push else earlier.doubtful
+        self.record = replace(earlier, reading=now, findings=findings, doubtful=doubtful)
         if not is_same:
-            self.record, self._follows_a_push = replace(self.record, calls=0), True
+            self.record = replace(self.record, reading=now.without(doubtful), calls=0)
+            self._follows_a_push = True
         if not change.has_lines_to_read:  # no model will be asked whether these are fixed
             gone = [f.id for f in findings if f.is_open and f.touch is Touch.GONE]
             self.record = replace(self.record, just_closed=gone).with_states(
@@ -136,7 +138,9 @@ class ChangeReview:
         calls_before, room = len(task.calls), room_for_inputs(task)
         asked = ask_with_lessons(task, inquiry, partial(self._check, part))
         if not record.calls:
-            record = replace(record, summary="", dropped=0, no_answer="", just_closed=[])
+            record = replace(
+                record, summary="", dropped=0, doubtful=[], no_answer="", just_closed=[]
+            )
         calls = record.calls + len(task.calls) - calls_before
         record = replace(record, calls=calls, notes=list(task.dossier.notes))
         if asked.readable:
@@ -225,5 +229,14 @@ class ChangeReview:
             findings=findings,
             summary=record.summary or summary,
             dropped=record.dropped + len(latest.faults),
+            doubtful=sorted({*record.doubtful, *self._files_in_doubt(latest.faults, part)}),
             just_closed=record.just_closed + closed,
         )
+
+    def _files_in_doubt(self, faults: list[Fault], part: Part) -> Iterator[str]:
+        """A finding that names no file of the change may be about any that the model was shown."""
+        for fault in faults:
+            try:
+                yield file_named(fault.claim["file"] if fault.claim else "", self.change).path
+            except Rejected:
+                yield from part.lines

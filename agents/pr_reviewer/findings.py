@@ -96,7 +96,7 @@ def finding_id(path: str, line: DiffLine) -> str:
 
 def anchor(claim: dict[str, Any], change: Change, dossier: Dossier) -> Finding:
     """Verify what the model says of one finding, or raise Rejected."""
-    file = _file(claim["file"], change)
+    file = file_named(claim["file"], change)
     quote, places = _find(claim["quote"], file)
     place = _choose(places, quote, claim.get("line", 0))
     suggestion = None
@@ -168,7 +168,7 @@ def _cite(claim: dict[str, Any], dossier: Dossier) -> Citation:
     return cited
 
 
-def _file(name: str, change: Change) -> FileDiff:
+def file_named(name: str, change: Change) -> FileDiff:
     files = {file.old_path: file for file in change.read} | {f.path: f for f in change.read}
     for candidate in (name, re.sub(r"^(.*/dossier/)?(repo|\.|a|b)/", "", name)):
         if candidate in files:

@@ -1,7 +1,7 @@
 """Which lines of a change have reached the model. ✅ rests on this record and nothing else."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Self
@@ -54,6 +54,12 @@ class Reading:
                 partly.pop(file.path, None)
             else:
                 partly[file.path] = [(run.start, run.stop) for run in runs(sorted(read))]
+        return replace(self, whole=whole, partly=partly)
+
+    def without(self, paths: Collection[str]) -> Self:
+        """The reading in which these files are unread again."""
+        whole = {path: each for path, each in self.whole.items() if path not in paths}
+        partly = {path: each for path, each in self.partly.items() if path not in paths}
         return replace(self, whole=whole, partly=partly)
 
     def _read_lines(self, file: FileDiff) -> set[int]:

@@ -57,6 +57,8 @@ class Record:
     """How many the latest change has had."""
     summary: str = ""
     dropped: int = 0
+    doubtful: list[str] = field(default_factory=list)
+    """The files that the dropped findings may be about. The next review reads them again."""
     no_answer: str = ""
     just_closed: list[str] = field(default_factory=list)
     """The ids of the findings that the latest review found fixed or withdrew."""
@@ -77,13 +79,8 @@ class Record:
         lost = {finding.file for finding in self.open_findings if finding.file in paths}
         if not lost or not self.reading:
             return self
-        reading = replace(
-            self.reading,
-            whole={path: each for path, each in self.reading.whole.items() if path not in lost},
-            partly={path: each for path, each in self.reading.partly.items() if path not in lost},
-        )
         findings = [each for each in self.findings if not (each.is_open and each.file in lost)]
-        return replace(self, reading=reading, findings=findings, summary="")
+        return replace(self, reading=self.reading.without(lost), findings=findings, summary="")
 
     def briefs(self, secrets: Secrets) -> list[Brief]:
         def short(text: str, limit: int) -> str:
@@ -110,7 +107,8 @@ class Record:
         record = replace(self, findings=[*map(_in_short, self.open_findings), *closed])
         yield record
         if self.reading and len(self.reading.paths) > len(record.findings):
-            yield (record := replace(record, reading=replace(self.reading, whole={}, partly={})))
+            nothing = self.reading.without(self.reading.paths)
+            yield (record := replace(record, reading=nothing, doubtful=[]))
         while record.findings:
             *kept, last = record.findings
             yield (record := replace(record, findings=kept, dropped=record.dropped + last.is_open))
