@@ -79,10 +79,11 @@ def test_a_seeded_sample_holds(postgres_programs):
     assert int(re.search(r"(\d+) steps", done.stdout)[1]) > 30
 
 
-def test_the_stories_that_once_failed_hold(postgres_programs):
-    done = weeks("--story", *STORIES)
+@pytest.mark.parametrize("story", STORIES, ids=lambda file: file.stem)
+def test_a_story_that_once_failed_holds(postgres_programs, story):
+    done = weeks("--story", story)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert f"{len(STORIES)} of {len(STORIES)} weeks hold" in done.stdout
+    assert "1 of 1 weeks hold" in done.stdout
 
 
 @pytest.mark.parametrize("rule", DAMAGE)
