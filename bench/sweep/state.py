@@ -1,5 +1,6 @@
 """What a run has left behind, as facts that do not depend on when it ran."""
 
+import itertools
 import json
 import re
 from collections import Counter
@@ -14,6 +15,8 @@ _TIME = r"\d{4}-\d\d-\d\d(?:T[\d:.]+(?:Z|\+00:00)| \d\d:\d\d UTC)|(?<=\"time\": 
 _DURATION = r"\b[\d.]+ s\b|\b\d+ (?:days?|h|min)\b(?: \d+ (?:h|min)\b)?"
 _VOLATILE = re.compile(f"{_TIME}|{_DURATION}")
 _SHA = re.compile(r"\b[0-9a-f]{40}\b|(?<=`)[0-9a-f]{7}(?=`)")
+_COMMENT_ID = re.compile(r"(?<=#issuecomment-)\d+")
+"""The stand-in numbers events and comments together, so a label that is set again shifts it."""
 _MARKER = re.compile(r"<!-- tick-agents:v\d+ (\{.*\}) -->\Z")
 
 
@@ -91,9 +94,13 @@ def _thread(thread: Issue) -> Iterator[Fact]:
 
 
 def _in_slack(slack: Slack) -> Iterator[Fact]:
+    """News must keep its order. An answer belongs to the message that it answers."""
     starts = (each for each in slack.messages if each.get("thread_ts", each["ts"]) == each["ts"])
     for thread, start in enumerate(starts):
-        ours = (each for each in slack.thread(start["ts"]) if each.get("bot_id"))
-        for place, message in enumerate(ours):
+        news = itertools.count()
+        for message in (each for each in slack.thread(start["ts"]) if each.get("bot_id")):
+            name = message["metadata"]["event_payload"]["id"]
+            place = name if name.startswith("answer ") else f"message {next(news)}"
             shown = "in the channel" if message in slack.shown() else "in the thread"
-            yield Fact("slack", f"thread {thread}, message {place}", f"{shown}: {message['text']}")
+            text = _COMMENT_ID.sub("…", message["text"])
+            yield Fact("slack", f"thread {thread}, {place}", f"{shown}: {text}")
