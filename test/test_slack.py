@@ -170,6 +170,13 @@ def test_a_message_is_posted_once_through_a_kill(world, slack, killed, memory):
     assert len(slack.messages) == len(world.repo.issues) == 1
 
 
+def test_slack_hears_that_an_attempt_began_before_it_hears_that_it_died(world, slack):
+    ready_issue(world.repo)
+    killed_tick(world, "POST", "/comments$", "after", command=WORKER)
+    run(world, WORKER)
+    assert_says(slack.messages, "has begun", "a person is needed")
+
+
 def test_no_message_before_the_write_and_none_of_what_came_before_slack(world, slack):
     logless_deploy(world.repo)
     run(world, DOCTOR, SLACK_BOT_TOKEN=None)

@@ -1,5 +1,8 @@
 """What Slack hears of a post: the effect's notice, in the thread of its outage or its issue."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from msgspec import UNSET
 
 from lib.base.clock import now
@@ -9,7 +12,9 @@ from lib.ci.reports import FailureData, reports_in
 from lib.editing.states import ENDINGS, FOR_A_PERSON, AttemptData, AttemptState
 from lib.effects.kinds import Comment, Effect, NewIssue, Restate
 from lib.effects.sealing import unsealed
+from lib.github.errors import Missing, Moved
 from lib.github.marker import MarkerData
+from lib.publishing.carried import messages_of
 from lib.publishing.notices import inert, quoted
 from lib.repo.repo import Repo
 from lib.repo.stops import SlackCommandData
@@ -57,6 +62,15 @@ def news_of(effect: Effect, repo: Repo, secrets: Secrets) -> Message | None:
     if _has_opened(attempt):
         link = next((each["html_url"] for each in repo.threads.pulls_from(attempt.branch)), "")
     return Message(name, thread, inert(f"{about}: {text}"), time, in_channel, link)
+
+
+def left_unsent(effect: Effect, repo: Repo) -> Iterator[Message]:
+    """A run that died may have announced its attempt on GitHub alone. Slack must hear of the
+    attempt before it hears of the death."""
+    if isinstance(effect, Comment) and effect.marker.read(AttemptData).state is AttemptState.DIED:
+        with suppress(Missing, Moved):  # the publisher finds out whether the thread is gone
+            for post in repo.posts.ours(repo.threads.comments(effect.number)):
+                yield from messages_of(post.item, repo.name)
 
 
 def _words(effect: _Post, attempt: AttemptData, is_worked: bool) -> tuple[str, bool]:

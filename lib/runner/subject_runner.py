@@ -22,7 +22,8 @@ from lib.publishing.signature import signature
 from lib.runner.assignment import Assignment
 from lib.runner.failed_calls import counts_towards_parking, returns_the_attempt
 from lib.runner.outcome import Item, Reach
-from lib.runner.slack_news import news_of
+from lib.runner.slack_news import left_unsent, news_of
+from lib.slack.sending import Sender
 from lib.task.agent import Urgency, Work
 from lib.task.task import Task, TaskContext, open_task, undo_name
 
@@ -122,6 +123,9 @@ class SubjectRunner:
             return Item(subject.subject, "previewed", effects=data)
         quiet_writes = self._publisher.quiet_writes
         try:
+            if self._repo.settings.slack:
+                sender = Sender(self._repo.settings, self._memory.outbox, self._log)
+                sender.keep(each for effect in effects for each in left_unsent(effect, self._repo))
             urls = (self._publisher.publish if is_new else self._publisher.resume)(effects)
         except Wait:
             self.stepped = had_stepped or is_new  # a change that waits holds up no other issue
