@@ -146,7 +146,7 @@ def follow_fix(listed: Pull, repo: Repo, task: Task) -> list[Effect]:
         stopped=fix.is_stopped(comments, following),
         edited=not text,
         last=fix.last,
-        attempts=1 + attempts_made(fix.steps),
+        attempts=max(1, attempts_made(fix.steps)),
         failures=failures_repaired(fix.steps),
         pull=following.state,
     )

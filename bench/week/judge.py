@@ -65,10 +65,13 @@ class Judge:
         has deleted a post, only memory knows that it was made, so that thread is left out."""
         self.note_answers()
         posts = (post for post in self.posts if post.thread.number not in self.record.cleared)
+        pulls = (pull for pull in self.repo.pulls if pull.number in self.record.cleared)
+        heads = {pull.head for pull in pulls}
+        checks = (run for run in self.repo.check_runs if run.head_sha not in heads)
         return {
             *(f"{post}: {re.sub('<sub>.*|<!--.*', '', post.body).strip()}" for post in posts),
             *(f"#{each.number} is {each.state} with {each.labels}" for each in self.repo.threads),
-            *(f"check run {run.id}: {run.conclusion}" for run in self.repo.check_runs),
+            *(f"check run {run.id}: {run.conclusion}" for run in checks),
             *(f"{push.branch} at {push.after}" for push in self.record.pushes),
         }
 
