@@ -29,10 +29,10 @@ from sweep.memories import Kept, Wiped
 from sweep.rig import Rig
 from sweep.stages import NEED_MEMORY, STAGES
 from sweep.trial import FAULTS, Result, Trial
-from sweep.warm import warm_up
+from sweep.warm import retry_at_once, warm_up
 
 MEMORIES = ("postgres", "wiped")
-launcher = functools.cache(Launcher)
+launcher = functools.cache(lambda: Launcher(retry_at_once))
 
 
 def sweep(

@@ -11,6 +11,7 @@ from support.fork_server import keep_templates
 import agents
 import lib
 import lib.github.key
+import lib.github.retries
 
 
 def warm_up(folder: Path) -> None:
@@ -21,3 +22,7 @@ def warm_up(folder: Path) -> None:
     load = lib.github.key.load_der_private_key
     lib.github.key.load_der_private_key = partial(load, unsafe_skip_rsa_key_validation=True)
     gc.freeze()
+
+
+def retry_at_once() -> None:
+    lib.github.retries._PAUSES = (0, 0)
