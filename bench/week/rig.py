@@ -115,6 +115,11 @@ class Rig(ExitStack):
     def running(self) -> Run | None:
         return self._under_way[-1] if self._under_way else None
 
+    def set_weather(self, seed: int) -> None:
+        self.hub.rough(seed, failures=0.05 if seed else 0)
+        if self.starter.is_release:  # it never gets past a new token that lags, which hides the rest
+            self.hub.token_lag = 0
+
     def new_memory(self, in_postgres: bool = False) -> None:
         if not in_postgres:
             self.memory = Path(tempfile.mkdtemp(dir=self.folder)).as_uri()

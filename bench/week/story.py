@@ -119,7 +119,7 @@ class Week:
         if then not in ("", "kill", "overlap") and then.split()[0] not in ACTS:
             raise Impossible("`then` is `kill`, `overlap` or something that a person does")
         rig.clock.advance(wait)
-        rig.hub.rough(weather, failures=0.05 if weather else 0)
+        rig.set_weather(weather)
         rig.model.trouble = trouble
         if at:
             moment, _, number = at.partition(":")
@@ -191,7 +191,7 @@ class Week:
 
     def _run_until_idle(self, after: timedelta) -> None:
         rig = self.rig
-        rig.hub.rough(0, failures=0)
+        rig.set_weather(0)
         for _ in range(_MOST_ROUNDS):
             for place, run in enumerate(rig.repo.runs):
                 if run.status != "completed":
