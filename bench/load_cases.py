@@ -20,6 +20,8 @@ def unpack_release(folder):
     if done.returncode:
         raise SystemExit(f"This clone has no commit {RELEASE}. Run `git fetch --unshallow`.")
     subprocess.run(["tar", "-xC", folder], input=done.stdout, check=True)
+    for data in ("prompts", "rules"):  # or Python would prefer today's packages of these names
+        (folder / data / "__init__.py").touch()
     return folder
 
 

@@ -42,7 +42,8 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     following = follow(opened, notes, limits_in(repo), repo, task, has_ended)
     pull, since = following.pull, opened.created_at
     if last is AttemptState.REWRITTEN:
-        return [closing(pull)]
+        is_closed = following.state.state != "open"
+        return because("it was closed once already") if is_closed else [closing(pull)]
     state = RoundState(
         stopped=says_stop(following.posts, since, 0, repo)
         or description_says_stop(pull, since, repo),
@@ -52,7 +53,7 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
         pull=following.state,
     )
     step, guard = next_step(state, policy), Guard([pull.number], stamp(since))
-    note = repairs.about_the_head(_note(f"note/{len(notes)}", task), following)
+    note = repairs.about_the_head(_note(repairs.next_note_name(notes), task), following)
     if step.action is Action.ATTEMPT:
         return _repair(state.attempts + 1, following, notes, guard, repo, task)
     if step.action is Action.MERGE:

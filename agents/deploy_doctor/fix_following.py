@@ -34,6 +34,7 @@ from lib.pulls.repairs import (
     failures_repaired,
     last_state,
     merge_step,
+    next_note_name,
     outcome_of,
     repair_job,
     target_of,
@@ -96,7 +97,7 @@ class _Fix:
         return Note(self.marker(name), self.pull.number, "change", quiet=QUIET_STATES)
 
     def next_note(self, following: Following | None) -> Note:
-        return about_the_head(self.note(f"note/{len(self.notes)}"), following)
+        return about_the_head(self.note(next_note_name(self.notes)), following)
 
     def is_stopped(self, comments: list[Json], following: Following) -> bool:
         """`comments` are those on its issue."""
@@ -180,7 +181,7 @@ def _after_the_end(opened: Post, fix: _Fix, task: Task) -> list[Effect]:
     """A fix that we no longer repair must still bring back nothing that its base has lost. And if
     it has waited for someone's commit, that may have come."""
     following = follow(opened, fix.notes, LIMITS, fix.repo, task, has_ended=True)
-    is_given_up = fix.last is AttemptState.REWRITTEN and following.pull.open
+    is_given_up = fix.last is AttemptState.REWRITTEN and following.state.state == "open"
     issue = fix.open_issue() if is_given_up or following.state.helped else None
     comments = fix.repo.threads.every_comment(issue) if issue else []
     if issue and (fix.has("recovered") or fix.is_stopped(comments, following)):

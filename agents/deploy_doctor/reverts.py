@@ -19,7 +19,7 @@ from lib.github.posts import Post
 from lib.github.records import Pull, Remark
 from lib.pulls.landings import Landing, landing_of
 from lib.pulls.ownership import Ownership
-from lib.pulls.rewrites import closing, is_base_rewritten, why_closed
+from lib.pulls.rewrites import closing, is_base_rewritten, was_given_up, why_closed
 from lib.repo.pull_templates import find_template
 from lib.repo.repo import Repo
 from lib.task.task import Task
@@ -144,6 +144,8 @@ def close_if_rewritten(pull: Pull, repo: Repo, task: Task) -> list[Effect]:
         return because("its revert is closed or locked")
     if not is_base_rewritten(Ownership.read(opened, pull, [], LIMITS, repo)):
         return because("the base of its revert was not rewritten")
+    if was_given_up(pull, repo.posts.ours(repo.threads.comments(pull.number)), repo):
+        return because("a person has reopened its revert")
     return [why_closed(pull, False, task), closing(pull)]
 
 

@@ -25,6 +25,7 @@ from lib.pulls.repairs import (
     charge_of_repair,
     facts_of,
     merge_step,
+    next_note_name,
     outcome_of,
     repair_job,
     target_of,
@@ -141,7 +142,7 @@ class StepExecutor:
         return job, target_of(following)
 
     def _next_note(self) -> Note:
-        note = self._note(f"note/{len(self.progress.notes)}")
+        note = self._note(next_note_name(self.progress.notes))
         return about_the_head(note, self.progress.following)
 
     def _charge(self) -> Note:

@@ -43,12 +43,13 @@ class OwnPull:
 
     @property
     def is_base_rewritten(self) -> bool:
-        return self.pull.open and is_base_rewritten(self._ownership, ask_git=True)
+        is_lost = self.pull.open and is_base_rewritten(self._ownership, ask_git=True)
+        return is_lost and not self.is_replaced
 
     @cached_property
     def is_replaced(self) -> bool:
         """Whether we closed it, because its base was rewritten."""
-        return not self.pull.open and was_given_up(self._comments)
+        return was_given_up(self.pull, self._comments, self.repo)
 
     @property
     def is_theirs(self) -> bool:

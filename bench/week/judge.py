@@ -47,6 +47,7 @@ class Judge:
         _hold("stop", judge_pushes.after_stop(self))
         _hold("removed", judge_pushes.pushed_back(self))
         _hold("removed", judge_pushes.labels_put_back(self))
+        _hold("removed", judge_pushes.closed_again(self))
         _hold("caps", self._calls_over_caps())
 
     def once_idle(self, is_capped: bool) -> None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from sandbox.records import Issue
 from week.posts import Post
 from week.record import INVENTED
 
@@ -25,8 +26,9 @@ def repeats(judge: "Judge") -> Iterator[str]:
         judge.count("posts", post.kind, post.source.id)
         if not post.marker:
             yield f"{post} has no marker"
-        if post.subject.startswith("revert/") and post.thread.state == "closed":
-            continue  # a person may close a revert and ask again
+        may_be_replaced = post.subject.startswith("revert/") or post.agent == "mirror-keeper"
+        if may_be_replaced and post.kind == "pull request" and _was_closed(post.thread):
+            continue
         where = 0 if post.source is post.thread else post.thread.number
         if (key := (post.kind, where, post.agent, post.subject)) in seen:
             yield f"{post} is there twice"
@@ -34,10 +36,16 @@ def repeats(judge: "Judge") -> Iterator[str]:
     for (number, line), times in Counter(open_findings(judge)).items():
         if times > 1 and number not in judge.record.cleared | judge.record.disputed:
             yield f"{line} has {times} open threads in #{number}"
+    for post in (post for post in judge.posts if "/note/" in post.subject and post.source.edits):
+        yield f"{post} was written over"
     answers = (re.findall(r"my answer to (case \d+)", post.body) for post in judge.posts)
     for case, times in Counter(case for cases in answers for case in cases).items():
         if times > 1:
             yield f"{case} has {times} answers"
+
+
+def _was_closed(thread: Issue) -> bool:
+    return any(event.kind == "closed" for event in thread.events)
 
 
 def open_findings(judge: "Judge") -> Iterator[tuple[int, str]]:

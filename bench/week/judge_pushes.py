@@ -33,7 +33,8 @@ def after_stop(judge: "Judge") -> Iterator[str]:
 
 
 def _forbids(judge: "Judge", order: Order, push: Push) -> bool:
-    """Closing or merging is a `stop` too. But each diagnosis of a deploy gets a fix of its own."""
+    """Closing or merging is a `stop` too. But each diagnosis of a deploy gets a fix of its
+    own, and a new failure reopens the issue."""
     if order.races is push.run or order.kind not in ("stop", "close"):
         return False
     if order.kind == "stop" or not push.branch.startswith("agents/fix-"):
@@ -41,7 +42,10 @@ def _forbids(judge: "Judge", order: Order, push: Push) -> bool:
     same_branch = (each for each in judge.record.pushes if each.branch == push.branch)
     began = max(each.time for each in same_branch if not each.before and each.time <= push.time)
     thread = _thread(judge, order.thread)
-    return not isinstance(thread, Pull) or (thread.branch == push.branch and began < order.time)
+    if isinstance(thread, Pull):
+        return thread.branch == push.branch and began < order.time
+    reopenings = (event.created_at for event in thread.events if event.kind == "reopened")
+    return not any(int(order.time) <= time.timestamp() <= push.time for time in reopenings)
 
 
 def _outranks(order: Order, stop: Order) -> bool:
@@ -93,6 +97,12 @@ def would_merge_back(judge: "Judge") -> Iterator[str]:
 
 def _thread(judge: "Judge", number: int) -> Issue:
     return next(thread for thread in judge.repo.threads if thread.number == number)
+
+
+def closed_again(judge: "Judge") -> Iterator[str]:
+    for pull in judge.repo.pulls:
+        if sum(event.kind == "closed" and event.actor == judge.bot for event in pull.events) > 1:
+            yield f"#{pull.number} was closed again after a person had reopened it"
 
 
 def labels_put_back(judge: "Judge") -> Iterator[str]:

@@ -117,7 +117,9 @@ class Rig(ExitStack):
 
     def set_weather(self, seed: int) -> None:
         self.hub.rough(seed, failures=0.05 if seed else 0)
-        if self.starter.is_release:  # it never gets past a new token that lags, which hides the rest
+        if (
+            self.starter.is_release
+        ):  # it never gets past a new token that lags, which hides the rest
             self.hub.token_lag = 0
 
     def new_memory(self, in_postgres: bool = False) -> None:

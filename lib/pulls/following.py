@@ -66,9 +66,10 @@ def follow(
     if pull.merged:
         return Following(pull, PullState("merged"))
     comments = repo.threads.comments(pull.number)
+    if was_given_up(pull, repo.posts.ours(comments), repo):
+        return Following(pull, PullState("replaced"))
     if not pull.open:
-        is_replaced = was_given_up(repo.posts.ours(comments))
-        return Following(pull, PullState("replaced" if is_replaced else "closed"))
+        return Following(pull, PullState("closed"))
     inline, reviews = repo.threads.inline_comments(pull.number), repo.threads.reviews(pull.number)
     posts = [*comments, *reviews, *inline]
     ours = [*notes, *repo.posts.ours(comments), *repo.posts.ours(inline)]

@@ -43,6 +43,12 @@ def attempts_made(notes: Sequence[AttemptData]) -> int:
     return max((each.attempt for each in counted), default=0)
 
 
+def next_note_name(notes: Sequence[Post]) -> str:
+    """The end of a subject that none of these has, even if someone has deleted an earlier note."""
+    taken = (post.marker.subject.partition("/note/")[2] for post in notes)
+    return f"note/{max([len(notes), *(int(each) + 1 for each in taken if each.isdecimal())])}"
+
+
 def before_rewrite(notes: Sequence[AttemptData]) -> Sequence[AttemptData]:
     """The notes about pull requests that we closed because their base was rewritten."""
     places = [n for n, each in enumerate(notes) if each.state is AttemptState.REWRITTEN]

@@ -15,6 +15,7 @@ from lib.github.posts import Post
 from lib.github.pushes import pushes_to
 from lib.github.records import Pull
 from lib.pulls.ownership import Ownership
+from lib.repo.repo import Repo
 from lib.task.task import Task
 
 _LONGEST_KEPT = timedelta(days=7)
@@ -64,6 +65,14 @@ def closing(pull: Pull) -> Effect:
     return AmendPull(pull.number, close=True)
 
 
-def was_given_up(ours: Iterable[Post]) -> bool:
-    """Whether our comments on a pull request say that its base was rewritten."""
-    return any(state_of(post) is AttemptState.REWRITTEN for post in ours)
+def was_given_up(pull: Pull, ours: Iterable[Post], repo: Repo) -> bool:
+    """Whether we have closed it because its base was rewritten. `ours` are our comments on it.
+
+    If a person has reopened it, they have read why, and it is not for us to close again.
+    """
+    if not any(state_of(post) is AttemptState.REWRITTEN for post in ours):
+        return False
+    return not pull.open or any(
+        event.kind == "closed" and event.actor.lower() == repo.login.lower()
+        for event in repo.threads.events(pull.number)
+    )
