@@ -23,6 +23,6 @@ def branch_for(pull: Pull) -> str:
 
 
 def open_mirror_of(pull: Pull, pulls: Iterable[Pull], repo: Repo) -> Pull | None:
-    """Our pull request into this one's branch, if it is among `pulls`."""
+    """Our latest pull request into this one's branch, if it is among `pulls`."""
     named = (p for p in pulls if f"{p.branch}-".startswith(f"{branch_for(pull)}-"))
-    return next((each for each in named if repo.posts.marker_of(each)), None)
+    return max(filter(repo.posts.marker_of, named), key=lambda each: each.number, default=None)

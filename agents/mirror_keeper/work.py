@@ -57,6 +57,8 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     listed = open_mirror_of(pull, recent_pulls(repo), repo)
     branch = listed.branch if listed else was.branch
     own = OwnPull.latest(branch, was, repo) if branch else None
+    if own and was.branch not in ("", branch) and own.is_replaced:  # a person has reopened it
+        own = OwnPull.latest(was.branch, was, repo)
     note = Note(marker, pull.number, "mirror", data=was)
     if own and own.is_base_rewritten:
         return _close(own, pull, note, repo, task)
