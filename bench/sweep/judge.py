@@ -45,10 +45,13 @@ def judge(
 def _handed_over(died: Fact, start: Facts, struck: Facts, clean: Facts) -> Facts:
     """One note says so. The change gets no further than it was, and all else is as it should be."""
     new = clean - start
-    change = Counter(f for f in new if f.kind in ("commit", *_MOVED_BY_A_CHANGE))
+    # A pull request that the change was to replace must be closed all the same.
+    closed = {f.place for f in new if f.kind == "pull" and f.text.startswith("closed")}
+    moved = {f for f in start + clean if f.kind in _MOVED_BY_A_CHANGE and f.place not in closed}
+    change = Counter(f for f in new if f.kind == "commit" or f in moved)
     outcome = Counter(fact for fact in new if _state(fact) in ("pushed", "retitled"))
     expected = clean - outcome - (change - struck) + Counter([died])
-    expected += Counter(f for f in (start - clean) & struck if f.kind in _MOVED_BY_A_CHANGE)
+    expected += Counter(f for f in (start - clean) & struck if f in moved)
     if blocked := _BLOCKED.get(died.marker["agent"]):
         expected -= Counter(Fact("label", died.place, name) for name in _STEERING)
         expected[Fact("label", died.place, blocked)] = 1
