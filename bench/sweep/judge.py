@@ -75,4 +75,4 @@ def _overspent(calls: Counter[str], clean: Counter[str], remembers: bool) -> Ite
 
 
 def _state(fact: Fact) -> str:
-    return str(fact.marker.get("state", "")) if fact.kind == "comment" else ""
+    return str(fact.marker.get("state", "")) if fact.kind in ("comment", "inline") else ""
