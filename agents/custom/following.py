@@ -47,7 +47,7 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
         stopped=says_stop(following.posts, since, 0, repo)
         or description_says_stop(pull, since, repo),
         last=last,
-        attempts=1 + repairs.attempts_made(steps),
+        attempts=max(1, repairs.attempts_made(steps)),
         failures=repairs.failures_repaired(steps),
         pull=following.state,
     )

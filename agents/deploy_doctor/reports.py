@@ -44,13 +44,12 @@ class Reports:
         if not issue and (comment := posts.comment_anywhere(comment_marker(run), since)):
             listed = (each for each in failure_issues(self.repo) if each.number == comment.number)
             issue = next(listed, None) or posts.numbered(comment.number) or comment
-        if issue and issue.marker == run_marker(run) and run.attempt == 1:
+        if not issue:  # that list of comments may lack one that we have only just posted
+            told = (r for each in self.unrecovered(run.path) for r in reports_in(each, self.repo))
+            return [each for each in told if each.run_id == run.id]
+        if issue.marker == run_marker(run) and run.attempt == 1:
             return [Report(issue, issue)]
-        return (
-            [each for each in reports_in(issue, self.repo) if each.run_id == run.id]
-            if issue
-            else []
-        )
+        return [each for each in reports_in(issue, self.repo) if each.run_id == run.id]
 
     def unrecovered(self, workflow: str) -> list[Post]:
         """The issues that do not say that this workflow has recovered. A closed one by the first

@@ -21,5 +21,8 @@ def warm_up(folder: Path) -> None:
     keep_templates(folder)
     load = lib.github.key.load_der_private_key
     lib.github.key.load_der_private_key = partial(load, unsafe_skip_rsa_key_validation=True)
-    lib.github.retries._PAUSES = (0, 0)
     gc.freeze()
+
+
+def retry_at_once() -> None:
+    lib.github.retries._PAUSES = (0, 0)

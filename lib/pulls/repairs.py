@@ -37,7 +37,10 @@ def last_state(notes: Sequence[AttemptData]) -> AttemptState | None:
 
 
 def attempts_made(notes: Sequence[AttemptData]) -> int:
-    return sum(each.state is AttemptState.CHARGED and not each.begins_a_renewal for each in notes)
+    """The number of the last attempt that counts. People delete comments, so any note about an
+    attempt will do, and not only the one that began it."""
+    counted = (each for each in notes if each.state is not AttemptState.RETURNED)
+    return max((each.attempt for each in counted), default=0)
 
 
 def before_rewrite(notes: Sequence[AttemptData]) -> Sequence[AttemptData]:
