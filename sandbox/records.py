@@ -26,7 +26,7 @@ class Reaction:
 @dataclass
 class Event:
     id: int
-    kind: str  # labeled, unlabeled, renamed, closed or reopened
+    kind: str  # labeled, unlabeled, renamed, closed, reopened or base_ref_changed
     actor: str | None
     created_at: datetime
     label: Label | None = None

@@ -123,7 +123,8 @@ class Repo(Conversations):
 
     def retarget(self, pull: Pull, base: str) -> None:
         """Choose another base branch."""
-        pull.base, pull.base_sha, pull.updated_at = base, self.tip(base), self.clock.now()
+        pull.base, pull.base_sha = base, self.tip(base)
+        self._record(pull, "base_ref_changed", "maintainer")
 
     def reject_pushes(self, message: str, times: int = 1) -> None:
         """The next pushes over HTTP end with `! [remote rejected] ... (message)`."""

@@ -131,6 +131,42 @@ def test_a_kind_of_deploy_that_is_new_to_us_is_paid_for_only_from_now_on(upgrade
     assert world.model.calls == 1 and "unclear" in repo.issues[-1].body
 
 
+@pytest.mark.parametrize("is_later", [True, False], ids=["after", "before"])
+def test_an_old_green_review_gives_way_when_the_base_is_changed_after_the_upgrade(
+    upgraded, is_later
+):
+    world, repo = upgraded, upgraded.repo
+    worked = repo.pulls[1]
+    (review,) = (each for each in worked.comments if "✅" in each.body)
+    review.updated_at -= timedelta(minutes=5)
+    repo.commit({"stable.txt": "Stable.\n"}, "stable")
+    if is_later:
+        run(world, "tick")
+    repo.retarget(worked, "stable")
+    if not is_later:
+        worked.events[-1].created_at -= timedelta(minutes=1)
+
+    run(world, "tick", turns=[cases.review()])
+    run(world, "tick")
+
+    assert (world.model.calls, '"base":"stable"' in review.body) == (is_later, is_later)
+
+
+@pytest.mark.parametrize("memory", [{}, {"AGENTS_DB_URL": "none"}], ids=["memory", "none"])
+def test_pull_requests_that_a_person_closed_are_not_opened_again(upgraded, memory):
+    world, repo = upgraded, upgraded.repo
+    world.env |= memory | {"MENTIONS_LOOKBACK_MINUTES": "10"}
+    pulls, branches = [*repo.pulls], repo.git("for-each-ref", "refs/heads")
+    for ours in pulls[:2]:
+        repo.close(ours)
+
+    for command in ("tick", "issue-worker") * 2:
+        run(world, command)
+
+    assert (repo.pulls, world.model.calls) == (pulls, 0)
+    assert repo.git("for-each-ref", "refs/heads") == branches
+
+
 def test_no_post_says_that_no_tests_ran_beside_their_results(bubblewrap, prompts):
     world = bubblewrap
     world.env["PROMPTS_DIR"] = prompts

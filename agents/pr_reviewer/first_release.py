@@ -8,7 +8,12 @@ from agents.pr_reviewer.reading import Reading
 from agents.pr_reviewer.record import MOST_CALLS, Brief, Record, ReviewData
 from agents.pr_reviewer.status import Status
 from lib.evidence.change import Change
+from lib.memory.store import Memory
+from lib.pulls.heads import ReviewedHead
+from lib.repo.repo import Repo
 
+_NEW_BASE = ("base_ref_changed", "automatic_base_change_succeeded")
+_FORMAT_WITH_BASES = 4
 _INCOMPLETE = re.compile(r"(Partly|Not) reviewed|Checked by code only")
 _SEVERITY = re.compile(r"\*\*(High|Medium|Low)\*\* · ")
 
@@ -18,6 +23,16 @@ def status_of(body: str) -> Status:
     first_line = body.partition("\n")[0]
     gravest = "high" if "🔴" in first_line else "medium" if "🟠" in first_line else ""
     return Status(first_line, "", not _INCOMPLETE.search(first_line), gravest)
+
+
+def was_retargeted(reviewed: ReviewedHead, repo: Repo, memory: Memory) -> bool:
+    """The marker names no base, so only the events show that the pull request has another now.
+    An upgrade must not pay for what happened before it."""
+    since = max(reviewed.edited_at, memory.upgraded_at(_FORMAT_WITH_BASES) or reviewed.edited_at)
+    return reviewed.pull.updated_at >= since and any(
+        event.kind in _NEW_BASE and event.time >= since
+        for event in repo.threads.events(reviewed.pull.number)
+    )
 
 
 def record_of(data: ReviewData, body: str, change: Change | None, html_url: str) -> Record:

@@ -59,9 +59,15 @@ class PullReview:
     @property
     def is_current(self) -> bool:
         """Whether nothing has happened since the comment was written."""
+        if self.is_by_first_release:
+            return self.reviewed.is_current and not self.changed and not self._was_retargeted
         now = self.pull.base_branch, self._surroundings.settings
-        is_same = self.is_by_first_release or (self.data.base, self.data.settings) == now
+        is_same = (self.data.base, self.data.settings) == now
         return self.reviewed.is_current and is_same and not self.changed and not self._fork_moved
+
+    @cached_property
+    def _was_retargeted(self) -> bool:
+        return first_release.was_retargeted(self.reviewed, self._repo, self._task.memory)
 
     @cached_property
     def _fork_moved(self) -> bool:
@@ -267,7 +273,7 @@ class PullReview:
                 change = change_between(remote.branch(branch) or fork, fork, head, self._task)
             url = self._repo.info.html_url
             record = first_release.record_of(self.data, self.reviewed.body, change, url)
-            record = replace(record, base=branch)
+            record = replace(record, base="" if self._was_retargeted else branch)
         return record.with_states(self.changed)
 
     @cached_property

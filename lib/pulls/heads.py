@@ -1,10 +1,11 @@
 """Which head of a pull request an agent last commented on, and how often it did so today."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from msgspec import structs
 
-from lib.base.clock import today
+from lib.base.clock import BEGINNING, parse_time, today
 from lib.base.errors import WaitForTomorrow
 from lib.effects.kinds import Basis, Comment
 from lib.github.marker import Marker, MarkerData
@@ -34,6 +35,7 @@ class ReviewedHead:
     marker: Marker
     """It names the comment to write, and holds the data of the agent's last one, if any."""
     body: str = ""
+    edited_at: datetime = BEGINNING
 
     @classmethod
     def read(cls, agent: str, pull: Pull, repo: Repo, each_head: bool = False) -> "ReviewedHead":
@@ -46,7 +48,8 @@ class ReviewedHead:
             posts = repo.posts.comments(pull.number, pull.created_at)
             post = next((post for post in reversed(posts) if post.marker.agent == agent), None)
         data, body = (post.marker.data, post.item["body"]) if post else ({}, "")
-        return cls(pull, Marker(agent, subject, data), body)
+        edited_at = parse_time(post.item["updated_at"]) if post else BEGINNING
+        return cls(pull, Marker(agent, subject, data), body, edited_at)
 
     @property
     def head(self) -> str:
