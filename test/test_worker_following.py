@@ -91,6 +91,18 @@ def test_a_closed_pull_request_is_a_no_until_the_label_comes_again(world, issue,
     assert [each.branch for each in world.repo.pulls] == ["agents/issue-1", "agents/issue-1-2"]
 
 
+def test_a_pull_request_that_is_reopened_as_the_note_says_is_followed_again(world, issue, pull):
+    world.repo.close(pull)
+    step(world)
+    assert f"To go on with #{pull.number} instead, reopen it before you add" in said(issue)
+    world.repo.reopen(pull)
+    world.repo.label(issue, "agent-ready")
+    run(world, pull, conclusion="success")
+    step(world)
+    assert (states(issue)[-1], world.repo.pulls, world.model.calls) == ("green", [pull], 1)
+    assert issue.labels == ["agent-working"]
+
+
 def test_only_a_trusted_stop_on_the_pull_request_ends_it(world, issue, pull):
     world.repo.add_comment(pull.number, "@tick-agents stop", author="stranger")
     step(world)

@@ -54,7 +54,10 @@ class StepExecutor:
         following, notes, policy = self.progress.following, self.progress.notes, self.policy
         values = facts_of(state, following, notes) | {"most": policy.attempts}
         said = self._next_note().say(self.task, state, **values)
-        if state is AttemptState.RESUMED:  # the labels come first: without them we would not return
+        # A new round can begin with a note, if it takes over a pull request that needs no repair.
+        is_taken = policy.working in self.issue.labels and policy.blocked not in self.issue.labels
+        if not is_ending(state, policy) and (state is AttemptState.RESUMED or not is_taken):
+            # The labels come first: without them we would not return.
             return [*self._taking(), said]
         return [said, *self.labels_after(state)]
 
