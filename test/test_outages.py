@@ -247,6 +247,21 @@ def test_a_rerun_ends_a_rules_hold_or_is_diagnosed_anew_or_recovers(world, memor
     assert "with a re-run of" in opening(issue)[0] and "after 58 min" in opening(issue)[0]
 
 
+@pytest.mark.parametrize("is_same_commit", [True, False])
+def test_a_pass_of_the_blamed_commit_casts_doubt_on_the_diagnosis(world, is_same_commit):
+    repo, bad = world.repo, bad_merge(world.repo)
+    doctor(world, blame(bad))
+    if not is_same_commit:
+        merge(repo, "fix.py")
+    passed_deploy(repo)
+
+    doctor(world)
+
+    state, *rest = opening(repo.issues[0])
+    assert "Recovered" in state and f"**Suspect:** #{bad.number}." in rest
+    assert any("or the diagnosis was wrong" in line for line in rest) == is_same_commit
+
+
 def test_a_rule_holds_again_after_a_pass(world):
     for age in (3, 1):
         failed_deploy(world.repo, SSH_TIMEOUT, age=timedelta(hours=age))
@@ -275,6 +290,7 @@ def test_a_kill_after_a_comment_loses_no_edit_of_the_first_lines(world):
     failed_deploy(repo)
     doctor(world, diagnosis())
     for deploy, state in ((failed_deploy, "open"), (passed_deploy, "closed")):
+        repo.commit({"state.txt": f"{state}\n"})
         deploy(repo)
         killed_tick(world, "POST", "/comments$", "after", command="deploy-doctor")
         doctor(world)

@@ -21,6 +21,10 @@ from lib.github.runs import Run
 from lib.repo.repo import Repo
 
 _FAILING, _RECOVERED = "🔴 **Failing since", "✅ **Recovered"
+_PASSED_UNCHANGED = (
+    "That is the commit that had failed. Either something outside the repository was mended, "
+    "or the diagnosis was wrong."
+)
 _LONGEST_TIMELINE = 10
 
 
@@ -69,7 +73,7 @@ class Present:
         return next((number for number in reversed(named) if number), 0)
 
     def text(self) -> str:
-        return "\n".join([self._state(), *self._suspect(), *self._timeline()])
+        return "\n".join([self._state(), *self._doubt(), *self._suspect(), *self._timeline()])
 
     def restate(
         self, state: Literal["", "open", "closed"], notice: str = "", as_recovered: bool = True
@@ -114,6 +118,13 @@ class Present:
         after = f", after {self.lasted}" if self.lasted else ""
         by = f"{how}[{code(recovery.sha[:7])}]({self._url(recovery.id)})"
         return f"{_RECOVERED}** on {where} with {by} at {_time(recovery.updated_at)}{after}."
+
+    def _doubt(self) -> list[str]:
+        """The report below still says that a re-run will not help, or blames a pull request."""
+        report, recovery = self._shown
+        is_blamed = report.data.verdict == "real" or self.suspect
+        is_unchanged = recovery and recovery.sha == report.data.sha
+        return [_PASSED_UNCHANGED] if is_blamed and is_unchanged else []
 
     def _suspect(self) -> list[str]:
         if not (number := self.suspect):
