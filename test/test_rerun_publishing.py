@@ -53,6 +53,13 @@ def test_a_newer_run_in_any_state_stops_it(world, state):
     assert run.attempt == 1
 
 
+def test_after_a_newer_pass_nobody_is_sent_to_mend_that_run(world):
+    run = failed_deploy(world.repo)
+    world.repo.add_run(age=timedelta(), conclusion="success")
+    assert outcome(world, run).endswith("has passed, and a re-run could undo what that deployed")
+    assert run.attempt == 1
+
+
 def test_a_run_that_starts_between_two_tries_stops_it(world):
     run = failed_deploy(world.repo)
     world.hub.fault("POST", RERUN, status=401, call=lambda: world.repo.add_run(status="queued"))

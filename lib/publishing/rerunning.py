@@ -69,10 +69,13 @@ def _why_outdated(run: Run, deploy: DeployGuard, repo: Repo) -> str:
     callers = {each.workflow_id for each in listed if {each.path, *each.calls} & {*deploy.shared}}
     for newer in listed:
         if newer.id > run.id and newer.workflow_id in (run.workflow_id, *callers):
+            which = f"a newer run of {newer.workflow} (for {newer.sha[:7]})"
+            if newer.conclusion == "success":
+                return f"{which} has passed, and a re-run could undo what that deployed"
             state = f"ended as {newer.conclusion}" if newer.conclusion else "has not ended"
             return (
-                f"a newer run of {newer.workflow} (for {newer.sha[:7]}) {state}, and a re-run "
-                f"could undo what that deploys. See to that run, or start a new one"
+                f"{which} {state}, and a re-run could undo what that deploys. "
+                "See to that run, or start a new one"
             )
     if not tips:
         return f"{deploy.ref} no longer exists. {_DEPLOY_ANEW}"
