@@ -31,6 +31,8 @@ from week.posts import posts_by
 from week.rig import Starter
 from week.story import Impossible, Week
 
+from sandbox.records import Pull
+
 MOST_STEPS = 30
 options = argparse.Namespace()
 """The command line and the database server, for the processes that are forked to play weeks."""
@@ -60,7 +62,7 @@ class Outcome:
 
 
 def details_of(week: Week) -> str:
-    """Each line of the story with the runs that followed it, and then every post."""
+    """Each line of the story with the runs that followed it, every post, and how things stand."""
     runs, rows = week.rig.record.runs, []
     ends = [*week.first_runs[1:], None]
     for line, first, end in zip(week.lines, week.first_runs, ends, strict=True):
@@ -73,6 +75,16 @@ def details_of(week: Week) -> str:
     for post in posts_by(week.rig.hub.bot, week.rig.repo):
         rows += [f"=== {post}", post.body]
         rows += [f"--- earlier: {body}" for body in getattr(post.source, "earlier_bodies", ())]
+    rows.append(">>> at the end")
+    for thread in sorted(week.rig.repo.threads, key=lambda each: each.number):
+        branch = f", {thread.branch} into {thread.base}" if isinstance(thread, Pull) else ""
+        rows.append(f"#{thread.number} {thread.title}: {thread.state}{branch}, {thread.labels}")
+    for place, each in enumerate(week.rig.repo.runs):
+        end = each.conclusion or each.status
+        rows.append(f"workflow run {place}: {each.workflow.name} at {each.sha[:7]}, {end}")
+    for check in week.rig.repo.check_runs:
+        end = check.conclusion or check.status
+        rows.append(f"check run at {check.head_sha[:7]}: {end}, {check.title}")
     return "\n".join(rows)
 
 

@@ -12,6 +12,7 @@ import re
 import shlex
 from collections import Counter
 from datetime import timedelta
+from difflib import get_close_matches
 
 from week import branches, deploys, talk  # noqa: F401 (each adds its acts)
 from week.judge import Broken, Judge
@@ -92,7 +93,9 @@ class Week:
     def _act(self, name: str, args: list[int | str]) -> None:
         function, choices = ACTS[name]
         if tuple(args) not in (ways := choices(self.people)):
-            example = f" `{line_of(name, *ways[0])}` can." if ways else ""
+            lines = [line_of(name, *way) for way in ways]
+            nearest = get_close_matches(line_of(name, *args), set(lines), cutoff=0)
+            example = f" These can: `{'`, `'.join(nearest)}`." if ways else ""
             raise Impossible(f"it cannot be done at this point.{example}")
         before = self._tips()
         function(self.people, *args)
@@ -210,7 +213,10 @@ def _parse(line: str) -> tuple[str, list[int | str], dict[str, int | str]]:
     def value(word: str) -> int | str:
         return int(word) if word.isdecimal() else word
 
-    name, *words = shlex.split(line)
+    try:
+        name, *words = shlex.split(line, comments=True)
+    except ValueError:
+        raise Impossible("a quotation mark is not closed") from None
     options = (word.split("=", 1) for word in words if "=" in word)
     args = [value(word) for word in words if "=" not in word]
     return name, args, {key: value(word) for key, word in options}
