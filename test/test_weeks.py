@@ -86,14 +86,22 @@ def test_a_story_that_once_failed_holds(postgres_programs, story):
     assert "1 of 1 weeks hold" in done.stdout
 
 
+def story_for(rule, folder):
+    memory = "none" if rule == "idle" else "sqlite"
+    (folder / rule).write_text(f"start memory={memory} tick_cap=2\n{DAMAGE[rule][1]}")
+    return folder / rule
+
+
 @pytest.mark.parametrize("rule", DAMAGE)
 def test_each_rule_fails_once_a_mechanism_is_taken_away(postgres_programs, tmp_path, rule):
-    damage, story = DAMAGE[rule]
-    memory = "none" if rule == "idle" else "sqlite"
-    (file := tmp_path / "story").write_text(f"start memory={memory} tick_cap=2\n{story}")
-    done = weeks("--story", file, damage=IMPORTS + damage)
+    done = weeks("--story", story_for(rule, tmp_path), damage=IMPORTS + DAMAGE[rule][0])
     assert done.returncode == 1, done.stdout + done.stderr
     assert f"BROKEN {rule}: " in done.stdout
+
+
+def test_those_stories_hold_with_every_mechanism_in_place(postgres_programs, tmp_path):
+    done = weeks("--story", *(story_for(rule, tmp_path) for rule in DAMAGE))
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_judge_uses_none_of_the_agents_code():

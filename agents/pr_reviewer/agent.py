@@ -59,7 +59,7 @@ def find(repo: Repo, search: Search) -> list[Work[Candidate]]:
     updates, only = Updates(), search.options.only
     named = [repo.threads.open_pull(only)] if only else []
     pulls = recent_pulls(repo)
-    surroundings_of = Surroundings.among(pulls, repo)
+    surroundings_of = Surroundings.among(pulls, repo, search.memory.drafts)
 
     def candidate_for(pull: Pull, why: str = "") -> Candidate:
         return Candidate(pull, updates, surroundings_of(pull), why, bool(only))

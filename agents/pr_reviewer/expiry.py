@@ -6,7 +6,7 @@ from agents.pr_reviewer.work import run
 from lib.base.subject import Subject
 from lib.effects.reasons import reason_for
 from lib.memory.subjects import SubjectRecord
-from lib.pulls.live import recent_pulls, why_not_recent
+from lib.pulls.live import why_not_recent
 from lib.repo.repo import Repo
 from lib.task.agent import Work
 from lib.task.expiry import Expired
@@ -23,7 +23,7 @@ def judge(record: SubjectRecord, repo: Repo, task: Task) -> Expired | None:
     why = why_left(pull)
     if pull.locked:
         return Expired(why, pull.number, pull.title, pull.url, comes_back=True)
-    candidate = Candidate(pull, Updates(), Surroundings.of(pull, recent_pulls(repo), repo), why)
+    candidate = Candidate(pull, Updates(), Surroundings.of(pull, repo, task.memory.drafts), why)
     effects = run(Work(subject, record.version, candidate), repo, task)
     if reason_for(effects) != why:  # someone asked for a review meanwhile, and got it
         return None

@@ -18,7 +18,6 @@ from agents.pr_reviewer.threads import FindingThreads
 from lib.effects.kinds import Effect, FindingState, Verdicts
 from lib.github.records import Json, Pull
 from lib.pulls.heads import ReviewedHead
-from lib.pulls.live import recent_pulls
 from lib.repo.repo import Repo
 from lib.repo.stops import latest_review_request, reviews_are_paused
 from lib.task.task import Task
@@ -32,7 +31,7 @@ class PullReview:
         self, pull: Pull, repo: Repo, task: Task, surroundings: Surroundings | None = None
     ) -> None:
         self.pull, self._repo, self._task = pull, repo, task
-        self._surroundings = surroundings or Surroundings.of(pull, recent_pulls(repo), repo)
+        self._surroundings = surroundings or Surroundings.of(pull, repo, task.memory.drafts)
         self.reviewed = ReviewedHead.read(NAME, pull, repo)
         self.data = self.reviewed.marker.read(ReviewData)
         self._stored = self.data.unpacked()
