@@ -8,37 +8,26 @@ from msgspec import UNSET
 from lib.base.clock import now
 from lib.base.secrets import Secrets
 from lib.base.subject import Kind
-from lib.ci.reports import FailureData, reports_in
+from lib.ci.reports import FailureData
+from lib.ci.slack_threads import Belonging, issue_of, outage_thread, thread_about
 from lib.editing.states import ENDINGS, FOR_A_PERSON, AttemptData, AttemptState
 from lib.effects.kinds import Comment, Effect, NewIssue, Restate
 from lib.effects.sealing import unsealed
 from lib.github.errors import Missing, Moved
-from lib.github.marker import MarkerData
 from lib.publishing.carried import messages_of
 from lib.publishing.notices import inert, quoted
 from lib.repo.repo import Repo
 from lib.repo.stops import SlackCommandData
-from lib.slack.records import OUTAGE, WORKED_ISSUE, Message, answer_id, message_id
+from lib.slack.records import WORKED_ISSUE, Message, answer_id, message_id
 
 _Post = NewIssue | Comment | Restate
-
-
-class _Belonging(MarkerData, frozen=True, kw_only=True):
-    """The fields by which the markers of several agents say what a post belongs to."""
-
-    go: int = 0
-    """Only the notes on a worked issue have this."""
-    issue: int = 0
-    report: int = 0
-    """For a fix: the issue about the failed deploy."""
-    recovered: str = ""
 
 
 def news_of(effect: Effect, repo: Repo, secrets: Secrets) -> Message | None:
     if not repo.settings.slack or not isinstance(effect, _Post):
         return None
     marker, time = effect.marker, now().isoformat()
-    belongs, attempt = marker.read(_Belonging), marker.read(AttemptData)
+    belongs, attempt = marker.read(Belonging), marker.read(AttemptData)
     if isinstance(effect, Comment) and (asked := marker.read(SlackCommandData)).slack_ts:
         answer = inert(unsealed(effect.body).partition("\n\n")[2])
         thread, text = f"{WORKED_ISSUE}{effect.number}", f"{repo.name}#{effect.number}: {answer}"
@@ -50,7 +39,7 @@ def news_of(effect: Effect, repo: Repo, secrets: Secrets) -> Message | None:
     name = message_id(marker.agent, marker.subject, text, attempt.at, belongs.recovered)
     about, link = repo.name, ""
     if isinstance(effect, Comment) and is_worked:
-        number = belongs.issue or _issue_of(effect.number, repo)
+        number = belongs.issue or issue_of(effect.number, repo)
         thread = f"{WORKED_ISSUE}{number}"
         about += f"#{number}"
         # Only now is the title known to be approved. The model may later read this post's marker.
@@ -107,27 +96,7 @@ def _is_a_failure(effect: _Post) -> bool:
 def _thread_of(effect: _Post, repo: Repo) -> str:
     """An outage can have several issues, and one issue can tell of several outages."""
     if not isinstance(effect, Restate) and _is_a_failure(effect):
-        return _outage(effect.marker.read(FailureData))
+        return outage_thread(effect.marker.read(FailureData))
     if isinstance(effect, NewIssue) or not effect.number or effect.marker.subject.is_a(Kind.DAY):
         return effect.marker.subject
     return thread_about(effect.number, repo)
-
-
-def thread_about(number: int, repo: Repo) -> str:
-    """The thread for news of an issue or a pull request that is no worked issue's."""
-    number = _issue_of(number, repo)
-    issue = repo.posts.numbered(number)
-    if issue and issue.marker.subject.is_a(Kind.RUN):
-        return _outage(max(reports_in(issue, repo), key=lambda report: report.since).data)
-    return f"#{number}"
-
-
-def _issue_of(number: int, repo: Repo) -> int:
-    """The issue that our pull request is for. Any other number stands for itself."""
-    post = repo.posts.numbered(number)
-    belongs = post.marker.read(_Belonging) if post else _Belonging()
-    return belongs.issue or belongs.report or number
-
-
-def _outage(data: FailureData) -> str:
-    return f"{OUTAGE}{message_id(data.workflow, '' if data.tag else data.branch, data.since)}"

@@ -11,6 +11,7 @@ from agents.deploy_doctor.open_fixes import followed_fix
 from agents.issue_worker.markers import QueuedData, round_of
 from lib.base.clock import now, parse_time, stamp
 from lib.base.errors import Wait
+from lib.ci.slack_threads import thread_about
 from lib.config.policy import Policy
 from lib.editing.attempt import pulls_of
 from lib.editing.states import ENDINGS, AttemptState
@@ -19,7 +20,6 @@ from lib.github.records import Issue, Json
 from lib.memory.outcomes import MERGED
 from lib.pulls.steps import is_ending
 from lib.repo.repo import Repo
-from lib.runner.slack_news import thread_about
 from lib.scorecard.observing import end_of
 from lib.slack.records import LONGEST_DELAY, OUTAGE, WORKED_ISSUE, Message, message_id
 from lib.task.agent import Search
