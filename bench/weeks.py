@@ -15,77 +15,31 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))  # whichever checkout is installed
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "test"))
 
 from hypothesis import HealthCheck, Phase, Verbosity, errors, seed, settings
+from hypothesis.internal.conjecture import engine
 from hypothesis.stateful import run_state_machine_as_test
 from load_cases import RELEASE, unpack_release
 from support.postgres import Postgres, find_programs
 from week.judge import Broken
 from week.machine import Machine
-from week.posts import posts_by
+from week.outcome import Outcome
 from week.rig import Starter
 from week.story import Impossible, Week
-
-from sandbox.records import Pull
+from week.trimming import trim
 
 MOST_STEPS = 30
+engine.MAX_SHRINKING_SECONDS = 60  # week/trimming.py goes on from there
 options = argparse.Namespace()
 """The command line and the database server, for the processes that are forked to play weeks."""
 
 
 class Enough(KeyboardInterrupt):
     """Ends Hypothesis' work on a seed. It would take any other exception for a failure."""
-
-
-@dataclass
-class Outcome:
-    name: str
-    seconds: float = 0
-    """Of the first history, without the time that shrinking it took."""
-    counts: Counter[str] = field(default_factory=Counter)
-    fault: str = ""
-    story: list[str] = field(default_factory=list)
-    details: str = ""
-
-    def take(self, week: Week, started: float, fault: str) -> None:
-        """Keep the figures of the first history, and the shortest story that fails."""
-        if not self.counts:
-            self.seconds, self.counts = time.monotonic() - started, week.counts
-        if not self.fault or (fault and len(week.lines) <= len(self.story)):
-            self.fault, self.story = fault, week.lines
-            self.details = details_of(week) if options.logs and week.rig else ""
-
-
-def details_of(week: Week) -> str:
-    """Each line of the story with the runs that followed it, every post, and how things stand."""
-    runs, rows = week.rig.record.runs, []
-    ends = [*week.first_runs[1:], None]
-    for line, first, end in zip(week.lines, week.first_runs, ends, strict=True):
-        rows.append(f">>> {line}")
-        for run in runs[first:end]:
-            memory = "" if run.memory else ", no memory"
-            rows.append(f"--- run {run.number}: {run.command}{memory}, exit {run.code}")
-            said = [row for row in run.log.splitlines() if not row.endswith(": nothing to do")]
-            rows += [*said, *(f"    {write}" for write in run.writes)]
-    for post in posts_by(week.rig.hub.bot, week.rig.repo):
-        rows += [f"=== {post}", post.body]
-        rows += [f"--- earlier: {body}" for body in getattr(post.source, "earlier_bodies", ())]
-    rows.append(">>> at the end")
-    for thread in sorted(week.rig.repo.threads, key=lambda each: each.number):
-        branch = f", {thread.branch} into {thread.base}" if isinstance(thread, Pull) else ""
-        rows.append(f"#{thread.number} {thread.title}: {thread.state}{branch}, {thread.labels}")
-    for place, each in enumerate(week.rig.repo.runs):
-        end = each.conclusion or each.status
-        rows.append(f"workflow run {place}: {each.workflow.name} at {each.sha[:7]}, {end}")
-    for check in week.rig.repo.check_runs:
-        end = check.conclusion or check.status
-        rows.append(f"check run at {check.head_sha[:7]}: {end}, {check.title}")
-    return "\n".join(rows)
 
 
 @functools.cache
@@ -108,6 +62,8 @@ def play_story(file: Path) -> Outcome:
             if fault:
                 break
         outcome.take(week, started, fault)
+    if options.trim and fault.startswith("BROKEN"):
+        trim(outcome, starter())
     return outcome
 
 
@@ -149,6 +105,8 @@ def play_seed(number: int) -> Outcome:
     except (Broken, Enough, errors.Flaky):
         if not outcome.fault:
             raise
+    if outcome.fault and not options.no_shrink:
+        trim(outcome, starter())
     return outcome
 
 
@@ -167,6 +125,7 @@ def read_options() -> None:
     what.add_argument("--story", type=Path, nargs="+", metavar="FILE", help="play these again")
     add("--release", action="store_true", help=f"run the agents of the release {RELEASE}")
     add("--no-shrink", action="store_true", help="print a story that fails as it is")
+    add("--trim", action="store_true", help="shorten a --story that fails")
     add("--logs", type=Path, metavar="FOLDER", help="write each week's logs and posts there")
     add("--jobs", type=int, default=os.cpu_count())
     parser.parse_args(namespace=options)
@@ -178,7 +137,7 @@ def report(outcome: Outcome) -> None:
     verdict = outcome.fault or "holds"
     print(f"{outcome.name}: {outcome.counts['runs']} runs in {outcome.seconds:.0f} s: {verdict}")
     if outcome.fault:
-        print(*(f"    {line}" for line in outcome.story if line != "end"), sep="\n")
+        print(*(f"    {line}" for line in outcome.lines), sep="\n")
     if options.logs:
         options.logs.mkdir(parents=True, exist_ok=True)
         file = options.logs / f"{outcome.name.replace(' ', '-')}.log"

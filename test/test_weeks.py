@@ -104,6 +104,14 @@ def test_those_stories_hold_with_every_mechanism_in_place(postgres_programs, tmp
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_a_story_that_fails_is_trimmed_to_the_lines_that_matter(postgres_programs, tmp_path):
+    lines = ["start memory=sqlite", "open-issue stranger", "open-pull line main"]
+    (file := tmp_path / "story").write_text("\n".join([*lines, "mention 2 question review"]))
+    done = weeks("--story", file, "--trim", damage=IMPORTS + DAMAGE["answer"][0])
+    printed = re.findall(r"^    (.*)", done.stdout, re.MULTILINE)
+    assert printed == [lines[0], lines[2], "mention 1 question review"], done.stdout + done.stderr
+
+
 def test_the_judge_uses_none_of_the_agents_code():
     done = python(
         "import sys; sys.path[:0] = ['..']; import week.judge; "

@@ -11,6 +11,7 @@ import inspect
 import re
 import shlex
 from collections import Counter
+from collections.abc import Sequence
 from datetime import timedelta
 from difflib import get_close_matches
 
@@ -56,7 +57,7 @@ class Week:
     def play(self, line: str) -> None:
         self.lines.append(line)
         self.first_runs.append(len(self.rig.record.runs) if self.rig else 0)
-        name, args, options = _parse(line)
+        name, args, options = parse(line)
         if (name == "start") == bool(self.rig):
             raise Impossible("a story begins with one line such as `start memory=sqlite`")
         if name in ACTS:
@@ -72,6 +73,17 @@ class Week:
         else:
             raise Impossible(f"there is no such step. Use one of {', '.join([*_STEPS, *ACTS])}")
         self.counts["steps"] += 1
+
+    def nearest_possible(self, line: str) -> str:
+        """With other lines taken out, numbers shift. Empty if nothing like it can be done."""
+        name, args, _ = parse(line)
+        if name not in ACTS or tuple(args) in (ways := ACTS[name][1](self.people)):
+            return line
+
+        def words(way: Sequence[int | str]) -> list[int | str]:
+            return [word for word in way if not re.search(r"\d|^main$", str(word))]
+
+        return next((line_of(name, *way) for way in ways if words(way) == words(args)), "")
 
     def _start(self, memory: str, config: str = "", tick_cap: int = 10, day_cap: int = 200) -> None:
         if memory not in MEMORIES:
@@ -142,7 +154,7 @@ class Week:
         else:
             self.people.races = None if moment == "call" else self.rig.running
             try:
-                self._act(*_parse(what)[:2])
+                self._act(*parse(what)[:2])
             except Impossible:  # the tick has got there first
                 return
             finally:
@@ -209,7 +221,7 @@ class Week:
         raise Broken("idle", f"`agent {busy.command}` never comes to rest: {how}")
 
 
-def _parse(line: str) -> tuple[str, list[int | str], dict[str, int | str]]:
+def parse(line: str) -> tuple[str, list[int | str], dict[str, int | str]]:
     def value(word: str) -> int | str:
         return int(word) if word.isdecimal() else word
 
