@@ -77,6 +77,10 @@ class Judge:
         }
 
     def still_shows(self, shown: set[str], after: str) -> None:
+        """Only memory knows that a report was closed when its fix was due, so it may get one."""
+        events = (e for issue in self.repo.issues if issue.author == self.bot for e in issue.events)
+        if any(event.kind == "reopened" and event.actor != self.bot for event in events):
+            return
         _hold("idle", (f"{after} changed {new[:200]!r}" for new in sorted(self.shown() - shown)))
 
     def is_capped(self, memory: str, now: float) -> bool:
