@@ -89,7 +89,7 @@ def test_a_short_retry_after_and_a_bad_gateway_are_sat_out(world):
     result = world.tick()
 
     assert (result.code, len(world.repo.issues)) == (0, 1), result
-    assert "wait 1 s" in result.err
+    assert "a pause of 1 s" in result.err
 
 
 @pytest.mark.parametrize("kind", ["retry after", "spent", "secondary"])

@@ -79,9 +79,10 @@ def test_four_calls_are_the_most_and_what_they_leave_is_named_until_a_push_reads
     assert reviewed(world) == 0 and first_line(pull).endswith(why)
 
     push(world, pull, {"note.py": "NOTE = 1\n"})
-    assert reviewed(world, ALWAYS) == 1
+    assert reviewed(world, ALWAYS) == 2  # what was left, and the part whose finding was dropped
     sent = "".join(world.model.prompts)
-    assert [sent.count(f"+code_{number:04} ") for number in range(170)] == [1] * 170
+    names = [f"+code_{number:04} " for number in range(170)]
+    assert [*map(sent.count, names)] == [1 + (name in world.model.prompts[0]) for name in names]
     assert first_line(pull).startswith("✅")
 
 

@@ -59,6 +59,8 @@ def run(work: Work[Pull], repo: Repo, task: Task) -> list[Effect]:
     own = OwnPull.latest(branch, was, repo) if branch else None
     if own and was.branch not in ("", branch) and own.is_replaced:  # a person has reopened it
         own = OwnPull.latest(was.branch, was, repo)
+    if own and own.pull.open and own.pull.base_branch != pull.branch and not own.is_replaced:
+        return because(f"a person has given #{own.pull.number} another base, so it is theirs")
     note = Note(marker, pull.number, "mirror", data=was)
     if own and own.is_base_rewritten:
         return _close(own, pull, note, repo, task)

@@ -91,13 +91,18 @@ class ChangeReview:
         if was and (was.fork, was.head) == (now.fork, now.head):
             self.record = earlier
             return
+        undoubted = earlier.undoubted
         if was and (fork := fetch(was.fork)) and (head := fetch(was.head)):
             known = was.paths | {finding.file for finding in earlier.findings}
             self._push = push = Push.between(fork, head, change, known)
             now = push.still_read(was, change)
+            undoubted = undoubted and push.still_read(undoubted, change)
             is_same = push.paths.isdisjoint([*was.paths, *(file.path for file in change.read)])
         elif is_same := bool(was and was.digest == now.digest):
+            undoubted = undoubted and replace(now, whole=undoubted.whole)
             now = replace(now, whole=was.whole if was else {})
+        else:
+            undoubted = None
         url = self._task.dossier.html_url
         findings = [relocated(finding, change, push, url) for finding in earlier.findings]
         if was and was.head == now.head:
@@ -108,10 +113,9 @@ class ChangeReview:
                 else new
                 for old, new in zip(earlier.findings, findings, strict=True)
             ]
-        doubtful = [*map(push.path_now, earlier.doubtful)] if push else earlier.doubtful
-        self.record = replace(earlier, reading=now, findings=findings, doubtful=doubtful)
+        self.record = replace(earlier, reading=now, undoubted=undoubted, findings=findings)
         if not is_same:
-            self.record = replace(self.record, reading=now.without(doubtful), calls=0)
+            self.record = replace(self.record, reading=undoubted or now, undoubted=None, calls=0)
             self._follows_a_push = True
         if not change.has_lines_to_read:  # no model will be asked whether these are fixed
             gone = [f.id for f in findings if f.is_open and f.touch is Touch.GONE]
@@ -139,7 +143,7 @@ class ChangeReview:
         asked = ask_with_lessons(task, inquiry, partial(self._check, part))
         if not record.calls:
             record = replace(
-                record, summary="", dropped=0, doubtful=[], no_answer="", just_closed=[]
+                record, summary="", dropped=0, undoubted=None, no_answer="", just_closed=[]
             )
         calls = record.calls + len(task.calls) - calls_before
         record = replace(record, calls=calls, notes=list(task.dossier.notes))
@@ -229,9 +233,20 @@ class ChangeReview:
             findings=findings,
             summary=record.summary or summary,
             dropped=record.dropped + len(latest.faults),
-            doubtful=sorted({*record.doubtful, *self._files_in_doubt(latest.faults, part)}),
+            undoubted=self._undoubted(record, asked, part),
             just_closed=record.just_closed + closed,
         )
+
+    def _undoubted(
+        self, record: Record, asked: Consultation[Reported], part: Part
+    ) -> Reading | None:
+        """`self.reading` is still the one from before this part."""
+        doubted = set(self._files_in_doubt(asked.readable[0].faults, part))
+        if not doubted and not record.undoubted:
+            return None
+        earlier = (record.undoubted or self.reading).without(doubted - part.lines.keys())
+        lines = {path: each for path, each in part.lines.items() if path not in doubted}
+        return earlier.with_lines(lines, self.change) if asked.read_whole else earlier
 
     def _files_in_doubt(self, faults: list[Fault], part: Part) -> Iterator[str]:
         """A finding that names no file of the change may be about any that the model was shown."""

@@ -29,7 +29,9 @@ def was_retargeted(reviewed: ReviewedHead, repo: Repo, memory: Memory) -> bool:
     """The marker names no base, so only the events show that the pull request has another now.
     An upgrade must not pay for what happened before it."""
     since = max(reviewed.edited_at, memory.upgraded_at(_FORMAT_WITH_BASES) or reviewed.edited_at)
-    return reviewed.pull.updated_at >= since and any(
+    changed_at = reviewed.pull.updated_at
+    has_changed = changed_at >= since and changed_at > reviewed.edited_at  # by more than our post
+    return has_changed and any(
         event.kind in _NEW_BASE and event.time >= since
         for event in repo.threads.events(reviewed.pull.number)
     )

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from itertools import product
 
 from msgspec import UNSET, UnsetType, ValidationError
 
@@ -57,8 +58,9 @@ class Record:
     """How many the latest change has had."""
     summary: str = ""
     dropped: int = 0
-    doubtful: list[str] = field(default_factory=list)
-    """The files that the dropped findings may be about. The next review reads them again."""
+    undoubted: Reading | None = None
+    """If a finding was dropped, the reading less the lines that it may have been about. The review
+    of the next push goes on from this one."""
     no_answer: str = ""
     just_closed: list[str] = field(default_factory=list)
     """The ids of the findings that the latest review found fixed or withdrew."""
@@ -80,7 +82,9 @@ class Record:
         if not lost or not self.reading:
             return self
         findings = [each for each in self.findings if not (each.is_open and each.file in lost)]
-        return replace(self, reading=self.reading.without(lost), findings=findings, summary="")
+        reading = self.reading.without(lost)
+        undoubted = self.undoubted and self.undoubted.without(lost)
+        return replace(self, reading=reading, undoubted=undoubted, findings=findings, summary="")
 
     def briefs(self, secrets: Secrets) -> list[Brief]:
         def short(text: str, limit: int) -> str:
@@ -108,7 +112,7 @@ class Record:
         yield record
         if self.reading and len(self.reading.paths) > len(record.findings):
             nothing = self.reading.without(self.reading.paths)
-            yield (record := replace(record, reading=nothing, doubtful=[]))
+            yield (record := replace(record, reading=nothing, undoubted=None))
         while record.findings:
             *kept, last = record.findings
             yield (record := replace(record, findings=kept, dropped=record.dropped + last.is_open))
@@ -144,8 +148,8 @@ class ReviewData(HeadData, frozen=True, kw_only=True):
 def _scrub(plain: dict[str, object], secrets: Secrets) -> object:
     """The paths in a reading are keys, which `scrub_data` leaves alone. A path that changes here
     counts as unread."""
-    if isinstance(reading := plain["reading"], dict):
-        for kind in ("whole", "partly"):
+    for reading, kind in product((plain["reading"], plain["undoubted"]), ("whole", "partly")):
+        if isinstance(reading, dict):
             reading[kind] = {secrets.scrub(path): value for path, value in reading[kind].items()}
     return secrets.scrub_data(plain)
 
