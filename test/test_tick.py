@@ -60,8 +60,8 @@ def test_an_idle_tick_is_cheap_with_100_open_pull_requests(world):
     world.hub.advance(2)  # a change is remembered only once its second is over
     assert world.tick().code == 0
 
-    # With no memory, the force-pushes to main are read again, and so are the reviews of the ten pull
-    # requests that changed last.
+    # With no memory, the force-pushes to main are read again, and so are the reviews of the ten
+    # pull requests that changed last.
     # Each bound allows for one more look at what changed only seconds ago.
     for memory, most in (({}, 12), ({"AGENTS_DB_URL": "none"}, 27)):
         world.hub.requests.clear()

@@ -226,7 +226,8 @@ class PullReview:
             findings=record.briefs(secrets),
             comment=self.data.comment if asked_in is UNSET else asked_in,
             base=self.pull.base_branch,
-            base_tip=self._surroundings.base_tip,
+            # A closed pull request keeps its old merge base, and gets today's if it is reopened.
+            base_tip=self._surroundings.base_tip if self.pull.open else "",
             fork=self.change_review.change.base.sha if self.change_review else "",
             settings=self._surroundings.settings,
             progress=hold.progress,

@@ -108,7 +108,7 @@ def closed_again(judge: "Judge") -> Iterator[str]:
 def labels_put_back(judge: "Judge") -> Iterator[str]:
     """A person's label or command in the thread starts afresh. The blocked labels tell of a state,
     which can come about again."""
-    for thread in judge.repo.threads:
+    for thread in (t for t in judge.repo.threads if t.number not in judge.record.cleared):
         asked = [order.time for order in judge.record.orders if order.thread == thread.number]
         removed: dict[str, float] = {}
         for event in (e for e in thread.events if e.label and "blocked" not in e.label.name):
