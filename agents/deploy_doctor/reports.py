@@ -44,7 +44,7 @@ class Reports:
         if not issue and (comment := posts.comment_anywhere(comment_marker(run), since)):
             listed = (each for each in failure_issues(self.repo) if each.number == comment.number)
             issue = next(listed, None) or posts.numbered(comment.number) or comment
-        if not issue:  # that list of comments may lack one that we have only just posted
+        if not issue:  # that list may lack a comment that this run or another has just posted
             told = (r for each in self.unrecovered(run.path) for r in reports_in(each, self.repo))
             return [each for each in told if each.run_id == run.id]
         if issue.marker == run_marker(run) and run.attempt == 1:

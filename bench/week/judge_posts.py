@@ -112,16 +112,17 @@ def unanswered(judge: "Judge") -> Iterator[str]:
 
 def unfinished_attempts(judge: "Judge") -> Iterator[str]:
     """An agent that said that it was at work has also said what came of it."""
-    last = {
-        (post.thread.number, post.agent): post for post in judge.posts if "state" in post.marker
-    }
-    for post in last.values():
+    notes = (post for post in judge.posts if "state" in post.marker)
+    for post in {(post.thread.number, post.agent): post for post in notes}.values():
         thread = post.thread
         is_watched = thread.state == "open" and thread.number not in judge.record.cleared
         is_watched &= not any(e.kind == "unlabeled" and e.actor != judge.bot for e in thread.events)
-        if (
-            post.marker["state"] == "charged"
-            and is_watched
-            and judge.record.config != "doctor-only"
-        ):
+        if post.marker["state"] == "charged" and is_watched and _is_on(post.agent, judge):
             yield f"{post} still says: {post.first_line}"
+
+
+def _is_on(agent: str, judge: "Judge") -> bool:
+    """Whether `config.yml` now lets this agent change code."""
+    config = judge.record.config
+    is_on = {"deploy-doctor": config != "skipping", "mender": config == "own-agents"}
+    return is_on.get(agent, config != "doctor-only")

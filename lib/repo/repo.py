@@ -99,11 +99,6 @@ class Repo:
         env = {"PATH": self.settings.path, **self.settings.network.child_env}
         return Remote(self.scratch / "git", env, self.info.clone_url, self.client)
 
-    def forget_lists(self) -> None:
-        """Another run has posted here since the lists of issues and comments were read."""
-        self.lists = Lists(self.client, self.name)
-        self.posts = self.posts.with_lists(self.lists)
-
     def move_to(self, scratch: Path) -> None:
         """The last folder is gone, so what is needed from git will be fetched again."""
         self.scratch = scratch

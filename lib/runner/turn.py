@@ -224,7 +224,6 @@ class Turn:
     def _take_step(self, work: Work[Any], record: SubjectRecord, has_lock: bool) -> Step:
         stored = self._memory.recall([work.subject]).get(work.subject)
         if stored and stored != self._known.get(work.subject) and not stored.is_undecided:
-            self._repo.forget_lists()  # the work that follows this may build on its posts
             if (stored.state, stored.version) != (SubjectState.DONE, work.version):
                 self._steps.wait(work.subject, Wait(ANOTHER_RUN))
             return Step()
