@@ -56,7 +56,8 @@ class StepExecutor:
         values = facts_of(state, following, notes) | {"most": policy.attempts}
         said = self._next_note().say(self.task, state, **values)
         # A new round can begin with a note, if it takes over a pull request that needs no repair.
-        is_taken = policy.working in self.issue.labels and policy.blocked not in self.issue.labels
+        our_labels = {policy.go, policy.working, policy.blocked}.intersection(self.issue.labels)
+        is_taken = our_labels == {policy.working}
         if not is_ending(state, policy) and (state is AttemptState.RESUMED or not is_taken):
             # The labels come first: without them we would not return.
             return [*self._taking(), said]
