@@ -1,12 +1,10 @@
 """A sample of bench/crash_sweep.py, proof that its judge can fail, and the faults that it found."""
 
-import os
-import subprocess
-import sys
 from importlib import import_module
 
 import pytest
-from support import CACHE, ROOT
+from support import ROOT
+from support.benches import in_bench
 from support.cases import open_pull, ready_issue, review, rounding
 from support.ticks import killed_tick
 from test_mentions import answer, mentions, replies
@@ -17,14 +15,7 @@ MENTIONS = {"TICK_AGENTS": "mentions", "MENTION_NAME": "bot"}
 
 def sweep(*args, sabotage="pass"):
     script = f"import crash_sweep; {sabotage}; raise SystemExit(crash_sweep.main())"
-    return subprocess.run(
-        [sys.executable, "-c", script, "--jobs=2", *args],
-        cwd=ROOT / "bench",
-        env={"PATH": os.environ["PATH"], "PYTHONPYCACHEPREFIX": str(CACHE / "pycache")},
-        capture_output=True,
-        text=True,
-        timeout=600,
-    )
+    return in_bench(script, "--jobs=2", *args, timeout=600)
 
 
 def test_each_agent_command_effect_and_write_has_a_stage(monkeypatch):

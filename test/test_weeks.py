@@ -1,13 +1,11 @@
 """A sample of bench/weeks.py, the stories of the faults that it found, and proof that each of its
 rules can fail."""
 
-import os
 import re
-import subprocess
-import sys
 
 import pytest
-from support import CACHE, ROOT
+from support import ROOT
+from support.benches import in_bench
 
 STORIES = sorted((ROOT / "test/stories").glob("*.txt"))
 OPEN_PULL = "open-pull line main\ntick wait=120\n"
@@ -58,14 +56,7 @@ from lib.pulls.heads import ReviewedHead
 
 
 def python(script, *args):
-    return subprocess.run(
-        [sys.executable, "-c", script, *map(str, args)],
-        cwd=ROOT / "bench",
-        env={"PATH": os.environ["PATH"], "PYTHONPYCACHEPREFIX": str(CACHE / "pycache")},
-        capture_output=True,
-        text=True,
-        timeout=900,
-    )
+    return in_bench(script, *args, timeout=900)
 
 
 def weeks(*args, damage=""):

@@ -1,9 +1,9 @@
 """The two memories of the sweep: PostgreSQL, and one that is lost after every run."""
 
-import time
 from typing import Any
 
 import psycopg
+from support.postgres import Postgres
 
 from lib.memory.postgres import SCHEMA
 
@@ -44,10 +44,7 @@ class Kept(Wiped):
         self._db.execute(self._restore)
 
     def await_release(self) -> None:
-        """The server takes a moment to notice that a killed run has gone."""
-        here = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
-        while self.read(f"SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND {here}"):
-            time.sleep(0.002)
+        Postgres.await_release(self.url)
 
     def read(self, sql: str) -> Rows:
         return self._db.execute(sql).fetchall()
